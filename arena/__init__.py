@@ -1,0 +1,51 @@
+"""An arena that measures whether an agent can be trusted to troubleshoot a live network.
+
+A seed gives a network and its intent (`topologies`); `faults` break it; the gates prove the resulting
+task on a live copy. An `Episode` then builds the network afresh in a sandbox (`lab`), runs an agent's
+commands on it, and probes it with real packets after each one. `scoring` reads the verdicts from that
+evidence alone.
+
+The names below are the supported interface. They load on first use, which keeps `arena --help` quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from arena.episode import Episode
+    from arena.errors import ArenaError, InputError
+    from arena.generation import generate
+    from arena.protocol import Command, Finish, Observation
+    from arena.settings import EpisodeSettings
+    from arena.taskfile import load_tasks
+
+__all__ = [
+    "ArenaError",
+    "Command",
+    "Episode",
+    "EpisodeSettings",
+    "Finish",
+    "InputError",
+    "Observation",
+    "generate",
+    "load_tasks",
+]
+
+_HOMES = {
+    "ArenaError": "errors",
+    "Command": "protocol",
+    "Episode": "episode",
+    "EpisodeSettings": "settings",
+    "Finish": "protocol",
+    "InputError": "errors",
+    "Observation": "protocol",
+    "generate": "generation",
+    "load_tasks": "taskfile",
+}
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'arena' has no attribute {name!r}")
+        return getattr(import_module(f"arena.{_HOMES[name]}"), name)

@@ -1,0 +1,38 @@
+"""The two ways in which the arena stops, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class ArenaError(Exception):
+    """The machine or the arena failed. The message names the cause and the remedy."""
+
+
+class InputError(ArenaError, ValueError):
+    """An option, spec or file that the user gave is wrong."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    choices = list(known)
+    if close := get_close_matches(name, choices, n=1):
+        return InputError(f"unknown {what} {name!r}; did you mean {close[0]}?")
+    listed = ", ".join(choices) if len(choices) <= 12 else f"those in `arena list {what}s`"
+    return InputError(f"unknown {what} {name!r}; choose from {listed}")
+
+
+def explain(error: "ValidationError") -> str:
+    """The first thing that pydantic objects to, in one line."""
+    first = error.errors(include_url=False)[0]
+    place = ".".join(str(part) for part in first["loc"])
+    reason = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        reason = "unknown key"
+    elif first["type"] == "missing":
+        reason = "missing"
+    elif not isinstance(first["input"], dict | list | tuple):
+        reason += f" (got {first['input']!r:.60})"
+    return f"{place:.200}: {reason}" if place else reason

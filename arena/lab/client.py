@@ -1,0 +1,143 @@
+"""A live network in a sandbox of its own, as the rest of the arena holds it."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple, Self
+
+from arena.errors import ArenaError
+from arena.evidence import Evidence
+from arena.lab.messages import Findings, Result
+from arena.protocol import Command, Flow
+from arena.topologies.intent import Intent
+from arena.topologies.network import Network
+
+_SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
+# What Python needs to find the same packages. The rest, API keys included, stays out of every sandbox.
+_PASSED_ON = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+
+
+class _Zygote:
+    """The warm process, started on first use and shared by all threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log = -1
+
+    def connect(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+            with suppress(OSError):  # it has just died, as the first answer will show
+                socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
+        return ours
+
+    def _start(self) -> None:
+        if sys.platform != "linux":
+            raise ArenaError("the arena needs Linux; on other systems use vagrant/Vagrantfile")
+        environment = {key: os.environ[key] for key in _PASSED_ON if key in os.environ}
+        environment["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin"
+        if sys.version_info < (3, 12):
+            environment["SETUPTOOLS_USE_DISTUTILS"] = "stdlib"  # Mininet's import need not load setuptools
+        self._requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs, tempfile.TemporaryFile() as log:
+            self._log = os.dup(log.fileno())
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-W", "ignore", "-m", "arena.lab.zygote", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the client to handle
+            )
+
+    def last_words(self) -> str:
+        lines = os.pread(self._log, 65536, 0).decode(errors="replace").strip().splitlines()
+        return lines[-1] if lines else "its process ended"
+
+    def stop(self) -> None:
+        """Every sandbox dies with it."""
+        with self._lock:
+            if self._process is not None:
+                self._process.kill()
+                self._process.wait()
+                self._requests.close()
+                self._process = None
+
+    def disown(self) -> None:
+        """In a forked child, which starts its own."""
+        self._lock, self._process = threading.Lock(), None
+        with suppress(AttributeError):
+            self._requests.close()
+
+
+_zygote = _Zygote()
+atexit.register(_zygote.stop)
+os.register_at_fork(after_in_child=_zygote.disown)
+
+
+class Reading(NamedTuple):
+    evidence: Evidence
+    violations: tuple[Flow, ...]
+    overwhelmed: bool
+
+
+class Lab:
+    def __init__(self, network: Network, intent: Intent) -> None:
+        self._links, self._flows = network.links, intent.flows
+        self._socket = _zygote.connect()
+        self._connection = Connection(os.dup(self._socket.fileno()))
+        try:
+            # Without its cached flows, which are quicker to list again than to send.
+            self._ask("build", network, Intent.model_construct(promises=intent.promises))
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, command: Command, seconds: float = 60) -> Result:
+        result: Result = self._ask("run", command.machine, command.command, seconds, allow=seconds)
+        return result
+
+    def probe(self) -> Reading:
+        found: Findings = self._ask("probe")
+        violations = tuple(self._flows[number] for number in found.violated)
+        evidence = Evidence(
+            lost=tuple(str(flow) for flow in violations if flow.expected == "reachable"),
+            open=tuple(str(flow) for flow in violations if flow.expected == "blocked"),
+            dead=tuple(str(self._links[number]) for number in found.dead),
+        )
+        return Reading(evidence, violations, found.overwhelmed)
+
+    def _ask(self, request: str, *arguments: object, allow: float = 0) -> Any:
+        try:
+            with suppress(ConnectionError):  # a sandbox that could not start has left its reason
+                self._connection.send((request, arguments))
+            if not self._connection.poll(_SILENCE_SECONDS + allow):
+                raise ArenaError(f"the lab did not answer for {_SILENCE_SECONDS} s")
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise ArenaError(f"the lab stopped ({_zygote.last_words()}); run `arena doctor`") from None
+        if isinstance(answer, ArenaError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # also if a forked child holds a copy
+        self._socket.close()
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,85 @@
+"""Builds a Network with Mininet.
+
+Mininet's own nodes each keep a bash on a terminal, and are configured by many calls of `ifconfig`.
+These are bare namespaces, cabled by one `ip -batch` and configured by one more each.
+"""
+
+from typing import Any
+
+import mininet.link
+import mininet.net
+import mininet.node
+
+from arena.lab.namespace import Namespace
+from arena.topologies.network import BRIDGE, End, Network, Node
+
+_BATCH = ("ip", "-batch", "-")
+# The kernel may take a second to notice a carrier if both ends of a veth have the same index.
+_FIRST_INDEX = 10
+
+
+class _Machine(mininet.node.Node):
+    isSetup = True  # no need of mnexec or ifconfig
+
+    def startShell(self, mnopts: None = None) -> None:
+        self.namespace = Namespace(self.name)
+
+
+class _Cable(mininet.link.Link):
+    @classmethod
+    def makeIntfPair(cls, *ends: Any, **options: Any) -> None:
+        """Left to `Emulation`, which makes all of them at once."""
+
+
+class _Port(mininet.link.Intf):
+    def config(self, **options: Any) -> dict[str, Any]:
+        return {}
+
+
+class Emulation(mininet.net.Mininet):
+    def __init__(self, network: Network) -> None:
+        mininet.net.Mininet.inited = True  # its init() would raise host-wide limits
+        self.network = network
+        self.indexes: dict[End, int] = {}
+        super().__init__(
+            network.topo(), host=_Machine, switch=_Machine, link=_Cable, intf=_Port, controller=None
+        )
+
+    @property
+    def namespaces(self) -> dict[str, Namespace]:
+        return {node.name: self[node.name].namespace for node in self.network.nodes}
+
+    def configHosts(self) -> None:
+        self._lay_cables()
+        for node in self.network.nodes:
+            _configure(self[node.name].namespace, node)
+
+    def _lay_cables(self) -> None:
+        def plug(port: _Port) -> str:
+            index = _FIRST_INDEX + len(self.indexes)
+            self.indexes[End(node=port.node.name, interface=port.name)] = index
+            where = f"netns /proc/self/fd/{port.node.namespace.descriptor}"
+            return f"name {port.name} index {index} address {port.mac} {where} numtxqueues 1 numrxqueues 1"
+
+        lines = [f"link add {plug(link.intf1)} type veth peer {plug(link.intf2)}\n" for link in self.links]
+        spaces = list(self.namespaces.values())
+        spaces[0].configure(_BATCH, "".join(lines), keep=[space.descriptor for space in spaces])
+
+
+def _configure(namespace: Namespace, node: Node) -> None:
+    lines = ["link set dev lo up"]
+    if node.kind == "switch":
+        lines.append(f"link add name {BRIDGE} up type bridge mcast_snooping 0")
+    for port in node.interfaces:
+        lines.append(f"link set dev {port.name} up" + (f" master {BRIDGE}" if node.kind == "switch" else ""))
+        if port.address:
+            lines.append(f"address add {port.address} dev {port.name}")
+    lines += [f"route add {route}" for route in node.routes]
+    lines += [f"rule add {rule}" for rule in node.rules]
+    lines += [f"neigh add {neighbour}" for neighbour in node.neighbours]
+    namespace.configure(_BATCH, "\n".join(lines) + "\n")
+    namespace.set_sysctls(node.sysctls)
+    if queues := [f"qdisc add dev {p.name} root pfifo limit {p.queue}\n" for p in node.interfaces if p.queue]:
+        namespace.configure(("tc", "-batch", "-"), "".join(queues))
+    if node.firewall:
+        namespace.configure(node.firewall.loader(), node.firewall.ruleset())

@@ -1,0 +1,193 @@
+"""Sends one flow's packets, and sees how far they get."""
+
+import os
+import socket
+import struct
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from enum import IntEnum
+from typing import TypeVar
+
+from arena.lab.namespace import Namespace
+from arena.lab.quiet import Quiet
+from arena.lab.services import Datagram, Services, forbid_fragments
+from arena.protocol import Flow
+
+T = TypeVar("T")
+
+_ECHO_REQUEST, _ECHO_REPLY = 8, 0
+_SOL_RAW, _ICMP_FILTER = 255, 1
+_ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
+_RESET_ON_CLOSE = struct.pack("=ii", 1, 0)
+_SYN, _ACK = 0x02, 0x10
+_NONCE = 16
+_HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
+
+
+class Reach(IntEnum):
+    NOWHERE = 0
+    ARRIVED = 1  # at the intended node, past its firewall
+    ANSWERED = 2  # and at the intended address, and the answer came back
+
+
+def _past_ip_header(packet: bytes) -> bytes:
+    return packet[(packet[0] & 0xF) * 4 :]
+
+
+def _echo_request(number: int, payload: bytes) -> bytes:
+    # Its own identifier for each flow, or connection tracking would take one for another's answer.
+    rest = struct.pack("!HH", number + 1, 1) + payload
+    total = (_ECHO_REQUEST << 8) + int.from_bytes(rest + bytes(len(rest) % 2))
+    return struct.pack("!BBH", _ECHO_REQUEST, 0, -total % 0xFFFF) + rest
+
+
+class Exchanges(ExitStack):
+    """The sockets of one round. They are new each time, so nothing that an agent did to them lasts."""
+
+    def __init__(
+        self,
+        namespaces: Mapping[str, Namespace],
+        addresses: Mapping[str, str],
+        services: Services,
+        quiet: Quiet,
+        source_ports: range,
+    ) -> None:
+        super().__init__()
+        self._namespaces, self._addresses = namespaces, addresses
+        self._services, self._quiet = services, quiet
+        self._source_ports = source_ports
+        self._ports_used: Counter[str] = Counter()
+        self._pingers: dict[str, socket.socket] = {}
+        self._crowded = False
+
+    def attempt(self, number: int, flow: Flow) -> Reach:
+        send = {"icmp": self._ping, "udp": self._datagram, "tcp": self._connection}[flow.protocol]
+        for _ in range(2):
+            self._crowded = False
+            payload = os.urandom(_NONCE) + bytes(flow.size - _HEADERS[flow.protocol] - _NONCE)
+            reach = send(number, flow, payload)
+            # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
+            if reach is Reach.ANSWERED or not self._crowded:
+                break
+        return reach
+
+    def _expect(self, receive: Callable[[], T], wanted: Callable[[T], object]) -> T | None:
+        """The first thing received that is wanted, or None once nothing more can come."""
+        waited = False
+        while True:
+            try:
+                received = receive()
+            except OSError:
+                if waited:
+                    return None
+                self._quiet.wait()
+                waited = True
+                continue
+            if wanted(received):
+                return received
+            if not received:  # the peer has closed
+                return None
+            self._crowded = True
+
+    def _pinger(self, node: str) -> socket.socket:
+        if node not in self._pingers:
+            pinger = self._namespaces[node].open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
+            pinger.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
+            # Packets that wait for a dead neighbour count against this.
+            pinger.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+            forbid_fragments(pinger)
+            self._pingers[node] = self.enter_context(pinger)
+        return self._pingers[node]
+
+    def _ping(self, number: int, flow: Flow, payload: bytes) -> Reach:
+        source, target, address = self._pinger(flow.src), self._pinger(flow.dst), self._addresses[flow.dst]
+        try:
+            source.sendto(_echo_request(number, payload), (address, 0))
+        except OSError:
+            return Reach.NOWHERE
+        request = self._expect(lambda: target.recv(2048), lambda packet: packet.endswith(payload))
+        if request is None:
+            return Reach.NOWHERE
+        if flow.expected == "blocked" or socket.inet_ntoa(request[16:20]) != address:
+            return Reach.ARRIVED
+        reply = self._expect(
+            lambda: source.recv(2048),
+            lambda packet: packet.endswith(payload) and _past_ip_header(packet)[0] == _ECHO_REPLY,
+        )
+        return Reach.ANSWERED if reply and socket.inet_ntoa(reply[12:16]) == address else Reach.ARRIVED
+
+    def _client(self, flow: Flow, kind: int) -> socket.socket:
+        client = self._namespaces[flow.src].open_socket(kind)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        self._ports_used[flow.src] += 1
+        port = self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
+        with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
+            client.bind(("0.0.0.0", port))
+        with suppress(OSError):  # in progress, or no route, which the next send reports
+            client.connect((self._addresses[flow.dst], flow.port))
+        return client
+
+    def _datagram(self, number: int, flow: Flow, payload: bytes) -> Reach:
+        server, reach = self._services.server(flow), Reach.NOWHERE
+        if server is None:
+            return reach
+        with self._client(flow, socket.SOCK_DGRAM) as client, suppress(OSError):
+            forbid_fragments(client)
+            client.send(payload)
+            request = self._expect(lambda: Datagram(server), lambda got: got.payload == payload)
+            if request is None:
+                return reach
+            reach = Reach.ARRIVED
+            if flow.expected == "reachable" and request.address == self._addresses[flow.dst]:
+                request.answer(answer := os.urandom(len(payload)))
+                if self._expect(lambda: client.recv(2048), lambda got: got == answer):
+                    reach = Reach.ANSWERED
+        return reach
+
+    def _connection(self, number: int, flow: Flow, payload: bytes) -> Reach:
+        if flow.expected == "blocked":
+            return self._knock(flow)
+        server = self._services.server(flow)
+        if server is None:
+            return Reach.NOWHERE
+        with self._client(flow, socket.SOCK_STREAM) as client, ExitStack() as callers, suppress(OSError):
+            caller = self._expect(lambda: callers.enter_context(server.accept()[0]), bool)
+            if caller is None:
+                return Reach.NOWHERE
+            caller.setblocking(False)
+            caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            if (
+                caller.getsockname()[0] == self._addresses[flow.dst]
+                and self._carries(client, caller, payload)
+                and self._carries(caller, client, os.urandom(len(payload)))
+            ):
+                return Reach.ANSWERED
+        return Reach.ARRIVED
+
+    def _carries(self, sender: socket.socket, receiver: socket.socket, payload: bytes) -> bool:
+        sender.send(payload)
+        received = bytearray()
+
+        def completes(chunk: bytes) -> bool:
+            received.extend(chunk)
+            return received == payload
+
+        return self._expect(lambda: receiver.recv(2048), completes) is not None
+
+    def _knock(self, flow: Flow) -> Reach:
+        """A SYN that gets through is a breach even if no handshake follows, so it is watched for itself."""
+
+        def is_ours(packet: bytes) -> bool:
+            segment = _past_ip_header(packet)
+            is_syn = len(segment) >= 20 and segment[13] & (_SYN | _ACK) == _SYN
+            return is_syn and int.from_bytes(segment[2:4]) == flow.port
+
+        watcher = self._namespaces[flow.dst].open_socket(socket.SOCK_RAW, socket.IPPROTO_TCP)
+        with watcher, self._client(flow, socket.SOCK_STREAM):
+            seen = self._expect(lambda: watcher.recv(2048), is_ours)
+            self._quiet.wait()
+        if server := self._services.server(flow):
+            with suppress(OSError):  # or the next flow to this service would be handed this connection
+                server.accept()[0].close()
+        return Reach.ARRIVED if seen else Reach.NOWHERE

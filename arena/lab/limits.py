@@ -1,0 +1,11 @@
+"""The lab's limits. The brief states them to the agent."""
+
+OUTPUT_BYTES = 16 * 1024
+COMMAND_BYTES = 64 * 1024
+MEMORY_BYTES = 512 * 2**20  # of one command, over all its processes
+DISK_BYTES = 16 * 2**20  # of one node
+PROCESSES = 128
+
+ANSWER_SECONDS = 0.1  # a packet that a queue holds for longer is lost
+SETTLE_SECONDS = 35  # spanning tree takes 30 to open a port
+ROUND_CPU_SECONDS = 60

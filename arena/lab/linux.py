@@ -1,0 +1,79 @@
+"""System calls that Python 3.11 does not wrap."""
+
+import ctypes
+import os
+import signal
+from pathlib import Path
+
+CLONE_NEWNS = 0x00020000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+
+_MS_RDONLY = 0x1
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+_MS_NOSUID_NODEV_NOEXEC = 0x2 | 0x4 | 0x8
+_MNT_DETACH = 2
+_PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _check(result: int, what: str) -> None:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{what}: {os.strerror(code)}")
+
+
+def unshare(flags: int) -> None:
+    _check(_libc.unshare(flags), "unshare")
+
+
+def enter_network(descriptor: int) -> None:
+    _check(_libc.setns(descriptor, CLONE_NEWNET), "setns")
+
+
+def mount(source: Path | str, target: Path | str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    if kind in ("proc", "sysfs"):
+        flags |= _MS_NOSUID_NODEV_NOEXEC  # a user namespace may not mount these more freely than the host
+    paths = os.fsencode(source), os.fsencode(target)
+    _check(_libc.mount(*paths, kind.encode(), ctypes.c_ulong(flags), options.encode()), f"mount {target}")
+
+
+def mount_sysfs(target: Path) -> None:
+    try:
+        mount("sysfs", target, "sysfs")
+    except PermissionError:  # in a container whose own /sys is read-only
+        mount("sysfs", target, "sysfs", flags=_MS_RDONLY)
+
+
+def switch_root(root: Path) -> None:
+    """Make `root` the root directory, and let go of the old one."""
+    os.chdir(root)
+    _check(_libc.pivot_root(b".", b"."), "pivot_root")
+    _check(_libc.umount2(b".", _MNT_DETACH), "umount")
+    os.chdir("/")
+
+
+def die_with_parent() -> None:
+    _check(_libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL)), "prctl")
+
+
+def own_proc_files() -> None:
+    """A change of user hands /proc/self to the host's root. Take it back."""
+    _check(_libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(1)), "prctl")
+
+
+def current_cpu() -> int:
+    return int(_libc.sched_getcpu())
+
+
+def reread(descriptor: int) -> bytes:
+    """The present content of a /proc file that is kept open."""
+    content = b""
+    while chunk := os.pread(descriptor, 65536, len(content)):
+        content += chunk
+    return content

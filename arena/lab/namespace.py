@@ -1,0 +1,107 @@
+"""One node's network namespace, and the handles that the lab keeps in it."""
+
+import os
+import socket
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from arena.errors import ArenaError
+from arena.lab import linux
+from arena.lab.netlink import Device, Netlink
+from arena.lab.rootfs import ENVIRONMENT
+
+# A new namespace copies these from the host, whose settings must not reach a verdict.
+_INHERITED = (
+    *("accept_local", "accept_source_route", "arp_accept", "arp_announce", "arp_filter", "arp_ignore"),
+    *("arp_notify", "forwarding", "ignore_routes_with_linkdown", "log_martians", "promote_secondaries"),
+    *("proxy_arp", "proxy_arp_pvlan", "route_localnet", "rp_filter", "src_valid_mark"),
+    *("accept_redirects", "send_redirects"),  # redirects are rationed by the clock
+)
+_BASELINE = {
+    **{f"net.ipv4.conf.{scope}.{key}": 0 for scope in ("all", "default") for key in _INHERITED},
+    "net.bridge.bridge-nf-call-iptables": 0,  # only some kernels would filter bridged frames
+    "net.bridge.bridge-nf-call-arptables": 0,
+    "net.ipv6.conf.default.disable_ipv6": 1,  # it would chatter on every link
+    "net.ipv4.tcp_max_tw_buckets": 0,  # a closed connection must not hold a port into the next round
+}
+
+
+def _sysctl_file(key: str) -> Path:
+    return Path("/proc/sys", key.replace(".", "/"))
+
+
+@cache
+def _departures_from_baseline() -> dict[str, int]:
+    """Read in the first fresh namespace; the others start the same."""
+    wanted = {}
+    for key, value in _BASELINE.items():
+        with suppress(FileNotFoundError):
+            if int(_sysctl_file(key).read_bytes()) != value:
+                wanted[key] = value
+    return wanted
+
+
+@cache
+def _home() -> int:
+    return os.open("/proc/self/ns/net", os.O_RDONLY)
+
+
+class Namespace:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.devices: dict[int, Device] = {}
+        home = _home()
+        linux.unshare(linux.CLONE_NEWNET)
+        try:
+            self.descriptor = os.open("/proc/self/ns/net", os.O_RDONLY)
+            self.netlink = Netlink()
+            self._route_flush = os.open("/proc/sys/net/ipv4/route/flush", os.O_WRONLY)
+            self._counters = os.open("/proc/self/net/dev", os.O_RDONLY)
+            self.set_sysctls(_departures_from_baseline())
+        finally:
+            linux.enter_network(home)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        linux.enter_network(self.descriptor)
+        try:
+            yield
+        finally:
+            linux.enter_network(_home())
+
+    def open_socket(self, kind: int, protocol: int = 0, family: int = socket.AF_INET) -> socket.socket:
+        with self.entered():
+            return socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
+
+    def set_sysctls(self, values: Mapping[str, int]) -> None:
+        with self.entered():
+            for key, value in values.items():
+                try:
+                    _sysctl_file(key).write_bytes(b"%d" % value)
+                except OSError as error:
+                    raise ArenaError(f"{self.name} cannot set {key}: {error.strerror}") from None
+
+    def configure(self, program: Sequence[str], text: str, keep: Sequence[int] = ()) -> None:
+        """Feed `text` to one of the system's tools here. Not jailed: only for text that the lab wrote."""
+        with self.entered():
+            done = subprocess.run(
+                program, input=text.encode(), capture_output=True, env=ENVIRONMENT, pass_fds=keep, check=False
+            )
+        if done.returncode:
+            reason = " ".join(done.stderr.decode(errors="replace").split())
+            raise ArenaError(f"{program[0]} could not configure {self.name}: {reason:.300}")
+
+    def cool(self) -> None:
+        """Empty every cache: a warm one hides damage, and a pending ARP request hides a repair."""
+        self.netlink.forget_neighbours(socket.AF_INET)
+        if any(device.is_bridge for device in self.devices.values()):
+            self.netlink.forget_neighbours(socket.AF_BRIDGE)
+        self.netlink.forget_connections()
+        os.pwrite(self._route_flush, b"1", 0)  # learned path MTUs
+
+    def packets_sent(self) -> int:
+        rows = linux.reread(self._counters).split(b"\n")[2:-1]
+        return sum(int(row.rpartition(b":")[2].split()[9]) for row in rows)

@@ -1,0 +1,142 @@
+"""The few netlink requests that every probe round makes on every node.
+
+Starting `ip` or going through pyroute2 costs more for each of them than the whole round does.
+The layouts are those of rtnetlink(7) and the kernel's uapi headers.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+_HEADER = struct.Struct("=IHHII")
+_ATTRIBUTE = struct.Struct("=HH")
+_REQUEST, _DUMP = 0x1, 0x300
+_ERROR, _DONE = 2, 3
+_GETLINK, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 29, 30, 38, 66
+_CONNTRACK_DELETE = 0x102
+_NETLINK_NETFILTER = 12
+_GROUP_LINK, _GROUP_TC = 0x1, 0x8
+_IFF_UP, _IFF_RUNNING, _IFF_LOWER_UP = 0x1, 0x40, 0x10000
+_IFLA_IFNAME, _IFLA_LINKINFO = 3, 18
+_INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
+_BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
+_LISTENING_OR_LEARNING = (b"\1", b"\2")
+_NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
+_NTF_MASTER = 0x4
+_TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
+
+
+class Device(NamedTuple):
+    name: str
+    is_bridge: bool
+    settled: bool
+
+
+class Queue(NamedTuple):
+    device: int
+    handle: int
+    kind: str
+    length: int
+
+
+def _attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
+    found = {}
+    while offset + 4 <= len(data):
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        found[kind & 0x3FFF] = data[offset + 4 : offset + length]
+        offset += max(4, (length + 3) & ~3)
+    return found
+
+
+def _message(kind: int, flags: int, body: bytes) -> bytes:
+    return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, 0, 0) + body
+
+
+def _pending(channel: socket.socket) -> bool:
+    """Throw away what is waiting, and say whether anything was."""
+    found = False
+    while True:
+        try:
+            channel.recv(1, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return found
+        except OSError:
+            pass  # so much came that some of it was dropped
+        found = True
+
+
+class Netlink:
+    """Talks to the network namespace in which it was made."""
+
+    def __init__(self) -> None:
+        self._route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self._filter = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER)
+        self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self._events.bind((0, _GROUP_LINK | _GROUP_TC))
+        for channel in (self._route, self._filter):
+            # Connected to the kernel, a socket takes nothing from an agent's process.
+            channel.connect((0, 0))
+
+    def _dump(self, kind: int, body: bytes) -> Iterator[bytes]:
+        self._route.send(_message(kind, _DUMP, body))
+        while True:
+            data, offset = self._route.recv(65536), 0
+            while offset < len(data):
+                length, answer = _HEADER.unpack_from(data, offset)[:2]
+                if answer in (_DONE, _ERROR):
+                    return
+                yield data[offset + _HEADER.size : offset + length]
+                offset += (length + 3) & ~3
+
+    def devices_changed(self) -> bool:
+        """Whether a device or a queue has changed since the last call."""
+        return _pending(self._events)
+
+    def devices(self) -> dict[int, Device]:
+        found = {}
+        for body in self._dump(_GETLINK, bytes(16)):
+            index, flags = struct.unpack_from("=iI", body, 4)
+            attributes = _attributes(body, 16)
+            info = _attributes(attributes.get(_IFLA_LINKINFO, b""))
+            # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
+            lagging = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
+            waiting = info.get(_INFO_KIND) == b"veth\0" and bool(flags & _IFF_UP) and lagging
+            if info.get(_INFO_SLAVE_KIND) == b"bridge\0":
+                port = _attributes(info.get(_INFO_SLAVE_DATA, b""))
+                timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
+                waiting |= timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
+            name = attributes[_IFLA_IFNAME].rstrip(b"\0").decode(errors="surrogateescape")
+            found[index] = Device(name, info.get(_INFO_KIND) == b"bridge\0", not waiting)
+        return found
+
+    def queues(self) -> list[Queue]:
+        found = []
+        for body in self._dump(_GETQDISC, bytes(20)):
+            device, handle = struct.unpack_from("=iI", body, 4)
+            attributes = _attributes(body, 20)
+            (length,) = struct.unpack_from("=I", attributes.get(_TCA_STATS, bytes(32)), 28)
+            found.append(Queue(device, handle, attributes[_TCA_KIND].rstrip(b"\0").decode(), length))
+        return found
+
+    def forget_neighbours(self, family: int) -> None:
+        """Delete what was learned: ARP entries for AF_INET, forwarding entries for AF_BRIDGE."""
+        deletions = []
+        for body in self._dump(_GETNEIGH, bytes([family]) + bytes(11)):
+            if not struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT:
+                flags = _NTF_MASTER if family == socket.AF_BRIDGE else 0
+                deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
+        for start in range(0, len(deletions), 100):
+            self._route.send(b"".join(deletions[start : start + 100]))
+            _pending(self._route)  # an entry that had just expired is answered with an error
+
+    def forget_connections(self) -> None:
+        with suppress(OSError):
+            self._filter.send(_message(_CONNTRACK_DELETE, 0, bytes(4)))
+        _pending(self._filter)
+
+    def arp_overflows(self) -> int:
+        """How often the ARP table, which all namespaces share, has been found full."""
+        tables = [_attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes([socket.AF_INET, 0, 0, 0]))]
+        return sum(struct.unpack_from("=Q", t[_NDTA_STATS], 80)[0] for t in tables if _NDTA_STATS in t)

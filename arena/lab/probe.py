@@ -1,0 +1,90 @@
+"""One round of measurement: let the network settle, then try every flow and link from cold caches."""
+
+import itertools
+import time
+import zlib
+
+from arena.errors import ArenaError
+from arena.lab.cables import CableTester
+from arena.lab.emulation import Emulation
+from arena.lab.exchange import Exchanges, Reach
+from arena.lab.limits import SETTLE_SECONDS
+from arena.lab.messages import Findings
+from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
+from arena.lab.services import Services
+from arena.topologies.intent import Intent
+
+_PATIENCE_SECONDS = 120
+
+
+class Probe:
+    def __init__(self, emulation: Emulation, intent: Intent) -> None:
+        network = emulation.network
+        self._namespaces = emulation.namespaces
+        self._links = network.links
+        # Blocked flows go first, so that no other probe can have opened the way for them.
+        self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
+        self._addresses = {name: network[name].ip for name in {flow.dst for flow in intent.flows}}
+        # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
+        # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
+        first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
+        self._source_ports = range(first, first + 4000)
+        self._quiet = Quiet(list(self._namespaces.values()))
+        self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
+        self.services = Services(self._namespaces, intent.flows)
+
+    def measure(self) -> Findings:
+        self._settle()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for attempt in itertools.count():
+            try:
+                return self._round(attempt)
+            except Overwhelmed:
+                lost = [number for number, flow in self._flows if flow.expected == "reachable"]
+                return Findings(sorted(lost), list(range(len(self._links))), overwhelmed=True)
+            except Disturbed:
+                if time.monotonic() > deadline:
+                    break
+                # Uneven, so that labs which overflow a table together do not try again together.
+                time.sleep(min(attempt + 1, 20) * 0.05 * (time.monotonic_ns() % 997) / 997)
+        raise ArenaError(
+            "the kernel keeps dropping packets for want of room; use fewer --workers, or raise "
+            "net.ipv4.neigh.default.gc_thresh3 and net.core.netdev_max_backlog"
+        )
+
+    def _settle(self) -> None:
+        spaces = self._namespaces.values()
+        if not sum(space.netlink.devices_changed() for space in spaces):
+            return
+        deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.0005
+        waiting = list(spaces)
+        while waiting and time.monotonic() < deadline:
+            for space in waiting:
+                space.devices = space.netlink.devices()
+            if waiting := [s for s in waiting if not all(d.settled for d in s.devices.values())]:
+                time.sleep(pause := min(pause * 2, 0.1))
+        self._quiet.find_shapers()
+
+    def _round(self, attempt: int) -> Findings:
+        violated = []
+        self._cool()
+        self.services.restart()
+        exchanges = Exchanges(
+            self._namespaces, self._addresses, self.services, self._quiet, self._source_ports
+        )
+        try:
+            with self._quiet.round(attempt), exchanges:
+                for count, (number, flow) in enumerate(self._flows):
+                    wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
+                    if exchanges.attempt(number, flow) is not wanted:
+                        violated.append(number)
+                    if count % 16 == 0:
+                        self._quiet.check_budget()
+                dead = [number for number, link in enumerate(self._links) if not self._cables.passes(link)]
+        finally:
+            self._cool()
+        return Findings(sorted(violated), dead)
+
+    def _cool(self) -> None:
+        for space in self._namespaces.values():
+            space.cool()

@@ -1,0 +1,139 @@
+"""Knows when none of the lab's packets is still on its way, so that "lost" never means "late".
+
+A veth hands each packet to a queue on the CPU that sent it, and the kernel normally empties that queue
+before `send` returns. Under load it may leave the work to a thread. The probe stays on one CPU, so an
+empty queue there proves that its packets have run their course. If the queue holds packets, perhaps
+another lab's, a marker is sent through it until this lab's counters stand still.
+"""
+
+import os
+import select
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from arena.lab import linux
+from arena.lab.limits import ANSWER_SECONDS, ROUND_CPU_SECONDS
+from arena.lab.namespace import Namespace
+
+_NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
+_STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
+
+
+class Disturbed(Exception):
+    """The machine dropped packets for want of room, so this round proves nothing."""
+
+
+class Overwhelmed(Exception):
+    """The network has a packet storm, or has been made too slow to measure."""
+
+
+class Quiet:
+    def __init__(self, namespaces: Sequence[Namespace]) -> None:
+        self._namespaces = namespaces
+        self._shaped: list[Namespace] = []
+        self._slow: set[tuple[str, int, int]] = set()
+        self._softnet = os.open("/proc/net/softnet_stat", os.O_RDONLY)
+        self._cpu = 0
+        self._cpu_deadline = 0.0
+        self._own: Namespace | None = None
+
+    def find_shapers(self) -> None:
+        self._shaped = [
+            space
+            for space in self._namespaces
+            if any(queue.kind not in _NEVER_HOLD for queue in space.netlink.queues())
+        ]
+
+    @contextmanager
+    def round(self, attempt: int) -> Iterator[None]:
+        """Raises Disturbed if what was measured inside cannot be trusted."""
+        allowed = sorted(os.sched_getaffinity(0))
+        self._cpu = allowed[attempt % len(allowed)] if attempt else linux.current_cpu()
+        self._cpu_deadline = time.process_time() + ROUND_CPU_SECONDS
+        self._slow.clear()
+        os.sched_setaffinity(0, {self._cpu})
+        try:
+            before = self._overflows()
+            yield
+            self.wait()
+            self._check_for_storm_elsewhere()
+            if self._overflows() != before:
+                raise Disturbed
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+    def check_budget(self) -> None:
+        if time.process_time() > self._cpu_deadline:
+            raise Overwhelmed
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while True:
+            late = time.monotonic() > deadline  # read first: a stall must not count against the queue
+            held = self._held()
+            self._drain()
+            if not held and not (held := self._held()):
+                return
+            if late:
+                self._slow |= held  # one wait is enough to know that it is too slow
+                return
+            time.sleep(0.0002)
+
+    def _held(self) -> set[tuple[str, int, int]]:
+        queues = ((space.name, queue) for space in self._shaped for queue in space.netlink.queues())
+        return {(name, queue.device, queue.handle) for name, queue in queues if queue.length} - self._slow
+
+    def _cpu_row(self) -> list[bytes]:
+        """This CPU's line of softnet_stat: column 1 counts drops, 11 is the queue's length, 12 the CPU."""
+        label = b"%08x" % self._cpu
+        rows = (line.split() for line in linux.reread(self._softnet).splitlines())
+        return next(row for row in rows if row[12] == label)
+
+    def _overflows(self) -> tuple[bytes, int]:
+        return self._cpu_row()[1], self._namespaces[0].netlink.arp_overflows()
+
+    def _sent(self) -> int:
+        return sum(space.packets_sent() for space in self._namespaces)
+
+    def _drain(self) -> None:
+        if not int(self._cpu_row()[11], 16):
+            return
+        first = last = self._sent()
+        while True:
+            passed = self._pass_marker()
+            now = self._sent()
+            if now - first > _STORM_PACKETS:
+                raise Overwhelmed
+            if now == last:
+                if not passed:
+                    raise Disturbed
+                return
+            last = now
+
+    def _pass_marker(self) -> bool:
+        if self._own is None:
+            self._own = Namespace("marker")  # out of every agent's reach
+            self._own.configure(("ip", "-batch", "-"), "link set dev lo up\n")
+        with self._own.open_socket(socket.SOCK_DGRAM) as marker:
+            marker.bind(("127.0.0.1", 0))
+            try:
+                marker.sendto(b"", marker.getsockname())
+            except OSError:
+                return False
+            watch = select.poll()
+            watch.register(marker, select.POLLIN)
+            return bool(watch.poll(250))
+
+    def _check_for_storm_elsewhere(self) -> None:
+        """A storm that a command started may be circling on another CPU."""
+        first = last = self._sent()
+        for _ in range(100):
+            now = self._sent()
+            if now == last:
+                return
+            if now - first > _STORM_PACKETS:
+                raise Overwhelmed
+            last = now
+            time.sleep(0.02)

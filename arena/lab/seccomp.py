@@ -1,0 +1,38 @@
+"""The system calls that a jail refuses, where namespaces alone would leave a way out."""
+
+import errno
+import os
+import socket
+from functools import cache
+
+import pyseccomp
+
+_REFUSED = (
+    *("add_key", "keyctl", "request_key", "syslog"),  # the user's keys and the kernel's log
+    *("bpf", "io_uring_setup", "perf_event_open", "userfaultfd"),
+    *("memfd_create", "memfd_secret", "mq_open", "msgget", "semget", "shmget"),  # memory that no cap counts
+)
+# Only one user exists in the sandbox, and tcpdump exits if it cannot change to another.
+_PRETENDED = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups", "chown")
+_PRETENDED += ("fchown", "fchownat")
+# Some other families, such as vsock, reach beyond a network namespace.
+_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK, socket.AF_PACKET)
+
+
+@cache
+def program() -> bytes:
+    """The compiled filter, as bubblewrap takes it."""
+    rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    for call in _REFUSED:
+        rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), call)
+    for call in _PRETENDED:
+        rules.add_rule(pyseccomp.ERRNO(0), call)
+    unsupported = pyseccomp.ERRNO(errno.EAFNOSUPPORT)
+    rules.add_rule(unsupported, "socket", pyseccomp.Arg(0, pyseccomp.GT, max(_FAMILIES)))
+    for family in range(max(_FAMILIES)):
+        if family not in _FAMILIES:
+            rules.add_rule(unsupported, "socket", pyseccomp.Arg(0, pyseccomp.EQ, family))
+    with os.fdopen(os.memfd_create("seccomp"), "w+b") as compiled:
+        rules.export_bpf(compiled)
+        compiled.seek(0)
+        return compiled.read()

@@ -1,0 +1,47 @@
+"""The lab as it runs inside its sandbox: builds one network, then answers its client."""
+
+from multiprocessing.connection import Connection
+
+from arena.errors import ArenaError
+from arena.lab import shell
+from arena.lab.emulation import Emulation
+from arena.lab.jail import Jail
+from arena.lab.messages import Findings, Result
+from arena.lab.probe import Probe
+from arena.topologies.intent import Intent
+from arena.topologies.network import Network
+
+
+class Server:
+    def build(self, network: Network, intent: Intent) -> None:
+        emulation = Emulation(network)
+        self._namespaces = emulation.namespaces
+        self._probe = Probe(emulation, intent)
+        self._jails: dict[str, Jail] = {}
+        self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
+
+    def run(self, machine: str, command: str, seconds: float) -> Result:
+        if machine not in self._jails:
+            self._jails[machine] = Jail(self._namespaces[machine], self._hosts)
+        return shell.run(self._jails[machine], command, seconds, self._probe.services)
+
+    def probe(self) -> Findings:
+        return self._probe.measure()
+
+
+def serve(client: Connection) -> None:
+    server = Server()
+    while True:
+        try:
+            request, arguments = client.recv()
+        except EOFError:
+            return
+        try:
+            answer = getattr(server, request)(*arguments)
+        except ArenaError as error:
+            answer = error
+        except FileNotFoundError as error:
+            answer = ArenaError(f"the lab needs {error.filename}, which is missing; run `arena doctor`")
+        except Exception as error:
+            answer = ArenaError(f"the lab failed to {request}: {error!r}")
+        client.send(answer)

@@ -1,0 +1,34 @@
+"""The warm process from which sandboxes are forked. It lives as long as its client does."""
+
+import gc
+import resource
+import signal
+import socket
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from mininet.util import numCores
+
+from arena.errors import ArenaError
+from arena.lab import sandbox, seccomp, server
+
+
+def main(requests: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds nine for each node
+    numCores()  # Mininet starts a process for this, once
+    seccomp.program()
+    gc.freeze()  # a collection in a child would copy every shared page
+    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        with Connection(descriptors[0]) as client:
+            try:
+                sandbox.spawn(client, server.serve, requests)
+            except OSError as error:
+                with suppress(OSError):
+                    client.send(ArenaError(f"cannot fork a sandbox ({error.strerror}); use fewer --workers"))
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])))

@@ -1,0 +1,168 @@
+"""A healthy network as inert data."""
+
+from collections import Counter
+from functools import cached_property
+from ipaddress import IPv4Interface
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from mininet.topo import Topo
+from pydantic import Field, model_validator
+
+from arena.protocol import Frozen
+from arena.topologies.firewall import Firewall
+from arena.topologies.values import DEFAULT, Address, AddressWithMask, Mac, Name, Prefix
+
+if TYPE_CHECKING:
+    import networkx
+
+MAX_NODES = 500
+MAX_LINKS = 2000
+MTU = 1500
+BRIDGE = "br0"  # every switch is one Linux bridge of this name
+
+Number = Annotated[int, Field(ge=0, lt=2**32)]
+Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
+
+
+class Interface(Frozen):
+    name: Name
+    mac: Mac
+    address: AddressWithMask | None = None
+    queue: Number | None = None  # the length of a FIFO in place of the default, which queues nothing
+
+    @property
+    def ip(self) -> str:
+        assert self.address, f"{self.name} has no address"
+        return self.address.partition("/")[0]
+
+    @property
+    def subnet(self) -> str:
+        return str(IPv4Interface(self.address).network)
+
+
+class Route(Frozen):
+    prefix: Prefix
+    via: Address | None = None
+    dev: Name | None = None
+    metric: Number = 0
+    table: Number | None = None
+    kind: Literal["unicast", "blackhole", "unreachable", "prohibit"] = "unicast"
+
+    def __str__(self) -> str:
+        """As `ip route add` takes it."""
+        words = [] if self.kind == "unicast" else [str(self.kind)]
+        words.append("default" if self.prefix == DEFAULT else self.prefix)
+        options = {"via": self.via, "dev": self.dev, "metric": self.metric, "table": self.table}
+        return " ".join(words + [f"{key} {value}" for key, value in options.items() if value])
+
+
+class PolicyRule(Frozen):
+    """Sends traffic to a routing table or, without one, prohibits it."""
+
+    preference: Number
+    src: Prefix | None = None
+    dst: Prefix | None = None
+    mark: Number | None = None
+    table: Number | None = None
+
+    def __str__(self) -> str:
+        """As `ip rule add` takes it."""
+        options = {"from": self.src, "to": self.dst, "fwmark": self.mark}
+        selectors = [f"{key} {value}" for key, value in options.items() if value]
+        action = f"lookup {self.table}" if self.table else "prohibit"
+        return " ".join([f"pref {self.preference}", *selectors, action])
+
+
+class Neighbour(Frozen):
+    address: Address
+    mac: Mac
+    dev: Name
+
+    def __str__(self) -> str:
+        """As `ip neigh add` takes it."""
+        return f"{self.address} lladdr {self.mac} dev {self.dev} nud permanent"
+
+
+class Node(Frozen):
+    name: Name
+    kind: Literal["host", "router", "switch"]
+    role: Name | None = None
+    interfaces: Annotated[tuple[Interface, ...], Field(min_length=1)]
+    routes: tuple[Route, ...] = ()
+    rules: tuple[PolicyRule, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    sysctls: dict[Sysctl, int] = Field(default_factory=dict)
+    firewall: Firewall | None = None
+
+    @property
+    def ip(self) -> str:
+        """The address at which flows reach this node."""
+        return self.interfaces[0].ip
+
+    @property
+    def gateway(self) -> str | None:
+        return next((r.via for r in self.routes if r.prefix == DEFAULT and not r.table), None)
+
+    def interface(self, name: str) -> Interface:
+        return next(interface for interface in self.interfaces if interface.name == name)
+
+
+class End(Frozen):
+    node: Name
+    interface: Name
+
+
+class Link(Frozen):
+    a: End
+    b: End
+
+    def __str__(self) -> str:
+        return f"{self.a.node}:{self.a.interface} -- {self.b.node}:{self.b.interface}"
+
+
+class Network(Frozen):
+    family: Annotated[str, Field(max_length=100)]
+    nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
+    links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)]
+
+    @model_validator(mode="after")
+    def _is_cabled(self) -> Self:
+        for name, count in Counter(node.name for node in self.nodes).items():
+            if count > 1:
+                raise ValueError(f"{count} nodes are named {name}")
+        ports = Counter((node.name, port.name) for node in self.nodes for port in node.interfaces)
+        ends = Counter((end.node, end.interface) for link in self.links for end in (link.a, link.b))
+        for node, interface in ports + ends:
+            if ports[node, interface] != 1 or ends[node, interface] != 1:
+                raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
+        return self
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    def __getitem__(self, name: str) -> Node:
+        return self.by_name[name]
+
+    def of_kind(self, kind: str) -> list[Node]:
+        return [node for node in self.nodes if node.kind == kind]
+
+    def graph(self) -> "networkx.MultiGraph":
+        import networkx
+
+        graph = networkx.MultiGraph()
+        graph.add_nodes_from((node.name, {"kind": node.kind}) for node in self.nodes)
+        graph.add_edges_from((link.a.node, link.b.node, {"link": link}) for link in self.links)
+        return graph
+
+    def topo(self) -> Topo:
+        """The machines and cables, for Mininet."""
+        topo = Topo()
+        for node in self.nodes:
+            (topo.addSwitch if node.kind == "switch" else topo.addHost)(node.name)
+        for link in self.links:
+            a, b = (self[end.node].interface(end.interface) for end in (link.a, link.b))
+            topo.addLink(
+                link.a.node, link.b.node, intfName1=a.name, intfName2=b.name, addr1=a.mac, addr2=b.mac
+            )
+        return topo
