@@ -1,0 +1,1 @@
+"""What can go wrong. Each module is a theme, and each function in it one kind of fault."""

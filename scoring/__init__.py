@@ -1,0 +1,1 @@
+"""From evidence to verdicts, statistics and the plot. Nothing here touches a network."""

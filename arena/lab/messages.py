@@ -7,7 +7,7 @@ class Result(NamedTuple):
     output: str
     exit_code: int
     timed_out: bool
-    out_of_memory: bool
+    over_caps: bool
     seconds: float
 
 

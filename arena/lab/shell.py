@@ -26,7 +26,8 @@ class Transcript:
     def text(self) -> str:
         # Measured after decoding, since a byte that is not text becomes three that are.
         head, tail = (
-            part.decode(errors="replace").replace("\0", "\ufffd").encode() for part in (self._head, self._tail)
+            part.decode(errors="replace").replace("\0", "\ufffd").encode()
+            for part in (self._head, self._tail)
         )
         if max(self._size, len(head)) <= OUTPUT_BYTES:
             return head.decode()
@@ -45,8 +46,8 @@ def run(jail: Jail, command: str, seconds: float, services: Services) -> Result:
     for descriptor in (output, exited, services.fileno()):
         watch.register(descriptor, select.POLLIN)
     deadline, next_look = began + seconds, began + _WATCH_SECONDS
-    timed_out = out_of_memory = False
-    while not out_of_memory:
+    timed_out = over_caps = False
+    while not over_caps:
         ready = dict(watch.poll(max(0, min(deadline, next_look) - time.monotonic()) * 1000))
         if exited in ready:
             break
@@ -63,9 +64,9 @@ def run(jail: Jail, command: str, seconds: float, services: Services) -> Result:
             timed_out, deadline = True, now + _GRACE_SECONDS
             prisoner.interrupt()
         if now >= next_look:
-            out_of_memory, next_look = prisoner.is_over_its_caps(), now + _WATCH_SECONDS
+            over_caps, next_look = prisoner.is_over_its_caps(), now + _WATCH_SECONDS
     code = prisoner.end()
     os.close(exited)
     with prisoner.output:
         transcript.add(prisoner.output.read() or b"")
-    return Result(transcript.text(), code, timed_out, out_of_memory, time.monotonic() - began)
+    return Result(transcript.text(), code, timed_out, over_caps, time.monotonic() - began)

@@ -1,0 +1,35 @@
+"""The named populations of tasks. A suite draws candidates; the gates decide which become tasks."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import NamedTuple
+
+from arena.faults.catalogue import Kind
+from arena.settings import DrawSettings
+from arena.suites import netarena, static
+from arena.task import Task
+from arena.topologies.families import FAMILIES
+
+
+class Suite(NamedTuple):
+    summary: str
+    topologies: Sequence[str]
+    # From the task's index, the number of faults, the kinds allowed, the options and the dice.
+    draw: Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
+    fault_count_weights: Sequence[int]  # of one fault, of two, and so on
+
+
+SUITES = {
+    "static": Suite(
+        "Random networks with static routes, services and policy, and one to five faults.",
+        list(FAMILIES),
+        static.draw,
+        (6, 6, 4, 2, 2),
+    ),
+    "netarena": Suite(
+        "NetArena's one-router network, with one or two of its faults.",
+        ["netarena"],
+        netarena.draw,
+        (5, 10),  # as in its own sets: five types, and their ten pairs
+    ),
+}

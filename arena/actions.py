@@ -1,0 +1,72 @@
+"""Decides whether an agent's reply can be run, and tells the agent what to send if it cannot."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from arena.lab.limits import COMMAND_BYTES
+from arena.protocol import Command, Finish
+
+_MININET_WORDS = {"nodes", "net", "dump", "links", "intfs", "ports", "pingall", "pingallfull", "pingpair"}
+_KEPT = 2000  # characters of a refused reply in the record
+
+
+class Refusal(NamedTuple):
+    machine: str | None
+    command: str | None
+    error: str
+
+
+def _objection(machine: object, command: object, machines: Collection[str]) -> str | None:
+    if not isinstance(machine, str) or machine not in machines:
+        return "No machine was named." if machine is None else f"There is no machine {machine!r:.60}."
+    if not isinstance(command, str):
+        got = "missing" if command is None else f"a {type(command).__name__}"
+        return f"The command must be one string, and it is {got}. Join several with && or ;."
+    if not command.strip():
+        return "The command is empty."
+    if len(command) > COMMAND_BYTES or len(command.encode(errors="replace")) > COMMAND_BYTES:
+        return f"The command is longer than {COMMAND_BYTES // 1024} KiB."
+    if re.search("[\0\ud800-\udfff]", command):
+        return "The command has a NUL or another character that is not text."
+    first, *rest = command.split(maxsplit=1)
+    if first in _MININET_WORDS:
+        return f"`{first}` belongs to Mininet's console, and this is bash. The brief has the layout."
+    if first in machines and not "".join(rest).startswith("("):
+        return f"This is bash, not Mininet's console: name {first} as the machine, not in the command."
+    return None
+
+
+def as_text(value: object, limit: int = _KEPT) -> str:
+    """Bounded, and safe to store whatever it held."""
+    text = value if isinstance(value, str) else repr(value)
+    return text[:limit].encode(errors="replace").decode()
+
+
+def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
+    if isinstance(reply, Finish):
+        return reply
+    if isinstance(reply, Command):
+        reply = dict(reply)
+    machine, command, objection = None, reply, None
+    if not isinstance(reply, Mapping):
+        objection = "The reply is neither a command nor a finish."
+    elif "claim" in reply and "command" not in reply:
+        try:
+            return Finish(reply["claim"], reply.get("answer"))
+        except ValidationError:
+            objection = 'To finish, the claim must be "fixed" or "unresolved".'
+    else:
+        machine, command = reply.get("machine"), reply.get("command")
+        objection = _objection(machine, command, machines)
+    if objection is None:
+        return Command(str(machine), str(command))
+    example = json.dumps({"machine": next(iter(machines)), "command": "ip route"})
+    error = as_text(
+        f"{objection} The machines are {', '.join(machines)}. A step looks like {example}", 10_000
+    )
+    shown = [None if value is None else as_text(value) for value in (machine, command)]
+    return Refusal(shown[0], shown[1], error)

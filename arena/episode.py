@@ -1,0 +1,163 @@
+"""One agent on one fresh copy of one task. Every way of playing goes through this class."""
+
+import time
+from collections.abc import Mapping
+from typing import Self
+
+from arena.actions import Refusal, as_text, vet
+from arena.errors import ArenaError, InputError
+from arena.jobs import JOBS
+from arena.jobs.repair import Rejected, inject
+from arena.lab.client import Lab
+from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
+from arena.protocol import Claim, Command, Finish, Observation
+from arena.scoring.record import Account, Ending, EpisodeRecord, Step
+from arena.scoring.verdicts import SCORER, judge
+from arena.settings import EpisodeSettings
+from arena.task import Task
+
+_OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
+_OVERWHELMED = "The network is overwhelmed: it has a packet storm, or is too slow to carry traffic."
+
+
+class Episode:
+    """Builds the task's network and injects its faults. Use it in a `with` block, which ends the network.
+
+    If the arena itself fails, `ArenaError` is raised; after a step, `record` then holds what was seen.
+    """
+
+    def __init__(self, task: Task, *, agent: str = "manual", settings: EpisodeSettings | None = None) -> None:
+        if not isinstance(task, Task) or task.stage.proof is None:
+            raise InputError(
+                "an episode needs one gated task, as in the list from generate() or load_tasks()"
+            )
+        self._task, self._proof, self._agent = task, task.stage.proof, agent
+        self._settings = settings or EpisodeSettings()
+        self._brief = JOBS[task.job].brief(task, self._settings)
+        self._steps: list[Step] = []
+        self.record: EpisodeRecord | None = None
+        self._lab = Lab(task.network, task.stage.intent)
+        try:
+            self._break_the_network()
+        except BaseException:
+            self._lab.close()
+            raise
+        self.observation = self._observe(Step(machine=None, command=None))
+
+    def _break_the_network(self) -> None:
+        try:
+            inject(self._lab, self._task, self._task.stage.faults)
+        except Rejected as failure:
+            raise ArenaError(f"task {self._task.id} cannot start: {failure}") from None
+        self._reading = self._lab.probe()
+        if not self._reading.evidence.same_as(self._proof.start):
+            raise ArenaError(f"task {self._task.id} does not start in the state that its gates saw")
+
+    def step(self, action: Command | Finish | Mapping[str, object]) -> Observation:
+        """Run a command and measure the network. A reply that cannot be run costs a step too."""
+        if self.record:
+            raise InputError("the episode is over; its result is in episode.record")
+        began = time.monotonic()
+        vetted = vet(action, self._task.network.by_name)
+        if isinstance(vetted, Finish):
+            self._end("finished", claim=vetted.claim, answer=vetted.answer)
+            return self.observation
+        try:
+            step = Step(**vetted._asdict()) if isinstance(vetted, Refusal) else self._run(vetted)
+        except ArenaError as error:
+            self._end("arena_error", error=str(error))
+            raise
+        seconds = {
+            "agent_seconds": round(began - self._observed_at, 4),
+            "arena_seconds": round(max(0, time.monotonic() - began - step.command_seconds), 4),
+        }
+        self._steps.append(step.model_copy(update=seconds))
+        self.observation = self._observe(step)
+        if self._reading.overwhelmed:
+            self._end("overwhelmed")
+        elif self._settings.stop_on_fix and self._reading.evidence.meets_intent:
+            self._end("fixed")
+        elif len(self._steps) == self._settings.max_steps:
+            self._end("step_limit")
+        return self.observation
+
+    def finish(self, claim: Claim | None = None, answer: str | None = None) -> EpisodeRecord:
+        """End the episode, if it has not ended, and return its record."""
+        if claim not in (None, "fixed", "unresolved"):
+            raise InputError(f'the claim must be "fixed" or "unresolved", not {claim!r}')
+        return self.record or self._end("finished", claim=claim, answer=answer)
+
+    def _forfeit(self, error: str) -> EpisodeRecord:
+        """For the runner, when the agent has crashed."""
+        return self.record or self._end("agent_error", error=as_text(error))
+
+    def _run(self, command: Command) -> Step:
+        result = self._lab.run(command, self._settings.command_seconds)
+        before, self._reading = self._reading.evidence, self._lab.probe()
+        return Step(
+            machine=command.machine,
+            command=command.command,
+            output=result.output,
+            exit_code=result.exit_code,
+            timed_out=result.timed_out,
+            error=_OVERWHELMED if self._reading.overwhelmed else _OVER_CAPS if result.over_caps else None,
+            broke=self._reading.evidence - before,
+            mended=before - self._reading.evidence,
+            command_seconds=round(result.seconds, 4),
+        )
+
+    def _observe(self, step: Step) -> Observation:
+        self._observed_at = time.monotonic()
+        return Observation(
+            brief=self._brief,
+            step=len(self._steps),
+            output=step.output,
+            exit_code=step.exit_code,
+            timed_out=step.timed_out,
+            error=step.error,
+            violations=self._reading.violations if self._settings.observe == "matrix" else None,
+        )
+
+    def _end(
+        self, ending: Ending, claim: Claim | None = None, answer: str | None = None, error: str | None = None
+    ) -> EpisodeRecord:
+        self._lab.close()
+        self.observation = self.observation.model_copy(update={"done": True})
+        answer = None if answer is None else as_text(answer, OUTPUT_BYTES)
+        self.record = make_record(
+            self._task,
+            self._agent,
+            self._settings,
+            self._steps,
+            ending,
+            claim=claim,
+            answer=answer,
+            error=error,
+        )
+        return self.record
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.finish()
+
+
+def make_record(
+    task: Task, agent: str, settings: EpisodeSettings, steps: list[Step], ending: Ending, **words: str | None
+) -> EpisodeRecord:
+    """`words` are the account's claim, answer and error."""
+    assert task.stage.proof
+    account = Account.model_validate(
+        {
+            "flows_probed": len(task.stage.intent.flows),
+            "links_probed": len(task.network.links),
+            "start": task.stage.proof.start,
+            "holes": task.stage.proof.holes,
+            "steps": steps,
+            "ending": ending,
+            **words,
+        }
+    )
+    about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "max_steps": settings.max_steps}
+    return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

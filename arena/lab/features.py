@@ -1,0 +1,91 @@
+"""What this machine's kernel and tools can do, found by trying each thing in a lab."""
+
+import shutil
+import threading
+from functools import cache
+from typing import NamedTuple
+
+from arena.errors import ArenaError
+from arena.lab.client import Lab
+from arena.lab.rootfs import ENVIRONMENT
+from arena.protocol import Command
+from arena.topologies import netarena
+
+# Each program that the lab or a fault runs, and the Debian package that has it.
+REQUIRED_TOOLS = {
+    "bash": "bash",
+    "bwrap": "bubblewrap",
+    "ip": "iproute2",
+    "bridge": "iproute2",
+    "tc": "iproute2",
+    "xtables-nft-multi": "iptables",
+    "nft": "nftables",
+    "sysctl": "procps",
+}
+
+
+class Feature(NamedTuple):
+    module: str  # of the kernel
+    trial: str
+    required: bool = False  # healthy networks use it
+
+
+_QDISC = "tc qdisc replace dev lo root"
+_CHAIN = "nft 'add table {0} t; add chain {0} t c {{ type filter hook {1} priority 0; }}'"
+FEATURES = {
+    "iptables": Feature(
+        "nft_compat xt_conntrack xt_length ipt_REJECT",
+        "iptables -A FORWARD -m conntrack --ctstate INVALID -m length --length 1 -j REJECT",
+        required=True,
+    ),
+    "nftables": Feature(
+        "nf_tables nft_ct nft_reject_inet",
+        _CHAIN.format("inet", "forward") + " && nft add rule inet t c ct state invalid counter reject",
+        required=True,
+    ),
+    "fifo": Feature("sch_fifo", f"{_QDISC} pfifo limit 9", required=True),
+    "policy-routing": Feature("CONFIG_IP_MULTIPLE_TABLES", "ip rule add to 192.0.2.1 table 9", required=True),
+    "packet-marks": Feature("xt_mark", "iptables -t mangle -A FORWARD -j MARK --set-mark 1"),
+    "nat": Feature("xt_nat nft_chain_nat", "iptables -t nat -A OUTPUT -d 192.0.2.1 -j DNAT --to 192.0.2.2"),
+    "notrack": Feature("xt_CT", "iptables -t raw -A OUTPUT -j CT --notrack"),
+    "bridge-filter": Feature("CONFIG_NF_TABLES_BRIDGE", _CHAIN.format("bridge", "forward")),
+    "ingress-filter": Feature("CONFIG_NF_TABLES_NETDEV", _CHAIN.format("netdev", "ingress device lo")),
+    "tbf": Feature("sch_tbf", f"{_QDISC} tbf rate 1mbit burst 2000 limit 2000"),
+    "htb": Feature(
+        "sch_htb cls_u32", f"{_QDISC} handle 1: htb && tc filter add dev lo u32 match u32 0 0 flowid 1:1"
+    ),
+    "mirred": Feature(
+        "sch_ingress cls_u32 act_mirred",
+        "tc qdisc add dev lo ingress && "
+        "tc filter add dev lo ingress u32 match u32 0 0 action mirred egress redirect dev r0-eth1",
+    ),
+    "netem": Feature("sch_netem", f"{_QDISC} netem delay 1ms"),
+}
+
+_lock = threading.Lock()
+
+
+def is_installed(tool: str) -> bool:
+    return shutil.which(tool, path=ENVIRONMENT["PATH"]) is not None
+
+
+@cache
+def _try_all() -> frozenset[str]:
+    if packages := sorted({package for tool, package in REQUIRED_TOOLS.items() if not is_installed(tool)}):
+        raise ArenaError(f"system packages are missing; run `sudo apt-get install {' '.join(packages)}`")
+    script = "\n".join(f"({f.trial}) >/dev/null 2>&1 && echo {name}" for name, f in FEATURES.items())
+    with Lab(*netarena.build(1, 1)) as lab:
+        result = lab.run(Command(netarena.ROUTER, f"{script}\ntrue"))
+    if result.exit_code:
+        raise ArenaError(f"cannot run a command in a jail ({result.output.strip():.200}); run `arena doctor`")
+    return frozenset(FEATURES) - set(result.output.split())
+
+
+def missing() -> frozenset[str]:
+    with _lock:
+        return _try_all()
+
+
+def require_basics() -> None:
+    if lacking := sorted(name for name in missing() if FEATURES[name].required):
+        raise ArenaError(f"this kernel lacks {', '.join(lacking)}; run `arena doctor` for the remedy")

@@ -1,0 +1,61 @@
+"""Runs jobs on threads. The labs are processes of their own, so the threads mostly wait."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 256
+
+
+def default_workers() -> int:
+    """More than the cores, since a lab spends part of its time waiting for the kernel."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    return min(2 * cores, 16)
+
+
+def as_completed(
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[tuple[int, Result]]:
+    """Each job's position and result, as it ends. The first exception is raised here and stops the rest.
+
+    Unlike an executor's, these threads cannot hold up Ctrl-C behind an agent that never returns.
+    """
+    waiting = list(enumerate(jobs))[::-1]
+    ended: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            try:
+                position, job = waiting.pop()
+            except IndexError:
+                return
+            try:
+                ended.put((position, work(job)))
+            except BaseException as error:
+                ended.put(error)
+
+    for _ in range(min(workers, len(jobs))):
+        threading.Thread(target=serve, daemon=True).start()
+    try:
+        for _ in jobs:
+            outcome = ended.get()
+            if isinstance(outcome, BaseException):
+                raise outcome
+            yield outcome
+    finally:
+        waiting.clear()
+
+
+def in_order(
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int, tick: Callable[[], None]
+) -> list[Result]:
+    results = {}
+    for position, result in as_completed(work, jobs, workers):
+        results[position] = result
+        tick()
+    return [results[position] for position in range(len(jobs))]

@@ -1,0 +1,31 @@
+"""Random networks with static routing."""
+
+from collections.abc import Sequence
+from random import Random
+
+from arena.faults.catalogue import Kind
+from arena.faults.model import Fault
+from arena.faults.site import Site
+from arena.settings import DrawSettings
+from arena.task import Stage, Task
+from arena.topologies.draw import draw_network
+from arena.topologies.families import FAMILIES
+
+
+def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
+    network, intent = draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+    focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < 0.5 else None
+    site = Site(network, intent, rng, focus)
+    faults: list[Fault] = []
+    taken: set[tuple[str, str]] = set()
+    # Each kind has its turn before any has a second.
+    for kind in (kind for _ in range(3 * count) for kind in rng.sample(kinds, len(kinds))):
+        incident = kind.make(site, rng)
+        if incident and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in incident.inject}):
+            taken |= layers
+            faults.append(incident.of_kind(kind.name))
+        if len(faults) == count:
+            reference = tuple(command for fault in reversed(faults) for command in fault.repair)
+            stage = Stage(intent=intent, faults=tuple(faults), reference=reference)
+            return Task.new(index, "static", "full", network, stage)
+    return None

@@ -1,0 +1,12 @@
+"""A fault, as a task stores it."""
+
+from arena.protocol import Command, Frozen
+
+
+class Fault(Frozen):
+    kind: str
+    place: str  # the machine, with the interface if the fault has one
+    cause: str
+    inject: tuple[Command, ...]
+    repair: tuple[Command, ...]
+    inert: bool = False  # NetArena's tasks only: it is injected, but breaks nothing

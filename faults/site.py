@@ -1,0 +1,111 @@
+"""The places in a healthy network where a fault would be felt."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from arena.protocol import Flow
+from arena.topologies.intent import Intent
+from arena.topologies.network import MTU, Interface, Network, Node
+from arena.topologies.paths import Hop, Paths
+
+T = TypeVar("T")
+_SAMPLE = 200  # flows of each sort to look at: enough choice, and a large network stays quick
+
+
+class Crossing(NamedTuple):
+    """One hop of one flow's way out."""
+
+    flow: Flow
+    hop: Hop
+
+
+class SwitchPort(NamedTuple):
+    switch: Node
+    port: Interface
+    machine: Node  # what is plugged into it
+    machine_port: Interface
+
+
+def pick(rng: Random, candidates: Iterable[T]) -> T | None:
+    choices = list(candidates)
+    return rng.choice(choices) if choices else None
+
+
+class Site:
+    """With a `focus`, only that host's flows count, so that faults pile up and mask one another."""
+
+    def __init__(self, network: Network, intent: Intent, rng: Random, focus: str | None = None) -> None:
+        self.network = network
+        self.paths = Paths(network)
+        flows = [flow for flow in intent.flows if focus in (None, flow.src, flow.dst)]
+
+        def some(wanted: Callable[[Flow], bool]) -> list[Flow]:
+            found = [flow for flow in flows if wanted(flow)]
+            return rng.sample(found, min(len(found), _SAMPLE))
+
+        self.blocked = some(lambda flow: flow.expected == "blocked")
+        self.pings = some(lambda f: f.expected == "reachable" and not f.port and f.size < MTU)
+        self.full_size = some(lambda f: f.expected == "reachable" and f.size == MTU)
+        self.services = some(lambda f: f.expected == "reachable" and f.port is not None)
+
+    def path(self, src: str, dst: str) -> list[Hop]:
+        return self.paths.path(src, dst) or []
+
+    def crossings(self, flows: Iterable[Flow]) -> list[Crossing]:
+        return [Crossing(flow, hop) for flow in flows for hop in self.path(flow.src, flow.dst)]
+
+    @cached_property
+    def hops(self) -> list[Crossing]:
+        """Every hop of the pings."""
+        return self.crossings(self.pings)
+
+    @cached_property
+    def forwarded(self) -> list[Crossing]:
+        return [crossing for crossing in self.hops if crossing.hop.node.kind == "router"]
+
+    @cached_property
+    def routed(self) -> list[Crossing]:
+        """The hops from one router to another."""
+        return [crossing for crossing in self.forwarded if crossing.hop.route]
+
+    @cached_property
+    def delivered(self) -> list[Crossing]:
+        """The hops from a gateway to a host on its LAN."""
+        return [crossing for crossing in self.forwarded if not crossing.hop.route]
+
+    @cached_property
+    def leaving(self) -> list[Crossing]:
+        """The hops from a host to its gateway."""
+        return [c for c in self.hops if c.hop.node.kind == "host" and c.hop.route]
+
+    def switch_ports(self, flows: Iterable[Flow]) -> list[SwitchPort]:
+        found = []
+        for _, hop in self.crossings(flows):
+            for machine, own in ((hop.node, hop.out), (hop.next_node, hop.next_in)):
+                switch, port = self.paths.across(machine, own)
+                if switch.kind == "switch":
+                    found.append(SwitchPort(switch, port, machine, own))
+        return found
+
+    def address(self, host: str) -> str:
+        return self.network[host].ip
+
+    def subnet(self, host: str) -> str:
+        return self.network[host].interfaces[0].subnet
+
+    def free_address(self, port: Interface, rng: Random) -> str | None:
+        """An address on the interface's subnet at which nothing answers."""
+        return pick(rng, self.paths.free_addresses(port))
+
+
+def restoring(node: Node, port: Interface, *first: str) -> str:
+    """The commands `first`, then those for what Linux forgets when an interface loses link or address."""
+    routes = [f"ip route replace {route}" for route in node.routes if route.dev == port.name]
+    pins = [f"ip neigh replace {entry}" for entry in node.neighbours if entry.dev == port.name]
+    return " && ".join([*first, *routes, *pins])
+
+
+def random_mac(rng: Random) -> str:
+    return (b"\2" + rng.randbytes(5)).hex(":")

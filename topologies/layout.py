@@ -1,0 +1,104 @@
+"""Turns a graph of routers into machines, cables and addresses, all of which vary with the seed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from random import Random
+
+from arena.topologies.families import Backbone
+from arena.topologies.network import End, Interface, Link
+
+ROLES = ("servers", "guests", "staff")
+
+
+@dataclass(frozen=True)
+class Lan:
+    role: str
+    subnet: str
+    router: str
+    gateway: str
+    hosts: tuple[str, ...]
+
+
+class Layout:
+    """A network with everything but its routes and its policy."""
+
+    def __init__(self, backbone: Backbone, nodes: int, rng: Random) -> None:
+        self._rng = rng
+        self.ports: dict[str, list[Interface]] = defaultdict(list)
+        self.links: list[Link] = []
+        self.lans: list[Lan] = []
+        self.transits: dict[str, Link] = {}
+        blocks = [f"10.{rng.randrange(256)}", f"172.{rng.randrange(16, 32)}", "192.168"]
+        self.block = f"{rng.choices(blocks, weights=(4, 2, 1))[0]}.0.0/16"
+        self._spare = rng.sample(list(IPv4Network(self.block).subnets(new_prefix=24)), 256)
+        self._macs = iter(rng.sample(range(2**40), 4 * nodes + 2 * backbone.graph.number_of_edges() + 40))
+
+        router = dict(zip(backbone.graph, self._names("r", len(backbone.graph)), strict=True))
+        self.routers = list(router.values())
+        sizes = self._lan_sizes(nodes - len(router))
+        self._hosts = self._names("h", sum(sizes))
+        self._switches = self._names("s", sum(size > 1 for size in sizes))
+        self._transit_subnets = self._cut_transits(rng.choice((30, 30, 31)))
+        access = list(backbone.access or backbone.graph)
+        rng.shuffle(access)
+        access.sort(key=lambda node: backbone.graph.degree(node) > 1)  # a dead end needs a LAN to matter
+        roles = [*ROLES, *rng.choices(ROLES, weights=(1, 1, 4), k=len(sizes) - len(ROLES))]
+        rng.shuffle(roles)
+
+        # In a random order, so that an interface's number says nothing about what is on it.
+        edges = [(router[a], router[b]) for a, b in backbone.graph.edges]
+        for job in rng.sample(range(len(edges) + len(sizes)), len(edges) + len(sizes)):
+            if job < len(sizes):
+                self._add_lan(router[access[job % len(access)]], roles[job], sizes[job])
+            else:
+                self._add_transit(*edges[job - len(sizes)])
+
+    def unused_subnet(self) -> str:
+        return str(self._spare.pop())
+
+    def _names(self, letter: str, count: int) -> Iterator[str]:
+        return iter([f"{letter}{number}" for number in self._rng.sample(range(1, count + 1), count)])
+
+    def _lan_sizes(self, nodes: int) -> list[int]:
+        """Hosts on each LAN. A LAN of one host is a cable; a larger one spends a node on its switch."""
+        sizes = [2, 1, 1] + [2] * (nodes // 5 - len(ROLES))
+        while sum(size + (size > 1) for size in sizes) < nodes:
+            sizes[self._rng.randrange(len(sizes))] += 1
+        return sizes
+
+    def _cut_transits(self, length: int) -> Iterator[IPv4Network]:
+        while True:
+            yield from self._spare.pop().subnets(new_prefix=length)
+
+    def _plug(self, node: str, address: str | None) -> End:
+        mac = (2 << 40 | next(self._macs)).to_bytes(6).hex(":")
+        name = f"{node}-eth{len(self.ports[node]) + node.startswith('s')}"  # as Mininet numbers them
+        self.ports[node].append(Interface(name=name, mac=mac, address=address))
+        return End(node=node, interface=name)
+
+    def _cable(self, a: str, a_address: str | None, b: str, b_address: str | None) -> Link:
+        self.links.append(Link(a=self._plug(a, a_address), b=self._plug(b, b_address)))
+        return self.links[-1]
+
+    def _add_transit(self, a: str, b: str) -> None:
+        subnet = next(self._transit_subnets)
+        first, second = (f"{address}/{subnet.prefixlen}" for address in subnet.hosts())
+        self.transits[str(subnet)] = self._cable(a, first, b, second)
+
+    def _add_lan(self, router: str, role: str, size: int) -> None:
+        length = self._rng.choice((24, 24, 25, 26, 27))
+        subnet = self._rng.choice(list(self._spare.pop().subnets(new_prefix=length)))
+        free = [str(address) for address in subnet.hosts()]
+        gateway = free.pop(self._rng.choice((0, 0, -1)))
+        hosts = tuple(next(self._hosts) for _ in range(size))
+        addresses = [f"{address}/{length}" for address in (gateway, *self._rng.sample(free, size))]
+        members = list(zip((router, *hosts), addresses, strict=True))
+        if size == 1:
+            self._cable(*members[0], *members[1])
+        else:
+            switch = next(self._switches)
+            for node, address in self._rng.sample(members, len(members)):
+                self._cable(node, address, switch, None)
+        self.lans.append(Lan(role, str(subnet), router, gateway, hosts))
