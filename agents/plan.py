@@ -9,6 +9,8 @@ from arena.protocol import Expectation, Flow, Transport
 _MACHINE = re.compile(r"^- (\S+) \((host|router|switch)[^)]*\)(.*)$", re.MULTILINE)
 _CABLE = re.compile(r"^- (\S+):(\S+) -- (\S+):(\S+)$", re.MULTILINE)
 _PROMISE = re.compile(r"^- must (work|be blocked): (\w+)/?(\d*) (\d+)B from (.*) to (.*)$", re.MULTILINE)
+_LINKS = re.compile(r"an MTU of (\d+)\. A switch is the Linux bridge (\w+)")
+_COMPLAINT = re.compile(r"(\S+) (?:gets through to|has trouble reaching) (\S+) by ")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Plan:
             self.machines[a].cables[a_port] = b, b_port
             self.machines[b].cables[b_port] = a, a_port
         self._promises = _PROMISE.findall(brief)
+        links = _LINKS.search(brief)
+        self.mtu, self.bridge = (int(links[1]), links[2]) if links else (1500, "br0")
+        complaint = _COMPLAINT.search(brief)
+        self.complaint = (complaint[1], complaint[2]) if complaint else None  # its source and destination
 
     def flows(self) -> list[Flow]:
         found = []

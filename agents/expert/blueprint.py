@@ -1,0 +1,134 @@
+"""What follows from the brief alone: who is next to whom, and how each machine ought to be set up."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from typing import NamedTuple
+
+import networkx as nx
+
+from arena.agents.expert.state import Link, Repair, Route, State, word_after
+from arena.agents.plan import Plan
+
+_PORT_SETTINGS = {
+    "isolated on": "isolated off",
+    "locked on": "locked off",
+    "learning off": "learning on",
+    "flood off": "flood on",
+    "bcast_flood off": "bcast_flood on",
+    "proxy_arp on": "proxy_arp off",
+}
+
+
+class Port(NamedTuple):
+    machine: str
+    name: str
+
+
+class Blueprint:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.owners: dict[str, Port] = {}
+        self.subnets: dict[str, IPv4Network] = {}
+        self._wiring, routing = nx.Graph(), nx.Graph()
+        for name, machine in plan.machines.items():
+            for port, address in machine.addresses.items():
+                ip = address.partition("/")[0]
+                self.owners[ip], self.subnets[ip] = Port(name, port), IPv4Interface(address).network
+                routing.add_node(self.subnets[ip])
+                if machine.kind == "router":
+                    routing.add_edge(name, self.subnets[ip])
+            for port, far in machine.cables.items():
+                self._wiring.add_edge(Port(name, port), Port(*far))
+                if machine.kind == "switch":
+                    self._wiring.add_edge(Port(name, port), name)
+        lans = dict.fromkeys(self.subnets.values())
+        self._distances = {lan: nx.shortest_path_length(routing, lan) for lan in lans}
+        self._wires: dict[tuple[Port, Port], list[Port]] = {}
+        self.states = {name: self._healthy(name) for name in plan.machines}
+
+    def address(self, name: str) -> str:
+        return next(iter(self.plan.machines[name].addresses.values())).partition("/")[0]
+
+    def wire(self, start: Port, end: Port) -> list[Port]:
+        """The ports that a frame leaves and enters by, in turn. Empty if the two share no segment."""
+        if (start, end) not in self._wires:
+            joined = start in self._wiring and end in self._wiring and nx.has_path(self._wiring, start, end)
+            path = nx.shortest_path(self._wiring, start, end) if joined and start != end else []
+            self._wires[start, end] = [port for port in path if isinstance(port, Port)]
+        return self._wires[start, end]
+
+    def next_hops(self, name: str, lan: IPv4Network) -> list[tuple[str, str]]:
+        """Each interface and gateway that is closer to the subnet. The gateway is empty if it is attached."""
+        machine, distance = self.plan.machines[name], self._distances[lan]
+        ports = {self.subnets[ip.partition("/")[0]]: port for port, ip in machine.addresses.items()}
+        if lan in ports:
+            return [(ports[lan], "")]
+        if machine.gateway:
+            return [(ports[self.subnets[machine.gateway]], machine.gateway)]
+        return [
+            (ports[self.subnets[ip]], ip)
+            for ip, owner in self.owners.items()
+            if distance.get(owner.machine, len(distance)) < distance.get(name, 0)
+            and self.subnets[ip] in ports
+        ]
+
+    def _healthy(self, name: str) -> State:
+        machine, links = self.plan.machines[name], {}
+        for port in machine.cables:
+            addresses = (machine.addresses[port],) if port in machine.addresses else ()
+            master = self.plan.bridge if machine.kind == "switch" else ""
+            links[port] = Link(self.plan.mtu, addresses, master=master)
+        if machine.kind == "switch":
+            return State(links | {self.plan.bridge: Link(self.plan.mtu)})
+        hops = ((lan, hop) for lan in self._distances for hop in self.next_hops(name, lan)[:1])
+        return State(links, tuple(route_to(lan, *hop) for lan, hop in hops))
+
+    def deviations(self, name: str, state: State) -> Iterator[Repair]:
+        """Repairs that bring the interfaces back to the plan. Each builds on the one before."""
+        for dev, link in state.links.items():
+            planned = self.states[name].links.get(dev, link._replace(addresses=()))
+            commands = [f"ip link set {dev} {change}" for change in _link_changes(link, planned)]
+            commands += [
+                f"ip link set {dev} type bridge_slave {good}"
+                for bad, good in _PORT_SETTINGS.items()
+                if f" {bad}" in link.port
+            ]
+            if "LOWER_UP" in link.flags and re.search(r" state (?!forwarding)", link.port):
+                commands.append(f"bridge link set dev {dev} state 3")
+            routes = state.routes
+            if link.addresses != planned.addresses:
+                commands.append(f"ip -4 address flush dev {dev} scope global")
+                commands += [f"ip address add {address} dev {dev}" for address in planned.addresses]
+                # A route goes with the address that it sends from, so it is put back without one.
+                gone = {address.partition("/")[0] for address in link.addresses}
+                for route in (r for r in state.routes if r.via and word_after("src", r.text) in gone):
+                    plain = Route.parse(re.sub(r" src \S+", "", route.text))
+                    routes = (plain, *(r for r in routes if r is not route))
+                    commands.append(f"ip route replace {plain.text}")
+            if planned.addresses and (link.addresses != planned.addresses or "UP" not in link.flags):
+                # Linux drops an interface's routes with its address, and puts back only the connected one.
+                lan = IPv4Interface(planned.addresses[0]).network
+                kept = [r for r in routes if r.dev == dev and r.via and IPv4Address(r.via) in lan]
+                commands += [f"ip route replace {route.text}" for route in kept]
+                routes = (*(r for r in routes if r.dev != dev), route_to(lan, dev, ""), *kept)
+            if commands:
+                links = state.links | {dev: planned._replace(mac=link.mac)}
+                state = replace(state, links=links, routes=routes)
+                yield Repair(name, "; ".join(commands), state)
+
+
+def _link_changes(link: Link, planned: Link) -> Iterator[str]:
+    if link.mtu != planned.mtu:
+        yield f"mtu {planned.mtu}"
+    if link.master != planned.master:
+        yield f"master {planned.master}" if planned.master else "nomaster"
+    if "NOARP" in link.flags - planned.flags:
+        yield "arp on"
+    if "UP" in planned.flags - link.flags:
+        yield "up"
+
+
+def route_to(prefix: IPv4Network, dev: str, via: str, metric: int = 0) -> Route:
+    return Route.parse(f"{prefix}{f' via {via}' if via else ''} dev {dev} metric {metric}")
