@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from arena.lab.features import is_installed
 from arena.lab.limits import COMMAND_BYTES
 from arena.protocol import Command, Finish
 
@@ -20,9 +21,16 @@ class Refusal(NamedTuple):
     error: str
 
 
+def _spelled(value: object) -> str:
+    try:
+        return repr(value)
+    except (RecursionError, ValueError):  # nested too deep, or a number with too many digits
+        return f"<{type(value).__name__}>"
+
+
 def _objection(machine: object, command: object, machines: Collection[str]) -> str | None:
     if not isinstance(machine, str) or machine not in machines:
-        return "No machine was named." if machine is None else f"There is no machine {machine!r:.60}."
+        return "No machine was named." if machine is None else f"There is no machine {_spelled(machine):.60}."
     if not isinstance(command, str):
         got = "missing" if command is None else f"a {type(command).__name__}"
         return f"The command must be one string, and it is {got}. Join several with && or ;."
@@ -35,14 +43,14 @@ def _objection(machine: object, command: object, machines: Collection[str]) -> s
     first, *rest = command.split(maxsplit=1)
     if first in _MININET_WORDS:
         return f"`{first}` belongs to Mininet's console, and this is bash. The brief has the layout."
-    if first in machines and not "".join(rest).startswith("("):
+    if first in machines and not "".join(rest).startswith("(") and not is_installed(first):
         return f"This is bash, not Mininet's console: name {first} as the machine, not in the command."
     return None
 
 
 def as_text(value: object, limit: int = _KEPT) -> str:
     """Bounded, and safe to store whatever it held."""
-    text = value if isinstance(value, str) else repr(value)
+    text = value if isinstance(value, str) else _spelled(value)
     return text[:limit].encode(errors="replace").decode()
 
 
@@ -54,11 +62,11 @@ def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
     machine, command, objection = None, reply, None
     if not isinstance(reply, Mapping):
         objection = "The reply is neither a command nor a finish."
-    elif "claim" in reply and "command" not in reply:
+    elif "claim" in reply and reply.get("command") is None:
         try:
             return Finish(reply["claim"], reply.get("answer"))
         except ValidationError:
-            objection = 'To finish, the claim must be "fixed" or "unresolved".'
+            objection = 'To finish, the claim must be "fixed" or "unresolved", and any answer must be text.'
     else:
         machine, command = reply.get("machine"), reply.get("command")
         objection = _objection(machine, command, machines)

@@ -64,8 +64,8 @@ class Episode:
             return self.observation
         try:
             step = Step(**vetted._asdict()) if isinstance(vetted, Refusal) else self._run(vetted)
-        except ArenaError as error:
-            self._end("arena_error", error=str(error))
+        except BaseException as error:  # Ctrl-C too: the command may have acted, and nothing measured it
+            self._end("arena_error", error=str(error) or "a step was interrupted")
             raise
         seconds = {
             "agent_seconds": round(began - self._observed_at, 4),

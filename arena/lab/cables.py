@@ -5,6 +5,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 
+from arena.lab import linux
 from arena.lab.namespace import Namespace
 from arena.lab.quiet import Quiet
 from arena.topologies.network import End, Link
@@ -16,7 +17,7 @@ _HEADER = bytes.fromhex("0180c200000e 020000000001") + _ETHERTYPE.to_bytes(2)
 
 class CableTester:
     def __init__(self, namespaces: Mapping[str, Namespace], indexes: Mapping[End, int], quiet: Quiet) -> None:
-        self._namespaces, self._indexes, self._quiet = namespaces, indexes, quiet
+        self._indexes, self._quiet = indexes, quiet
         # Kept for the lab's life: closing one takes milliseconds, and `ss -K` cannot.
         self._taps = {
             name: space.open_socket(socket.SOCK_RAW, socket.htons(_ETHERTYPE), socket.AF_PACKET)
@@ -27,17 +28,13 @@ class CableTester:
         return self._crosses(link.a, link.b) and self._crosses(link.b, link.a)
 
     def _crosses(self, start: End, end: End) -> bool:
-        # By index, so that renaming an interface is not mistaken for cutting it.
-        out, into = (self._namespaces[e.node].devices.get(self._indexes[e]) for e in (start, end))
-        if out is None or into is None:
-            return False
         frame = _HEADER + os.urandom(46)
         self._received(end)
         # The socket may hold one error from an interface that went down earlier.
         self._taps[start.node].getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         try:
-            self._taps[start.node].sendto(frame, (out.name, _ETHERTYPE))
-        except (OSError, UnicodeError):
+            linux.send_frame(self._taps[start.node], frame, self._indexes[start])
+        except OSError:
             return False
         if frame in self._received(end):
             return True
@@ -45,8 +42,9 @@ class CableTester:
         return frame in self._received(end)
 
     def _received(self, end: End) -> list[bytes]:
-        frames = []
+        frames: list[bytes] = []
         with suppress(OSError):
             while True:
                 frames.append(self._taps[end.node].recv(128))
+                self._quiet.check_strays(len(frames))
         return frames

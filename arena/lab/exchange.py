@@ -11,7 +11,14 @@ from typing import TypeVar
 
 from arena.lab.namespace import Namespace
 from arena.lab.quiet import Quiet
-from arena.lab.services import Datagram, Services, forbid_fragments
+from arena.lab.services import (
+    Datagram,
+    Services,
+    allow_fragments,
+    forbid_fragments,
+    reset_on_close,
+    sent_from,
+)
 from arena.protocol import Flow
 
 T = TypeVar("T")
@@ -19,7 +26,6 @@ T = TypeVar("T")
 _ECHO_REQUEST, _ECHO_REPLY = 8, 0
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
-_RESET_ON_CLOSE = struct.pack("=ii", 1, 0)
 _SYN, _ACK = 0x02, 0x10
 _NONCE = 16
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
@@ -35,11 +41,11 @@ def _past_ip_header(packet: bytes) -> bytes:
     return packet[(packet[0] & 0xF) * 4 :]
 
 
-def _echo_request(number: int, payload: bytes) -> bytes:
-    # Its own identifier for each flow, or connection tracking would take one for another's answer.
-    rest = struct.pack("!HH", number + 1, 1) + payload
-    total = (_ECHO_REQUEST << 8) + int.from_bytes(rest + bytes(len(rest) % 2))
-    return struct.pack("!BBH", _ECHO_REQUEST, 0, -total % 0xFFFF) + rest
+def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
+    """`label` is the identifier and the sequence number."""
+    rest = label + payload
+    total = (kind << 8) + int.from_bytes(rest + bytes(len(rest) % 2))
+    return struct.pack("!BBH", kind, 0, -total % 0xFFFF) + rest
 
 
 class Exchanges(ExitStack):
@@ -74,7 +80,7 @@ class Exchanges(ExitStack):
 
     def _expect(self, receive: Callable[[], T], wanted: Callable[[T], object]) -> T | None:
         """The first thing received that is wanted, or None once nothing more can come."""
-        waited = False
+        waited, strays = False, 0
         while True:
             try:
                 received = receive()
@@ -89,6 +95,7 @@ class Exchanges(ExitStack):
             if not received:  # the peer has closed
                 return None
             self._crowded = True
+            self._quiet.check_strays(strays := strays + 1)
 
     def _pinger(self, node: str) -> socket.socket:
         if node not in self._pingers:
@@ -96,14 +103,16 @@ class Exchanges(ExitStack):
             pinger.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
             # Packets that wait for a dead neighbour count against this.
             pinger.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-            forbid_fragments(pinger)
             self._pingers[node] = self.enter_context(pinger)
         return self._pingers[node]
 
     def _ping(self, number: int, flow: Flow, payload: bytes) -> Reach:
         source, target, address = self._pinger(flow.src), self._pinger(flow.dst), self._addresses[flow.dst]
+        # Its own identifier for each flow, or connection tracking would take one for another's answer.
+        label = struct.pack("!HH", number + 1, 1)
         try:
-            source.sendto(_echo_request(number, payload), (address, 0))
+            forbid_fragments(source)
+            source.sendto(_echo(_ECHO_REQUEST, label, payload), (address, 0))
         except OSError:
             return Reach.NOWHERE
         request = self._expect(lambda: target.recv(2048), lambda packet: packet.endswith(payload))
@@ -111,15 +120,29 @@ class Exchanges(ExitStack):
             return Reach.NOWHERE
         if flow.expected == "blocked" or socket.inet_ntoa(request[16:20]) != address:
             return Reach.ARRIVED
+        if not self._hears(source, address, payload) or self._namespaces[flow.dst].ignores_pings():
+            return Reach.ARRIVED
+        # Whoever saw the request could have sent that echo. So the target sends one more, as its kernel
+        # would, with a nonce that nobody else has seen.
+        payload = os.urandom(_NONCE) + payload[_NONCE:]
+        echo = _echo(_ECHO_REPLY, _past_ip_header(request)[4:8], payload)
+        try:
+            allow_fragments(target)
+            target.sendmsg([echo], [sent_from(request[16:20])], 0, (socket.inet_ntoa(request[12:16]), 0))
+        except OSError:
+            return Reach.ARRIVED
+        return Reach.ANSWERED if self._hears(source, address, payload) else Reach.ARRIVED
+
+    def _hears(self, pinger: socket.socket, address: str, payload: bytes) -> bool:
         reply = self._expect(
-            lambda: source.recv(2048),
+            lambda: pinger.recv(2048),
             lambda packet: packet.endswith(payload) and _past_ip_header(packet)[0] == _ECHO_REPLY,
         )
-        return Reach.ANSWERED if reply and socket.inet_ntoa(reply[12:16]) == address else Reach.ARRIVED
+        return reply is not None and socket.inet_ntoa(reply[12:16]) == address
 
     def _client(self, flow: Flow, kind: int) -> socket.socket:
         client = self._namespaces[flow.src].open_socket(kind)
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        reset_on_close(client)
         self._ports_used[flow.src] += 1
         port = self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
         with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
@@ -151,12 +174,14 @@ class Exchanges(ExitStack):
         server = self._services.server(flow)
         if server is None:
             return Reach.NOWHERE
+        with suppress(OSError):
+            while True:  # an earlier flow's connection, blocked or led astray, would be taken for this one's
+                server.accept()[0].close()
         with self._client(flow, socket.SOCK_STREAM) as client, ExitStack() as callers, suppress(OSError):
             caller = self._expect(lambda: callers.enter_context(server.accept()[0]), bool)
             if caller is None:
                 return Reach.NOWHERE
             caller.setblocking(False)
-            caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
             if (
                 caller.getsockname()[0] == self._addresses[flow.dst]
                 and self._carries(client, caller, payload)
@@ -187,7 +212,4 @@ class Exchanges(ExitStack):
         with watcher, self._client(flow, socket.SOCK_STREAM):
             seen = self._expect(lambda: watcher.recv(2048), is_ours)
             self._quiet.wait()
-        if server := self._services.server(flow):
-            with suppress(OSError):  # or the next flow to this service would be handed this connection
-                server.accept()[0].close()
         return Reach.ARRIVED if seen else Reach.NOWHERE

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import signal
+import socket
+import struct
 from pathlib import Path
 
 CLONE_NEWNS = 0x00020000
@@ -65,6 +67,12 @@ def die_with_parent() -> None:
 def own_proc_files() -> None:
     """A change of user hands /proc/self to the host's root. Take it back."""
     _check(_libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(1)), "prctl")
+
+
+def send_frame(tap: socket.socket, frame: bytes, device: int) -> None:
+    """By the device's index. Python wants its name, which may change and need not be text."""
+    address = struct.pack("=H2si12x", socket.AF_PACKET, frame[12:14], device)
+    _check(_libc.sendto(tap.fileno(), frame, ctypes.c_size_t(len(frame)), 0, address, len(address)), "sendto")
 
 
 def current_cpu() -> int:

@@ -59,6 +59,7 @@ class Namespace:
             self.descriptor = os.open("/proc/self/ns/net", os.O_RDONLY)
             self.netlink = Netlink()
             self._route_flush = os.open("/proc/sys/net/ipv4/route/flush", os.O_WRONLY)
+            self._ignores_pings = os.open("/proc/sys/net/ipv4/icmp_echo_ignore_all", os.O_RDONLY)
             self._counters = os.open("/proc/self/net/dev", os.O_RDONLY)
             self.set_sysctls(_departures_from_baseline())
         finally:
@@ -101,6 +102,9 @@ class Namespace:
             self.netlink.forget_neighbours(socket.AF_BRIDGE)
         self.netlink.forget_connections()
         os.pwrite(self._route_flush, b"1", 0)  # learned path MTUs
+
+    def ignores_pings(self) -> bool:
+        return int(os.pread(self._ignores_pings, 16, 0)) != 0
 
     def packets_sent(self) -> int:
         rows = linux.reread(self._counters).split(b"\n")[2:-1]

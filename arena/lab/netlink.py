@@ -14,12 +14,16 @@ _HEADER = struct.Struct("=IHHII")
 _ATTRIBUTE = struct.Struct("=HH")
 _REQUEST, _DUMP = 0x1, 0x300
 _ERROR, _DONE = 2, 3
-_GETLINK, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 29, 30, 38, 66
+_GETLINK, _GETADDR, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 22, 29, 30, 38, 66
 _CONNTRACK_DELETE = 0x102
 _NETLINK_NETFILTER = 12
-_GROUP_LINK, _GROUP_TC = 0x1, 0x8
+_GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10
 _IFF_UP, _IFF_RUNNING, _IFF_LOWER_UP = 0x1, 0x40, 0x10000
-_IFLA_IFNAME, _IFLA_LINKINFO = 3, 18
+_IFLA_OPERSTATE, _IFLA_LINKINFO, _IFLA_EXT_MASK = 16, 18, 29
+_TESTING_OR_DORMANT = (b"\4", b"\5")
+# With any mask, here "skip statistics", the kernel makes room for its largest device. Without, the list
+# ends at one that has many names.
+_ALL_DEVICES = bytes(16) + struct.pack("=HHI", 8, _IFLA_EXT_MASK, 0x8)
 _INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
 _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
@@ -29,7 +33,6 @@ _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
 
 class Device(NamedTuple):
-    name: str
     is_bridge: bool
     settled: bool
 
@@ -74,7 +77,7 @@ class Netlink:
         self._route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._filter = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER)
         self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-        self._events.bind((0, _GROUP_LINK | _GROUP_TC))
+        self._events.bind((0, _GROUP_LINK | _GROUP_TC | _GROUP_ADDRESS))
         for channel in (self._route, self._filter):
             # Connected to the kernel, a socket takes nothing from an agent's process.
             channel.connect((0, 0))
@@ -82,7 +85,7 @@ class Netlink:
     def _dump(self, kind: int, body: bytes) -> Iterator[bytes]:
         self._route.send(_message(kind, _DUMP, body))
         while True:
-            data, offset = self._route.recv(65536), 0
+            data, offset = self._route.recv(2**17), 0
             while offset < len(data):
                 length, answer = _HEADER.unpack_from(data, offset)[:2]
                 if answer in (_DONE, _ERROR):
@@ -91,24 +94,28 @@ class Netlink:
                 offset += (length + 3) & ~3
 
     def devices_changed(self) -> bool:
-        """Whether a device or a queue has changed since the last call."""
+        """Whether a device, an address or a queue has changed since the last call."""
         return _pending(self._events)
 
     def devices(self) -> dict[int, Device]:
         found = {}
-        for body in self._dump(_GETLINK, bytes(16)):
+        addresses = self._dump(_GETADDR, bytes([socket.AF_INET]) + bytes(7))
+        addressed = {struct.unpack_from("=i", body, 4)[0] for body in addresses}
+        for body in self._dump(_GETLINK, _ALL_DEVICES):
             index, flags = struct.unpack_from("=iI", body, 4)
             attributes = _attributes(body, 16)
             info = _attributes(attributes.get(_IFLA_LINKINFO, b""))
             # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
             lagging = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
-            waiting = info.get(_INFO_KIND) == b"veth\0" and bool(flags & _IFF_UP) and lagging
+            lagging &= bool(flags & _IFF_UP) and attributes.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
+            # A bridge lags by up to a second, which matters only to traffic of its own.
+            is_bridge = info.get(_INFO_KIND) == b"bridge\0"
+            waiting = lagging and (not is_bridge or index in addressed)
             if info.get(_INFO_SLAVE_KIND) == b"bridge\0":
                 port = _attributes(info.get(_INFO_SLAVE_DATA, b""))
                 timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
                 waiting |= timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
-            name = attributes[_IFLA_IFNAME].rstrip(b"\0").decode(errors="surrogateescape")
-            found[index] = Device(name, info.get(_INFO_KIND) == b"bridge\0", not waiting)
+            found[index] = Device(is_bridge, not waiting)
         return found
 
     def queues(self) -> list[Queue]:

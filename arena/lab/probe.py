@@ -3,6 +3,9 @@
 import itertools
 import time
 import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from arena.errors import ArenaError
 from arena.lab.cables import CableTester
@@ -13,6 +16,8 @@ from arena.lab.messages import Findings
 from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
 from arena.lab.services import Services
 from arena.topologies.intent import Intent
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
 
@@ -66,25 +71,34 @@ class Probe:
         self._quiet.find_shapers()
 
     def _round(self, attempt: int) -> Findings:
-        violated = []
+        violated, dead = [], []
         self._cool()
-        self.services.restart()
         exchanges = Exchanges(
             self._namespaces, self._addresses, self.services, self._quiet, self._source_ports
         )
         try:
             with self._quiet.round(attempt), exchanges:
-                for count, (number, flow) in enumerate(self._flows):
+                for number, flow in self._flows:
                     wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
-                    if exchanges.attempt(number, flow) is not wanted:
+                    if self._try(partial(exchanges.attempt, number, flow), attempt) is not wanted:
                         violated.append(number)
-                    if count % 16 == 0:
-                        self._quiet.check_budget()
-                dead = [number for number, link in enumerate(self._links) if not self._cables.passes(link)]
+                for number, link in enumerate(self._links):
+                    if not self._try(partial(self._cables.passes, link), attempt):
+                        dead.append(number)
         finally:
             self._cool()
         return Findings(sorted(violated), dead)
 
+    def _try(self, test: Callable[[], T], attempt: int) -> T:
+        result = test()
+        self._quiet.check_budget()
+        # Drops that keep coming may be this network's own doing, and then no retry would be spared them.
+        if attempt and self._quiet.has_dropped():
+            self._cool()
+            raise Overwhelmed if self._quiet.floods(test) else Disturbed
+        return result
+
     def _cool(self) -> None:
+        self.services.restart()  # first, since ending a connection sends a packet
         for space in self._namespaces.values():
             space.cool()

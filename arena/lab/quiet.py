@@ -10,15 +10,16 @@ import os
 import select
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from arena.lab import linux
-from arena.lab.limits import ANSWER_SECONDS, ROUND_CPU_SECONDS
+from arena.lab.limits import ANSWER_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
 from arena.lab.namespace import Namespace
 
 _NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
 _STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
+_BACKLOG_PACKETS = 1000  # what a CPU's queue holds by default
 
 
 class Disturbed(Exception):
@@ -36,7 +37,8 @@ class Quiet:
         self._slow: set[tuple[str, int, int]] = set()
         self._softnet = os.open("/proc/net/softnet_stat", os.O_RDONLY)
         self._cpu = 0
-        self._cpu_deadline = 0.0
+        self._cpu_deadline = self._queued_seconds = 0.0
+        self._before = (b"", 0)
         self._own: Namespace | None = None
 
     def find_shapers(self) -> None:
@@ -52,20 +54,37 @@ class Quiet:
         allowed = sorted(os.sched_getaffinity(0))
         self._cpu = allowed[attempt % len(allowed)] if attempt else linux.current_cpu()
         self._cpu_deadline = time.process_time() + ROUND_CPU_SECONDS
+        self._queued_seconds = 0.0
         self._slow.clear()
         os.sched_setaffinity(0, {self._cpu})
         try:
-            before = self._overflows()
+            self._before = self._overflows()
             yield
             self.wait()
             self._check_for_storm_elsewhere()
-            if self._overflows() != before:
+            if self._overflows() != self._before:
                 raise Disturbed
         finally:
             os.sched_setaffinity(0, allowed)
 
     def check_budget(self) -> None:
-        if time.process_time() > self._cpu_deadline:
+        if time.process_time() > self._cpu_deadline or self._queued_seconds > ROUND_QUEUE_SECONDS:
+            raise Disturbed if self.has_dropped() else Overwhelmed  # another lab's storm eats time too
+
+    def has_dropped(self) -> bool:
+        """Whether this CPU's queue has overflowed in this round."""
+        return self._cpu_row()[1] != self._before[0]
+
+    def floods(self, test: Callable[[], object]) -> bool:
+        """Whether this lab makes enough packets of one test to overflow a queue all by itself."""
+        first, drops = self._sent(), self._cpu_row()[1]
+        test()
+        self.wait()
+        return self._cpu_row()[1] != drops and self._sent() - first >= _BACKLOG_PACKETS
+
+    def check_strays(self, count: int) -> None:
+        """A storm can fill a socket as fast as it is read."""
+        if count > _STORM_PACKETS:
             raise Overwhelmed
 
     def wait(self) -> None:
@@ -79,7 +98,9 @@ class Quiet:
             if late:
                 self._slow |= held  # one wait is enough to know that it is too slow
                 return
+            began = time.monotonic()
             time.sleep(0.0002)
+            self._queued_seconds += time.monotonic() - began
 
     def _held(self) -> set[tuple[str, int, int]]:
         queues = ((space.name, queue) for space in self._shaped for queue in space.netlink.queues())

@@ -13,8 +13,10 @@ _REFUSED = (
     *("memfd_create", "memfd_secret", "mq_open", "msgget", "semget", "shmget"),  # memory that no cap counts
 )
 # Only one user exists in the sandbox, and tcpdump exits if it cannot change to another.
-_PRETENDED = ("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups", "chown")
-_PRETENDED += ("fchown", "fchownat")
+_PRETENDED = (
+    *("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups"),
+    *("chown", "fchown", "fchownat"),
+)
 # Some other families, such as vsock, reach beyond a network namespace.
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK, socket.AF_PACKET)
 

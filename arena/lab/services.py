@@ -10,12 +10,27 @@ from arena.lab.namespace import Namespace
 from arena.protocol import Flow
 
 IP_PKTINFO = 8
-IP_MTU_DISCOVER, IP_PMTUDISC_DO = 10, 2
+IP_MTU_DISCOVER, IP_PMTUDISC_DONT, IP_PMTUDISC_DO = 10, 0, 2
+_RESET_ON_CLOSE = struct.pack("=ii", 1, 0)
 _GREETING = b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n"
 
 
 def forbid_fragments(endpoint: socket.socket) -> None:
     endpoint.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
+
+
+def allow_fragments(endpoint: socket.socket) -> None:
+    endpoint.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DONT)
+
+
+def reset_on_close(endpoint: socket.socket) -> None:
+    """A polite close would go on sending, and fill the caches, long after the socket is gone."""
+    endpoint.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+
+
+def sent_from(address: bytes) -> tuple[int, int, bytes]:
+    """The control message that sets a packet's source address."""
+    return socket.IPPROTO_IP, IP_PKTINFO, struct.pack("=i4s4x", 0, address)
 
 
 class Datagram:
@@ -28,8 +43,7 @@ class Datagram:
         self.address = socket.inet_ntoa(self._local)
 
     def answer(self, payload: bytes) -> None:
-        source = (socket.IPPROTO_IP, IP_PKTINFO, struct.pack("=i4s4x", 0, self._local))
-        self._server.sendmsg([payload], [source], 0, self._sender)
+        self._server.sendmsg([payload], [sent_from(self._local)], 0, self._sender)
 
 
 class Services:
@@ -59,6 +73,7 @@ class Services:
             try:
                 if protocol == "tcp":
                     server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    reset_on_close(server)  # its connections inherit this
                     server.bind(("0.0.0.0", port))
                     server.listen()
                 else:

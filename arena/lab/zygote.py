@@ -16,8 +16,10 @@ from arena.lab import sandbox, seccomp, server
 
 def main(requests: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the keepers
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)  # `nohup` or `&` would have every command ignore them
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds nine for each node
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds ten for each node
     numCores()  # Mininet starts a process for this, once
     seccomp.program()
     gc.freeze()  # a collection in a child would copy every shared page
