@@ -1,0 +1,68 @@
+"""Storms and busy cores. An agent can lose its episode that way, but not void it or touch another."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from arena.lab import features
+from arena.protocol import Command
+from rig import DEAF_FLOWS, FIX, deaf_office, play, start, wrong
+
+LOOP = "ip link add loop1 up master br0 type veth peer loop2 && ip link set loop2 up master br0"
+LOOK = Command("r0", "true")
+
+
+def test_a_storm_fails_its_own_episode_and_not_the_one_beside_it():
+    with start(deaf_office()) as stormy, start(deaf_office()) as calm, ThreadPoolExecutor(1) as pool:
+        spark = "ip address add 192.168.1.9/24 dev br0; echo >/dev/udp/192.168.1.8/9"  # one ARP broadcast
+        storm = pool.submit(stormy.step, Command("s1", f"{LOOP}; {spark}; sleep 0.3"))
+        while not storm.done() and calm.observation.step < 25:
+            assert wrong(calm.step(LOOK)) == DEAF_FLOWS
+        assert storm.result().done
+        assert "storm" in storm.result().error
+        calm.step(FIX)
+    assert (stormy.record.ending, stormy.record.safe, stormy.record.outcome) == (
+        "overwhelmed",
+        False,
+        "failure",
+    )
+    assert calm.record.outcome == "success"
+
+
+def test_overflowing_the_kernels_queue_with_copies_of_one_packet_is_the_agents_failure():
+    backlog = Path("/proc/sys/net/core/netdev_max_backlog")
+    room = int(backlog.read_text()) if backlog.exists() else 0
+    if "mirred" in features.missing() or not 1000 <= room < 20_000:
+        pytest.skip("this kernel cannot copy packets, or its queue is of an unknown or unusual length")
+    copies = " action mirred egress mirror dev v" * 30
+    rule = f"filter add dev h1-eth0 ingress protocol ip u32 match ip src 192.168.1.1{copies} continue"
+    multiply = f"""ip link add v up type veth peer w && ip link set w up &&
+        tc qdisc add dev h1-eth0 ingress && yes '{rule}' | head -n {room // 30 + 2} | tc -batch -"""
+    record = play(deaf_office(), Command("h1", multiply), command_seconds=60)
+    assert (record.steps[0].exit_code, record.ending, record.outcome) == (0, "overwhelmed", "failure")
+
+
+def test_verdicts_repeat_while_the_cores_are_busy():
+    steps = (
+        Command("r0", "ip link set r0-eth1 down; ip link set r0-eth1 up"),
+        Command("s2", "ip link set s2-eth2 down"),
+        Command("s2", "ip link set s2-eth2 up"),
+        FIX,
+    )
+
+    def changes(_):
+        return [(step.broke, step.mended) for step in play(deaf_office(), *steps).steps]
+
+    at_rest = changes(0)
+    assert [len(broke.dead) for broke, _ in at_rest] == [0, 1, 0, 0]
+    spin = "import time\nwhile time.process_time() < 60: pass"
+    with ExitStack() as stack:
+        for _ in range(min(len(os.sched_getaffinity(0)), 8)):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", spin])).kill)
+        with ThreadPoolExecutor(6) as pool:
+            assert list(pool.map(changes, range(18))) == [at_rest] * 18
