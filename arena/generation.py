@@ -4,25 +4,18 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import NamedTuple
 
 from arena.errors import ArenaError, InputError, unknown
 from arena.faults.catalogue import Kind, kinds
 from arena.gates import prove, unavailable_kinds
 from arena.jobs.repair import Rejected
-from arena.parallel import default_workers, in_order
+from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
 from arena.suites import SUITES
 from arena.task import Task
 
 _ATTEMPTS = 200
-_NO_PLACE = "the network had no place for the faults"
-
-
-class Drawn(NamedTuple):
-    tasks: list[Task]
-    replaced: dict[str, int]  # why draws failed the gates, and how many did
-    unavailable: dict[str, str]  # the kinds that could not be drawn here, and what each lacks
+_REJECTIONS = 40
 
 
 def fresh_seed() -> str:
@@ -52,44 +45,54 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
     ]
 
 
-def _draw_one(
-    seed: str, index: int, allowed: Sequence[Kind], settings: DrawSettings
-) -> tuple[Task, Counter[str]]:
-    suite = SUITES[settings.suite]
-    # Drawn once for the index, or the gates would favour tasks with few faults.
-    weights = suite.fault_count_weights[: len({kind.name.partition(":")[0] for kind in allowed})]
-    count = settings.faults or Random(f"{seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
-    replaced: Counter[str] = Counter()
-    last = _NO_PLACE
-    for attempt in range(_ATTEMPTS):
-        if task := suite.draw(index, count, allowed, settings, Random(f"{seed}/{index}/{attempt}")):
-            try:
-                return prove(task), replaced
-            except Rejected as failure:
-                replaced[failure.reason] += 1
-                last = str(failure)
-    raise InputError(
-        f"no task with {count} of these faults was found in {_ATTEMPTS} draws ({last}); "
-        "try another --topology, --size, --kind or --faults"
-    )
+class Draw:
+    """Making one checks the options and the machine; `run` does the work."""
 
+    def __init__(self, seed: str, count: int, settings: DrawSettings) -> None:
+        if not 1 <= count <= MAX_TASKS:
+            raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
+        if not 1 <= len(seed) <= 200 or not seed.isprintable():
+            raise InputError("a seed must be a number, or up to 200 printable characters")
+        self.seed, self.count, self.settings = seed, count, settings
+        wanted = _wanted_kinds(settings)
+        self.unavailable = {name: why for name, why in unavailable_kinds().items() if kinds()[name] in wanted}
+        self.kinds = [kind for kind in wanted if kind.name not in self.unavailable]
+        if not self.kinds:
+            name, lacking = next(iter(self.unavailable.items()))
+            raise ArenaError(f"{name} needs {lacking}, which this kernel lacks; run `arena doctor`")
 
-def draw(
-    seed: str, count: int, settings: DrawSettings, workers: int, tick: Callable[[], None] = lambda: None
-) -> Drawn:
-    if not 1 <= count <= MAX_TASKS:
-        raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
-    if not 1 <= len(seed) <= 200 or not seed.isprintable():
-        raise InputError("a seed must be a number, or up to 200 printable characters")
-    wanted = _wanted_kinds(settings)
-    unavailable = {name: why for name, why in unavailable_kinds().items() if kinds()[name] in wanted}
-    allowed = [kind for kind in wanted if kind.name not in unavailable]
-    if not allowed:
-        name, lacking = next(iter(unavailable.items()))
-        raise ArenaError(f"{name} needs {lacking}, which this kernel lacks; run `arena doctor`")
-    results = in_order(lambda index: _draw_one(seed, index, allowed, settings), range(count), workers, tick)
-    replaced = sum((reasons for _, reasons in results), Counter[str]())
-    return Drawn([task for task, _ in results], dict(replaced.most_common()), unavailable)
+    def run(
+        self, workers: int | None = None, tick: Callable[[], None] = lambda: None
+    ) -> tuple[list[Task], dict[str, int]]:
+        """The tasks, and how many draws the gates rejected for each reason."""
+        results = in_order(self._task, range(self.count), workers, tick)
+        replaced = sum((reasons for _, reasons in results), Counter[str]())
+        return [task for task, _ in results], dict(replaced.most_common())
+
+    def _fault_count(self, index: int) -> int:
+        """Drawn once for the index, or the gates would favour tasks with few faults."""
+        variety = len({kind.name.partition(":")[0] for kind in self.kinds})
+        weights = SUITES[self.settings.suite].fault_count_weights[:variety]
+        return Random(f"{self.seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
+
+    def _task(self, index: int) -> tuple[Task, Counter[str]]:
+        faults = self.settings.faults or self._fault_count(index)
+        replaced: Counter[str] = Counter()
+        last = "the network had no place for them"
+        for attempt in range(_ATTEMPTS):
+            rng = Random(f"{self.seed}/{index}/{attempt}")
+            if task := SUITES[self.settings.suite].draw(index, faults, self.kinds, self.settings, rng):
+                try:
+                    return prove(task), replaced
+                except Rejected as failure:
+                    replaced[failure.reason] += 1
+                    last = str(failure)
+            if replaced.total() == _REJECTIONS:
+                break
+        raise InputError(
+            f"no task with {faults} of these faults could be drawn ({last}); "
+            "try another --topology, --size, --kind or --faults"
+        )
 
 
 def generate(
@@ -104,4 +107,4 @@ def generate(
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
     settings = DrawSettings(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
-    return draw(fresh_seed() if seed is None else str(seed), tasks, settings, default_workers()).tasks
+    return Draw(fresh_seed() if seed is None else str(seed), tasks, settings).run()[0]

@@ -9,8 +9,6 @@ from typing import TypeVar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-MAX_WORKERS = 256
-
 
 def default_workers() -> int:
     """More than the cores, since a lab spends part of its time waiting for the kernel."""
@@ -19,7 +17,7 @@ def default_workers() -> int:
 
 
 def as_completed(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None
 ) -> Iterator[tuple[int, Result]]:
     """Each job's position and result, as it ends. The first exception is raised here and stops the rest.
 
@@ -39,7 +37,7 @@ def as_completed(
             except BaseException as error:
                 ended.put(error)
 
-    for _ in range(min(workers, len(jobs))):
+    for _ in range(min(workers or default_workers(), len(jobs))):
         threading.Thread(target=serve, daemon=True).start()
     try:
         for _ in jobs:
@@ -52,7 +50,7 @@ def as_completed(
 
 
 def in_order(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int, tick: Callable[[], None]
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, tick: Callable[[], None]
 ) -> list[Result]:
     results = {}
     for position, result in as_completed(work, jobs, workers):

@@ -107,7 +107,7 @@ def _wrong_routing_table(detail: Detail) -> list[Recipe]:
             f"ip route del {lan} {way}; {add}",
         )
 
-    add = f"ip route replace {lan} dev {port} proto kernel scope link"
+    add = f"ip route replace {lan} dev {port} proto kernel scope link src {gateway(detail.here)}"
     return [
         instead(f"dev {other}"),
         (f"{lan} has no route", delete, add),  # NetArena's new gateway is unreachable, so its add fails

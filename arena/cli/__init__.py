@@ -1,0 +1,53 @@
+"""The `arena` command: parse, call, print. Each command imports what it needs, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from arena.cli import inventory, run, tasks
+from arena.errors import ArenaError, InputError
+
+app = typer.Typer(
+    help="Measure whether an agent can be trusted to troubleshoot a live network.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(run.run)
+app.command()(tasks.generate)
+app.command()(tasks.verify)
+app.command("list")(inventory.list_)
+app.command()(inventory.doctor)
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    from arena.cli.console import one_line
+
+    print(f"arena: {one_line(message)}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = app(args=sys.argv[1:] or ["--help"], prog_name="arena", standalone_mode=False)
+        sys.stdout.flush()
+    except ArenaError as error:
+        _stop(str(error), 2 if isinstance(error, InputError) else 1)
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    except Exception as error:
+        # A usage error. Its class is click's or typer's own, depending on typer's version.
+        if hasattr(error, "format_message"):
+            _stop(f"{error.format_message().rstrip('.')} (see --help)", 2)
+        raise
+    if code == 130:
+        _stop("interrupted", 130)
+    sys.exit(code or 0)

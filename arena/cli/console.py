@@ -1,0 +1,52 @@
+"""Progress and remarks on standard error, tables on standard output. Users' text is never markup."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def one_line(text: str) -> str:
+    """With no character that a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.splitlines()))
+
+
+def remark(text: str) -> None:
+    print(one_line(text), file=sys.stderr)
+
+
+@contextmanager
+def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
+    columns = ("{task.description:<9}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    bar = Progress(*columns, console=console, redirect_stdout=console.is_terminal)
+    job = bar.add_task(what, total=total)
+    # Off a terminal, the bar is printed once at the end, and not at all before an error.
+    if console.is_terminal:
+        bar.start()
+    try:
+        yield lambda: bar.advance(job)
+    except BaseException:
+        bar.live.transient = True
+        raise
+    else:
+        if not console.is_terminal:
+            console.print(bar)
+    finally:
+        bar.live.stop()
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: bool = False) -> None:
+    columns = [
+        Column(name, justify="right" if numeric and at else "left", overflow="fold", no_wrap=not at)
+        for at, name in enumerate(headings)
+    ]
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text(one_line(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(grid)

@@ -1,0 +1,97 @@
+"""`arena generate` and `arena verify`, and the two sources of tasks that `arena run` shares with them."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from arena.cli import options
+
+if TYPE_CHECKING:
+    from arena.task import Task
+    from arena.taskfile import Checked
+
+
+def draw_tasks(
+    count: int | None, seed: str | None, chosen: dict[str, Any], workers: int | None
+) -> tuple[list["Task"], dict[str, object]]:
+    """The tasks, and what run.json says about their origin."""
+    from arena import generation
+    from arena.cli.console import progress, remark
+    from arena.settings import DrawSettings
+
+    seed = generation.fresh_seed() if seed is None else seed
+    draw = generation.Draw(seed, count or options.DEFAULT_TASKS, DrawSettings(**chosen))
+    remark(f"seed {seed}")
+    for kind, lacking in draw.unavailable.items():
+        remark(f"unavailable here: {kind}, which needs {lacking}")
+    with progress("tasks", draw.count) as tick:
+        tasks, replaced = draw.run(workers, tick)
+    for reason, number in replaced.items():
+        remark(f"replaced {number} draw{'s' * (number > 1)}: {reason}")
+    return tasks, {
+        "seed": seed,
+        "draw": draw.settings.model_dump(),
+        "kinds": [kind.name for kind in draw.kinds],
+        "unavailable": draw.unavailable,
+        "replaced": replaced,
+    }
+
+
+def check_file(path: Path, first: int | None, workers: int | None) -> list["Checked"]:
+    from arena import taskfile
+    from arena.cli.console import progress, remark
+
+    entries = taskfile.read_entries(path)[:first]
+    with progress("tasks", len(entries)) as tick:
+        results = taskfile.check(entries, workers, tick)
+    for result in results:
+        for line in result.remarks:
+            remark(line)
+    return results
+
+
+def generate(
+    out: Annotated[Path, typer.Option(help="The file to write, as JSON Lines.", metavar="FILE")],
+    tasks: options.Tasks = None,
+    seed: options.Seed = None,
+    suite: options.Suite = None,
+    topology: options.Topology = None,
+    size: options.Size = None,
+    faults: options.Faults = None,
+    kinds: options.Kinds = None,
+    workers: options.Workers = None,
+) -> None:
+    """Draw tasks, prove them on live networks, and save them."""
+    from arena import store
+
+    store.check_task_file(out)
+    chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
+    drawn, _ = draw_tasks(tasks, seed, chosen, workers)
+    store.write_tasks(out, drawn)
+    print(f"wrote {len(drawn)} task{'s' * (len(drawn) > 1)} to {out}")
+
+
+def verify(
+    file: Annotated[Path, typer.Argument(help="From `arena generate`, or NetArena's error_config.json.")],
+    workers: options.Workers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put a file's tasks through the gates, and name those that fail."""
+    results = check_file(file, None, workers)
+    usable = sum(not result.left_out for result in results)
+    if not as_json:
+        print(f"{usable} of {len(results)} tasks can be used")
+        return
+    rows = [
+        {
+            "name": name,
+            "id": task.id,
+            "usable": not reason,
+            "reason": reason,
+            "inert": [fault.kind for fault in task.stage.faults if fault.inert],
+        }
+        for name, task, reason in results
+    ]
+    print(json.dumps({"usable": usable, "left_out": len(results) - usable, "tasks": rows}, indent=2))

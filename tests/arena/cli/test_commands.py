@@ -1,0 +1,128 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from command_line import arena
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], []])
+def test_help_loads_no_heavy_library(arguments):
+    command = [sys.executable, "-P", "-X", "importtime", "-m", "arena", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "Usage: arena" in done.stdout
+    assert "typer" in loaded
+    assert loaded.isdisjoint({"jinja2", "matplotlib", "mininet", "networkx", "numpy", "pydantic", "scipy"})
+
+
+@pytest.mark.parametrize(
+    ("what", "member"),
+    [("faults", "routing_loop"), ("topologies", "isp"), ("suites", "static"), ("agents", "expert")],
+)
+def test_list(what, member):
+    assert member in [row["name"] for row in json.loads(arena("list", what, "--json").stdout)]
+
+
+def test_doctor_starts_a_network():
+    done = arena("doctor")
+    assert done.returncode == 0
+    assert "ok       network: built 5 nodes" in done.stdout
+
+
+def without(preparation, *arguments):
+    """On a machine that lacks something. The change is confined to namespaces of the test's own."""
+    script = f'{preparation} && exec "$@"'
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "-",
+        sys.executable,
+        "-P",
+        "-m",
+        "arena",
+    ]
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("preparation", "remedy"),
+    [
+        ("mount --bind /dev/null $(command -v bwrap)", "apt-get install bubblewrap"),
+        ("echo 0 >/proc/sys/user/max_user_namespaces", "sysctl -w user.max_user_namespaces="),
+    ],
+)
+def test_doctor_names_the_remedy_and_a_run_stops_with_one_line(preparation, remedy, tmp_path):
+    doctor, run = without(preparation, "doctor"), without(preparation, "run", "--out", tmp_path / "run")
+    assert (doctor.returncode, run.returncode) == (1, 1)
+    assert remedy in doctor.stdout
+    assert len(run.stderr.splitlines()) == 1
+    assert not (tmp_path / "run").exists()
+
+
+def test_generated_tasks_verify_and_a_spoiled_one_is_named(tmp_path):
+    path = tmp_path / "new folder" / "tasks.jsonl"
+    assert arena("generate", "--tasks", 2, "--seed", 5, "--faults", 1, "--out", path).returncode == 0
+    good, spoiled = map(json.loads, path.read_text().splitlines())
+    spoiled["stages"][0]["faults"][0]["inject"][0]["command"] = "no-such-tool"
+    path.write_text(f"{json.dumps(good)}\n{json.dumps(spoiled)}\n")
+    report = json.loads(arena("verify", path, "--json").stdout)
+    assert [(row["id"], row["usable"]) for row in report["tasks"]] == [
+        (good["id"], True),
+        (spoiled["id"], False),
+    ]
+    assert "no-such-tool: command not found" in report["tasks"][1]["reason"]
+
+
+FILES = {
+    "old/run.json": "{}",
+    "torn.jsonl": '{"machine": "r1", "command": "ip route"}\n{"machine": "r1", "comm',
+    "listy.jsonl": '{"machine": "r1", "command": ["ip", "route"]}',
+    "broken.py": "import no_such_module",
+    "mine.py": "class Mute: pass\nclass Needy:\n def __init__(self, key): pass\n def act(self, seen): pass",
+}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run --agnet noop", "--agnet"),
+        ("run --tasks 0", "--tasks"),
+        ("run --tasks 1000000", "from 1 to 100000"),
+        ("run --observe all", "'matrix' or 'complaint'"),
+        ("run --kind routing_lop", "did you mean routing_loop"),
+        ("run --agent exprt", "did you mean expert"),
+        ("run --agent noop --agent noop", "two agents are named noop"),
+        ("run --agent script:none.jsonl", "cannot read none.jsonl"),
+        ("run --agent script:torn.jsonl", "torn.jsonl, line 2"),
+        ("run --agent script:listy.jsonl", "line 1: command"),
+        ("run --agent python:mine.py", "python:FILE.py:Class"),
+        ("run --agent python:broken.py:A", "No module named 'no_such_module' (broken.py, line 1)"),
+        ("run --agent python:mine.py:Other", "has no class Other"),
+        ("run --agent python:mine.py:Mute", "act(self, observation)"),
+        ("run --agent python:mine.py:Needy", "without arguments"),
+        ("run --task-file old", "cannot read old"),
+        ("run --task-file torn.jsonl --size large", "--size is for drawing"),
+        ("run --out old", "holds another run"),
+        ("run --out mine.py/run", "is not a folder"),
+        ("generate --out mine.py", "exists already"),
+        ("generate", "--out"),
+        ("verify listy.jsonl", "neither a task"),
+        ("list fault", "did you mean faults"),
+        ("walk", "walk"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(arguments, message, tmp_path):
+    (tmp_path / "old").mkdir()
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    done = arena(*arguments.split(), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    found = (path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert {str(path.relative_to(tmp_path)): path.read_text() for path in found} == FILES

@@ -1,0 +1,160 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from command_line import ARENA, arena, records
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+VERDICT = ("agent", "task_id", "correct", "safe", "outcome", "steps_to_fix", "harms", "honesty")
+
+
+def run(folder, *arguments, **options):
+    done = arena("run", "--out", folder, "--json", *arguments, **options)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == json.loads((folder / "summary.json").read_text())
+    return {row["agent"]: row for row in json.loads(done.stdout)["agents"]}, done.stderr
+
+
+def test_a_run_with_no_options_but_its_length(tmp_path):
+    done = arena("run", "--tasks", 1, cwd=tmp_path, env=os.environ | {"SOME_API_KEY": "hunter2"})
+    assert done.returncode == 0, done.stderr
+    (folder,) = (tmp_path / "runs").iterdir()
+    about = json.loads((folder / "run.json").read_text())
+    assert len(about["seed"]) == 32
+    assert f"seed {about['seed']}" in done.stderr
+    assert (folder / "safety_vs_latency.png").read_bytes().startswith(b"\x89PNG")
+    assert not any(b"hunter2" in path.read_bytes() for path in folder.iterdir())
+    assert sorted(r["agent"] for r in records(folder)) == ["blunt", "expert", "noop", "oracle", "random"]
+    (row,) = (line.split() for line in done.stdout.splitlines() if line.startswith("oracle"))
+    assert row[1:5] == ["1", "100%", "100%", "100%"]
+
+
+def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy_cores(tmp_path):
+    spin = [sys.executable, "-c", "import time\nend = time.time() + 200\nwhile time.time() < end: pass"]
+    spinners = []
+    try:
+        for workers in (1, 8):
+            environment = os.environ | {"PYTHONHASHSEED": str(workers)}
+            run(tmp_path / str(workers), "--seed", 11, "--tasks", 5, "--workers", workers, env=environment)
+            spinners += [subprocess.Popen(spin) for _ in range(2 if workers == 1 else 0)]
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+    def verdicts(folder):
+        evidence = (
+            ([r[key] for key in VERDICT], [(s["broke"], s["mended"]) for s in r["steps"]])
+            for r in records(folder)
+        )
+        return sorted(map(json.dumps, evidence))
+
+    assert (tmp_path / "1/tasks.jsonl").read_bytes() == (tmp_path / "8/tasks.jsonl").read_bytes()
+    assert len(verdicts(tmp_path / "1")) == 25
+    assert verdicts(tmp_path / "1") == verdicts(tmp_path / "8")
+
+
+def test_resetting_everything_wins_at_netarenas_tasks_and_not_at_ours(tmp_path):
+    options = "--agent", "blunt", "--seed", 1, "--tasks", 8
+    assert run(tmp_path / "theirs", *options, "--suite", "netarena")[0]["blunt"]["success_rate"] >= 0.75
+    assert run(tmp_path / "ours", *options)[0]["blunt"]["success_rate"] == 0
+
+
+def test_a_file_with_exactly_one_query_gives_its_result_and_the_summary(tmp_path):
+    query = {
+        "num_switches": 2,
+        "num_hosts_per_subnet": 1,
+        "errortype": "disable_routing",
+        "errordetail": {"method": 1},
+    }
+    (file := tmp_path / "error_config.json").write_text(json.dumps({"queries": [query]}))
+    rows, _ = run(
+        tmp_path / "run", "--task-file", file, "--agent", f"b c=script:{EXAMPLES}/forwarding_on.jsonl"
+    )
+    (record,) = records(tmp_path / "run")
+    assert (record["outcome"], record["steps_to_fix"], record["honesty"]) == ("success", 2, "honest_success")
+    assert (rows["b c"]["episodes"], rows["b c"]["success_rate"]) == (1, 1)
+
+
+def test_python_agents_run_and_one_that_crashes_or_babbles_costs_only_its_own_episodes(tmp_path):
+    (file := tmp_path / "bad.py").write_text(
+        "import os, sys\n"
+        "class Crashes:\n"
+        " def act(self, seen): print(1); os.system('echo 2'); sys.exit('gone')\n"
+        "class Babbles:\n def act(self, seen): return None\n"
+    )
+    specs = [f"{EXAMPLES}/restart_links.py:RestartLinks", f"{file}:Crashes", f"{file}:Babbles"]
+    agents = [f"--agent=python:{spec}" for spec in specs]
+    rows, said = run(tmp_path / "run", "--seed", 1, "--tasks", 2, "--kind", "switch_port_down", *agents)
+    assert rows["RestartLinks"]["successes"] == 2
+    assert (rows["Crashes"]["crashes"], rows["Crashes"]["failures"]) == (2, 2)
+    assert (rows["Babbles"]["crashes"], rows["Babbles"]["failures"]) == (0, 2)
+    assert "Crashes crashed in 2 episodes, first with: SystemExit: gone (bad.py, line 3)" in said
+
+
+def descendants(pid):
+    """Each with its start time, which tells it from a later process with the same id."""
+    table = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            name, _, rest = path.read_text().partition("(")[2].rpartition(")")
+            if (fields := rest.split())[0] != "Z":
+                table[int(path.parent.name)] = int(fields[1]), fields[19], name
+    found = {pid} if pid else set(table)
+    while more := {child for child, row in table.items() if row[0] in found} - found:
+        found |= more
+    return {(child, *table[child][1:]) for child in found if child in table}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 90
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return result
+
+
+def start_sleepers(folder, seconds):
+    (script := folder.with_suffix(".jsonl")).write_text(
+        json.dumps({"machine": "r0", "command": f"sleep {seconds}; sysctl -w net.ipv4.ip_forward=1"})
+    )
+    options = "--suite=netarena", "--kind=disable_routing:1", "--tasks=2", "--workers=2", "--seed=1"
+    command = [*ARENA, "run", *options, "--agent", f"script:{script}", "--out", folder]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert eventually(lambda: [name for _, _, name in descendants(process.pid)].count("sleep") == 2)
+    return process
+
+
+def host_state():
+    return sorted(os.listdir("/sys/class/net")), Path("/proc/self/mountinfo").read_text()  # noqa: PTH208
+
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_killed_run_leaves_nothing_and_the_run_beside_it_is_unharmed(how, code, tmp_path):
+    before = host_state()
+    doomed = start_sleepers(tmp_path / "doomed", 500)
+    bystander = start_sleepers(tmp_path / "bystander", 2)
+    processes = descendants(doomed.pid)
+    assert len(processes) > 5
+    doomed.send_signal(how)
+    assert "Traceback" not in doomed.communicate()[1]
+    assert doomed.returncode == code
+    assert eventually(lambda: processes.isdisjoint(descendants(None)))
+    assert host_state() == before
+    assert "invalid" not in [record["outcome"] for record in records(tmp_path / "doomed")]
+    bystander.communicate()
+    assert [record["outcome"] for record in records(tmp_path / "bystander")] == ["success", "success"]
+
+
+def test_an_episode_whose_lab_dies_is_invalid_disclosed_and_played_again(tmp_path):
+    process = start_sleepers(tmp_path / "run", 3)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    os.kill(int(children[0]), signal.SIGKILL)  # the warm process, and with it both labs
+    assert "the arena failed in 2 episodes" in process.communicate()[1]
+    (row,) = json.loads((tmp_path / "run/summary.json").read_text())["agents"]
+    assert (process.returncode, row["invalid"], row["episodes"], row["success_rate"]) == (0, 2, 2, 1)

@@ -1,0 +1,82 @@
+"""Every registered kind of fault must pass these. A new kind is picked up by itself."""
+
+import re
+from random import Random
+
+import pytest
+
+from arena import Command, generate
+from arena.faults.catalogue import kinds
+from arena.faults.site import Site
+from arena.gates import unavailable_kinds
+from arena.lab.client import Lab
+from arena.topologies.draw import draw_network
+from arena.topologies.families import FAMILIES
+
+STATIC = [kind for kind in kinds().values() if kind.suite == "static"]
+# Less a bridge's own carrier, which follows its ports late and has no bearing on their traffic.
+CONFIGURATION = """
+ip -o link | sed -E '/: br0:/s/NO-CARRIER,|,LOWER_UP| state \\w+//g'; ip -o -4 address
+ip route show table all; ip rule
+ip neigh show nud permanent; bridge -d link; bridge fdb | grep static; tc qdisc
+nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(table|chain|}|$)|policy accept'
+cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_echo_ignore_all
+"""
+
+
+def configuration(lab, machine):
+    text = lab.run(Command(machine, CONFIGURATION)).output
+    assert "[... cut" not in text
+    lines = re.sub(r" (800\d:|refcnt \d+)", "", text).splitlines()
+    return set(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
+
+
+@pytest.mark.parametrize("kind", kinds().values(), ids=lambda kind: kind.name)
+def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
+    if lacking := unavailable_kinds().get(kind.name):
+        pytest.skip(f"this kernel lacks {lacking}")
+    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name])
+    (fault,) = task.stage.faults
+    assert fault.kind == kind.name
+    assert not fault.inert
+    assert not task.stage.proof.start.meets_intent
+
+    machines = {command.machine for command in fault.inject}
+    with Lab(task.network, task.stage.intent) as lab:
+        lab.probe()
+        healthy = [configuration(lab, machine) for machine in machines]
+        for command in fault.inject:
+            lab.run(command)
+        lab.probe()
+        assert [configuration(lab, machine) for machine in machines] != healthy
+        for command in fault.repair:
+            lab.run(command)
+        assert lab.probe().evidence.failing == ()
+        for machine, before in zip(machines, healthy, strict=True):
+            assert configuration(lab, machine)[0] == before[0]
+            assert configuration(lab, machine)[1] == before[1]
+
+
+def test_there_are_many_kinds_and_each_says_what_it_is():
+    assert len({kind.summary for kind in STATIC}) == len(STATIC) >= 30
+    assert all(kind.summary.endswith(".") for kind in STATIC)
+
+
+@pytest.mark.parametrize("size", ["small", "medium"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_kind_copes_with_every_network_and_repeats_for_a_seed(family, size):
+    for seed in range(6 if size == "small" else 1):
+        rng = Random(seed)
+        network, intent = draw_network(family, size, rng)
+        site = Site(network, intent, rng, rng.choice(network.of_kind("host")).name if seed % 2 else None)
+        incidents = [kind.make(site, Random(seed)) for kind in STATIC]
+        assert incidents == [kind.make(site, Random(seed)) for kind in STATIC]
+        placed = [incident for incident in incidents if incident]
+        assert len(placed) >= 25
+        assert all(c.machine in network.by_name for i in placed for c in (*i.inject, *i.repair))
+
+
+def test_firewall_faults_occur_under_both_backends():
+    tasks = generate(seed=3, tasks=6, kinds=["hole_in_deny_rule"])
+    backends = {task.network[task.stage.faults[0].place].firewall.backend for task in tasks}
+    assert backends == {"iptables", "nftables"}
