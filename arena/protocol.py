@@ -50,7 +50,7 @@ class Finish(Frozen):
     answer: str | None = None
 
     def __init__(self, /, claim: Claim | None = None, answer: str | None = None, **extra: object) -> None:
-        super().__init__(claim=claim, answer=answer, **extra)
+        super().__init__(**{"claim": claim, "answer": answer}, **extra)
 
 
 class Observation(Frozen):

@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pydantic import ValidationError
 
@@ -86,7 +86,7 @@ def _python(argument: str) -> tuple[str, Factory]:
         inspect.signature(agent).bind()
     except TypeError:
         raise InputError(f"{name} in {path} must be constructible without arguments") from None
-    return name, lambda task: agent()
+    return name, lambda task: cast(Agent, agent())
 
 
 BUILT_IN: dict[str, tuple[str, Factory]] = {

@@ -49,7 +49,7 @@ def place_labels(axes: Axes, points: Sequence[tuple[float, float, str]], marker:
         if best is None:
             continue
         _, box, leader, gap = best
-        label.set_position(tuple(axes.transData.inverted().transform((box.min + box.max) / 2)))
+        label.set_position(tuple(axes.transData.inverted().transform(box.get_points().mean(axis=0))))
         taken.append(box)
         lines.append(leader)
         if gap > _GAPS[0]:

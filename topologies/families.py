@@ -80,7 +80,8 @@ def leaf_spine(routers: int, rng: Random) -> Backbone:
 def fat_tree(routers: int, rng: Random) -> Backbone:
     """Pods of edge and aggregation routers under a core; a full k=4 tree when large."""
     width, cores_each, pods = (1, 2, 2) if routers < 7 else (2, 1, 2) if routers < 16 else (2, 2, 4)
-    graph, access = nx.empty_graph(width * cores_each), []
+    graph = nx.empty_graph(width * cores_each)
+    access: list[int] = []
     for _ in range(pods):
         upper = range(len(graph), len(graph) + width)
         lower = range(upper.stop, upper.stop + width)

@@ -31,7 +31,8 @@ def build(subnets: int, hosts_per_subnet: int) -> tuple[Network, Intent]:
         ports[switch].append(Interface(name=far, mac=f"{mac}:02"))
         links.append(Link(a=End(node=node, interface=name), b=End(node=switch, interface=far)))
 
-    hosts, switches = [], []
+    hosts: list[Node] = []
+    switches: list[Node] = []
     for number in range(1, subnets + 1):
         switch = f"s{number}"
         plug(ROUTER, router_port(number), f"{gateway(number)}/24", switch)

@@ -1,5 +1,6 @@
 """The `arena` command: parse, call, print. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -33,6 +34,8 @@ def _stop(message: str, code: int) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not cost the table
     try:
         code = app(args=sys.argv[1:] or ["--help"], prog_name="arena", standalone_mode=False)
         sys.stdout.flush()

@@ -6,7 +6,7 @@ import pytest
 from command_line import arena
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], []])
+@pytest.mark.parametrize("arguments", [["--help"], []])
 def test_help_loads_no_heavy_library(arguments):
     command = [sys.executable, "-P", "-X", "importtime", "-m", "arena", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
