@@ -11,7 +11,7 @@ import select
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from arena.lab import linux
 from arena.lab.limits import ANSWER_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
@@ -61,7 +61,7 @@ class Quiet:
             self._before = self._overflows()
             yield
             self.wait()
-            self._check_for_storm_elsewhere()
+            self._check_for_storm_elsewhere(allowed)
             if self._overflows() != self._before:
                 raise Disturbed
         finally:
@@ -109,8 +109,10 @@ class Quiet:
     def _cpu_row(self) -> list[bytes]:
         """This CPU's line of softnet_stat: column 1 counts drops, 11 is the queue's length, 12 the CPU."""
         label = b"%08x" % self._cpu
-        rows = (line.split() for line in linux.reread(self._softnet).splitlines())
-        return next(row for row in rows if row[12] == label)
+        return next(row for row in self._rows() if row[12] == label)
+
+    def _rows(self) -> Iterator[list[bytes]]:
+        return (line.split() for line in linux.reread(self._softnet).splitlines())
 
     def _overflows(self) -> tuple[bytes, int]:
         return self._cpu_row()[1], self._namespaces[0].netlink.arp_overflows()
@@ -119,8 +121,10 @@ class Quiet:
         return sum(space.packets_sent() for space in self._namespaces)
 
     def _drain(self) -> None:
-        if not int(self._cpu_row()[11], 16):
-            return
+        if int(self._cpu_row()[11], 16):
+            self._pass_markers()
+
+    def _pass_markers(self) -> None:
         first = last = self._sent()
         while True:
             passed = self._pass_marker()
@@ -147,10 +151,15 @@ class Quiet:
             watch.register(marker, select.POLLIN)
             return bool(watch.poll(250))
 
-    def _check_for_storm_elsewhere(self) -> None:
+    def _check_for_storm_elsewhere(self, cpus: Sequence[int]) -> None:
         """A storm that a command started may be circling on another CPU."""
         first = last = self._sent()
         for _ in range(100):
+            # On a busy CPU a storm stands still for a while, so still counters alone prove nothing.
+            for cpu in {int(row[12], 16) for row in self._rows() if int(row[11], 16)}.intersection(cpus):
+                os.sched_setaffinity(0, {cpu})
+                with suppress(Disturbed):  # by another lab, on a CPU that this round did not use
+                    self._pass_markers()
             now = self._sent()
             if now == last:
                 return

@@ -34,6 +34,14 @@ def test_a_storm_fails_its_own_episode_and_not_the_one_beside_it():
     assert calm.record.outcome == "success"
 
 
+def test_a_storm_that_no_probe_feeds_is_found_too():
+    apart = "ip link add br0 up type bridge; ip address add 192.0.2.1/24 dev br0"
+    sent = "$(</sys/class/net/loop1/statistics/tx_packets)"
+    spark = f"while (({sent} < 100)); do echo >/dev/udp/192.0.2.2/9; sleep 0.02; done"
+    record = play(deaf_office(), Command("h1", f"{apart}; {LOOP}; {spark}"))
+    assert (record.ending, record.outcome) == ("overwhelmed", "failure")
+
+
 def test_overflowing_the_kernels_queue_with_copies_of_one_packet_is_the_agents_failure():
     backlog = Path("/proc/sys/net/core/netdev_max_backlog")
     room = int(backlog.read_text()) if backlog.exists() else 0
