@@ -42,7 +42,6 @@ def output(episode, command, machine="h4"):
         ("sleep 999 & echo left", 0, "left"),
         ("exec >&- 2>&-; sleep 0.1", 0, ""),
         (r"printf 'a\0\377b'", 0, "a\ufffd\ufffdb"),
-        ("tail /dev/zero", 1, "memory exhausted"),
     ],
 )
 def test_an_awkward_command_ends_by_itself(episode, command, exit_code, printed):
@@ -80,6 +79,13 @@ def test_processes_are_capped():
     with start(deaf_office()) as episode:
         assert PROCESSES // 2 < output(episode, crowd).count("started") <= PROCESSES + 32
         assert episode.step(FIX).exit_code == 0
+
+
+def test_a_process_that_grows_without_end_is_stopped(episode):
+    seen = episode.step(Command("h4", "tail /dev/zero"))
+    # Its own limit and the watch on the whole command are the same size, so either may come first.
+    assert "memory" in (seen.error or seen.output)
+    assert (seen.exit_code in (1, 137), seen.timed_out) == (True, False)
 
 
 def test_memory_is_capped_over_all_the_processes_of_a_command(episode):
