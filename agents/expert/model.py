@@ -12,6 +12,7 @@ from arena.protocol import Flow
 
 _CLIENT_PORT = 50_000
 _TTL = 64
+_FRAME_FAMILIES = ("arp ", "bridge ", "netdev ")
 
 
 class Obstacle(Exception):
@@ -52,8 +53,12 @@ class Model:
 
     def firewalls_only(self) -> "Model":
         """The network once every outage is over, where a hole in the policy can no longer hide."""
-        planned = self.blueprint.states
-        return Model(self.blueprint, {n: replace(planned[n], chains=self.states[n].chains) for n in planned})
+        states = {}
+        for name, planned in self.blueprint.states.items():
+            # A filter on frames stops ARP too: that is an outage, not a policy.
+            chains = (c for c in self.states[name].chains if not c.table.startswith(_FRAME_FAMILIES))
+            states[name] = replace(planned, chains=tuple(chains))
+        return Model(self.blueprint, states)
 
     def trace(self, flow: Flow) -> Walk:
         walk = Walk(flow)

@@ -108,7 +108,7 @@ def parse(output: str) -> State | None:
         return [found.groups("") for found in re.finditer(pattern, dump[section], re.M)]
 
     addresses = rows("addresses", r"^\d+: (\S+) +inet (\S+)")
-    ports = dict(rows("ports", r"^\d+: ([^\s:@]+)(.*)"))
+    ports = dict(re.findall(r"^\d+: ([^\s:@]+)(.*)", dump["ports"], re.M))
     links = {
         name: Link(
             int(mtu),
