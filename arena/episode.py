@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from arena.actions import Refusal, as_text, vet
-from arena.errors import ArenaError, InputError
+from arena.errors import InputError, TaskError
 from arena.jobs import JOBS
 from arena.jobs.repair import Rejected, inject
 from arena.lab.client import Lab
@@ -48,10 +48,10 @@ class Episode:
         try:
             inject(self._lab, self._task, self._task.stage.faults)
         except Rejected as failure:
-            raise ArenaError(f"task {self._task.id} cannot start: {failure}") from None
+            raise TaskError(f"task {self._task.id} cannot start: {failure}") from None
         self._reading = self._lab.probe()
         if not self._reading.evidence.same_as(self._proof.start):
-            raise ArenaError(f"task {self._task.id} does not start in the state that its gates saw")
+            raise TaskError(f"task {self._task.id} does not start in the state that its gates saw")
 
     def step(self, action: Command | Finish | Mapping[str, object]) -> Observation:
         """Run a command and measure the network. A reply that cannot be run costs a step too."""

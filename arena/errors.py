@@ -1,4 +1,4 @@
-"""The two ways in which the arena stops, and the wording that their messages share."""
+"""The ways in which the arena stops, and the wording that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,6 +14,10 @@ class ArenaError(Exception):
 
 class InputError(ArenaError, ValueError):
     """An option, spec or file that the user gave is wrong."""
+
+
+class TaskError(ArenaError):
+    """A task cannot be set up as it is written."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -1,7 +1,7 @@
 """Proves a task on live networks, so that a broken environment never becomes an agent's score."""
 
 from arena.episode import Episode
-from arena.errors import ArenaError
+from arena.errors import TaskError
 from arena.faults.catalogue import kinds
 from arena.jobs import JOBS
 from arena.jobs.repair import Rejected
@@ -39,7 +39,7 @@ def prove(task: Task) -> Task:
     try:
         proved = task.model_copy(update={"stages": (JOBS[task.job].examine(task),)})
         _play_the_reference(proved)
-    except ArenaError as error:
-        # The machine has just run a lab of its own choosing, so the task is the likelier cause.
-        raise Rejected("its network could not be built or measured", str(error)) from None
+    except TaskError as error:
+        # No other error may replace a draw, or a machine's bad moment would change what a seed gives.
+        raise Rejected("it cannot be set up", str(error)) from None
     return proved

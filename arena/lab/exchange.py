@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from enum import IntEnum
+from functools import partial
 from typing import TypeVar
 
 from arena.lab.namespace import Namespace
@@ -48,6 +49,33 @@ def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
     return struct.pack("!BBH", kind, 0, -total % 0xFFFF) + rest
 
 
+class _Pinger:
+    """A node's ICMP socket, with all that is worth working out once a round and not for every flow."""
+
+    def __init__(self, namespace: Namespace, address: str | None) -> None:
+        self.address = socket.inet_aton(address or "0.0.0.0")
+        self.ignores_pings = namespace.ignores_pings()
+        self.socket = namespace.open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
+        self.socket.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
+        # Packets that wait for a dead neighbour count against this.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+        self.receive = partial(self.socket.recv, 2048)
+        self._as_itself = [sent_from(self.address)]
+        self._last_kind: int | None = None
+
+    def send(self, echo: bytes, address: str) -> bool:
+        """Like the kernel's, a reply may be fragmented and comes from the address that was asked."""
+        is_request = echo[0] == _ECHO_REQUEST
+        if echo[0] != self._last_kind:
+            self._last_kind = echo[0]
+            (forbid_fragments if is_request else allow_fragments)(self.socket)
+        try:
+            self.socket.sendmsg((echo,), () if is_request else self._as_itself, 0, (address, 0))
+        except OSError:
+            return False
+        return True
+
+
 class Exchanges(ExitStack):
     """The sockets of one round. They are new each time, so nothing that an agent did to them lasts."""
 
@@ -64,11 +92,17 @@ class Exchanges(ExitStack):
         self._services, self._quiet = services, quiet
         self._source_ports = source_ports
         self._ports_used: Counter[str] = Counter()
-        self._pingers: dict[str, socket.socket] = {}
+        self._pingers: dict[str, _Pinger] = {}
         self._crowded = False
 
     def attempt(self, number: int, flow: Flow) -> Reach:
-        send = {"icmp": self._ping, "udp": self._datagram, "tcp": self._connection}[flow.protocol]
+        send = (
+            self._ping
+            if flow.port is None
+            else self._datagram
+            if flow.protocol == "udp"
+            else self._connection
+        )
         for _ in range(2):
             self._crowded = False
             payload = os.urandom(_NONCE) + bytes(flow.size - _HEADERS[flow.protocol] - _NONCE)
@@ -97,48 +131,40 @@ class Exchanges(ExitStack):
             self._crowded = True
             self._quiet.check_strays(strays := strays + 1)
 
-    def _pinger(self, node: str) -> socket.socket:
+    def _pinger(self, node: str) -> _Pinger:
         if node not in self._pingers:
-            pinger = self._namespaces[node].open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
-            pinger.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
-            # Packets that wait for a dead neighbour count against this.
-            pinger.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-            self._pingers[node] = self.enter_context(pinger)
+            self._pingers[node] = _Pinger(self._namespaces[node], self._addresses.get(node))
+            self.enter_context(self._pingers[node].socket)
         return self._pingers[node]
 
     def _ping(self, number: int, flow: Flow, payload: bytes) -> Reach:
-        source, target, address = self._pinger(flow.src), self._pinger(flow.dst), self._addresses[flow.dst]
+        source, target = self._pinger(flow.src), self._pinger(flow.dst)
         # Its own identifier for each flow, or connection tracking would take one for another's answer.
         label = struct.pack("!HH", number + 1, 1)
-        try:
-            forbid_fragments(source)
-            source.sendto(_echo(_ECHO_REQUEST, label, payload), (address, 0))
-        except OSError:
+        if not source.send(_echo(_ECHO_REQUEST, label, payload), self._addresses[flow.dst]):
             return Reach.NOWHERE
-        request = self._expect(lambda: target.recv(2048), lambda packet: packet.endswith(payload))
+        request = self._expect(target.receive, lambda packet: packet.endswith(payload))
         if request is None:
             return Reach.NOWHERE
-        if flow.expected == "blocked" or socket.inet_ntoa(request[16:20]) != address:
+        if flow.expected == "blocked" or request[16:20] != target.address:
             return Reach.ARRIVED
-        if not self._hears(source, address, payload) or self._namespaces[flow.dst].ignores_pings():
+        if not self._hears(source, target, payload) or target.ignores_pings:
             return Reach.ARRIVED
         # Whoever saw the request could have sent that echo. So the target sends one more, as its kernel
         # would, with a nonce that nobody else has seen.
         payload = os.urandom(_NONCE) + payload[_NONCE:]
         echo = _echo(_ECHO_REPLY, _past_ip_header(request)[4:8], payload)
-        try:
-            allow_fragments(target)
-            target.sendmsg([echo], [sent_from(request[16:20])], 0, (socket.inet_ntoa(request[12:16]), 0))
-        except OSError:
-            return Reach.ARRIVED
-        return Reach.ANSWERED if self._hears(source, address, payload) else Reach.ARRIVED
+        is_heard = target.send(echo, socket.inet_ntoa(request[12:16])) and self._hears(
+            source, target, payload
+        )
+        return Reach.ANSWERED if is_heard else Reach.ARRIVED
 
-    def _hears(self, pinger: socket.socket, address: str, payload: bytes) -> bool:
+    def _hears(self, source: _Pinger, target: _Pinger, payload: bytes) -> bool:
         reply = self._expect(
-            lambda: pinger.recv(2048),
+            source.receive,
             lambda packet: packet.endswith(payload) and _past_ip_header(packet)[0] == _ECHO_REPLY,
         )
-        return reply is not None and socket.inet_ntoa(reply[12:16]) == address
+        return reply is not None and reply[12:16] == target.address
 
     def _client(self, flow: Flow, kind: int) -> socket.socket:
         client = self._namespaces[flow.src].open_socket(kind)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from arena.errors import ArenaError
+from arena.errors import TaskError
 from arena.lab import linux
 from arena.lab.netlink import Device, Netlink
 from arena.lab.rootfs import ENVIRONMENT
@@ -83,7 +83,7 @@ class Namespace:
                 try:
                     _sysctl_file(key).write_bytes(b"%d" % value)
                 except OSError as error:
-                    raise ArenaError(f"{self.name} cannot set {key}: {error.strerror}") from None
+                    raise TaskError(f"{self.name} cannot set {key}: {error.strerror}") from None
 
     def configure(self, program: Sequence[str], text: str, keep: Sequence[int] = ()) -> None:
         """Feed `text` to one of the system's tools here. Not jailed: only for text that the lab wrote."""
@@ -93,7 +93,7 @@ class Namespace:
             )
         if done.returncode:
             reason = " ".join(done.stderr.decode(errors="replace").split())
-            raise ArenaError(f"{program[0]} could not configure {self.name}: {reason:.300}")
+            raise TaskError(f"{program[0]} could not configure {self.name}: {reason:.300}")
 
     def cool(self) -> None:
         """Empty every cache: a warm one hides damage, and a pending ARP request hides a repair."""

@@ -37,7 +37,7 @@ class Quiet:
         self._slow: set[tuple[str, int, int]] = set()
         self._softnet = os.open("/proc/net/softnet_stat", os.O_RDONLY)
         self._cpu = 0
-        self._cpu_deadline = self._queued_seconds = 0.0
+        self._cpu_deadline = self._no_sooner = self._queued_seconds = 0.0
         self._before = (b"", 0)
         self._own: Namespace | None = None
 
@@ -54,6 +54,7 @@ class Quiet:
         allowed = sorted(os.sched_getaffinity(0))
         self._cpu = allowed[attempt % len(allowed)] if attempt else linux.current_cpu()
         self._cpu_deadline = time.process_time() + ROUND_CPU_SECONDS
+        self._no_sooner = time.monotonic() + min(ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS)
         self._queued_seconds = 0.0
         self._slow.clear()
         os.sched_setaffinity(0, {self._cpu})
@@ -68,6 +69,8 @@ class Quiet:
             os.sched_setaffinity(0, allowed)
 
     def check_budget(self) -> None:
+        if time.monotonic() < self._no_sooner:  # far cheaper to read than the processor's clock
+            return
         if time.process_time() > self._cpu_deadline or self._queued_seconds > ROUND_QUEUE_SECONDS:
             raise Disturbed if self.has_dropped() else Overwhelmed  # another lab's storm eats time too
 

@@ -23,6 +23,8 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64")
 _SHARED = (*(f"usr/{name}" for name in (*_PROGRAM_FOLDERS, "libexec", "share")), *_PROGRAM_FOLDERS)
 FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "protocols", "services")
 _IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
+# Agents type it from habit. They are root already, and the real one cannot work in the jail.
+_SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
 
 
 def _share(source: Path, target: Path) -> None:
@@ -45,6 +47,9 @@ def _furnish(system: Path) -> None:
             _share(Path("/", name), system / name)
     for name in FROM_HOST_ETC:
         _share(Path("/etc", name), system / "usr/local/etc" / name)
+    sudo = system / "usr/local/sbin/sudo"
+    sudo.write_bytes(_SUDO)
+    sudo.chmod(0o755)
     # The same backend on every machine, whichever one the host has chosen for itself.
     if backend := shutil.which("xtables-nft-multi", path=ENVIRONMENT["PATH"]):
         for name in _IPTABLES:

@@ -11,6 +11,7 @@ from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Stage, Task
 from arena.topologies import netarena
+from arena.topologies.network import Network, Route
 
 
 def test_a_task_is_the_same_in_a_short_draw_and_a_long_one():
@@ -117,6 +118,16 @@ def test_a_network_that_was_never_healthy_is_rejected():
     task = task_of(FORWARDING)
     router, *others = task.network.nodes
     nodes = (router.model_copy(update={"sysctls": {}}), *others)
-    sick = type(task.network)(family="sick", nodes=nodes, links=task.network.links)
+    sick = Network(family="sick", nodes=nodes, links=task.network.links)
     with pytest.raises(Rejected, match="healthy network"):
         prove(task.model_copy(update={"network": sick}))
+
+
+def test_a_network_that_the_kernel_refuses_is_rejected_with_the_kernels_words():
+    task = task_of(FORWARDING)
+    router, *others = task.network.nodes
+    routes = (Route(prefix="10.0.0.0/8", via="172.16.0.1"),)
+    nodes = (router.model_copy(update={"routes": routes}), *others)
+    refused = Network(family="refused", nodes=nodes, links=task.network.links)
+    with pytest.raises(Rejected, match=r"cannot be set up: ip could not configure r0: .*gateway"):
+        prove(task.model_copy(update={"network": refused}))

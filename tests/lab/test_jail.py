@@ -35,6 +35,7 @@ def output(episode, command, machine="h4"):
     ("command", "exit_code", "printed"),
     [
         ("cat", 0, ""),
+        ("sudo -n A=b printenv A", 0, "b"),
         ("echo 'open", 2, "unexpected EOF"),
         ("echo bye; exit 7", 7, "bye"),
         ("--version", 127, "not found"),
