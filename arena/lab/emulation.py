@@ -4,6 +4,7 @@ Mininet's own nodes each keep a bash on a terminal, and are configured by many c
 These are bare namespaces, cabled by one `ip -batch` and configured by one more each.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import mininet.link
@@ -11,9 +12,9 @@ import mininet.net
 import mininet.node
 
 from arena.lab.namespace import Namespace
+from arena.lab.tools import IP, Batch, apply
 from arena.topologies.network import BRIDGE, End, Network, Node
 
-_BATCH = ("ip", "-batch", "-")
 # The kernel may take a second to notice a carrier if both ends of a veth have the same index.
 _FIRST_INDEX = 10
 
@@ -51,8 +52,10 @@ class Emulation(mininet.net.Mininet):
 
     def configHosts(self) -> None:
         self._lay_cables()
-        for node in self.network.nodes:
-            _configure(self[node.name].namespace, node)
+        spaces = self.namespaces
+        apply(batch for node in self.network.nodes for batch in _configuration(spaces[node.name], node))
+        for node in self.network.nodes:  # last, since some are about a switch's bridge
+            spaces[node.name].set_sysctls(node.sysctls)
 
     def _lay_cables(self) -> None:
         def plug(port: _Port) -> str:
@@ -63,10 +66,10 @@ class Emulation(mininet.net.Mininet):
 
         lines = [f"link add {plug(link.intf1)} type veth peer {plug(link.intf2)}\n" for link in self.links]
         spaces = list(self.namespaces.values())
-        spaces[0].configure(_BATCH, "".join(lines), keep=[space.descriptor for space in spaces])
+        apply([Batch(spaces[0], IP, "".join(lines), [space.descriptor for space in spaces])])
 
 
-def _configure(namespace: Namespace, node: Node) -> None:
+def _configuration(namespace: Namespace, node: Node) -> Iterator[Batch]:
     lines = ["link set dev lo up"]
     if node.kind == "switch":
         lines.append(f"link add name {BRIDGE} up type bridge mcast_snooping 0")
@@ -77,9 +80,8 @@ def _configure(namespace: Namespace, node: Node) -> None:
     lines += [f"route add {route}" for route in node.routes]
     lines += [f"rule add {rule}" for rule in node.rules]
     lines += [f"neigh add {neighbour}" for neighbour in node.neighbours]
-    namespace.configure(_BATCH, "\n".join(lines) + "\n")
-    namespace.set_sysctls(node.sysctls)
+    yield Batch(namespace, IP, "\n".join(lines) + "\n")
     if queues := [f"qdisc add dev {p.name} root pfifo limit {p.queue}\n" for p in node.interfaces if p.queue]:
-        namespace.configure(("tc", "-batch", "-"), "".join(queues))
+        yield Batch(namespace, ("tc", "-batch", "-"), "".join(queues))
     if node.firewall:
-        namespace.configure(node.firewall.loader(), node.firewall.ruleset())
+        yield Batch(namespace, node.firewall.loader(), node.firewall.ruleset())

@@ -25,6 +25,7 @@ from arena.protocol import Flow
 T = TypeVar("T")
 
 _ECHO_REQUEST, _ECHO_REPLY = 8, 0
+_ECHO_HEADER = struct.Struct("!BBH4s")
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
 _SYN, _ACK = 0x02, 0x10
@@ -43,10 +44,9 @@ def _past_ip_header(packet: bytes) -> bytes:
 
 
 def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
-    """`label` is the identifier and the sequence number."""
-    rest = label + payload
-    total = (kind << 8) + int.from_bytes(rest + bytes(len(rest) % 2))
-    return struct.pack("!BBH", kind, 0, -total % 0xFFFF) + rest
+    """`label` is the identifier and the sequence number. Past its nonce, a payload is zeros."""
+    total = (kind << 8) + int.from_bytes(label + payload[:_NONCE])
+    return _ECHO_HEADER.pack(kind, 0, -total % 0xFFFF, label) + payload
 
 
 class _Pinger:

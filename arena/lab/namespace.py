@@ -2,16 +2,14 @@
 
 import os
 import socket
-import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
+from io import FileIO
 
 from arena.errors import TaskError
 from arena.lab import linux
 from arena.lab.netlink import Device, Netlink
-from arena.lab.rootfs import ENVIRONMENT
 
 # A new namespace copies these from the host, whose settings must not reach a verdict.
 _INHERITED = (
@@ -29,8 +27,8 @@ _BASELINE = {
 }
 
 
-def _sysctl_file(key: str) -> Path:
-    return Path("/proc/sys", key.replace(".", "/"))
+def _open_sysctl(key: str, mode: str) -> FileIO:
+    return FileIO(f"/proc/sys/{key.replace('.', '/')}", mode)
 
 
 @cache
@@ -38,8 +36,8 @@ def _departures_from_baseline() -> dict[str, int]:
     """Read in the first fresh namespace; the others start the same."""
     wanted = {}
     for key, value in _BASELINE.items():
-        with suppress(FileNotFoundError):
-            if int(_sysctl_file(key).read_bytes()) != value:
+        with suppress(FileNotFoundError), _open_sysctl(key, "r") as file:
+            if int(file.read(32)) != value:
                 wanted[key] = value
     return wanted
 
@@ -81,19 +79,10 @@ class Namespace:
         with self.entered():
             for key, value in values.items():
                 try:
-                    _sysctl_file(key).write_bytes(b"%d" % value)
+                    with _open_sysctl(key, "r+") as file:
+                        file.write(b"%d" % value)
                 except OSError as error:
                     raise TaskError(f"{self.name} cannot set {key}: {error.strerror}") from None
-
-    def configure(self, program: Sequence[str], text: str, keep: Sequence[int] = ()) -> None:
-        """Feed `text` to one of the system's tools here. Not jailed: only for text that the lab wrote."""
-        with self.entered():
-            done = subprocess.run(
-                program, input=text.encode(), capture_output=True, env=ENVIRONMENT, pass_fds=keep, check=False
-            )
-        if done.returncode:
-            reason = " ".join(done.stderr.decode(errors="replace").split())
-            raise TaskError(f"{program[0]} could not configure {self.name}: {reason:.300}")
 
     def cool(self) -> None:
         """Empty every cache: a warm one hides damage, and a pending ARP request hides a repair."""
