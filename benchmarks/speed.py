@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from random import Random
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import NamedTuple
 
 from mininet.net import Mininet
@@ -114,6 +114,7 @@ def on_stock_mininet(task: Task) -> Trial:
     for command in FAULT.inject:
         net[command.machine].cmd(command.command)
     paused = perf_counter()
+    sleep(1.5)  # stock links can take a second to come up; the wait is not timed
     rounds = [ping_every_pair(net, task)]  # only to compare the two sides, so not timed
     began += perf_counter() - paused
     for command in STEPS:
@@ -148,7 +149,8 @@ def compare(subnets: int, hosts: int, repeats: int, baseline_repeats: int) -> No
     for trial in ours + stock:
         for step, (expected, lost) in enumerate(zip(ours[0].lost, trial.lost, strict=True)):
             if differing := sorted(set(expected) ^ set(lost)):
-                sys.exit(f"the trials disagree after step {step} on {len(differing)} pairs: {differing[:5]}")
+                side = "stock Mininet" if trial in stock else "the arena"
+                sys.exit(f"{side} disagrees after step {step} on {len(differing)} pairs: {differing[:5]}")
     ratio = median(t.seconds - t.waiting for t in stock) / median(t.seconds for t in ours)
     target = TARGETS[subnets, hosts]
     print(f"\n{subnets} subnets × {hosts} hosts, {len(task.stage.intent.flows)} pairs")
