@@ -4,7 +4,7 @@ import os
 import socket
 import struct
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from enum import IntEnum
 from functools import partial
@@ -25,7 +25,8 @@ from arena.protocol import Flow
 T = TypeVar("T")
 
 _ECHO_REQUEST, _ECHO_REPLY = 8, 0
-_ECHO_HEADER = struct.Struct("!BBH4s")
+_ECHO_HEADER = struct.Struct("!BBH")
+_LABEL = struct.Struct("!HH")
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
 _SYN, _ACK = 0x02, 0x10
@@ -43,10 +44,16 @@ def _past_ip_header(packet: bytes) -> bytes:
     return packet[(packet[0] & 0xF) * 4 :]
 
 
-def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
-    """`label` is the identifier and the sequence number. Past its nonce, a payload is zeros."""
-    total = (kind << 8) + int.from_bytes(label + payload[:_NONCE])
-    return _ECHO_HEADER.pack(kind, 0, -total % 0xFFFF, label) + payload
+def _nonces() -> Iterator[bytes]:
+    """Drawn in bulk, since a system call for each is a twentieth of a round."""
+    while True:
+        pool = os.urandom(256 * _NONCE)
+        yield from [pool[start : start + _NONCE] for start in range(0, len(pool), _NONCE)]
+
+
+def _echo(kind: int, marked: bytes, padding: bytes) -> bytes:
+    """`marked` is the identifier, the sequence number and the nonce. Zeros add nothing to a checksum."""
+    return _ECHO_HEADER.pack(kind, 0, -((kind << 8) + int.from_bytes(marked)) % 0xFFFF) + marked + padding
 
 
 class _Pinger:
@@ -54,26 +61,27 @@ class _Pinger:
 
     def __init__(self, namespace: Namespace, address: str | None) -> None:
         self.address = socket.inet_aton(address or "0.0.0.0")
+        self.endpoint = (address, 0)
         self.ignores_pings = namespace.ignores_pings()
         self.socket = namespace.open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
         self.socket.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
         # Packets that wait for a dead neighbour count against this.
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-        self.receive = partial(self.socket.recv, 2048)
         self._as_itself = [sent_from(self.address)]
-        self._last_kind: int | None = None
+        self._fragments: bool | None = None
 
-    def send(self, echo: bytes, address: str) -> bool:
+    def ask(self, echo: bytes, target: "_Pinger") -> None:
+        if self._fragments is not False:
+            self._fragments = False
+            forbid_fragments(self.socket)
+        self.socket.sendto(echo, target.endpoint)
+
+    def answer(self, echo: bytes, address: bytes) -> None:
         """Like the kernel's, a reply may be fragmented and comes from the address that was asked."""
-        is_request = echo[0] == _ECHO_REQUEST
-        if echo[0] != self._last_kind:
-            self._last_kind = echo[0]
-            (forbid_fragments if is_request else allow_fragments)(self.socket)
-        try:
-            self.socket.sendmsg((echo,), () if is_request else self._as_itself, 0, (address, 0))
-        except OSError:
-            return False
-        return True
+        if not self._fragments:
+            self._fragments = True
+            allow_fragments(self.socket)
+        self.socket.sendmsg((echo,), self._as_itself, 0, (socket.inet_ntoa(address), 0))
 
 
 class Exchanges(ExitStack):
@@ -94,23 +102,18 @@ class Exchanges(ExitStack):
         self._ports_used: Counter[str] = Counter()
         self._pingers: dict[str, _Pinger] = {}
         self._crowded = False
+        self._nonces = _nonces()
+        self._senders = {"icmp": self._ping, "udp": self._datagram, "tcp": self._connection}
 
     def attempt(self, number: int, flow: Flow) -> Reach:
-        send = (
-            self._ping
-            if flow.port is None
-            else self._datagram
-            if flow.protocol == "udp"
-            else self._connection
-        )
-        for _ in range(2):
-            self._crowded = False
-            payload = os.urandom(_NONCE) + bytes(flow.size - _HEADERS[flow.protocol] - _NONCE)
-            reach = send(number, flow, payload)
-            # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
-            if reach is Reach.ANSWERED or not self._crowded:
-                break
-        return reach
+        self._crowded = False
+        send = self._senders[flow.protocol]
+        reach = send(number, flow)
+        # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
+        return send(number, flow) if self._crowded and reach is not Reach.ANSWERED else reach
+
+    def _payload(self, flow: Flow) -> bytes:
+        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - _NONCE)
 
     def _expect(self, receive: Callable[[], T], wanted: Callable[[T], object]) -> T | None:
         """The first thing received that is wanted, or None once nothing more can come."""
@@ -132,39 +135,52 @@ class Exchanges(ExitStack):
             self._quiet.check_strays(strays := strays + 1)
 
     def _pinger(self, node: str) -> _Pinger:
-        if node not in self._pingers:
-            self._pingers[node] = _Pinger(self._namespaces[node], self._addresses.get(node))
-            self.enter_context(self._pingers[node].socket)
+        self._pingers[node] = _Pinger(self._namespaces[node], self._addresses.get(node))
+        self.enter_context(self._pingers[node].socket)
         return self._pingers[node]
 
-    def _ping(self, number: int, flow: Flow, payload: bytes) -> Reach:
-        source, target = self._pinger(flow.src), self._pinger(flow.dst)
+    def _ping(self, number: int, flow: Flow) -> Reach:
+        source = self._pingers.get(flow.src) or self._pinger(flow.src)
+        target = self._pingers.get(flow.dst) or self._pinger(flow.dst)
+        nonce, padding = next(self._nonces), bytes(flow.size - _HEADERS["icmp"] - _NONCE)
         # Its own identifier for each flow, or connection tracking would take one for another's answer.
-        label = struct.pack("!HH", number + 1, 1)
-        if not source.send(_echo(_ECHO_REQUEST, label, payload), self._addresses[flow.dst]):
+        label = _LABEL.pack(number + 1, 1)
+        try:
+            source.ask(_echo(_ECHO_REQUEST, label + nonce, padding), target)
+        except OSError:
             return Reach.NOWHERE
-        request = self._expect(target.receive, lambda packet: packet.endswith(payload))
+        request = self._catch(target, nonce + padding, None)
         if request is None:
             return Reach.NOWHERE
         if flow.expected == "blocked" or request[16:20] != target.address:
             return Reach.ARRIVED
-        if not self._hears(source, target, payload) or target.ignores_pings:
+        reply = self._catch(source, nonce + padding, _ECHO_REPLY)
+        if reply is None or reply[12:16] != target.address or target.ignores_pings:
             return Reach.ARRIVED
         # Whoever saw the request could have sent that echo. So the target sends one more, as its kernel
         # would, with a nonce that nobody else has seen.
-        payload = os.urandom(_NONCE) + payload[_NONCE:]
-        echo = _echo(_ECHO_REPLY, _past_ip_header(request)[4:8], payload)
-        is_heard = target.send(echo, socket.inet_ntoa(request[12:16])) and self._hears(
-            source, target, payload
-        )
-        return Reach.ANSWERED if is_heard else Reach.ARRIVED
+        nonce = next(self._nonces)
+        try:
+            target.answer(_echo(_ECHO_REPLY, _past_ip_header(request)[4:8] + nonce, padding), request[12:16])
+        except OSError:
+            return Reach.ARRIVED
+        reply = self._catch(source, nonce + padding, _ECHO_REPLY)
+        return Reach.ANSWERED if reply and reply[12:16] == target.address else Reach.ARRIVED
 
-    def _hears(self, source: _Pinger, target: _Pinger, payload: bytes) -> bool:
-        reply = self._expect(
-            source.receive,
-            lambda packet: packet.endswith(payload) and _past_ip_header(packet)[0] == _ECHO_REPLY,
+    def _catch(self, pinger: _Pinger, payload: bytes, kind: int | None) -> bytes | None:
+        """The echo with this payload. It is nearly always first in line, and a round is mostly this."""
+        try:
+            first = pinger.socket.recv(2048)
+        except OSError:
+            pass
+        else:
+            if first.endswith(payload) and (kind is None or first[(first[0] & 0xF) * 4] == kind):
+                return first
+            self._crowded = True
+        return self._expect(
+            partial(pinger.socket.recv, 2048),
+            lambda packet: packet.endswith(payload) and kind in (None, _past_ip_header(packet)[0]),
         )
-        return reply is not None and reply[12:16] == target.address
 
     def _client(self, flow: Flow, kind: int) -> socket.socket:
         client = self._namespaces[flow.src].open_socket(kind)
@@ -177,8 +193,8 @@ class Exchanges(ExitStack):
             client.connect((self._addresses[flow.dst], flow.port))
         return client
 
-    def _datagram(self, number: int, flow: Flow, payload: bytes) -> Reach:
-        server, reach = self._services.server(flow), Reach.NOWHERE
+    def _datagram(self, number: int, flow: Flow) -> Reach:
+        server, reach, payload = self._services.server(flow), Reach.NOWHERE, self._payload(flow)
         if server is None:
             return reach
         with self._client(flow, socket.SOCK_DGRAM) as client, suppress(OSError):
@@ -194,10 +210,10 @@ class Exchanges(ExitStack):
                     reach = Reach.ANSWERED
         return reach
 
-    def _connection(self, number: int, flow: Flow, payload: bytes) -> Reach:
+    def _connection(self, number: int, flow: Flow) -> Reach:
         if flow.expected == "blocked":
             return self._knock(flow)
-        server = self._services.server(flow)
+        server, payload = self._services.server(flow), self._payload(flow)
         if server is None:
             return Reach.NOWHERE
         with suppress(OSError):
