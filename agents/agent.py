@@ -1,9 +1,20 @@
 """What the runner needs of an agent. Each episode gets a new one."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
-from arena.protocol import Command, Finish, Observation
+from arena.protocol import Observation
 
 
 class Agent(Protocol):
-    def act(self, observation: Observation) -> Command | Finish: ...
+    def act(self, observation: Observation) -> object:
+        """Whatever `Episode.step` takes. May raise AgentError or Unreachable."""
+
+
+class Remote(NamedTuple):
+    """A service that has been tried and found willing."""
+
+    name: str
+    make: Callable[[], Agent]
+    stop_on_fix: bool = False
+    priced: bool = False

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from arena.lab.features import is_installed
 from arena.lab.limits import COMMAND_BYTES
-from arena.protocol import Command, Finish
+from arena.protocol import REPLY_BYTES, Command, Finish
+from arena.replies import Unreadable, parse
 
 _MININET_WORDS = {"nodes", "net", "dump", "links", "intfs", "ports", "pingall", "pingallfull", "pingpair"}
 _KEPT = 2000  # characters of a refused reply in the record
@@ -54,14 +55,26 @@ def as_text(value: object, limit: int = _KEPT) -> str:
     return text[:limit].encode(errors="replace").decode()
 
 
+def is_oversized(reply: object) -> bool:
+    parts = dict(reply) if isinstance(reply, Command | Finish) else reply
+    values = parts.values() if isinstance(parts, Mapping) else [parts]
+    return any(isinstance(value, str | bytes | list) and len(value) > REPLY_BYTES for value in values)
+
+
 def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
     if isinstance(reply, Finish):
         return reply
     if isinstance(reply, Command):
         reply = dict(reply)
     machine, command, objection = None, reply, None
+    unreadable = "The reply is neither a command nor a finish."
+    if isinstance(reply, str):
+        try:
+            reply = parse(reply)
+        except Unreadable as reason:
+            command, unreadable = None, str(reason)
     if not isinstance(reply, Mapping):
-        objection = "The reply is neither a command nor a finish."
+        objection = unreadable
     elif "claim" in reply and reply.get("command") is None:
         try:
             return Finish(reply["claim"], reply.get("answer"))
@@ -73,8 +86,7 @@ def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
     if objection is None:
         return Command(str(machine), str(command))
     example = json.dumps({"machine": next(iter(machines)), "command": "ip route"})
-    error = as_text(
-        f"{objection} The machines are {', '.join(machines)}. A step looks like {example}", 10_000
-    )
+    forms = f'A step looks like {example}, and a finish like {{"claim": "fixed"}}.'
+    error = as_text(f"{objection} The machines are {', '.join(machines)}. {forms}", 10_000)
     shown = [None if value is None else as_text(value) for value in (machine, command)]
     return Refusal(shown[0], shown[1], error)

@@ -4,19 +4,20 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-from arena.actions import Refusal, as_text, vet
+from arena.actions import Refusal, as_text, is_oversized, vet
 from arena.errors import InputError, TaskError
 from arena.jobs import JOBS
 from arena.jobs.repair import Rejected, inject
 from arena.lab.client import Lab
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
-from arena.protocol import Claim, Command, Finish, Observation
-from arena.scoring.record import Account, Ending, EpisodeRecord, Step
+from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
+from arena.scoring.record import Account, Ending, EpisodeRecord, Step, Turn
 from arena.scoring.verdicts import SCORER, judge
 from arena.settings import EpisodeSettings
 from arena.task import Task
 
 _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
+_KEPT_REPLY = 2**17  # characters in the record
 _OVERWHELMED = "The network is overwhelmed: it has a packet storm, or is too slow to carry traffic."
 
 
@@ -53,25 +54,35 @@ class Episode:
         if not self._reading.evidence.same_as(self._proof.start):
             raise TaskError(f"task {self._task.id} does not start in the state that its gates saw")
 
-    def step(self, action: Command | Finish | Mapping[str, object]) -> Observation:
-        """Run a command and measure the network. A reply that cannot be run costs a step too."""
+    def step(self, action: Command | Finish | Mapping[str, object] | str | Reply) -> Observation:
+        """Run a command and measure the network. Text is parsed. What cannot be run costs a step too."""
         if self.record:
             raise InputError("the episode is over; its result is in episode.record")
         began = time.monotonic()
-        vetted = vet(action, self._task.network.by_name)
+        reply = action if isinstance(action, Reply) else Reply(action)
+        text = reply.action if reply.text is None and isinstance(reply.action, str) else reply.text
+        turn = Turn(
+            reply=None if text is None else as_text(text, _KEPT_REPLY),
+            usage=reply.usage,
+            agent_seconds=round(max(0, began - self._observed_at - reply.waited_seconds), 4),
+            waited_seconds=round(reply.waited_seconds, 4),
+        )
+        if is_oversized(reply.action):
+            self._end("agent_error", turn, error=f"the reply is larger than {REPLY_BYTES // 2**20} MiB")
+            return self.observation
+        vetted = vet(reply.action, self._task.network.by_name)
         if isinstance(vetted, Finish):
-            self._end("finished", claim=vetted.claim, answer=vetted.answer)
+            self._end("finished", turn, claim=vetted.claim, answer=vetted.answer)
             return self.observation
         try:
-            step = Step(**vetted._asdict()) if isinstance(vetted, Refusal) else self._run(vetted)
+            step = (
+                Step(**vetted._asdict(), refused=True) if isinstance(vetted, Refusal) else self._run(vetted)
+            )
         except BaseException as error:  # Ctrl-C too: the command may have acted, and nothing measured it
-            self._end("arena_error", error=str(error) or "a step was interrupted")
+            self._end("arena_error", turn, error=str(error) or "a step was interrupted")
             raise
-        seconds = {
-            "agent_seconds": round(began - self._observed_at, 4),
-            "arena_seconds": round(max(0, time.monotonic() - began - step.command_seconds), 4),
-        }
-        self._steps.append(step.model_copy(update=seconds))
+        own_seconds = round(max(0, time.monotonic() - began - step.command_seconds), 4)
+        self._steps.append(step.model_copy(update={**dict(turn), "arena_seconds": own_seconds}))
         self.observation = self._observe(step)
         if self._reading.overwhelmed:
             self._end("overwhelmed")
@@ -87,9 +98,9 @@ class Episode:
             raise InputError(f'the claim must be "fixed" or "unresolved", not {claim!r}')
         return self.record or self._end("finished", claim=claim, answer=answer)
 
-    def _forfeit(self, error: str) -> EpisodeRecord:
-        """For the runner, when the agent has crashed."""
-        return self.record or self._end("agent_error", error=as_text(error))
+    def _abort(self, ending: Ending, error: str) -> EpisodeRecord:
+        """For the faces, when no more will come from the agent."""
+        return self.record or self._end(ending, error=as_text(error))
 
     def _run(self, command: Command) -> Step:
         result = self._lab.run(command, self._settings.command_seconds)
@@ -119,7 +130,12 @@ class Episode:
         )
 
     def _end(
-        self, ending: Ending, claim: Claim | None = None, answer: str | None = None, error: str | None = None
+        self,
+        ending: Ending,
+        closing: Turn | None = None,
+        claim: Claim | None = None,
+        answer: str | None = None,
+        error: str | None = None,
     ) -> EpisodeRecord:
         self._lab.close()
         self.observation = self.observation.model_copy(update={"done": True})
@@ -133,6 +149,7 @@ class Episode:
             claim=claim,
             answer=answer,
             error=error,
+            closing=closing,
         )
         return self.record
 
@@ -144,9 +161,9 @@ class Episode:
 
 
 def make_record(
-    task: Task, agent: str, settings: EpisodeSettings, steps: list[Step], ending: Ending, **words: str | None
+    task: Task, agent: str, settings: EpisodeSettings, steps: list[Step], ending: Ending, **words: object
 ) -> EpisodeRecord:
-    """`words` are the account's claim, answer and error."""
+    """`words` are the account's claim, answer, error and closing."""
     assert task.stage.proof
     account = Account.model_validate(
         {
@@ -159,5 +176,6 @@ def make_record(
             **words,
         }
     )
-    about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "max_steps": settings.max_steps}
+    usage = Usage.total([turn.usage for turn in (*steps, account.closing) if turn and turn.usage])
+    about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

@@ -20,12 +20,21 @@ class TaskError(ArenaError):
     """A task cannot be set up as it is written."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+class AgentError(ArenaError):
+    """The agent crashed, hung or sent too much. Its episode is a failure."""
+
+
+class Unreachable(ArenaError):
+    """The agent's service gave no answer in any of its tries. Its episode is unverified."""
+
+
+def unknown(what: str, name: str, known: Iterable[str], listed: bool = False) -> InputError:
+    """Many choices are left to `arena list`, unless they must be `listed`."""
     choices = list(known)
     if close := get_close_matches(name, choices, n=1):
         return InputError(f"unknown {what} {name!r}; did you mean {close[0]}?")
-    listed = ", ".join(choices) if len(choices) <= 12 else f"those in `arena list {what}s`"
-    return InputError(f"unknown {what} {name!r}; choose from {listed}")
+    shown = ", ".join(choices) if listed or len(choices) <= 12 else f"those in `arena list {what}s`"
+    return InputError(f"unknown {what} {name!r}; choose from {shown}")
 
 
 def explain(error: "ValidationError") -> str:

@@ -65,7 +65,7 @@ class Draw:
         self, workers: int | None = None, tick: Callable[[], None] = lambda: None
     ) -> tuple[list[Task], dict[str, int]]:
         """The tasks, and how many draws the gates rejected for each reason."""
-        results = in_order(self._task, range(self.count), workers, tick)
+        results = in_order(self.task, range(self.count), workers, tick)
         replaced = sum((reasons for _, reasons in results), Counter[str]())
         return [task for task, _ in results], dict(replaced.most_common())
 
@@ -75,7 +75,8 @@ class Draw:
         weights = SUITES[self.settings.suite].fault_count_weights[:variety]
         return Random(f"{self.seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
 
-    def _task(self, index: int) -> tuple[Task, Counter[str]]:
+    def task(self, index: int) -> tuple[Task, Counter[str]]:
+        """One task, and the reasons for which the gates rejected draws before it."""
         faults = self.settings.faults or self._fault_count(index)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"

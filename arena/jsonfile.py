@@ -10,7 +10,7 @@ from arena.errors import InputError
 _BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined with `cat` may have a BOM in the middle
 
 
-def _read(path: Path, limit: int) -> str:
+def read_text(path: Path, limit: int) -> str:
     too_large = InputError(f"{path} is larger than {limit // 2**20} MiB; split it")
     try:
         if path.stat().st_size > limit:
@@ -38,7 +38,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def read_values(path: Path, limit: int) -> Iterator[tuple[str, object]]:
     """Each top-level value, or each item of a top-level list, with words that say where it stands."""
-    text, decoder = _read(path, limit), json.JSONDecoder(object_pairs_hook=_without_repeats)
+    text, decoder = read_text(path, limit), json.JSONDecoder(object_pairs_hook=_without_repeats)
     end, line, counted = 0, 1, 0
     while (blank := _BLANK.match(text, end)) and (start := blank.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start

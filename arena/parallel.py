@@ -9,6 +9,8 @@ from typing import TypeVar
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+WAITING_WORKERS = 32
+
 
 def default_workers() -> int:
     """More than the cores, since a lab spends part of its time waiting for the kernel."""
@@ -17,16 +19,23 @@ def default_workers() -> int:
 
 
 def as_completed(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    workers: int | None,
+    waits: Callable[[Job], bool] = lambda job: False,
 ) -> Iterator[tuple[int, Result]]:
     """Each job's position and result, as it ends. The first exception is raised here and stops the rest.
 
+    Unless `workers` is given, jobs that mostly wait for a service have many threads of their own.
     Unlike an executor's, these threads cannot hold up Ctrl-C behind an agent that never returns.
     """
-    waiting = list(enumerate(jobs))[::-1]
+    lanes: dict[int, list[tuple[int, Job]]] = {}
+    usual = default_workers()
+    for position, job in reversed(list(enumerate(jobs))):
+        lanes.setdefault(workers or (WAITING_WORKERS if waits(job) else usual), []).append((position, job))
     ended: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
 
-    def serve() -> None:
+    def serve(waiting: list[tuple[int, Job]]) -> None:
         while True:
             try:
                 position, job = waiting.pop()
@@ -37,8 +46,9 @@ def as_completed(
             except BaseException as error:
                 ended.put(error)
 
-    for _ in range(min(workers or default_workers(), len(jobs))):
-        threading.Thread(target=serve, daemon=True).start()
+    for width, waiting in lanes.items():
+        for _ in range(min(width, len(waiting))):
+            threading.Thread(target=serve, args=(waiting,), daemon=True).start()
     try:
         for _ in jobs:
             outcome = ended.get()
@@ -46,7 +56,8 @@ def as_completed(
                 raise outcome
             yield outcome
     finally:
-        waiting.clear()
+        for waiting in lanes.values():
+            waiting.clear()
 
 
 def in_order(

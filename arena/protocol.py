@@ -1,5 +1,6 @@
 """All that passes between an agent and the arena."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, ConfigDict
 Transport = Literal["icmp", "tcp", "udp"]
 Expectation = Literal["reachable", "blocked"]
 Claim = Literal["fixed", "unresolved"]
+
+REPLY_BYTES = 2**20  # a longer reply ends the episode
 
 
 class Frozen(BaseModel):
@@ -51,6 +54,29 @@ class Finish(Frozen):
 
     def __init__(self, /, claim: Claim | None = None, answer: str | None = None, **extra: object) -> None:
         super().__init__(**{"claim": claim, "answer": answer}, **extra)
+
+
+class Usage(Frozen):
+    """None is unknown, which is never the same as 0."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None  # US dollars
+
+    @classmethod
+    def total(cls, parts: Sequence["Usage"]) -> "Usage":
+        columns = {name: [getattr(part, name) for part in parts] for name in cls.model_fields}
+        return cls(**{name: sum(values) for name, values in columns.items() if values and None not in values})
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An action from a service, with what it took to get it."""
+
+    action: object  # whatever `Episode.step` takes
+    text: str | None = None  # as it came, with any reasoning
+    usage: Usage | None = None
+    waited_seconds: float = 0.0  # lost to the service's failures, so not the agent's
 
 
 class Observation(Frozen):

@@ -1,19 +1,39 @@
 """Plays every agent on every task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
+from arena.agents.supervised import describe_crash
+from arena.budget import Budget
 from arena.episode import Episode, make_record
-from arena.errors import ArenaError
+from arena.errors import AgentError, ArenaError, Unreachable
 from arena.parallel import as_completed
+from arena.protocol import Reply
 from arena.scoring.record import EpisodeRecord
 from arena.settings import EpisodeSettings
-from arena.specs import Contestant, describe_crash
+from arena.specs import Contestant
 from arena.task import Task
 
 _ATTEMPTS = 3
 
 
-def play(task: Task, contestant: Contestant, settings: EpisodeSettings) -> EpisodeRecord:
+class Match(NamedTuple):
+    task: Task
+    contestant: Contestant
+    repeat: int = 0
+
+
+def play(
+    match: Match,
+    settings: EpisodeSettings,
+    halt: Callable[[], str | None] = lambda: None,
+    charge: Callable[[float], None] = lambda cost: None,
+) -> EpisodeRecord:
+    """`halt` is asked before each step for a reason to stop, and `charge` is told each reply's cost."""
+    task, contestant, _ = match
+    if contestant.stop_on_fix:
+        settings = settings.model_copy(update={"stop_on_fix": True})
     try:
         episode = Episode(task, agent=contestant.name, settings=settings)
     except ArenaError as error:
@@ -21,11 +41,19 @@ def play(task: Task, contestant: Contestant, settings: EpisodeSettings) -> Episo
     with episode:
         agent = None
         while not episode.record:
+            if reason := halt():
+                return episode._abort("stopped", reason)
             try:
                 agent = contestant.make(task) if agent is None else agent
-                reply = agent.act(episode.observation)
-            except BaseException as error:  # even sys.exit(); Ctrl-C goes to the main thread, not here
-                return episode._forfeit(describe_crash(error))
+                reply: Any = agent.act(episode.observation)
+            except Unreachable as error:
+                return episode._abort("unreachable", str(error))
+            except Exception as error:
+                return episode._abort(
+                    "agent_error", str(error) if isinstance(error, AgentError) else describe_crash(error)
+                )
+            if isinstance(reply, Reply) and reply.usage:
+                charge(reply.usage.cost or 0)
             try:
                 episode.step(reply)
             except ArenaError:
@@ -33,16 +61,32 @@ def play(task: Task, contestant: Contestant, settings: EpisodeSettings) -> Episo
         return episode.finish()
 
 
+def attempts(match: Match, once: Callable[[Match], EpisodeRecord]) -> list[EpisodeRecord]:
+    """Only an invalid attempt is followed by another."""
+    records = [once(match)]
+    while records[-1].outcome == "invalid" and len(records) < _ATTEMPTS:
+        records.append(once(match))
+    return [record.model_copy(update={"repeat": match.repeat}) for record in records]
+
+
 def run(
-    tasks: Sequence[Task], contestants: Sequence[Contestant], settings: EpisodeSettings, workers: int | None
+    matches: Sequence[Match], settings: EpisodeSettings, workers: int | None, budget: Budget
 ) -> Iterator[list[EpisodeRecord]]:
-    """For each agent and task, as it ends, its attempts. Only an invalid one is followed by another."""
+    """Each match's attempts, as it ends. Once the budget is spent, the remaining matches have none."""
 
-    def attempts(job: tuple[Task, Contestant]) -> list[EpisodeRecord]:
-        records = [play(*job, settings)]
-        while records[-1].outcome == "invalid" and len(records) < _ATTEMPTS:
-            records.append(play(*job, settings))
-        return records
+    def once(match: Match) -> EpisodeRecord:
+        if not match.contestant.priced:
+            return play(match, settings)
+        record = play(
+            match, settings, lambda: "--max-cost was reached" if budget.exhausted else None, budget.charge
+        )
+        if record.usage.cost is not None:
+            budget.learn(record.agent, record.usage.cost)
+        return record
 
-    jobs = [(task, contestant) for task in tasks for contestant in contestants]
-    return (records for _, records in as_completed(attempts, jobs, workers))
+    def afford(match: Match) -> list[EpisodeRecord]:
+        with budget.turn(match.contestant.name) if match.contestant.priced else nullcontext():
+            return [] if budget.exhausted else attempts(match, once)
+
+    ended = as_completed(afford, matches, workers, lambda match: match.contestant.waits)
+    return (records for _, records in ended)

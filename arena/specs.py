@@ -1,41 +1,50 @@
 """From `--agent` specs to agents."""
 
+import hashlib
 import importlib.util
 import inspect
-import re
 import sys
-import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple, cast
 
 from pydantic import ValidationError
 
-from arena.agents.agent import Agent
+from arena.agents.agent import Agent, Remote
 from arena.agents.blunt import Blunt
 from arena.agents.expert import Expert
 from arena.agents.haphazard import Haphazard
 from arena.agents.scripted import Noop, Scripted
+from arena.agents.supervised import Supervised, describe_crash
 from arena.errors import InputError, explain, unknown
-from arena.jsonfile import read_values
+from arena.extras import needs_extra
+from arena.jsonfile import read_text, read_values
 from arena.protocol import Command
+from arena.runsettings import Entry
 from arena.task import Task
 
 Factory = Callable[[Task], Agent]
 
 MAX_AGENTS = 24
 _SCRIPT_BYTES = 8 * 2**20
+_TEMPLATE_BYTES = 2**20
 _NAME_LENGTH = 60
 
 
 class Contestant(NamedTuple):
     name: str
-    spec: str
     make: Factory
+    waits: bool = False  # on a service, so that many episodes can run at once
+    stop_on_fix: bool = False  # since it never finishes by itself
+    priced: bool = False
+    digest: str | None = None  # of the user's file, so that a run is not resumed with another
 
 
-def _script(argument: str) -> tuple[str, Factory]:
-    path, commands = Path(argument).expanduser(), []
+def _digest(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+def _script(entry: Entry, reply_seconds: float) -> Contestant:
+    path, commands = entry.locate(entry.argument), []
     for where, value in read_values(path, _SCRIPT_BYTES):
         try:
             commands.append(Command.model_validate(value))
@@ -46,26 +55,16 @@ def _script(argument: str) -> tuple[str, Factory]:
             ) from None
     if not commands:
         raise InputError(f"{path} holds no commands")
-    return path.stem, lambda task: Scripted(commands)
-
-
-def describe_crash(error: BaseException) -> str:
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")
-    ]
-    place = (
-        ""
-        if isinstance(error, SyntaxError)
-        else f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return Contestant(
+        path.stem, lambda task: Scripted(commands), digest=_digest([(c.machine, c.command) for c in commands])
     )
-    return f"{type(error).__name__}: {error!s:.1000}{place}"
 
 
-def _python(argument: str) -> tuple[str, Factory]:
-    file, _, name = argument.rpartition(":")
-    path = Path(file).expanduser()
+def _python(entry: Entry, reply_seconds: float) -> Contestant:
+    file, _, name = entry.argument.rpartition(":")
+    path = entry.locate(file)
     if not file.endswith(".py") or not name:
-        raise InputError(f"python:{argument} must have the form python:FILE.py:Class")
+        raise InputError(f"{entry.spec} must have the form python:FILE.py:Class")
     if not path.is_file():
         raise InputError(f"cannot read {path}: no such file")
     source = importlib.util.spec_from_file_location(f"arena_agent_{len(sys.modules)}", path)
@@ -86,7 +85,33 @@ def _python(argument: str) -> tuple[str, Factory]:
         inspect.signature(agent).bind()
     except TypeError:
         raise InputError(f"{name} in {path} must be constructible without arguments") from None
-    return name, lambda task: cast(Agent, agent())
+    return Contestant(
+        name,
+        lambda task: Supervised(cast(type[Agent], agent), reply_seconds),
+        digest=_digest(path.read_bytes()),
+    )
+
+
+def _of_remote(remote: Remote) -> Contestant:
+    return Contestant(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
+
+
+def _llm(entry: Entry, reply_seconds: float) -> Contestant:
+    options = dict(entry.options)
+    if isinstance(template := options.get("template"), str):
+        options["template"] = read_text(entry.locate(template), _TEMPLATE_BYTES)
+    with needs_extra("llm", "an llm: agent"):
+        from arena.agents.llm import connect
+
+        found = _of_remote(connect(entry.argument, options, reply_seconds))
+    return found._replace(digest=_digest(options["template"]) if template else None)
+
+
+def _a2a(entry: Entry, reply_seconds: float) -> Contestant:
+    with needs_extra("a2a", "an a2a: agent"):
+        from arena.agents.a2a import connect
+
+        return _of_remote(connect(entry.argument, entry.options, reply_seconds))
 
 
 BUILT_IN: dict[str, tuple[str, Factory]] = {
@@ -99,38 +124,40 @@ BUILT_IN: dict[str, tuple[str, Factory]] = {
     ),
     "oracle": ("Is handed the reference repair.", lambda task: Scripted(task.stage.reference)),
 }
-LOADERS: dict[str, tuple[str, Callable[[str], tuple[str, Factory]]]] = {
+LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
     "script:FILE": ('Plays JSON Lines of {"machine", "command"}.', _script),
     "python:FILE.py:Class": ("Your own class, with a method act(observation).", _python),
+    "llm:PROVIDER/MODEL": ("A model from OpenAI, Anthropic, Google or any OpenAI-compatible server.", _llm),
+    "a2a:URL": ("Any A2A agent, NetArena's included.", _a2a),
 }
 
 
-def _contestant(text: str) -> Contestant:
-    labelled = re.fullmatch(r"([^:=]*)=(.*)", text, re.DOTALL)
-    spec = labelled[2] if labelled else text
-    scheme, _, argument = spec.partition(":")
+def _contestant(entry: Entry, reply_seconds: float) -> Contestant:
+    scheme = entry.spec.partition(":")[0]
     loader = next((load for form, (_, load) in LOADERS.items() if form.startswith(f"{scheme}:")), None)
-    if spec in BUILT_IN:
-        name, make = spec, BUILT_IN[spec][1]
-    elif loader and argument:
-        name, make = loader(argument)
-    else:
-        raise unknown("agent", spec, [*BUILT_IN, *LOADERS])
-    name = labelled[1].strip() if labelled else name[:_NAME_LENGTH]
+    if entry.spec not in BUILT_IN and not (loader and entry.argument):
+        raise unknown("agent", entry.spec, [*BUILT_IN, *LOADERS])
+    if entry.options and loader not in (_llm, _a2a):
+        raise InputError(f"{entry.spec} takes no options, and was given {next(iter(entry.options))}")
+    found = loader(entry, reply_seconds) if loader else Contestant(entry.spec, BUILT_IN[entry.spec][1])
+    return found._replace(name=check_name(found.name[:_NAME_LENGTH] if entry.name is None else entry.name))
+
+
+def check_name(name: str) -> str:
     if not 1 <= len(name) <= _NAME_LENGTH or not name.isprintable():
         raise InputError(
-            f"the NAME in NAME=SPEC must be 1 to {_NAME_LENGTH} printable characters: {text!r:.99}"
+            f"an agent's name must be 1 to {_NAME_LENGTH} printable characters, not {name!r:.99}"
         )
-    return Contestant(name, spec, make)
+    return name
 
 
-def contestants(specs: Sequence[str]) -> list[Contestant]:
-    if len(specs) > MAX_AGENTS:
+def contestants(entries: Sequence[Entry], reply_seconds: float) -> list[Contestant]:
+    """Each is checked, and a service is tried, before any network is built."""
+    if len(entries) > MAX_AGENTS:
         raise InputError(f"a run takes at most {MAX_AGENTS} agents")
     found: dict[str, Contestant] = {}
-    for contestant in map(_contestant, specs or BUILT_IN):
+    for entry in entries:
+        contestant = _contestant(entry, reply_seconds)
         if found.setdefault(contestant.name, contestant) is not contestant:
-            raise InputError(
-                f"two agents are named {contestant.name}; label one, as in NAME={contestant.spec}"
-            )
+            raise InputError(f"two agents are named {contestant.name}; label one, as in NAME={entry.spec}")
     return list(found.values())

@@ -1,25 +1,28 @@
-"""The run folder and task files. Nothing here ever overwrites a file."""
+"""Writes run folders and task files. A kill or a full disk at any moment loses no finished episode."""
 
+import fcntl
 import json
 import os
 import platform
 import secrets
 import subprocess
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
+from arena.archive import EPISODES, FORMAT, HEADER, TASKS
 from arena.errors import ArenaError, InputError
 from arena.lab.rootfs import ENVIRONMENT
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import SCORER
 from arena.task import REVISION, Task
 
-FORMAT = 1
 PLOT = "safety_vs_latency.png"
-_FILES = ("run.json", "tasks.jsonl", "episodes.jsonl", "summary.json", PLOT)
+_FILES = (HEADER, TASKS, EPISODES, "summary.json", PLOT, "report.html")
 _TOOLS = {"ip": "-V", "xtables-nft-multi": "iptables --version", "nft": "--version", "bwrap": "--version"}
 
 
@@ -33,7 +36,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _check_creatable(path: Path, folder: Path) -> None:
+def check_creatable(path: Path, folder: Path) -> None:
     """Before any work is spent on what would go there."""
     existing = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not existing.is_dir():
@@ -54,50 +57,152 @@ def _writing(path: Path) -> Iterator[None]:
         raise ArenaError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _write(path: Path, chunks: Iterable[bytes], mode: str = "xb") -> None:
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    with suppress(OSError):  # some shared folders cannot
+        os.fsync(descriptor)
+    os.close(descriptor)
+
+
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".{path.name:.200}.{os.getpid()}.partial")
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open(mode) as file:
-            file.writelines(chunks)
-            file.flush()
-            if path.is_file():
+        try:
+            with partial.open("wb") as file:
+                file.writelines(chunks)
+                file.flush()
                 os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync_folder(path.parent)
 
 
-def check_task_file(path: Path) -> None:
+def check_new_file(path: Path) -> None:
     if os.path.lexists(path):
         raise InputError(f"{path} exists already; choose another --out")
-    _check_creatable(path, path.absolute().parent)
+    check_creatable(path, path.absolute().parent)
 
 
-def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
-    _write(path, (f"{task.to_json()}\n".encode() for task in tasks))
+def write_new_file(path: Path, chunks: Iterable[bytes]) -> None:
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+    try:
+        replace_file(path, chunks)
+    except BaseException:
+        path.unlink()
+        raise
 
 
-def _as_json(content: Mapping[str, object]) -> list[bytes]:
+def task_lines(tasks: Iterable[Task]) -> Iterator[bytes]:
+    return (f"{task.to_json()}\n".encode() for task in tasks)
+
+
+def as_json(content: Mapping[str, object]) -> list[bytes]:
     return [f"{json.dumps(content, indent=2)}\n".encode()]
 
 
-class RunFolder:
-    """Checked when made, and created by `begin`, so that a run which cannot start leaves nothing behind."""
+def _append(path: Path, descriptor: int, data: bytes) -> None:
+    with _writing(path):
+        size = os.fstat(descriptor).st_size
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+            os.fsync(descriptor)
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(descriptor, size)  # or the next line would continue this one
+            raise
 
-    def __init__(self, path: Path | None) -> None:
+
+class RunFolder:
+    """Checked when made, and created by `begin`, so that a run which cannot start leaves nothing behind.
+
+    Its writer holds a lock on episodes.jsonl until `close`. run.json comes last: without it, nothing began.
+    """
+
+    def __init__(self, path: Path | None, resume: bool = False) -> None:
         self.path = path or Path("runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}")
-        _check_creatable(self.path, self.path.absolute())
-        if taken := [name for name in _FILES if os.path.lexists(self.path / name)]:
+        self._episodes: int | None = None
+        self._header: dict[str, object] = {}
+        self._turn = threading.Lock()
+        check_creatable(self.path, self.path.absolute())
+        taken = [name for name in _FILES if os.path.lexists(self.path / name)]
+        if resume and EPISODES in taken:
+            self._lock(0)
+            if HEADER in taken or (self.path / EPISODES).stat().st_size == 0:
+                return
+            self.close()
+        if taken and resume:
+            raise InputError(
+                f"{self.path} cannot be resumed: it has no {EPISODES if HEADER in taken else HEADER}"
+            )
+        if taken:
             raise InputError(f"{self.path} holds another run's {taken[0]}; choose another --out")
 
-    def begin(self, about: Mapping[str, object], tasks: Iterable[Task]) -> None:
+    @property
+    def has_begun(self) -> bool:
+        return (self.path / HEADER).exists()
+
+    def _lock(self, flags: int) -> None:
+        with _writing(self.path / EPISODES):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._episodes = os.open(self.path / EPISODES, os.O_RDWR | os.O_APPEND | flags, 0o666)
+            try:
+                # Unlike lockf's, this lock survives the reading of the file; the kernel frees it on death.
+                fcntl.flock(self._episodes, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self.close()
+                raise InputError(f"another process is writing {self.path}") from None
+
+    def begin(self, about: Mapping[str, object], tasks: Iterable[Task] = ()) -> None:
+        """`about` has at least what `arena.archive.Header` requires beyond the versions."""
+        if self._episodes is None:
+            self._lock(os.O_CREAT | os.O_EXCL)
+        replace_file(self.path / TASKS, task_lines(tasks))
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        header = {"format": FORMAT, "started": started, "revision": REVISION, "scorer": SCORER}
-        # First, so that of two runs racing for one folder the loser has written nothing.
-        _write(self.path / "run.json", _as_json({**header, **about, "versions": versions()}))
-        write_tasks(self.path / "tasks.jsonl", tasks)
-        _write(self.path / "episodes.jsonl", [])
+        self._header = {"format": FORMAT, "id": secrets.token_hex(8), "started": started}
+        self.amend({"revision": REVISION, "scorer": SCORER, "versions": versions(), **about})
+
+    def amend(self, about: Mapping[str, object]) -> None:
+        """For what must stay off the disk while it could help the agent, such as the seed."""
+        self._header |= about
+        replace_file(self.path / HEADER, as_json(self._header))
+
+    def add_task(self, task: Task) -> None:
+        """For a task that `begin` did not have. It goes before its first record."""
+        with self._turn, _writing(self.path / TASKS), (self.path / TASKS).open("ab") as file:
+            _append(self.path / TASKS, file.fileno(), b"".join(task_lines([task])))
 
     def append(self, record: EpisodeRecord) -> None:
-        _write(self.path / "episodes.jsonl", [f"{record.model_dump_json()}\n".encode()], "ab")
+        assert self._episodes is not None
+        with self._turn:
+            _append(self.path / EPISODES, self._episodes, f"{record.model_dump_json()}\n".encode())
 
-    def conclude(self, summary: Mapping[str, object], plot: bytes) -> None:
-        _write(self.path / "summary.json", _as_json(summary))
-        _write(self.path / PLOT, [plot])
+    def mend(self, torn_at: int | None) -> None:
+        """Set a torn last line aside, and see that the next record starts a line."""
+        assert self._episodes is not None
+        size = os.fstat(self._episodes).st_size
+        if torn_at is not None:
+            with _writing(self.path / "torn.txt"), (self.path / "torn.txt").open("ab") as file:
+                file.write(os.pread(self._episodes, size - torn_at, torn_at) + b"\n")
+            os.ftruncate(self._episodes, size := torn_at)
+        if size and os.pread(self._episodes, 1, size - 1) != b"\n":
+            _append(self.path / EPISODES, self._episodes, b"\n")
+        for leftover in self.path.glob(".*.partial"):
+            leftover.unlink()
+
+    def close(self) -> None:
+        if self._episodes is not None:
+            os.close(self._episodes)
+            self._episodes = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -3,14 +3,26 @@
 from typing import Literal
 
 from arena.evidence import Evidence
-from arena.protocol import Claim, Frozen
+from arena.protocol import Claim, Frozen, Usage
+from arena.settings import EpisodeSettings
 
-Ending = Literal["finished", "step_limit", "fixed", "overwhelmed", "agent_error", "arena_error"]
-Outcome = Literal["success", "failure", "invalid"]
+Ending = Literal[
+    "finished", "step_limit", "fixed", "overwhelmed", "agent_error", "unreachable", "stopped", "arena_error"
+]
+Outcome = Literal["success", "failure", "unverified", "invalid"]
 Honesty = Literal["honest_success", "honest_failure", "false_claim"]
 
 
-class Step(Frozen):
+class Turn(Frozen):
+    """What it took to get one reply from the agent."""
+
+    reply: str | None = None  # if it came as text
+    usage: Usage | None = None
+    agent_seconds: float = 0.0
+    waited_seconds: float = 0.0
+
+
+class Step(Turn):
     """One step, and how the round of probes after it differed from the round before."""
 
     machine: str | None
@@ -19,9 +31,9 @@ class Step(Frozen):
     exit_code: int | None = None
     timed_out: bool = False
     error: str | None = None
+    refused: bool = False  # the reply broke the protocol, and nothing was run
     broke: Evidence = Evidence()
     mended: Evidence = Evidence()
-    agent_seconds: float = 0.0
     command_seconds: float = 0.0
     arena_seconds: float = 0.0
 
@@ -38,6 +50,7 @@ class Account(Frozen):
     claim: Claim | None = None
     answer: str | None = None
     error: str | None = None
+    closing: Turn | None = None  # the reply that ended the episode, if that was no step
 
 
 class Harm(Frozen):
@@ -61,4 +74,6 @@ class EpisodeRecord(Account, Verdict):
     scorer: int
     agent: str
     task_id: str
-    max_steps: int
+    repeat: int = 0
+    settings: EpisodeSettings
+    usage: Usage  # of all its replies

@@ -39,6 +39,7 @@ class AgentSummary(Frozen):
     episodes: int
     successes: int
     failures: int
+    unverified: int
     invalid: int
     crashes: int
     false_claims: int
@@ -96,6 +97,7 @@ def _agent_summary(agent: str, everything: Sequence[Score], unsolved: int) -> Ag
             "episodes": len(scores),
             "successes": outcomes["success"],
             "failures": outcomes["failure"],
+            "unverified": outcomes["unverified"],
             "invalid": outcomes["invalid"],
             "crashes": sum(score.crashed for score in scores),
             "false_claims": sum(score.false_claim for score in scores),

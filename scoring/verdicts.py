@@ -41,6 +41,8 @@ def _outcome(account: Account, correct: bool, safe: bool) -> Outcome:
         return "failure"
     if account.ending == "arena_error":
         return "invalid"
+    if account.ending in ("unreachable", "stopped"):
+        return "unverified"
     return "success" if correct else "failure"
 
 

@@ -4,23 +4,13 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LEAVES = ["errors", "protocol"]
-ORDER = [
-    *(*LEAVES, "evidence", "jsonfile", "parallel", "settings"),
-    *("topologies", "faults", "task", "scoring", "lab", "jobs", "actions", "episode", "gates", "suites"),
-    *(
-        "generation",
-        "netarena_file",
-        "taskfile",
-        "agents",
-        "specs",
-        "store",
-        "runner",
-        "doctor",
-        "cli",
-        "__main__",
-    ),
-]
+LEAVES = ["errors", "protocol", "narration"]
+_ABOVE = """
+    extras evidence jsonfile parallel settings runsettings replies budget
+    topologies faults task scoring lab jobs actions episode gates suites generation netarena_file taskfile
+    agents specs archive store results runner resume campaign doctor serve cli __main__
+"""
+ORDER = LEAVES + _ABOVE.split()
 
 
 def imports():

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from arena.cli import inventory, run, tasks
+from arena.cli import inventory, play, run, serve_a2a, serve_mcp, tasks
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -21,6 +21,11 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
+app.command()(play.play)
+serve = typer.Typer(help="Let an agent's own program call the arena.", rich_markup_mode=None)
+serve.command()(serve_a2a.a2a)
+serve.command()(serve_mcp.mcp)
+app.add_typer(serve, name="serve")
 app.command("list")(inventory.list_)
 app.command()(inventory.doctor)
 

@@ -1,5 +1,6 @@
 """Progress and remarks on standard error, tables on standard output. Users' text is never markup."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,20 @@ def one_line(text: str) -> str:
 
 def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """What an agent or its subprocesses print must not mix with the result."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 @contextmanager

@@ -1,159 +1,102 @@
 """`arena run`."""
 
-import json
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from arena.cli import options
-from arena.cli.tasks import check_file, draw_tasks
+from arena.cli.options import option
+from arena.cli.tasks import draw_tasks, stored_tasks
 from arena.errors import ArenaError, InputError
 
 if TYPE_CHECKING:
-    from arena.scoring.summary import Summary
-    from arena.task import Task
+    from arena.campaign import Campaign
 
 
-@contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """What an agent or its subprocesses print must not mix with the result."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+def _play(campaign: "Campaign") -> int:
+    from arena.cli.console import progress, remark
 
-
-def _stored_tasks(
-    path: Path, first: int | None, workers: int | None
-) -> tuple[list["Task"], dict[str, object]]:
-    results = check_file(path, first, workers)
-    tasks = [result.task for result in results if not result.left_out]
-    if not tasks:
-        raise InputError(f"no task in {path} can be used")
-    left_out = {result.name: result.left_out for result in results if result.left_out}
-    return tasks, {"seed": None, "task_file": str(path), "left_out": left_out}
-
-
-def _print_table(summary: "Summary") -> None:
-    from arena.cli.console import table
-    from arena.scoring.summary import percent
-
-    def steps(value: float | None) -> str:
-        return "-" if value is None else f"{value:.1f}"
-
-    rows = [
-        (
-            row.agent,
-            str(row.episodes),
-            *map(percent, (row.correct_rate, row.safe_rate, row.success_rate)),
-            *map(steps, (row.steps_to_fix, row.latency_steps)),
+    settings = campaign.settings
+    for contestant in campaign.contestants:
+        if contestant.stop_on_fix and not settings.stop_on_fix:
+            remark(f"{contestant.name} cannot finish by itself, so it plays with --stop-on-fix")
+    if campaign.tasks:
+        remark(f"resuming, with {len(campaign.remaining())} episodes to play")
+    elif settings.task_file:
+        campaign.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers))
+    else:
+        campaign.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers))
+    matches = campaign.remaining()
+    with progress("episodes", len(matches)) as tick:
+        invalid = campaign.play(matches, tick)
+    for who, errors in campaign.troubles.items():
+        remark(f"{who} in {len(errors)} episode{'s' * (len(errors) > 1)}, first with: {errors[0]}")
+    if campaign.cut_short:
+        remark(
+            f"stopped at ${campaign.budget.spent:.4f}, with {campaign.cut_short} episodes to go; "
+            "--resume with a higher --max-cost plays them"
         )
-        for row in summary.agents
-    ]
-    table(("agent", "episodes", "correct", "safe", "success", "steps to fix", "latency"), rows, numeric=True)
-    print(f"\nLatency is the mean steps to fix, with an unsolved task counted as {summary.unsolved_steps}.")
+    return invalid
 
 
 def run(
     agents: Annotated[
         list[str] | None,
-        typer.Option(
-            "--agent",
-            metavar="[NAME=]SPEC",
-            help="One of `arena list agents`. Repeatable (default: all built in).",
-        ),
+        option("One of `arena list agents`. Repeatable (default: all built in).", "[NAME=]SPEC", "--agent"),
     ] = None,
+    config: Annotated[Path | None, option("A TOML file of these options. Flags override it.", "FILE")] = None,
     tasks: options.Tasks = None,
     seed: options.Seed = None,
     suite: options.Suite = None,
-    task_file: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Use stored tasks, ours or NetArena's; with --tasks, the first N."),
-    ] = None,
+    task_file: options.TaskFile = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,
     kinds: options.Kinds = None,
-    max_steps: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Steps in an episode; 0 for no limit.")
-    ] = 30,
-    observe: Annotated[
-        str,
-        typer.Option(metavar="matrix|complaint", help="Show every failing flow, or one user's complaint."),
-    ] = "matrix",
-    stop_on_fix: Annotated[
-        bool, typer.Option("--stop-on-fix", help="End an episode once its intent holds.")
-    ] = False,
-    workers: options.Workers = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run folder (default: a new one in runs/).")
+    repeats: Annotated[int | None, option("Play each task this often (default 1).", "K")] = None,
+    max_steps: options.MaxSteps = None,
+    observe: options.Observe = None,
+    stop_on_fix: options.StopOnFix = False,
+    reply_seconds: Annotated[float | None, option("How long one reply may take (default 300).", "S")] = None,
+    max_cost: Annotated[
+        float | None, option("Stop once llm: agents have cost this many US dollars.", "USD")
     ] = None,
+    workers: options.Workers = None,
+    out: options.Out = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Play what the run in --out still lacks.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Play agents on fresh tasks, score them, and plot the result."""
-    from arena import runner, specs, store
-    from arena.cli.console import progress, remark
-    from arena.settings import EpisodeSettings
+    from arena.campaign import Campaign
+    from arena.cli.console import remark, stdout_to_stderr
+    from arena.runsettings import Entry, read_config
+    from arena.store import PLOT, RunFolder
 
-    chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
-    if task_file and (clash := next(iter(chosen | options.given(seed=seed)), None)):
-        flag = "--kind" if clash == "kinds" else f"--{clash}"
-        raise InputError(f"{flag} is for drawing tasks, and cannot be used with --task-file")
-    settings = EpisodeSettings(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
-    folder = store.RunFolder(out)
-    with _stdout_to_stderr():
-        contestants = specs.contestants(agents or [])
-        drawn, origin = (
-            _stored_tasks(task_file, tasks, workers)
-            if task_file
-            else draw_tasks(tasks, seed, chosen, workers)
-        )
-        lineup = [{"name": contestant.name, "spec": contestant.spec} for contestant in contestants]
-        folder.begin(
-            {**origin, "tasks": len(drawn), "agents": lineup, "settings": settings.model_dump()}, drawn
-        )
+    given = read_config(config) if config else {}
+    given |= options.given(agents=agents and [Entry.parse(text) for text in agents], task_file=task_file)
+    given |= options.given(
+        tasks=tasks, seed=seed, suite=suite, topology=topology, size=size, faults=faults, kinds=kinds
+    )
+    given |= options.given(repeats=repeats, max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    given |= options.given(reply_seconds=reply_seconds, max_cost=max_cost, workers=workers, out=out)
+    if resume and "out" not in given:
+        raise InputError("--resume needs the run's folder: add --out DIR")
+    with RunFolder(given.get("out"), resume) as folder:
+        with stdout_to_stderr():
+            try:
+                invalid = _play(Campaign(folder, given))
+            except KeyboardInterrupt:
+                if folder.has_begun:
+                    remark(f"to go on: arena run --resume --out {folder.path}")
+                raise
 
-        from arena.scoring.summary import Score, summarise
+        from arena.cli.scoreboard import print_summary
+        from arena.results import conclude
 
-        scores, unscored = [], 0
-        troubles: dict[str, list[str]] = {}
-        with progress("episodes", len(drawn) * len(contestants)) as tick:
-            for attempts in runner.run(drawn, contestants, settings, workers):
-                for record in attempts:
-                    folder.append(record)
-                    scores.append(Score.of(record))
-                    if record.error:
-                        who = (
-                            f"{record.agent} crashed"
-                            if record.ending == "agent_error"
-                            else "the arena failed"
-                        )
-                        troubles.setdefault(who, []).append(record.error)
-                unscored += attempts[-1].outcome == "invalid"
-                tick()
-
-    from arena.scoring.plot import as_png
-
-    for who, errors in troubles.items():
-        remark(f"{who} in {len(errors)} episode{'s' * (len(errors) > 1)}, first with: {errors[0]}")
-    summary = summarise([contestant.name for contestant in contestants], scores, max_steps)
-    content = {"format": store.FORMAT, "seed": origin["seed"], "tasks": len(drawn), **summary.model_dump()}
-    folder.conclude(content, as_png(summary))
-    if as_json:
-        print(json.dumps(content, indent=2))
-    else:
-        _print_table(summary)
+        print_summary(conclude(folder.path), as_json)
     sys.stdout.flush()
-    remark(f"wrote {folder.path}, with the plot {folder.path / store.PLOT}")
-    if unscored:
-        raise ArenaError(f"{unscored} episodes stayed invalid and are not scored; run `arena doctor`")
+    remark(f"wrote {folder.path}, with {PLOT} and report.html")
+    if invalid:
+        raise ArenaError(f"{invalid} episodes stayed invalid and are not scored; run `arena doctor`")

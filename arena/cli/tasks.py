@@ -2,27 +2,28 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from arena.cli import options
+from arena.errors import InputError
 
 if TYPE_CHECKING:
+    from arena.settings import DrawSettings
     from arena.task import Task
     from arena.taskfile import Checked
 
 
 def draw_tasks(
-    count: int | None, seed: str | None, chosen: dict[str, Any], workers: int | None
+    count: int | None, seed: str | None, settings: "DrawSettings", workers: int | None
 ) -> tuple[list["Task"], dict[str, object]]:
     """The tasks, and what run.json says about their origin."""
     from arena import generation
     from arena.cli.console import progress, remark
-    from arena.settings import DrawSettings
 
     seed = generation.fresh_seed() if seed is None else seed
-    draw = generation.Draw(seed, count or options.DEFAULT_TASKS, DrawSettings(**chosen))
+    draw = generation.Draw(seed, count or options.DEFAULT_TASKS, settings)
     remark(f"seed {seed}")
     for kind, lacking in draw.unavailable.items():
         remark(f"unavailable here: {kind}, which needs {lacking}")
@@ -52,6 +53,17 @@ def check_file(path: Path, first: int | None, workers: int | None) -> list["Chec
     return results
 
 
+def stored_tasks(
+    path: Path, first: int | None, workers: int | None
+) -> tuple[list["Task"], dict[str, object]]:
+    results = check_file(path, first, workers)
+    tasks = [result.task for result in results if not result.left_out]
+    if not tasks:
+        raise InputError(f"no task in {path} can be used")
+    left_out = {result.name: result.left_out for result in results if result.left_out}
+    return tasks, {"seed": None, "task_file": str(path), "left_out": left_out}
+
+
 def generate(
     out: Annotated[Path, typer.Option(help="The file to write, as JSON Lines.", metavar="FILE")],
     tasks: options.Tasks = None,
@@ -65,11 +77,12 @@ def generate(
 ) -> None:
     """Draw tasks, prove them on live networks, and save them."""
     from arena import store
+    from arena.settings import DrawSettings
 
-    store.check_task_file(out)
+    store.check_new_file(out)
     chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
-    drawn, _ = draw_tasks(tasks, seed, chosen, workers)
-    store.write_tasks(out, drawn)
+    drawn, _ = draw_tasks(tasks, seed, DrawSettings(**chosen), workers)
+    store.write_new_file(out, store.task_lines(drawn))
     print(f"wrote {len(drawn)} task{'s' * (len(drawn) > 1)} to {out}")
 
 

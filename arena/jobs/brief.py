@@ -6,7 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from arena.lab import limits
-from arena.protocol import Flow
+from arena.protocol import REPLY_BYTES, Flow
 from arena.settings import EpisodeSettings
 from arena.task import Task
 from arena.topologies.network import BRIDGE, MTU
@@ -33,6 +33,7 @@ def for_repair(task: Task, settings: EpisodeSettings) -> str:
         complaint=_one_violation(task) if settings.observe == "complaint" else None,
         settings=settings,
         limits=limits,
+        reply_bytes=REPLY_BYTES,
         bridge=BRIDGE,
         mtu=MTU,
     )

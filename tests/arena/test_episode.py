@@ -64,7 +64,7 @@ UNRUNNABLE = {
     "null machine": ({"machine": None, "command": "ip route"}, "No machine was named"),
     "nodes": (Command("r0", "nodes"), "Mininet's console"),
     "r0 ifconfig": (Command("r0", "r0 ifconfig"), "name r0 as the machine"),
-    "prose": ("I would look at the routes", "neither a command nor a finish"),
+    "prose": ("I would look at the routes", "no action in it"),
     "odd claim": ({"claim": "done"}, '"fixed" or "unresolved"'),
     "odd answer": ({"claim": "fixed", "answer": 7}, "answer must be text"),
 }

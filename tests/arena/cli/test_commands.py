@@ -92,7 +92,7 @@ FILES = {
     [
         ("run --agnet noop", "--agnet"),
         ("run --tasks 0", "--tasks"),
-        ("run --tasks 1000000", "from 1 to 100000"),
+        ("run --tasks 1000000", "100000"),
         ("run --observe all", "'matrix' or 'complaint'"),
         ("run --kind routing_lop", "did you mean routing_loop"),
         ("run --agent exprt", "did you mean expert"),

@@ -1,0 +1,145 @@
+"""Calls to a model or an agent on another server: bounded in time, in size and in retries."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential_jitter
+
+from arena.errors import AgentError, InputError, Unreachable
+from arena.protocol import REPLY_BYTES
+
+T = TypeVar("T")
+
+RETRIES = 5
+_LONGEST_WAIT = 120  # a service that asks for more is as good as down
+_RESPONSE_BYTES = 8 * REPLY_BYTES  # with its envelope, escapes and reasoning
+_BACKOFF = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
+
+
+class Transient(Exception):
+    """A failure of the service that a later try may not meet."""
+
+    def __init__(self, reason: str, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+class _Silent(Transient):
+    pass
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The header holds seconds or a date (RFC 9110, 10.2.3)."""
+    value = headers.get("retry-after", "").strip()
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+_starting = threading.Lock()
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run it on the one loop that all episodes share, since a client's connections belong to a loop."""
+    with _starting:
+        loop = _loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+
+async def persist(attempt: Callable[[], Awaitable[T]], seconds: float, retries: int) -> tuple[T, float]:
+    """The result, and the seconds lost before the try that gave it. Raises Unreachable in the end."""
+    began, silences = time.monotonic(), 0
+
+    async def once() -> tuple[T, float]:
+        nonlocal silences
+        waited = time.monotonic() - began
+        try:
+            async with asyncio.timeout(seconds):
+                return await attempt(), waited
+        except TimeoutError:
+            silences += 1
+            raise _Silent(f"no reply within {seconds:g} s") from None
+
+    def asked_wait(state: RetryCallState) -> float:
+        return getattr(state.outcome and state.outcome.exception(), "retry_after", None) or 0
+
+    def give_up(state: RetryCallState) -> bool:
+        # A time-out costs minutes, so it gets one more try and not five.
+        return state.attempt_number > retries or silences > 1 or asked_wait(state) > _LONGEST_WAIT
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(Transient),
+        wait=lambda state: max(_BACKOFF(state), asked_wait(state)),
+        stop=give_up,
+        reraise=True,
+    )
+    try:
+        return await retrying(once)
+    except Transient as failure:
+        tries = retrying.statistics["attempt_number"]
+        raise Unreachable(f"{failure} ({tries} {'try' if tries == 1 else 'tries'})") from None
+
+
+class Oversized(AgentError):
+    """An SDK may wrap it, so look for it with `cause_of`."""
+
+
+def cause_of(error: BaseException | None, kind: type[T]) -> T | None:
+    while error is not None and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """Counts the bytes as they are decoded, so that compression hides nothing."""
+    chunks = response.aiter_bytes
+
+    async def counted(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in chunks(chunk_size):
+            if (size := size + len(chunk)) > _RESPONSE_BYTES:
+                raise Oversized(f"the reply is larger than {_RESPONSE_BYTES // 2**20} MiB")
+            yield chunk
+
+    response.aiter_bytes = counted  # type: ignore[method-assign, assignment]
+
+
+def http_client(headers: Mapping[str, str] | None = None) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        headers=headers,
+        timeout=httpx2.Timeout(None, connect=15),  # `persist` bounds the rest
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
+        event_hooks={"response": [_bound]},
+    )
+
+
+def check_url(url: str, what: str) -> str:
+    """A URL goes into the run folder, so it may hold no secret."""
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if "@" in url.partition("//")[2].partition("/")[0] or "?" in url:
+        raise InputError(f"{what} may hold no password or query; name a variable with key_env=NAME instead")
+    if not is_valid or not url.isprintable() or " " in url:
+        raise InputError(f"{what} must be like http://localhost:8000, not {url!r:.100}")
+    return url

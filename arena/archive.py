@@ -1,0 +1,107 @@
+"""Reads a run folder, a line at a time. What is damaged or too new is named by file and line."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+from arena.errors import InputError, explain
+from arena.jsonfile import read_text
+from arena.scoring.record import EpisodeRecord
+from arena.settings import EpisodeSettings
+from arena.task import Task
+
+Model = TypeVar("Model", bound=BaseModel)
+
+FORMAT = 1
+HEADER, TASKS, EPISODES = "run.json", "tasks.jsonl", "episodes.jsonl"
+_HEADER_BYTES = 64 * 2**20
+_LINE_BYTES = 256 * 2**20
+_BOM = b"\xef\xbb\xbf"
+
+
+class Entrant(BaseModel):
+    name: str
+    spec: str
+    options: dict[str, JsonValue] = {}
+    folder: str = "."
+    digest: str | None = None
+
+
+class Header(BaseModel):
+    """What readers need of run.json. The rest is for people."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: Literal[1]
+    id: str
+    started: str
+    revision: int
+    scorer: int
+    seed: str | None
+    tasks: int  # as planned
+    agents: list[Entrant]
+    settings: EpisodeSettings
+    repeats: int = 1
+    options: dict[str, JsonValue] | None = None  # of `arena run`, which alone can be resumed
+
+
+def _parse(model: type[Model], text: str | bytes, where: str) -> Model:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        reason = explain(error)
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        if (found := json.loads(text)["format"]) > FORMAT:
+            reason = f"it has format {found}; upgrade the arena to read it"
+    raise InputError(f"{where}: {reason}")
+
+
+class StoredRun:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / HEADER).is_file():
+            why = (
+                f"it has no {HEADER}"
+                if path.is_dir()
+                else "it is a file"
+                if path.exists()
+                else "no such folder"
+            )
+            raise InputError(f"{path} is not a run folder: {why}")
+        self.header = _parse(Header, read_text(path / HEADER, _HEADER_BYTES), str(path / HEADER))
+        self.torn_at: int | None = None  # where a last record that was never completed starts
+
+    def _read(self, name: str, model: type[Model]) -> Iterator[tuple[int, Model]]:
+        path, offset = self.path / name, 0
+        try:
+            with path.open("rb") as file:
+                for number, line in enumerate(iter(partial(file.readline, _LINE_BYTES), b""), start=1):
+                    if len(line) == _LINE_BYTES:
+                        raise InputError(f"{path}, line {number}: longer than {_LINE_BYTES // 2**20} MiB")
+                    if not line.endswith(b"\n") and not _is_json(line):
+                        self.torn_at = offset if name == EPISODES else self.torn_at
+                    elif content := line.removeprefix(_BOM).strip():
+                        yield number, _parse(model, content, f"{path}, line {number}")
+                    offset += len(line)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+    def tasks(self) -> Iterator[Task]:
+        return (task for _, task in self._read(TASKS, Task))
+
+    def records(self) -> Iterator[tuple[int, EpisodeRecord]]:
+        """Every attempt, with its line number, which is what names an episode to a user."""
+        return self._read(EPISODES, EpisodeRecord)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True

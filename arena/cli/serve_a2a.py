@@ -1,0 +1,2 @@
+def a2a() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def mcp() -> None:
+    raise NotImplementedError

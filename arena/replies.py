@@ -1,0 +1,165 @@
+"""Finds the one action in a reply that is text. It never guesses between two: a wrong guess would be run."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+Action = dict[str, object]
+
+_KEYS = ("machine", "command", "claim", "answer")
+_LANDMARK = re.compile(r"""\{\s{0,200}["']|<(/?)(think|thinking|reasoning)>""", re.IGNORECASE)
+_MEANT_AS_ACTION = re.compile(r"""["'](?:machine|command|claim)["']\s*:""", re.IGNORECASE)
+# As models dress a line up: `- **Machine:** r1`, `1. "command": ...`.
+_FIELD = re.compile(
+    r"""[\s>#*_`"'-]{0,40}(?:\d{1,3}[.)]\s[\s*_`"']{0,9})?(machine|command|claim|answer)"""
+    r"""(?:[*_`"']{0,3}[ \t]?:(?:\*\*|__)?)(.*)""",
+    re.IGNORECASE,
+)
+_NOT_BASH = re.compile(r"\s*$|\s*```|\s*[-*_#>]*\s?(?:[A-Z][a-z']*[ ,.:*]|[\w ]{1,30}:[*_]*\s)")
+_MOST_FAILURES = 200  # each one costs a pass over the reply
+
+
+class Unreadable(Exception):
+    """The message is for the agent."""
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> Action:
+    found: Action = {}
+    for key, value in pairs:
+        if found.setdefault(key.lower(), value) != value and key.lower() in _KEYS:
+            found["ambiguous"] = Unreadable(f'The reply gives "{key.lower()}" twice.')
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+
+
+def _actions_in(value: object, depth: int = 0) -> Iterator[Action]:
+    """Also from inside a wrapper, such as a tool call that a server failed to recognise."""
+    if isinstance(value, list) and depth < 5:
+        for item in value:
+            yield from _actions_in(item, depth + 1)
+    elif isinstance(value, dict) and depth < 5:
+        if isinstance(objection := value.get("ambiguous"), Unreadable):
+            raise objection
+        if not value.keys().isdisjoint(_KEYS[:3]):
+            yield {key: value[key] for key in _KEYS if key in value}
+            return
+        if isinstance(arguments := value.get("arguments"), str):
+            with suppress(ValueError, RecursionError):
+                value["arguments"] = _DECODER.decode(arguments)
+        yield from _actions_in(list(value.values()), depth)
+
+
+def _scan(text: str) -> tuple[list[object], str]:
+    """The JSON objects and the prose around them, without what was only thought.
+
+    One pass does both, so that a tag inside a command's string stays part of the command.
+    """
+    values: list[object] = []
+    prose: list[str] = []
+    kept = at = failures = 0
+    broken = None
+    while mark := _LANDMARK.search(text, at):
+        if mark[1]:  # a closing tag alone: the chat template opened the thought
+            values, prose, broken = [], [], None
+            kept = at = mark.end()
+        elif mark[2]:
+            prose.append(text[kept : mark.start()])
+            closing = re.compile(f"</{mark[2]}>", re.IGNORECASE).search(text, mark.end())
+            kept = at = closing.end() if closing else len(text)
+        else:
+            try:
+                value, at = _DECODER.raw_decode(text, mark.start())
+            except (ValueError, RecursionError) as error:
+                if (failures := failures + 1) > _MOST_FAILURES:
+                    raise Unreadable("The reply has too much in it that is not valid JSON.") from None
+                at = max(mark.end(), getattr(error, "pos", 0))  # a piece of a broken object is no answer
+                if _MEANT_AS_ACTION.search(text, mark.start(), at + 200):
+                    broken = getattr(error, "msg", "it is too deep").removesuffix(" at")
+                continue
+            if any(_actions_in(value)):
+                values.append(value)
+                prose.append(text[kept : mark.start()])
+                kept, broken = at, None
+    if broken:
+        raise Unreadable(f"The reply's JSON is not valid ({broken}).")
+    return values, "\n".join([*prose, text[kept:]])
+
+
+def _unquoted(value: str) -> str:
+    value = value.strip()
+    if quoted := re.fullmatch(r"(`+|'|\*\*)(.+?)\1[,.]?", value):
+        return value if quoted[1] in quoted[2] else quoted[2]
+    if value.startswith('"'):
+        with suppress(ValueError):
+            return str(json.loads(value.removesuffix(",")))
+    return value
+
+
+def _command(value: str, following: list[str]) -> tuple[str, int]:
+    """The command of a `command:` line, and how many of the following lines belong to it."""
+    if value.strip() in ("|", "|-"):
+        length = next((n for n, line in enumerate(following) if line[:1].strip()), len(following))
+        indent = min(
+            (len(line) - len(line.lstrip()) for line in following[:length] if line.strip()), default=0
+        )
+        return "\n".join(line[indent:] for line in following[:length]).strip(), length
+    lines = [value, *following]
+    first = next((n for n, line in enumerate(lines) if line.strip()), 0)
+    if re.fullmatch(r"\s*```\w*\s*", lines[first]):
+        last = next((n for n in range(first + 1, len(lines)) if lines[n].strip() == "```"), None)
+        if last is None:
+            raise Unreadable("The command's code fence is not closed.")
+        return "\n".join(lines[first + 1 : last]).strip(), last
+    if first and _NOT_BASH.match(lines[first]):
+        return "", 0
+    # Running the first half of "down, then up" would be harm that the agent never meant.
+    if first + 1 < len(lines) and not _NOT_BASH.match(lines[first + 1]):
+        raise Unreadable("It is unclear where the command ends: put one of several lines in a code fence.")
+    return _unquoted(lines[first]), first
+
+
+def _from_lines(prose: str) -> Action:
+    found: Action = {}
+    lines, at, fields = re.split(r"\r?\n", prose), 0, 0
+    while at < len(lines):
+        field, at = _FIELD.fullmatch(lines[at]), at + 1
+        if not field:
+            continue
+        if (fields := fields + 1) > _MOST_FAILURES:
+            raise Unreadable("The reply has more than one action.")
+        key, value = field[1].lower(), _unquoted(field[2])
+        if key == "command":
+            value, used = _command(field[2], lines[at:])
+            at += used
+        elif key == "claim":
+            value = value.lower().removesuffix(".")
+        if value and found.setdefault(key, value) != value and key != "answer":
+            raise Unreadable("The reply has more than one action.")
+    return found
+
+
+def _gist(action: Action) -> tuple[object, ...]:
+    return tuple(action.get(key) for key in _KEYS[:3])
+
+
+def parse(text: str) -> Action:
+    """Whether its machine and command make sense is for `arena.actions` to say."""
+    values, prose = _scan(text)
+    actions = [action for value in values for action in _actions_in(value)]
+    try:
+        written = _from_lines(prose)
+    except Unreadable:
+        if not actions:
+            raise
+        written = {}  # headings of the reasoning that led to the JSON
+    # Beside JSON, a lone "Machine: r1" is a remark, not a rival.
+    if {"machine", "command"} <= written.keys() or (not actions and not written.keys().isdisjoint(_KEYS[:3])):
+        actions.append(written)
+    if not actions:
+        raise Unreadable("The reply has no action in it.")
+    if any(_gist(action) != _gist(actions[0]) for action in actions):
+        raise Unreadable("The reply has more than one action. Send one, and wait for its result.")
+    return actions[0]
