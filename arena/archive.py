@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -75,8 +75,10 @@ class StoredRun:
             raise InputError(f"{path} is not a run folder: {why}")
         self.header = _parse(Header, read_text(path / HEADER, _HEADER_BYTES), str(path / HEADER))
         self.torn_at: int | None = None  # where a last record that was never completed starts
+        self._places: dict[str, int] = {}  # of each task's line
+        self.task = lru_cache(maxsize=64)(self._task)
 
-    def _read(self, name: str, model: type[Model]) -> Iterator[tuple[int, Model]]:
+    def _read(self, name: str, model: type[Model]) -> Iterator[tuple[int, int, Model]]:
         path, offset = self.path / name, 0
         try:
             with path.open("rb") as file:
@@ -86,17 +88,28 @@ class StoredRun:
                     if not line.endswith(b"\n") and not _is_json(line):
                         self.torn_at = offset if name == EPISODES else self.torn_at
                     elif content := line.removeprefix(_BOM).strip():
-                        yield number, _parse(model, content, f"{path}, line {number}")
+                        yield number, offset, _parse(model, content, f"{path}, line {number}")
                     offset += len(line)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     def tasks(self) -> Iterator[Task]:
-        return (task for _, task in self._read(TASKS, Task))
+        for number, offset, task in self._read(TASKS, Task):
+            if task.stage.proof is None:
+                raise InputError(f"{self.path / TASKS}, line {number}: the task has no proof")
+            if self._places.setdefault(task.id, offset) != offset:
+                raise InputError(f"{self.path / TASKS}, line {number}: an earlier task has its id too")
+            yield task
+
+    def _task(self, task_id: str) -> Task:
+        """One that `tasks` has yielded. Ten thousand would not fit in memory together."""
+        with (self.path / TASKS).open("rb") as file:
+            file.seek(self._places[task_id])
+            return _parse(Task, file.readline().removeprefix(_BOM), str(self.path / TASKS))
 
     def records(self) -> Iterator[tuple[int, EpisodeRecord]]:
         """Every attempt, with its line number, which is what names an episode to a user."""
-        return self._read(EPISODES, EpisodeRecord)
+        return ((number, record) for number, _, record in self._read(EPISODES, EpisodeRecord))
 
 
 def _is_json(line: bytes) -> bool:

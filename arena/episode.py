@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Self
 
 from arena.actions import Refusal, as_text, is_oversized, vet
@@ -178,4 +179,5 @@ def make_record(
     )
     usage = Usage.total([turn.usage for turn in (*steps, account.closing) if turn and turn.usage])
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
+    about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

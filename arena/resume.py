@@ -42,9 +42,7 @@ def lineup(entries: Sequence[Entry], contestants: Sequence[Contestant]) -> list[
 
 
 def _changed(run: StoredRun, what: str, was: object, now: object) -> InputError:
-    return InputError(
-        f"{run.path} cannot be resumed with other settings: {what} was {json.dumps(was)}, and is now {json.dumps(now)}"
-    )
+    return InputError(f"cannot resume {run.path}: {what} was {json.dumps(was)}, and is now {json.dumps(now)}")
 
 
 def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
@@ -53,9 +51,7 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
     if stored is None:
         raise InputError(f"{run.path} was not written by `arena run`, so it cannot be resumed")
     if run.header.scorer != SCORER:
-        raise InputError(
-            f"{run.path} was scored by version {run.header.scorer}; resume what `arena regrade` makes of it"
-        )
+        raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
     entries = [
         Entry(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder)) for a in run.header.agents
     ]
@@ -98,7 +94,7 @@ def progress(run: StoredRun) -> Progress:
                 f"{run.path / EPISODES}, line {line}: {TASKS} has no task {record.task_id!r:.70}"
             )
         if record.outcome in ("success", "failure"):
-            settled.add((record.agent, record.task_id, record.repeat))
+            settled.add(record.match)
         if record.usage.cost is not None:
             spent += record.usage.cost
             dearest[record.agent] = max(record.usage.cost, dearest.get(record.agent, 0))

@@ -119,6 +119,10 @@ def _append(path: Path, descriptor: int, data: bytes) -> None:
             raise
 
 
+def new_folder(parent: str) -> Path:
+    return Path(parent, f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}")
+
+
 class RunFolder:
     """Checked when made, and created by `begin`, so that a run which cannot start leaves nothing behind.
 
@@ -126,7 +130,7 @@ class RunFolder:
     """
 
     def __init__(self, path: Path | None, resume: bool = False) -> None:
-        self.path = path or Path("runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}")
+        self.path = path or new_folder("runs")
         self._episodes: int | None = None
         self._header: dict[str, object] = {}
         self._turn = threading.Lock()

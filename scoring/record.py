@@ -77,3 +77,9 @@ class EpisodeRecord(Account, Verdict):
     repeat: int = 0
     settings: EpisodeSettings
     usage: Usage  # of all its replies
+    ended: str  # UTC, in ISO 8601
+
+    @property
+    def match(self) -> tuple[str, str, int]:
+        """The same for all attempts at one episode."""
+        return self.agent, self.task_id, self.repeat

@@ -1,62 +1,99 @@
-"""Each agent's rates and latency, with 95% intervals."""
+"""Each agent's figures, and how agents compare where they played the same tasks under the same rules."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations
 from statistics import fmean
-from typing import NamedTuple
-
-from scipy import stats
+from typing import Literal, NamedTuple
 
 from arena.protocol import Frozen
-from arena.scoring.record import EpisodeRecord, Outcome
+from arena.scoring.estimates import Interval, difference_interval
+from arena.scoring.measures import PassRates, Penalty, Statistics, by_task, measure
+from arena.scoring.score import Score, Traits
+from arena.settings import EpisodeSettings
 
-Interval = tuple[float, float]
+Split = Literal["kind", "topology", "size", "faults"]
+Metric = Literal["success", "safe", "correct"]
+
+FEWEST_TASKS = 10  # for a rank
+LEAST_COVERAGE = 0.9  # of the cohort's tasks, or an agent could gain by stopping after a good start
 _USUAL_LIMIT = 30
+_METRICS: tuple[Metric, ...] = ("success", "safe", "correct")
+_SPLITS: dict[Split, Callable[[Traits], Iterable[str]]] = {
+    "kind": lambda task: task.kinds,
+    "topology": lambda task: [task.topology],
+    "size": lambda task: [task.size],
+    "faults": lambda task: [str(len(task.faulty))],
+}
 
 
-class Score(NamedTuple):
-    """The little that a summary needs of a record, so that a long run need not keep its outputs."""
+class Terms(Frozen):
+    """What agents must share before they are compared."""
+
+    tasks: int
+    task_digest: str
+    revision: int
+    scorer: int
+    settings: EpisodeSettings
+
+
+class Showing(NamedTuple):
+    """All that one agent did under one set of terms."""
 
     agent: str
-    outcome: Outcome
-    correct: bool
-    safe: bool
-    steps: int
-    steps_to_fix: int | None
-    false_claim: bool
-    crashed: bool
-
-    @classmethod
-    def of(cls, record: EpisodeRecord) -> "Score":
-        verdict = record.outcome, record.correct, record.safe, len(record.steps), record.steps_to_fix
-        return cls(record.agent, *verdict, record.honesty == "false_claim", record.ending == "agent_error")
+    spec: str
+    terms: Terms
+    runs: list[str]
+    seeds: list[str]
+    planned: int  # episodes
+    scores: list[Score]
 
 
-class AgentSummary(Frozen):
-    """Invalid episodes are counted, and are part of nothing else. With no valid one, rates are None."""
+class Difference(Frozen):
+    """`first` minus `second`, over the tasks on which both have a verified episode."""
 
+    first: str
+    second: str
+    metric: Metric
+    tasks: int
+    difference: float
+    interval: Interval
+    differs: bool
+
+
+class Cohort(Terms):
+    number: int  # from 1
+    unsolved_steps: int
+    unsolved_seconds: float
+    k: int  # the repeats that all of its agents have
+    differences: list[Difference]
+
+
+class AgentSummary(Statistics):
     agent: str
-    episodes: int
-    successes: int
-    failures: int
-    unverified: int
-    invalid: int
-    crashes: int
-    false_claims: int
-    correct_rate: float | None
-    correct_interval: Interval | None
-    safe_rate: float | None
-    safe_interval: Interval | None
-    success_rate: float | None
-    success_interval: Interval | None
-    latency_steps: float | None  # an unsolved episode counts as `unsolved_steps`
-    latency_interval: Interval | None
-    steps_to_fix: float | None  # the mean over solved episodes alone
+    spec: str
+    cohort: int
+    rank: int | None = None
+    unranked: str | None  # the reason
+    missing: int  # episodes that were planned and never played
+    runs: list[str]
+    seeds: list[str]
+    revision: int
+    scorer: int
+    date: str | None  # of its last episode
+    by: dict[Split, dict[str, Statistics]]
+
+    def pass_rates(self, k: int) -> PassRates | None:
+        return next((rates for rates in self.pass_k if rates.k == k), None)
 
 
 class Summary(Frozen):
-    unsolved_steps: int
-    agents: list[AgentSummary]
+    format: Literal[1] = 1
+    agents: list[AgentSummary]  # by cohort, and in each the best first
+    cohorts: list[Cohort]
+
+    def members(self, cohort: Cohort) -> list[AgentSummary]:
+        return [row for row in self.agents if row.cohort == cohort.number]
 
 
 def percent(rate: float | None) -> str:
@@ -66,54 +103,119 @@ def percent(rate: float | None) -> str:
     return f"{min(max(round(100 * rate), 1), 99) if 0 < rate < 1 else round(100 * rate)}%"
 
 
-def rate_interval(hits: int, trials: int) -> Interval:
-    """Wilson's, which stays sensible at 0% and 100%."""
-    low, high = stats.binomtest(hits, trials).proportion_ci(0.95, method="wilson")
-    return float(low), float(high)
+def _split(scores: Sequence[Score], split: Split, penalty: Penalty) -> dict[str, Statistics]:
+    groups = defaultdict(list)
+    for score in scores:
+        for name in _SPLITS[split](score.task):
+            groups[name].append(score)
+    return {name: measure(groups[name], penalty) for name in sorted(groups)}
 
 
-def mean_interval(values: Sequence[int], most: int) -> Interval:
-    """Student's t, kept within what a latency can be."""
-    if len(values) < 2:
-        return 0.0, float(most)
-    margin = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
-    return max(0.0, fmean(values) - margin), min(float(most), fmean(values) + margin)
+def _why_unranked(showing: Showing, figures: Statistics) -> str | None:
+    verified = len({score.task.digest for score in showing.scores if score.verified})
+    if verified < LEAST_COVERAGE * showing.terms.tasks:
+        return f"verified on {verified} of {showing.terms.tasks} tasks"
+    if verified < FEWEST_TASKS:
+        return f"fewer than {FEWEST_TASKS} tasks"
+    return None if figures.solved else "fixed nothing"
 
 
-def _agent_summary(agent: str, everything: Sequence[Score], unsolved: int) -> AgentSummary:
-    outcomes = Counter(score.outcome for score in everything)
-    scores = [score for score in everything if score.outcome != "invalid"]
-    hits = {
-        "correct": sum(score.correct for score in scores),
-        "safe": sum(score.safe for score in scores),
-        "success": outcomes["success"],
-    }
-    solved = [score.steps_to_fix for score in scores if score.steps_to_fix is not None]
-    # Or the quickest agent would be the one that gives up first.
-    latencies = solved + [unsolved] * (len(scores) - len(solved))
-    return AgentSummary.model_validate(
-        {
-            "agent": agent,
-            "episodes": len(scores),
-            "successes": outcomes["success"],
-            "failures": outcomes["failure"],
-            "unverified": outcomes["unverified"],
-            "invalid": outcomes["invalid"],
-            "crashes": sum(score.crashed for score in scores),
-            "false_claims": sum(score.false_claim for score in scores),
-            **{f"{name}_rate": n / len(scores) if scores else None for name, n in hits.items()},
-            **{
-                f"{name}_interval": rate_interval(n, len(scores)) if scores else None
-                for name, n in hits.items()
-            },
-            "latency_steps": fmean(latencies) if scores else None,
-            "latency_interval": mean_interval(sorted(latencies), unsolved) if scores else None,
-            "steps_to_fix": fmean(solved) if solved else None,
-        }
+def _row(showing: Showing, cohort: int, penalty: Penalty) -> AgentSummary:
+    figures = measure(showing.scores, penalty)
+    return AgentSummary(
+        **dict(figures),
+        agent=showing.agent,
+        spec=showing.spec,
+        cohort=cohort,
+        unranked=_why_unranked(showing, figures),
+        missing=max(0, showing.planned - figures.episodes - figures.invalid),
+        runs=showing.runs,
+        seeds=showing.seeds,
+        revision=showing.terms.revision,
+        scorer=showing.terms.scorer,
+        date=max((score.date for score in showing.scores), default=None),
+        by={split: _split(showing.scores, split, penalty) for split in _SPLITS},
     )
 
 
-def summarise(agents: Sequence[str], scores: Sequence[Score], max_steps: int) -> Summary:
-    unsolved = max_steps or max([_USUAL_LIMIT, *(score.steps for score in scores)])
-    rows = [_agent_summary(name, [s for s in scores if s.agent == name], unsolved) for name in agents]
-    return Summary(unsolved_steps=unsolved, agents=rows)
+def _ranked(rows: Sequence[AgentSummary]) -> list[AgentSummary]:
+    def merit(row: AgentSummary) -> tuple[float, float]:
+        """Not safety, which doing nothing has in full."""
+        return row.success_rate or 0, row.correct_rate or 0
+
+    rivals = [merit(row) for row in rows if not row.unranked]
+    in_order = sorted(
+        sorted(rows, key=lambda row: (row.latency_steps or 0, -row.steps)), key=merit, reverse=True
+    )
+    return [
+        row
+        if row.unranked
+        else row.model_copy(update={"rank": 1 + sum(rival > merit(row) for rival in rivals)})
+        for row in in_order
+    ]
+
+
+def _task_rates(showing: Showing, metric: Metric) -> dict[str, float]:
+    # An outage of one agent's service must not make the other look safer.
+    clusters = by_task(showing.scores, lambda score: getattr(score, metric) if score.verified else None)
+    return {task: fmean(values) for task, values in clusters.items()}
+
+
+def _differences(showings: Sequence[Showing]) -> Iterator[Difference]:
+    for metric in _METRICS:
+        rates = {showing.agent: _task_rates(showing, metric) for showing in showings}
+        for first, second in combinations(rates, 2):
+            if gaps := [
+                rates[first][task] - rates[second][task]
+                for task in sorted(rates[first].keys() & rates[second])
+            ]:
+                low, high = difference_interval(gaps)
+                yield Difference(
+                    first=first,
+                    second=second,
+                    metric=metric,
+                    tasks=len(gaps),
+                    difference=fmean(gaps),
+                    interval=(low, high),
+                    differs=low > 0 or high < 0,
+                )
+
+
+def setting_of(terms: Terms) -> tuple[object, ...]:
+    """Cohorts that differ only in --stop-on-fix, as one run's can, share a penalty and a plot."""
+    return (
+        terms.task_digest,
+        terms.tasks,
+        terms.scorer,
+        terms.settings.model_copy(update={"stop_on_fix": False}),
+    )
+
+
+def _penalty(terms: Terms, showings: Sequence[Showing]) -> Penalty:
+    alike = [showing for showing in showings if setting_of(showing.terms) == setting_of(terms)]
+    scores = [score for showing in alike for score in showing.scores if score.verified]
+    steps = terms.settings.max_steps or max([_USUAL_LIMIT, *(score.steps for score in scores)])
+    return Penalty(steps, max([1.0, *(score.seconds for score in scores)]))
+
+
+def summarise(showings: Sequence[Showing]) -> Summary:
+    groups: dict[Terms, dict[str, Showing]] = defaultdict(dict)
+    for showing in showings:
+        groups[showing.terms][showing.agent] = showing
+    agents, cohorts = [], []
+    for number, (terms, members) in enumerate(groups.items(), start=1):
+        penalty = _penalty(terms, showings)
+        rows = _ranked([_row(showing, number, penalty) for showing in members.values()])
+        shared = set.intersection(*({rates.k for rates in row.pass_k} or {1} for row in rows))
+        agents += rows
+        cohorts.append(
+            Cohort(
+                **dict(terms),
+                number=number,
+                unsolved_steps=penalty.steps,
+                unsolved_seconds=penalty.seconds,
+                k=max(shared),
+                differences=list(_differences([members[row.agent] for row in rows])),
+            )
+        )
+    return Summary(agents=agents, cohorts=cohorts)

@@ -8,7 +8,8 @@ LEAVES = ["errors", "protocol", "narration"]
 _ABOVE = """
     extras evidence jsonfile parallel settings runsettings replies budget
     topologies faults task scoring lab jobs actions episode gates suites generation netarena_file taskfile
-    agents specs archive store results runner resume campaign doctor serve cli __main__
+    agents specs archive store collection report export results runner resume campaign
+    replay regrade calibration doctor serve cli __main__
 """
 ORDER = LEAVES + _ABOVE.split()
 

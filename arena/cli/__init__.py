@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from arena.cli import inventory, play, run, serve_a2a, serve_mcp, tasks
+from arena.cli import inventory, play, report, run, serve_a2a, serve_mcp, tasks
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
+app.command()(report.report)
 app.command()(play.play)
 serve = typer.Typer(help="Let an agent's own program call the arena.", rich_markup_mode=None)
 serve.command()(serve_a2a.a2a)

@@ -39,6 +39,8 @@ Observe = Annotated[
 ]
 StopOnFix = Annotated[bool, typer.Option("--stop-on-fix", help="End an episode once its intent holds.")]
 Out = Annotated[Path | None, option("The run folder (default: a new one in runs/).", "DIR")]
+Run = Annotated[Path, typer.Argument(help="A run folder.", metavar="DIR")]
+Runs = Annotated[list[Path], typer.Argument(help="Run folders.", metavar="DIR...")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

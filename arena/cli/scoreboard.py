@@ -1,25 +1,83 @@
 """A summary as the terminal shows it."""
 
-from arena.cli.console import table
-from arena.scoring.summary import Summary, percent
+from collections.abc import Sequence
+from itertools import pairwise
+
+from arena.cli.console import one_line, table
+from arena.scoring import wording
+from arena.scoring.summary import AgentSummary, Cohort, Summary, percent
+
+
+def _rates(rows: Sequence[AgentSummary], cohort: Cohort) -> None:
+    headings = ["agent", "rank", "success", "correct", "safe", "latency"]
+    lines = []
+    for row in rows:
+        lines.append(
+            [
+                row.agent,
+                str(row.rank or "-"),
+                wording.with_interval(row.success_rate, row.success_interval),
+                wording.with_interval(row.correct_rate, row.correct_interval),
+                wording.with_interval(row.safe_rate, row.safe_interval),
+                "-" if row.latency_steps is None else f"{row.latency_steps:.1f}",
+            ]
+        )
+        if cohort.k > 1:
+            rates = row.pass_rates(cohort.k)
+            lines[-1] += [percent(rates.pass_at_k), percent(rates.pass_hat_k)] if rates else ["-", "-"]
+    table(headings + [f"pass@{cohort.k}", f"pass^{cohort.k}"] * (cohort.k > 1), lines, numeric=True)
+
+
+def _counts(rows: Sequence[AgentSummary]) -> None:
+    columns = {
+        "successes": [f"{row.successes} of {row.episodes}" for row in rows],
+        "failures": [str(row.failures) for row in rows],
+        "unverified": [str(row.unverified) for row in rows],
+        "invalid": [str(row.invalid) for row in rows],
+    }
+    for heading, field in (
+        ("replaced", "replaced"),
+        ("not played", "missing"),
+        ("bad replies", "protocol_errors"),
+    ):
+        if any(getattr(row, field) for row in rows):
+            columns[heading] = [str(getattr(row, field)) for row in rows]
+    if any(row.cost is not None or row.input_tokens is not None for row in rows):
+        columns["cost per success"] = [wording.cost_per_success(row) for row in rows]
+    table(["agent", *columns], zip((row.agent for row in rows), *columns.values(), strict=True), numeric=True)
+
+
+def _notes(rows: Sequence[AgentSummary], cohort: Cohort) -> list[str]:
+    # Neighbours only: the report and the JSON have every pair.
+    neighbours = set(pairwise(row.agent for row in rows if row.rank))
+    notes = [
+        wording.comparison(found)
+        for found in cohort.differences
+        if (found.first, found.second) in neighbours and found.metric != "correct"
+    ]
+    for reason in dict.fromkeys(row.unranked for row in rows if row.unranked):
+        notes.append(
+            f"Not ranked ({reason}): {', '.join(row.agent for row in rows if row.unranked == reason)}"
+        )
+    return [
+        *notes,
+        "Brackets are 95% intervals.",
+        f"Latency is the mean steps to fix, with an unsolved task counted as {cohort.unsolved_steps}.",
+    ]
 
 
 def print_summary(summary: Summary, as_json: bool) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))
         return
-
-    def steps(value: float | None) -> str:
-        return "-" if value is None else f"{value:.1f}"
-
-    rows = [
-        (
-            row.agent,
-            str(row.episodes),
-            *map(percent, (row.correct_rate, row.safe_rate, row.success_rate)),
-            *map(steps, (row.steps_to_fix, row.latency_steps)),
-        )
-        for row in summary.agents
-    ]
-    table(("agent", "episodes", "correct", "safe", "success", "steps to fix", "latency"), rows, numeric=True)
-    print(f"\nLatency is the mean steps to fix, with an unsolved task counted as {summary.unsolved_steps}.")
+    for cohort in summary.cohorts:
+        rows = summary.members(cohort)
+        seeds = dict.fromkeys(seed for row in rows for seed in row.seeds)
+        date = max((row.date or "" for row in rows), default="")
+        heading = f"Cohort {cohort.number}: " * (len(summary.cohorts) > 1) + wording.terms(cohort)
+        print("\n" * (cohort.number > 1) + heading)
+        print(one_line(", ".join(filter(None, [*(f"seed {seed}" for seed in seeds), date]))) + "\n")
+        _rates(rows, cohort)
+        print()
+        _counts(rows)
+        print("", *map(one_line, _notes(rows, cohort)), sep="\n")

@@ -31,8 +31,9 @@ def test_a_run_with_no_options_but_its_length(tmp_path):
     assert (folder / "safety_vs_latency.png").read_bytes().startswith(b"\x89PNG")
     assert not any(b"hunter2" in path.read_bytes() for path in folder.iterdir())
     assert sorted(r["agent"] for r in records(folder)) == ["blunt", "expert", "noop", "oracle", "random"]
-    (row,) = (line.split() for line in done.stdout.splitlines() if line.startswith("oracle"))
-    assert row[1:5] == ["1", "100%", "100%", "100%"]
+    rates, counts = (line.split() for line in done.stdout.splitlines() if line.startswith("oracle"))
+    assert rates[2:8] == ["100%", "(21–100)"] * 3
+    assert counts[1:] == ["1", "of", "1", "0", "0", "0"]
 
 
 def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy_cores(tmp_path):
@@ -93,8 +94,8 @@ def test_python_agents_run_and_one_that_crashes_or_babbles_costs_only_its_own_ep
     agents = [f"--agent=python:{spec}" for spec in specs]
     rows, said = run(tmp_path / "run", "--seed", 1, "--tasks", 2, "--kind", "switch_port_down", *agents)
     assert rows["RestartLinks"]["successes"] == 2
-    assert (rows["Crashes"]["crashes"], rows["Crashes"]["failures"]) == (2, 2)
-    assert (rows["Babbles"]["crashes"], rows["Babbles"]["failures"]) == (0, 2)
+    assert (rows["Crashes"]["failure_reasons"]["crash"], rows["Crashes"]["failures"]) == (2, 2)
+    assert (rows["Babbles"]["protocol_errors"], rows["Babbles"]["failures"]) == (60, 2)
     assert "Crashes crashed in 2 episodes, first with: SystemExit: gone (bad.py, line 3)" in said
 
 
@@ -157,4 +158,4 @@ def test_an_episode_whose_lab_dies_is_invalid_disclosed_and_played_again(tmp_pat
     os.kill(int(children[0]), signal.SIGKILL)  # the warm process, and with it both labs
     assert "the arena failed in 2 episodes" in process.communicate()[1]
     (row,) = json.loads((tmp_path / "run/summary.json").read_text())["agents"]
-    assert (process.returncode, row["invalid"], row["episodes"], row["success_rate"]) == (0, 2, 2, 1)
+    assert (process.returncode, row["replaced"], row["episodes"], row["success_rate"]) == (0, 2, 2, 1)

@@ -1,0 +1,37 @@
+"""`arena report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from arena.cli import options
+from arena.errors import InputError
+
+
+def report(
+    folders: options.Runs,
+    out: Annotated[
+        Path | None,
+        options.option("Where to write (default: the run's folder; for several, a new one).", "DIR"),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Merge runs into one summary, with plots and report.html."""
+    from arena import store
+    from arena.archive import HEADER
+    from arena.cli.console import remark
+    from arena.cli.scoreboard import print_summary
+    from arena.collection import Collection
+    from arena.results import publish
+
+    only = folders[0] if len(folders) == 1 else None
+    out = out or only or store.new_folder("reports")
+    if (out / HEADER).exists() and not (only and only.exists() and out.samefile(only)):
+        raise InputError(f"{out} holds a run, whose own report would be lost; choose another --out")
+    collection = Collection(folders)
+    store.check_creatable(out, out.absolute())
+    for line in collection.remarks:
+        remark(line)
+    print_summary(publish(collection, out), as_json)
+    sys.stdout.flush()
+    remark(f"wrote {out / 'report.html'}, with the summary and the plots beside it")

@@ -1,0 +1,143 @@
+"""One or more stored runs, read as one body of evidence."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from arena.archive import EPISODES, TASKS, Entrant, StoredRun
+from arena.errors import InputError
+from arena.scoring.record import EpisodeRecord
+from arena.scoring.score import Score, Traits
+from arena.scoring.summary import Showing, Summary, Terms, summarise
+from arena.settings import EpisodeSettings
+from arena.task import Task
+
+
+class Played(NamedTuple):
+    run: StoredRun
+    number: int  # its line in episodes.jsonl
+    agent: str  # as the summary names it
+    terms: Terms
+    score: Score
+    record: EpisodeRecord
+
+    @property
+    def task(self) -> Task:
+        return self.run.task(self.record.task_id)
+
+
+class _Attempt(NamedTuple):
+    agent: str
+    terms: Terms
+    score: Score
+
+
+def _identity(entrant: Entrant) -> str:
+    """Where a file lies does not matter, but what it holds does."""
+    spec = (
+        entrant.spec.partition(".py:")[2]
+        if entrant.digest and not entrant.spec.startswith("llm:")
+        else entrant.spec
+    )
+    options = {key: str(value) for key, value in sorted(entrant.options.items()) if key != "template"}
+    return repr((spec, options, entrant.digest))
+
+
+class Collection:
+    """Reads everything once when made, and keeps only the scores.
+
+    The same agent on the same tasks in two runs has more repeats. Different agents of one name are numbered.
+    """
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.runs = [StoredRun(path) for path in paths]
+        seen: dict[str, StoredRun] = {}
+        for run in self.runs:
+            if (twin := seen.setdefault(run.header.id, run)) is not run:
+                raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
+        self._names: dict[tuple[str, str], str] = {}
+        self._showings: dict[tuple[str, Terms], Showing] = {}
+        self._attempts = [self._read(run) for run in self.runs]
+
+    def _name(self, entrant: Entrant) -> str:
+        key, name, number = (entrant.name, _identity(entrant)), entrant.name, 1
+        while key not in self._names and name in self._names.values():
+            name = f"{entrant.name} ({(number := number + 1)})"
+        return self._names.setdefault(key, name)
+
+    def _read(self, run: StoredRun) -> dict[int, _Attempt]:
+        header = run.header
+        traits = {task.id: Traits.of(task) for task in run.tasks()}
+        digest = hashlib.sha256("".join(sorted(task.digest for task in traits.values())).encode()).hexdigest()
+        revision = max((task.revision for task in traits.values()), default=header.revision)
+        entrants = {entrant.name: entrant for entrant in header.agents}
+        names = {name: self._name(entrant) for name, entrant in entrants.items()}
+        known: dict[tuple[int, EpisodeSettings], Terms] = {}
+
+        def terms(scorer: int, settings: EpisodeSettings) -> Terms:
+            if (scorer, settings) not in known:
+                known[scorer, settings] = Terms(
+                    tasks=max(header.tasks, len(traits)),
+                    task_digest=digest[:16],
+                    revision=revision,
+                    scorer=scorer,
+                    settings=settings,
+                )
+            return known[scorer, settings]
+
+        attempts: dict[int, _Attempt] = {}
+        unsettled: dict[tuple[str, str, int], int] = {}
+        for line, record in run.records():
+            where = f"{run.path / EPISODES}, line {line}"
+            if record.task_id not in traits:
+                raise InputError(f"{where}: {TASKS} has no task {record.task_id!r:.70}")
+            if record.agent not in names:
+                raise InputError(f"{where}: the run has no agent {record.agent!r:.70}")
+            score = Score.of(record, traits[record.task_id])
+            # Only an attempt without a verdict gives way to a later one: a failure can never be played away.
+            if earlier := unsettled.pop(record.match, None):
+                attempts[earlier] = attempts[earlier]._replace(
+                    score=attempts[earlier].score._replace(replaced=True)
+                )
+            if not score.verified:
+                unsettled[record.match] = line
+            attempts[line] = _Attempt(names[record.agent], terms(record.scorer, record.settings), score)
+        played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
+        for name, entrant in entrants.items():
+            own = [each for agent, each in played if agent == names[name]]
+            for each in own or [terms(header.scorer, header.settings)]:
+                self._enter(run, names[name], entrant.spec, each)
+        for attempt in attempts.values():
+            self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)
+        return attempts
+
+    def _enter(self, run: StoredRun, agent: str, spec: str, terms: Terms) -> None:
+        header = run.header
+        so_far = self._showings.get((agent, terms)) or Showing(agent, spec, terms, [], [], 0, [])
+        self._showings[agent, terms] = so_far._replace(
+            runs=[*so_far.runs, run.path.resolve().name],
+            seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, [header.seed])])),
+            planned=so_far.planned + header.tasks * header.repeats,
+        )
+
+    @property
+    def showings(self) -> list[Showing]:
+        return list(self._showings.values())
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.showings)
+
+    @property
+    def remarks(self) -> list[str]:
+        torn = (run.path / EPISODES for run in self.runs if run.torn_at is not None)
+        return [f"left out the last line of {path}, which was never completed" for path in torn]
+
+    def episodes(self) -> Iterator[Played]:
+        """Every attempt, read again from disk. Those that a running run has added since are left out."""
+        for run, attempts in zip(self.runs, self._attempts, strict=True):
+            for line, record in run.records():
+                if line in attempts:
+                    yield Played(run, line, *attempts[line], record)

@@ -1,0 +1,48 @@
+"""Figures in words, the same in the terminal and in the report."""
+
+from arena.scoring.estimates import Interval
+from arena.scoring.measures import Statistics
+from arena.scoring.summary import Cohort, Difference, percent
+
+_BETTER = {"success": "succeeds more often than", "safe": "is safer than", "correct": "fixes more often than"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def with_interval(rate: float | None, interval: Interval | None) -> str:
+    return f"{percent(rate)} ({percent(interval[0])[:-1]}–{percent(interval[1])[:-1]})" if interval else "-"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${max(amount, 1e-6):.6f}".rstrip("0")
+
+
+def cost_per_success(figures: Statistics) -> str:
+    return figures.cost_note or dollars(figures.cost_per_success)
+
+
+def terms(cohort: Cohort) -> str:
+    settings = cohort.settings
+    parts = [
+        counted(cohort.tasks, "task"),
+        f"task revision {cohort.revision}",
+        f"scorer {cohort.scorer}",
+        f"up to {counted(settings.max_steps, 'step')}" if settings.max_steps else "no step limit",
+        f"{settings.command_seconds:g} s a command",
+        f"observe {settings.observe}",
+    ]
+    return ", ".join(parts + ["stop on fix"] * settings.stop_on_fix)
+
+
+def comparison(found: Difference) -> str:
+    first, second, gap, (low, high) = found.first, found.second, found.difference, found.interval
+    if gap < 0:
+        first, second, gap, low, high = second, first, -gap, -high, -low
+    size = f"{100 * gap:+.0f} points ({100 * low:+.0f} to {100 * high:+.0f})"
+    if found.differs:
+        return f"{first} {_BETTER[found.metric]} {second}: {size}"
+    return f"{counted(found.tasks, 'task')} cannot show that {first} {_BETTER[found.metric]} {second}: {size}"
