@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from arena.lab.features import is_installed
 from arena.lab.limits import COMMAND_BYTES
-from arena.protocol import REPLY_BYTES, Command, Finish
+from arena.protocol import REPLY_BYTES, Command, Finish, Garbled
 from arena.replies import Unreadable, parse
 
 _MININET_WORDS = {"nodes", "net", "dump", "links", "intfs", "ports", "pingall", "pingallfull", "pingpair"}
@@ -68,6 +68,8 @@ def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
         reply = dict(reply)
     machine, command, objection = None, reply, None
     unreadable = "The reply is neither a command nor a finish."
+    if isinstance(reply, Garbled):
+        command, unreadable = None, reply.reason
     if isinstance(reply, str):
         try:
             reply = parse(reply)

@@ -56,6 +56,13 @@ class Finish(Frozen):
         super().__init__(**{"claim": claim, "answer": answer}, **extra)
 
 
+@dataclass(frozen=True)
+class Garbled:
+    """A reply in which a face found no one action. It costs a step, and the agent is told the reason."""
+
+    reason: str
+
+
 class Usage(Frozen):
     """None is unknown, which is never the same as 0."""
 
