@@ -50,7 +50,8 @@ class Campaign:
         for entrant, contestant in zip(self._lineup, self.contestants, strict=True):
             if entrant.spec.startswith("llm:") and not contestant.priced:
                 raise InputError(
-                    f"--max-cost needs the price of {entrant.name}; give it input_price and output_price"
+                    f"--max-cost needs the price of {entrant.name} (give it input_price and output_price), "
+                    "and a server that reports its usage"
                 )
         if not any(contestant.priced for contestant in self.contestants):
             raise InputError("--max-cost counts what llm: agents spend, and this run has none")

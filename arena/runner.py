@@ -28,7 +28,7 @@ def play(
     match: Match,
     settings: EpisodeSettings,
     halt: Callable[[], str | None] = lambda: None,
-    charge: Callable[[float], None] = lambda cost: None,
+    charge: Callable[[float | None], None] = lambda cost: None,
 ) -> EpisodeRecord:
     """`halt` is asked before each step for a reason to stop, and `charge` is told each reply's cost."""
     task, contestant, _ = match
@@ -53,7 +53,7 @@ def play(
                     "agent_error", str(error) if isinstance(error, AgentError) else describe_crash(error)
                 )
             if isinstance(reply, Reply) and reply.usage:
-                charge(reply.usage.cost or 0)
+                charge(reply.usage.cost)
             try:
                 episode.step(reply)
             except ArenaError:
@@ -77,9 +77,7 @@ def run(
     def once(match: Match) -> EpisodeRecord:
         if not match.contestant.priced:
             return play(match, settings)
-        record = play(
-            match, settings, lambda: "--max-cost was reached" if budget.exhausted else None, budget.charge
-        )
+        record = play(match, settings, lambda: budget.objection, budget.charge)
         if record.usage.cost is not None:
             budget.learn(record.agent, record.usage.cost)
         return record

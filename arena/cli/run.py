@@ -33,7 +33,9 @@ def _play(campaign: "Campaign") -> int:
         invalid = campaign.play(matches, tick)
     for who, errors in campaign.troubles.items():
         remark(f"{who} in {len(errors)} episode{'s' * (len(errors) > 1)}, first with: {errors[0]}")
-    if campaign.cut_short:
+    if campaign.budget.lost_count:
+        remark(f"{campaign.budget.objection}; --resume plays the {campaign.cut_short} episodes that are left")
+    elif campaign.cut_short:
         remark(
             f"stopped at ${campaign.budget.spent:.4f}, with {campaign.cut_short} episodes to go; "
             "--resume with a higher --max-cost plays them"
