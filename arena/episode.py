@@ -103,6 +103,10 @@ class Episode:
         """For the faces, when no more will come from the agent."""
         return self.record or self._end(ending, error=as_text(error))
 
+    def _so_far(self, why: str | None = None) -> EpisodeRecord:
+        """For the faces: the record if it stopped here. It leaves the lab alone, so any thread may ask."""
+        return make_record(self._task, self._agent, self._settings, list(self._steps), "stopped", error=why)
+
     def _run(self, command: Command) -> Step:
         result = self._lab.run(command, self._settings.command_seconds)
         before, self._reading = self._reading.evidence, self._lab.probe()
