@@ -5,7 +5,8 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -42,8 +43,9 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     value = headers.get("retry-after", "").strip()
     with suppress(ValueError):
         return max(0.0, float(value))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(value)
+        return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
     return None
 
 
@@ -103,9 +105,13 @@ class Oversized(AgentError):
 
 
 def cause_of(error: BaseException | None, kind: type[T]) -> T | None:
-    while error is not None and not isinstance(error, kind):
+    seen = set()  # a chain can be a ring
+    while error is not None and id(error) not in seen:
+        if isinstance(error, kind):
+            return error
+        seen.add(id(error))
         error = error.__cause__ or error.__context__
-    return error
+    return None
 
 
 async def _bound(response: httpx2.Response) -> None:
@@ -114,10 +120,13 @@ async def _bound(response: httpx2.Response) -> None:
 
     async def counted(chunk_size: int | None = None) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in chunks(chunk_size):
-            if (size := size + len(chunk)) > _RESPONSE_BYTES:
-                raise Oversized(f"the reply is larger than {_RESPONSE_BYTES // 2**20} MiB")
-            yield chunk
+        async with aclosing(chunks(chunk_size)) as source:
+            async for chunk in source:
+                if (size := size + len(chunk)) > _RESPONSE_BYTES:
+                    if not response.is_success:
+                        return  # an error page is the service's failure, however long, and not the agent's
+                    raise Oversized(f"the reply is larger than {_RESPONSE_BYTES // 2**20} MiB")
+                yield chunk
 
     response.aiter_bytes = counted  # type: ignore[method-assign, assignment]
 
@@ -138,7 +147,7 @@ def check_url(url: str, what: str) -> str:
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_valid = False
-    if "@" in url.partition("//")[2].partition("/")[0] or "?" in url:
+    if "@" in (parts.netloc if is_valid else url) or "?" in url or "#" in url:
         raise InputError(f"{what} may hold no password or query; name a variable with key_env=NAME instead")
     if not is_valid or not url.isprintable() or " " in url:
         raise InputError(f"{what} must be like http://localhost:8000, not {url!r:.100}")
