@@ -1,1 +1,30 @@
-"""A language model as an agent."""
+"""A language model as an agent.
+
+`providers` finds the server and its key, and `client` makes one request of it. `agent` takes a turn: it
+sends the `conversation`, which opens with one of the `prompts`, and `reading` finds the action in the answer.
+"""
+
+from collections.abc import Mapping
+
+from arena.agents.agent import Remote
+from arena.agents.llm.agent import ModelAgent
+from arena.agents.llm.client import Client
+from arena.agents.llm.options import Options
+from arena.agents.llm.preflight import heeding_warnings, preflight
+from arena.agents.llm.prompts import Prompt
+from arena.agents.llm.providers import locate
+
+
+def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> Remote:
+    """`argument` is PROVIDER/MODEL. Raises InputError for whatever would fail every episode."""
+    chosen = Options.read(argument, options)
+    prompt = Prompt(chosen)
+    endpoint = locate(argument, chosen)
+    with heeding_warnings(endpoint.spec):
+        client = Client(endpoint, chosen, reply_seconds)
+        found = preflight(client)
+    return Remote(
+        endpoint.model,
+        lambda: ModelAgent(client, prompt, found.takes_tools),
+        priced=client.tariff.is_known and found.reports_usage,
+    )

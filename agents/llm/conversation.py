@@ -1,0 +1,116 @@
+"""An episode's history, cut to what the model's context holds. The brief is never cut."""
+
+import math
+from dataclasses import replace
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+)
+
+from arena.agents.llm.reading import transcript
+
+_CHARACTERS_A_TOKEN = 2  # addresses and tables make far more tokens than prose does
+_SHORTEST = 600  # characters of an observation
+_GAP = "\n[... left out to fit your context ...]\n"
+
+
+def room_in(context_tokens: int | None, max_tokens: int | None) -> float:
+    """The characters that a request may have, if the reply is to fit too."""
+    if context_tokens is None:
+        return math.inf
+    reply = min(max_tokens, context_tokens // 2) if max_tokens else min(context_tokens // 4, 16_000)
+    return (context_tokens - reply) * _CHARACTERS_A_TOKEN
+
+
+def _clipped(text: str, length: float) -> str:
+    if len(text) <= length:
+        return text
+    half = int(length - len(_GAP)) // 2
+    return text[:half] + _GAP + text[-half:]
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _replayed(response: ModelResponse, with_tools: bool) -> ModelResponse:
+    """In a form that servers take back: not empty, valid Unicode, and with calls only if they have tools."""
+    if response.tool_calls and not with_tools:
+        return ModelResponse([TextPart(_encodable(transcript(response, with_thoughts=False)))])
+    parts = list(response.parts)
+    for at, part in enumerate(parts):
+        if isinstance(part, TextPart):
+            parts[at] = replace(part, content=_encodable(part.content))
+        elif isinstance(part, ToolCallPart) and isinstance(part.args, str):
+            parts[at] = replace(part, args=_encodable(part.args))
+    if not response.tool_calls and not (response.text or "").strip():
+        return ModelResponse([TextPart("(no reply)")])
+    return replace(response, parts=parts)
+
+
+def _answering(response: ModelResponse, seen: str) -> ModelRequest:
+    """Every call gets an answer, or the server would refuse the history."""
+    if not response.tool_calls:
+        return ModelRequest.user_text_prompt(seen)
+    *earlier, last = response.tool_calls
+    answers = [*((call, "See the last call's result.") for call in earlier), (last, seen)]
+    return ModelRequest([ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in answers])
+
+
+class Conversation:
+    """Observations and responses in turn. It begins and, when it is sent, ends with an observation."""
+
+    def __init__(self, room: float) -> None:
+        self._room = room
+        self._seen: list[str] = []
+        self._said: list[ModelResponse] = []
+        self._dropped = 0
+
+    def see(self, observation: str) -> None:
+        self._seen.append(observation)
+
+    def say(self, response: ModelResponse) -> None:
+        self._said.append(response)
+
+    def _size(self) -> int:
+        return sum(map(len, self._seen)) + sum(len(transcript(response)) for response in self._said)
+
+    def _drop_oldest(self) -> None:
+        del self._seen[0], self._said[0]
+        self._dropped += 1
+
+    def _fit(self, room: float) -> None:
+        if self._size() <= room:
+            return
+        # Further than is needed, so that the next requests share a prefix for the server's cache.
+        while len(self._said) > 1 and self._size() > room * 0.75:
+            self._drop_oldest()
+        if self._said and self._size() > room:
+            self._seen[0] = _clipped(self._seen[0], _SHORTEST)
+            if self._size() - len(self._seen[-1]) + _SHORTEST > room:
+                self._drop_oldest()
+        others = self._size() - len(self._seen[-1])
+        self._seen[-1] = _clipped(self._seen[-1], max(_SHORTEST, room - others))
+
+    def shrink(self, opening: str) -> bool:
+        """For when the server finds it too long. False if nothing more can go."""
+        size = self._size()
+        self._room = len(opening) + size * 2 // 3
+        self._fit(self._room - len(opening))
+        return self._size() < size
+
+    def messages(self, opening: str, with_tools: bool) -> list[ModelMessage]:
+        self._fit(self._room - len(opening))
+        note = f"[Your replies up to step {self._dropped} are left out to fit your context.]"
+        # No system message, since some models' chat templates refuse one.
+        first = "\n\n".join([opening, *[note] * bool(self._dropped), self._seen[0]])
+        messages: list[ModelMessage] = [ModelRequest.user_text_prompt(first)]
+        for response, seen in zip(self._said, self._seen[1:], strict=True):
+            replayed = _replayed(response, with_tools)
+            messages += [replayed, _answering(replayed, seen)]
+        return messages

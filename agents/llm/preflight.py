@@ -1,0 +1,58 @@
+"""One short request before the run, so that a wrong key or name costs a line and not every episode."""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pydantic_ai.messages import ModelRequest
+
+from arena.agents.llm.client import Client
+from arena.agents.llm.failures import NotListening, Refused
+from arena.agents.llm.prices import is_measured
+from arena.agents.service import Oversized, Transient, wait_for
+from arena.errors import InputError
+
+_SECONDS = 30
+_QUESTION = "This is a connection check. Reply with the one word OK."
+
+
+class Findings(NamedTuple):
+    """What was not disproved is assumed."""
+
+    takes_tools: bool
+    reports_usage: bool = True
+
+
+async def _try(client: Client, with_tools: bool) -> Findings:
+    try:
+        async with asyncio.timeout(min(client.reply_seconds, _SECONDS)):
+            response = await client.request([ModelRequest.user_text_prompt(_QUESTION)], with_tools)
+    except (Refused, NotListening) as failure:
+        # Not every server says that it is the tools which it objects to.
+        if with_tools and client.options.tools == "auto" and isinstance(failure, Refused):
+            return await _try(client, with_tools=False)
+        raise InputError(f"{client.endpoint.spec}: {failure}") from None
+    except (Transient, TimeoutError, Oversized):
+        return Findings(takes_tools=client.options.tools != "text")
+    return Findings(with_tools, is_measured(response.usage))
+
+
+def preflight(client: Client) -> Findings:
+    return wait_for(_try(client, with_tools=client.options.tools != "text"))
+
+
+@contextmanager
+def heeding_warnings(spec: str) -> Iterator[None]:
+    """pydantic-ai only warns when it drops a setting, and the run would be labelled with one it lacked."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    remarks = dict.fromkeys(str(each.message) for each in caught if issubclass(each.category, UserWarning))
+    for remark in remarks:
+        if "ignored" in remark:
+            raise InputError(f"{spec} cannot take all its options, so leave some out: {remark}")
+    for remark in remarks:  # such as that the model is retired
+        logging.getLogger(__name__).warning("%s: %s", spec, remark)

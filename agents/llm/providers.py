@@ -1,0 +1,96 @@
+"""From PROVIDER/MODEL to a server, and the key that it may be sent."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from arena.agents.llm.options import Options
+from arena.agents.service import check_url
+from arena.errors import InputError, unknown
+
+Api = Literal["chat", "responses", "anthropic", "google"]
+
+_SHORTEST_SECRET = 6  # to hide a placeholder such as "x" would garble commands
+
+
+class Provider(NamedTuple):
+    api: Api
+    url: str
+    url_variable: str | None = None
+    key_variables: tuple[str, ...] = ()
+
+
+_OPENAI = Provider("responses", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+PROVIDERS = {
+    "openai": _OPENAI,
+    "openai-responses": _OPENAI,
+    "anthropic": Provider(
+        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",)
+    ),
+    "google": Provider(
+        "google",
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    ),
+    "ollama": Provider("chat", "http://localhost:11434/v1"),
+    "vllm": Provider("chat", "http://localhost:8000/v1"),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    spec: str
+    model: str
+    api: Api
+    url: str
+    key_variable: str | None = None
+    key: str = field(default="", repr=False)
+
+    def hide_key(self, text: str) -> str:
+        """For all that the server says, since it may echo the key."""
+        if len(self.key) < _SHORTEST_SECRET:
+            return text
+        return text.replace(self.key, "[key]").replace(self.key.replace("/", r"\/"), "[key]")
+
+
+def _variable(name: str | None) -> str:
+    return os.environ.get(name, "").strip() if name else ""
+
+
+def _key_variable(spec: str, provider: Provider, options: Options, is_home: bool) -> str | None:
+    if options.key_env is not None:
+        if _variable(options.key_env):
+            return options.key_env
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", options.key_env):  # perhaps the key itself, so not shown
+            raise InputError(f"{spec}: key_env must be the name of an environment variable that is set")
+        raise InputError(f"{spec} needs a key: set {options.key_env}")
+    if options.base_url and not is_home:
+        return None  # a spec or a run file from someone else must not be able to draw the usual key away
+    found = next(filter(_variable, provider.key_variables), None)
+    if is_home and provider.key_variables and not found:
+        raise InputError(f"{spec} needs a key: set {' or '.join(provider.key_variables)}")
+    return found
+
+
+def locate(argument: str, options: Options) -> Endpoint:
+    name, _, model = argument.partition("/")
+    spec = f"llm:{argument}"
+    if not model or not model.isprintable() or re.search(r"[ ,]", model):
+        raise InputError(f"{spec} must have the form llm:PROVIDER/MODEL[,KEY=VALUE...]")
+    if name not in PROVIDERS:
+        choice = str(unknown("provider", name, PROVIDERS))
+        raise InputError(f"{choice} (any OpenAI-compatible server is llm:openai/MODEL,base_url=URL)")
+    provider = PROVIDERS[name]
+    if options.base_url is not None:
+        url = check_url(options.base_url, "base_url")
+    else:
+        url = check_url(_variable(provider.url_variable) or provider.url, str(provider.url_variable))
+    is_home = urlsplit(url)[:2] == urlsplit(provider.url)[:2]
+    variable = _key_variable(spec, provider, options, is_home)
+    if not re.fullmatch(r"[!-~]*", key := _variable(variable)):
+        raise InputError(f"{variable} holds a space or another character that no key has")
+    api = "chat" if name == "openai" and not is_home else provider.api
+    return Endpoint(spec, model, api, url, variable, key)
