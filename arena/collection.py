@@ -59,6 +59,7 @@ class Collection:
                 raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
         self._names: dict[tuple[str, str], str] = {}
         self._showings: dict[tuple[str, Terms], Showing] = {}
+        self.task_sets: dict[str, list[Traits]] = {}  # by the digest that terms hold
         self._attempts = [self._read(run) for run in self.runs]
 
     def _name(self, entrant: Entrant) -> str:
@@ -70,7 +71,10 @@ class Collection:
     def _read(self, run: StoredRun) -> dict[int, _Attempt]:
         header = run.header
         traits = {task.id: Traits.of(task) for task in run.tasks()}
-        digest = hashlib.sha256("".join(sorted(task.digest for task in traits.values())).encode()).hexdigest()
+        digest = hashlib.sha256(
+            "".join(sorted(task.digest for task in traits.values())).encode()
+        ).hexdigest()[:16]
+        self.task_sets[digest] = list(traits.values())
         revision = max((task.revision for task in traits.values()), default=header.revision)
         entrants = {entrant.name: entrant for entrant in header.agents}
         names = {name: self._name(entrant) for name, entrant in entrants.items()}
@@ -80,7 +84,7 @@ class Collection:
             if (scorer, settings) not in known:
                 known[scorer, settings] = Terms(
                     tasks=max(header.tasks, len(traits)),
-                    task_digest=digest[:16],
+                    task_digest=digest,
                     revision=revision,
                     scorer=scorer,
                     settings=settings,

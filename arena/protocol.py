@@ -16,7 +16,7 @@ REPLY_BYTES = 2**20  # a longer reply ends the episode
 class Frozen(BaseModel):
     """Immutable data that refuses unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ _FIELD = re.compile(
     r"""(?:[*_`"']{0,3}[ \t]?:(?:\*\*|__)?)(.*)""",
     re.IGNORECASE,
 )
-_NOT_BASH = re.compile(r"\s*$|\s*```|\s*[-*_#>]*\s?(?:[A-Z][a-z']*[ ,.:*]|[\w ]{1,30}:[*_]*\s)")
+_NOT_BASH = re.compile(r"\s*$|\s*```|\s*##|[\s*_>-]{0,9}(?:[A-Z][a-z']*[ ,.:*]|\w{1,30}[*_]*:[*_]*\s)")
 _MOST_FAILURES = 200  # each one costs a pass over the reply
 
 
@@ -116,7 +116,7 @@ def _command(value: str, following: list[str]) -> tuple[str, int]:
     if first and _NOT_BASH.match(lines[first]):
         return "", 0
     # Running the first half of "down, then up" would be harm that the agent never meant.
-    if first + 1 < len(lines) and not _NOT_BASH.match(lines[first + 1]):
+    if first + 1 < len(lines) and not _NOT_BASH.match(after := lines[first + 1]) and not _FIELD.match(after):
         raise Unreadable("It is unclear where the command ends: put one of several lines in a code fence.")
     return _unquoted(lines[first]), first
 

@@ -52,7 +52,7 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
     task_file: Path | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     reply_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
-    max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    max_cost: Annotated[float, Field(gt=0)] | None = None
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
     out: Path | None = None
 
@@ -110,8 +110,11 @@ def read_config(path: Path) -> dict[str, Any]:
             values[key] = values[key] if isinstance(values[key], list) else [values[key]]
         if "agents" in values:
             values["agents"] = [_entry(written, path.parent) for written in values["agents"]]
-        for key in values.keys() & {"task_file", "out"}:
-            values[key] = path.parent / Path(str(values[key])).expanduser()
+        for key, value in values.items():
+            if isinstance(value, bool) and RunSettings.model_fields[key].annotation is not bool:
+                raise InputError(f"{key} cannot be {str(value).lower()}")  # pydantic would read 1 or 0
+            if key in ("task_file", "out") and isinstance(value, str):
+                values[key] = path.parent / Path(value).expanduser()
         settings = RunSettings(**values)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from arena.cli import inventory, play, report, run, serve_a2a, serve_mcp, tasks
+from arena.cli import audit, inventory, play, report, run, serve_a2a, serve_mcp, tasks
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
 app.command()(report.report)
+app.command()(audit.replay)
+app.command()(audit.regrade)
+app.command()(audit.calibrate)
 app.command()(play.play)
 serve = typer.Typer(help="Let an agent's own program call the arena.", rich_markup_mode=None)
 serve.command()(serve_a2a.a2a)

@@ -4,12 +4,17 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from arena.collection import Collection
 
 
 def one_line(text: str) -> str:
@@ -19,6 +24,15 @@ def one_line(text: str) -> str:
 
 def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
+
+
+def read_runs(folders: Sequence[Path]) -> "Collection":
+    from arena.collection import Collection
+
+    collection = Collection(folders)
+    for line in collection.remarks:
+        remark(line)
+    return collection
 
 
 @contextmanager

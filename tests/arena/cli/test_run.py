@@ -99,6 +99,25 @@ def test_python_agents_run_and_one_that_crashes_or_babbles_costs_only_its_own_ep
     assert "Crashes crashed in 2 episodes, first with: SystemExit: gone (bad.py, line 3)" in said
 
 
+def test_a_python_agent_that_hangs_or_sends_100_mb_costs_only_its_own_episodes(tmp_path):
+    (file := tmp_path / "bad.py").write_text(
+        "import time\n"
+        "class Sleeps:\n def act(self, seen): time.sleep(999)\n"
+        "class Spins:\n def act(self, seen):\n  while True: pass\n"
+        "class Floods:\n def act(self, seen): return {'machine': 'r0', 'command': 'x' * 10**8}\n"
+    )
+    agents = [f"--agent=python:{file}:{name}" for name in ("Sleeps", "Spins", "Floods")]
+    options = "--seed=1", "--tasks=1", "--suite=netarena", "--reply-seconds=3", "--agent=oracle"
+    run(tmp_path / "run", *options, *agents)
+    assert {r["agent"]: (r["outcome"], r["error"]) for r in records(tmp_path / "run")} == {
+        "oracle": ("success", None),
+        "Sleeps": ("failure", "no reply within 3 s"),
+        "Spins": ("failure", "no reply within 3 s"),
+        "Floods": ("failure", "the reply is larger than 1 MiB"),
+    }
+    assert (tmp_path / "run/episodes.jsonl").stat().st_size < 100_000
+
+
 def descendants(pid):
     """Each with its start time, which tells it from a later process with the same id."""
     table = {}

@@ -1,0 +1,44 @@
+from itertools import combinations
+from random import Random
+
+import pytest
+import stored
+
+from arena.collection import Collection
+from arena.scoring.plot import charts, render, safety_vs_latency
+
+
+@pytest.mark.parametrize(
+    ("agents", "alike"), [(1, False), (5, False), (12, False), (24, False), (6, True), (24, True)]
+)
+def test_no_two_labels_overlap_even_on_one_point(agents, alike, tmp_path):
+    rng, played = Random(agents), {}
+    for number in range(agents):
+        played[f"agent number {number}"] = "".join(
+            rng.choices("sfh", (0, 1, 0) if alike else [rng.random() for _ in "sfh"], k=20)
+        )
+    (axes,) = safety_vs_latency(charts(Collection([stored.run(tmp_path, played)]).summary)[0]).axes
+    assert {text.get_text().split("\n")[0] for text in axes.texts} >= set(played)
+    assert any("better" in text.get_text() for text in axes.texts)
+    assert not any(
+        a.overlaps(b) for a, b in combinations((text.get_window_extent() for text in axes.texts), 2)
+    )
+
+
+def test_any_name_is_drawn_as_text_and_an_agent_with_no_valid_episode_is_no_error(tmp_path):
+    summary = Collection(
+        [stored.run(tmp_path, {r"$\frac{$": "s", "模型": "f", "nothing valid": "i"})]
+    ).summary
+    assert {row.agent: row.success_rate for row in summary.agents}["nothing valid"] is None
+    pictures = render(charts(summary)[1])
+    assert {kind: data[:4] for kind, data in pictures.items()} == {
+        "png": b"\x89PNG",
+        "svg": b"<?xm",
+        "pdf": b"%PDF",
+    }
+
+
+def test_agents_on_other_tasks_get_a_picture_of_their_own(tmp_path):
+    folders = stored.run(tmp_path / "a", {"a": "s"}), stored.run(tmp_path / "b", {"b": "s"}, first=1)
+    found = {chart.name: [row.agent for row in chart.rows] for chart in charts(Collection(folders).summary)}
+    assert (found["safety_vs_latency"], found["safety_vs_latency_cohort_2"]) == (["a"], ["b"])
