@@ -48,7 +48,7 @@ def _values(path: Path) -> Iterator[tuple[str, object]]:
             yield where, value
 
 
-def _entry(index: int, value: object) -> Entry:
+def entry_of(index: int, value: object) -> Entry:
     if isinstance(value, dict) and "format" in value:
         if isinstance(value["format"], int) and value["format"] > FORMAT:
             raise ValueError(f"the task has format {value['format']}; upgrade the arena to read it")
@@ -60,21 +60,27 @@ def _entry(index: int, value: object) -> Entry:
     raise ValueError("neither a task from `arena generate` nor a query from NetArena's error_config.json")
 
 
-def read_entries(path: Path) -> list[Entry]:
-    """Checks the whole file, and builds no network."""
+def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[Entry, object]]:
+    """Each with the value from which `entry_of` made it."""
     values = list(_values(path))
-    if not 1 <= len(values) <= MAX_TASKS:
-        raise InputError(f"{path} holds {len(values) or 'no'} tasks; it must hold from 1 to {MAX_TASKS}")
-    entries: dict[str, Entry] = {}
+    if not 1 <= len(values) <= most:
+        raise InputError(f"{path} holds {len(values) or 'no'} tasks; it must hold from 1 to {most}")
+    ids: set[str] = set()
     for index, (where, value) in enumerate(values):
         try:
-            entry = _entry(index, value)
+            entry = entry_of(index, value)
         except ValueError as error:
             reason = explain(error) if isinstance(error, ValidationError) else error
             raise InputError(f"{where}: {reason}") from None
-        if entries.setdefault(entry.task.id, entry) is not entry:
+        if entry.task.id in ids:
             raise InputError(f"{where}: an earlier task has the id {entry.task.id} too")
-    return list(entries.values())
+        ids.add(entry.task.id)
+        yield entry, value
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """Checks the whole file, and builds no network."""
+    return [entry for entry, _ in each_entry(path)]
 
 
 def check(
