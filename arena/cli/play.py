@@ -1,2 +1,33 @@
-def play() -> None:
-    raise NotImplementedError
+"""`arena play`."""
+
+from typing import Annotated
+
+from arena.cli import options
+from arena.cli.options import option
+
+
+def play(
+    name: Annotated[str, option("Your name in the results (default human).", "NAME", "--name")] = "human",
+    tasks: Annotated[int | None, option("How many tasks to draw (default 1).", "N", min=1)] = None,
+    seed: Annotated[str | None, option("Any text (default: a fresh one, printed at the end).", "S")] = None,
+    suite: options.Suite = None,
+    task_file: options.TaskFile = None,
+    topology: options.Topology = None,
+    size: options.Size = None,
+    faults: options.Faults = None,
+    kinds: options.Kinds = None,
+    max_steps: options.MaxSteps = None,
+    observe: options.Observe = None,
+    stop_on_fix: options.StopOnFix = False,
+    out: options.Out = None,
+) -> None:
+    """Troubleshoot a broken network yourself, at a prompt."""
+    from arena.cli.console import remark
+    from arena.runsettings import RunSettings
+    from arena.serve import terminal
+    from arena.serve.series import Series
+
+    given = options.given(tasks=tasks, seed=seed, suite=suite, task_file=task_file, topology=topology)
+    given |= options.given(size=size, faults=faults, kinds=kinds, out=out)
+    given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    terminal.play(Series(RunSettings(**given), 1, name, "play", remark))

@@ -1,2 +1,53 @@
-def mcp() -> None:
-    raise NotImplementedError
+"""`arena serve mcp`."""
+
+from typing import Annotated
+
+from arena.cli import options
+from arena.cli.options import option
+from arena.errors import InputError
+from arena.extras import needs_extra
+
+
+def mcp(
+    name: Annotated[str, option("The agent's name in the results (default mcp).", "NAME", "--name")] = "mcp",
+    tasks: options.Tasks = None,
+    seed: Annotated[str | None, option("Any text (default: a fresh one, secret until the end).", "S")] = None,
+    suite: options.Suite = None,
+    task_file: options.TaskFile = None,
+    topology: options.Topology = None,
+    size: options.Size = None,
+    faults: options.Faults = None,
+    kinds: options.Kinds = None,
+    max_steps: options.MaxSteps = None,
+    observe: options.Observe = None,
+    stop_on_fix: options.StopOnFix = False,
+    out: options.Out = None,
+    port: Annotated[
+        int | None, option("Serve HTTP on this port, or 0 for any (default: standard input and output).", "N")
+    ] = None,
+    host: Annotated[
+        str | None, option("With --port (default 127.0.0.1). ARENA_TOKEN sets a bearer token.", "ADDRESS")
+    ] = None,
+) -> None:
+    """Let a coding agent, or any MCP client, work through tasks."""
+    if host is not None and port is None:
+        raise InputError("--host is for HTTP; add --port N")
+    with needs_extra("mcp", "`arena serve mcp`"):
+        from arena.serve.http import LOOPBACK
+        from arena.serve.mcp import serve_http, serve_stdio
+    from arena.cli.console import remark
+    from arena.runsettings import RunSettings, flag
+    from arena.serve.series import Series
+
+    telling = options.given(seed=seed, task_file=task_file, kinds=kinds)
+    given = options.given(tasks=tasks, suite=suite, topology=topology, size=size, faults=faults, out=out)
+    given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    series = Series(RunSettings(**given, **telling), options.DEFAULT_TASKS, name, "mcp", remark)
+    for field in telling:
+        remark(
+            f"warning: an agent with a shell on this machine can see {flag(field)}, which gives faults away"
+        )
+    if port is None:
+        serve_stdio(series)
+    else:
+        serve_http(series, LOOPBACK if host is None else host, port)

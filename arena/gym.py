@@ -1,0 +1,12 @@
+"""The Gymnasium environment. Importing this module registers it as `NetfaultArena-v0`."""
+
+from arena.extras import needs_extra
+
+with needs_extra("gym", "the Gymnasium environment"):
+    import gymnasium
+
+    from arena.serve.env import ArenaEnv
+
+__all__ = ["ArenaEnv"]
+
+gymnasium.register("NetfaultArena-v0", entry_point="arena.gym:ArenaEnv")
