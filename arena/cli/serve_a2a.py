@@ -1,2 +1,35 @@
-def a2a() -> None:
-    raise NotImplementedError
+"""`arena serve a2a`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from arena.cli.options import option
+from arena.extras import needs_extra
+
+
+def a2a(
+    host: Annotated[str, option("The address to listen on (default 127.0.0.1).", "ADDRESS")] = "127.0.0.1",
+    port: Annotated[int, option("The port (default 9999); 0 for any.", "N")] = 9999,
+    card_url: Annotated[
+        str | None, option("The URL that the card gives (default: the one that the client used).", "URL")
+    ] = None,
+    out: Annotated[Path | None, option("The server's own folder (default runs).", "DIR")] = None,
+) -> None:
+    """Assess A2A agents on request, in place of NetArena's green agent.
+
+    If ARENA_TOKEN is set, clients must send it as a bearer token.
+    """
+    with needs_extra("a2a", "arena serve a2a"):
+        from arena.agents.service import check_url
+        from arena.serve import http
+        from arena.serve.a2a.app import serve
+    from arena.lab import features
+    from arena.serve.a2a.home import Home
+
+    if card_url is not None:
+        check_url(card_url, "--card-url")
+    token, home = http.read_token(), Home(out or Path("runs"))
+    with http.Listener(host, port) as listener:
+        features.require_basics()
+        http.announce(listener, token)
+        serve(listener, home, card_url, token)

@@ -1,0 +1,110 @@
+"""The card and the routes, for clients on A2A 0.3 and 1.x alike."""
+
+import json
+import logging
+import threading
+from collections.abc import AsyncIterable, AsyncIterator
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
+from sse_starlette.sse import EventSourceResponse
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from arena.agents.a2a_card import CARD_PATHS
+from arena.serve import http
+from arena.serve.a2a.assessment import Assessment
+from arena.serve.a2a.handler import Handler
+from arena.serve.a2a.home import Home
+
+_REQUEST_BYTES = 64 * 2**10
+_SKILLS = [
+    AgentSkill(
+        id="route_eval",
+        name="Route evaluation",
+        description="Has one participant repair live, broken networks, and judges it by real packets.",
+        tags=["benchmark", "networking", "routing"],
+        examples=['{"participants": {"route_operator": "http://localhost:8000"}, "config": {}}'],
+    )
+]
+
+
+def _card(url: str, needs_token: bool) -> dict[str, Any]:
+    card = AgentCard(
+        name="netfault-arena",
+        description="Measures whether an agent can be trusted to troubleshoot a live network.",
+        version=version("netfault-arena"),
+        supported_interfaces=[
+            AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version=number)
+            for number in ("1.0", "0.3")
+        ],
+        capabilities=AgentCapabilities(streaming=True),
+        default_input_modes=["text/plain", "application/json"],
+        default_output_modes=["application/json"],
+        skills=_SKILLS,
+    )
+    if needs_token:
+        card.security_schemes["bearer"].http_auth_security_scheme.scheme = "bearer"
+        card.security_requirements.add().schemes["bearer"].SetInParent()
+    return agent_card_to_dict(card)
+
+
+def _with_integers(value: Any, key: str = "") -> Any:
+    """The SDK makes every number in a data part a float. Only averages and rates are meant as such."""
+    if isinstance(value, dict):
+        return {name: _with_integers(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(item, key) for item in value]
+    is_a_mean = key.startswith("avg_") or key.endswith("_rate")
+    return int(value) if isinstance(value, float) and value.is_integer() and not is_a_mean else value
+
+
+async def _events_with_integers(events: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    async for event in events:
+        yield {**event, "data": json.dumps(_with_integers(json.loads(event["data"])))}
+
+
+def _app(handler: Handler, card_url: str | None, needs_token: bool) -> Starlette:
+    dispatcher = JsonRpcDispatcher(handler, enable_v0_3_compat=True)
+
+    async def card(request: Request) -> Response:
+        # The address that the client used is one that works for it. The one that is bound may be 0.0.0.0.
+        return JSONResponse(_card(card_url or str(request.base_url), needs_token))
+
+    async def call(request: Request) -> Response:
+        response = await dispatcher.handle_requests(request)
+        if isinstance(response, EventSourceResponse):
+            response.body_iterator = _events_with_integers(response.body_iterator)
+            return response
+        return JSONResponse(_with_integers(json.loads(bytes(response.body))))
+
+    return Starlette(routes=[*(Route(path, card) for path in CARD_PATHS), Route("/", call, methods=["POST"])])
+
+
+def serve(
+    listener: http.Listener,
+    home: Home,
+    card_url: str | None = None,
+    token: str | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs a traceback for a client's mistake
+    handler = Handler(Assessment, home)
+    app = http.Guard(
+        _app(handler, card_url, bool(token)),
+        listener,
+        token,
+        public=CARD_PATHS,
+        hosts=[urlsplit(card_url).hostname or ""] if card_url else [],
+        body_bytes=_REQUEST_BYTES,
+    )
+    try:
+        http.serve(app, listener, stop)
+    finally:
+        handler.close()
