@@ -21,6 +21,7 @@ FORMAT = 1
 HEADER, TASKS, EPISODES = "run.json", "tasks.jsonl", "episodes.jsonl"
 _HEADER_BYTES = 64 * 2**20
 _LINE_BYTES = 256 * 2**20
+_INCIDENTAL = ("key_env", "retries", "template")  # the last is a path
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -30,6 +31,17 @@ class Entrant(BaseModel):
     options: dict[str, JsonValue] = {}
     folder: str = "."
     digest: str | None = None
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """All that makes it this agent. Where its file lies does not matter, but what the file holds does."""
+        is_file = self.spec.startswith(("script:", "python:"))
+        options = {key: str(value) for key, value in self.options.items() if key not in _INCIDENTAL}
+        return {
+            "the spec": self.spec.partition(".py:")[2] if is_file else self.spec,
+            **options,
+            "the file": self.digest or "",
+        }
 
 
 class Header(BaseModel):

@@ -34,17 +34,6 @@ class _Attempt(NamedTuple):
     score: Score
 
 
-def _identity(entrant: Entrant) -> str:
-    """Where a file lies does not matter, but what it holds does."""
-    spec = (
-        entrant.spec.partition(".py:")[2]
-        if entrant.digest and not entrant.spec.startswith("llm:")
-        else entrant.spec
-    )
-    options = {key: str(value) for key, value in sorted(entrant.options.items()) if key != "template"}
-    return repr((spec, options, entrant.digest))
-
-
 class Collection:
     """Reads everything once when made, and keeps only the scores.
 
@@ -63,7 +52,7 @@ class Collection:
         self._attempts = [self._read(run) for run in self.runs]
 
     def _name(self, entrant: Entrant) -> str:
-        key, name, number = (entrant.name, _identity(entrant)), entrant.name, 1
+        key, name, number = (entrant.name, repr(sorted(entrant.identity.items()))), entrant.name, 1
         while key not in self._names and name in self._names.values():
             name = f"{entrant.name} ({(number := number + 1)})"
         return self._names.setdefault(key, name)

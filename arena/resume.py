@@ -34,7 +34,7 @@ def lineup(entries: Sequence[Entry], contestants: Sequence[Contestant]) -> list[
             name=found.name,
             spec=entry.spec,
             options=entry.options,
-            folder=str(entry.folder.resolve()),
+            folder=str(entry.folder.resolve()) if found.digest else ".",
             digest=found.digest,
         )
         for entry, found in zip(entries, contestants, strict=True)
@@ -66,17 +66,13 @@ def check_lineup(run: StoredRun, entrants: Sequence[Entrant]) -> None:
     before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, entrants))
     if before.keys() != after.keys():
         raise _changed(run, "--agent", list(before), list(after))
-    for name, was in before.items():
-        now = after[name]
-        if was.spec != now.spec and was.digest is None:
-            raise _changed(run, f"the spec of {name}", was.spec, now.spec)
-        for key in sorted(was.options.keys() | now.options.keys()):
-            if was.options.get(key) != now.options.get(key):
-                raise _changed(run, f"{key} of {name}", was.options.get(key), now.options.get(key))
-        if was.digest != now.digest or was.spec.partition(".py:")[2] != now.spec.partition(".py:")[2]:
-            raise InputError(
-                f"{run.path} cannot be resumed: the file or class of the agent {name} has changed"
-            )
+    for name in before:
+        was, now = before[name].identity, after[name].identity
+        for key in was | now:
+            if key == "the file" and was[key] != now[key]:
+                raise InputError(f"cannot resume {run.path}: the file of the agent {name} has changed")
+            if was.get(key) != now.get(key):
+                raise _changed(run, f"{key} of {name}", was.get(key), now.get(key))
 
 
 def progress(run: StoredRun) -> Progress:

@@ -45,11 +45,8 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
                 print(f"\n{heading}")
             for each in group:
                 late = f", step {', '.join(map(str, each.timed_out))}" * bool(each.timed_out)
-                print(
-                    one_line(
-                        f"  episode {each.episode} ({each.agent}, task {each.task_id}){late}: {each.detail or 'agrees'}"
-                    )
-                )
+                which = f"episode {each.episode} ({each.agent}, task {each.task_id}){late}"
+                print(one_line(f"  {which}: {each.detail or 'agrees'}"))
     if unconfirmed := len(groups["differ"]) + len(groups["failed"]):
         raise ArenaError(f"the replay did not confirm {counted(unconfirmed, 'episode')}")
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rig import FIX, deaf_office, start
 
 from arena.actions import Refusal, vet
 from arena.protocol import Command, Finish
+from rig import FIX, deaf_office, start
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 MACHINES = ["r0", "h1"]

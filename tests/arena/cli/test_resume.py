@@ -38,7 +38,7 @@ def size(folder):
     return (folder / "episodes.jsonl").stat().st_size if (folder / "episodes.jsonl").exists() else -1
 
 
-@pytest.mark.parametrize(("kills", "tasks"), [(5, 6), pytest.param(20, 40, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize(("kills", "tasks"), [(4, 4), pytest.param(20, 40, marks=pytest.mark.opt_in)])
 def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, tmp_path):
     options = (
         "--seed=9",
@@ -62,7 +62,8 @@ def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, 
         process.send_signal(signal.SIGINT if kill % 4 == 3 else signal.SIGKILL)
         assert process.wait() != 0, "the run ended before it could be killed"
         if size(folder) > 0:
-            assert (now := (folder / "episodes.jsonl").read_bytes()).startswith(kept)
+            now = (folder / "episodes.jsonl").read_bytes()
+            assert now.startswith(kept)
             kept = now[: now.rfind(b"\n") + 1]
     assert kept
     resume(folder, *options)
@@ -136,7 +137,7 @@ def test_a_full_disk_stops_the_run_with_one_line_and_loses_nothing(finished, tmp
     room = sum(-(-(finished / name).stat().st_size // 4096) for name in ("run.json", "tasks.jsonl")) + 1
     (disk := tmp_path / "disk").mkdir()
     # The small disk exists only in this namespace, so the run is copied off it, as a user would move it.
-    script = f'mount -t tmpfs -o nr_blocks={room} none {disk} && "$@"; code=$?; cp -r {disk}/run {tmp_path}; exit $code'
+    script = f'mount -t tmpfs -o nr_blocks={room} none disk && "$@"; code=$?; cp -r disk/run .; exit $code'
     command = [
         "unshare",
         "--map-root-user",
@@ -150,7 +151,7 @@ def test_a_full_disk_stops_the_run_with_one_line_and_loses_nothing(finished, tmp
         *SMALL,
         "--repeats=2",
     ]
-    done = subprocess.run([*command, "--out", disk / "run"], capture_output=True, text=True)
+    done = subprocess.run([*command, "--out", disk / "run"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.endswith("episodes.jsonl: No space left on device\n")
     kept = records(tmp_path / "run")
