@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from arena.collection import Collection
+from arena.report.page import page
 from arena.scoring.plot import charts, render
 from arena.scoring.summary import Summary
 from arena.store import replace_file
@@ -11,9 +12,13 @@ from arena.store import replace_file
 def publish(collection: Collection, folder: Path) -> Summary:
     summary = collection.summary
     replace_file(folder / "summary.json", [summary.model_dump_json(indent=2).encode(), b"\n"])
+    plots = []
     for chart in charts(summary):
-        for suffix, picture in render(chart).items():
+        pictures = render(chart)
+        plots.append((chart, pictures["svg"]))
+        for suffix, picture in pictures.items():
             replace_file(folder / f"{chart.name}.{suffix}", [picture])
+    replace_file(folder / "report.html", page(collection, plots))
     return summary
 
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from arena.cli import audit, inventory, play, report, run, serve_a2a, serve_mcp, tasks
+from arena.cli import audit, export, inventory, play, report, run, serve_a2a, serve_mcp, show, tasks
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
 app.command()(report.report)
+app.command()(show.show)
+app.command()(export.export)
 app.command()(audit.replay)
 app.command()(audit.regrade)
 app.command()(audit.calibrate)

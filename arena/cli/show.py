@@ -1,0 +1,84 @@
+"""`arena show`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from arena.cli import options
+from arena.errors import InputError
+
+if TYPE_CHECKING:
+    from arena.collection import Collection, Played
+    from arena.report.terminal import Line
+
+_COLOURS = {"bad": "red", "good": "green", "odd": "yellow", "heading": "cyan"}
+
+
+def _print(lines: Iterable["Line"]) -> None:
+    for text, tone in lines:
+        typer.echo(typer.style(text, fg=_COLOURS[tone]) if tone and not os.environ.get("NO_COLOR") else text)
+
+
+def _listing(collection: "Collection") -> Iterator["Line"]:
+    """Padded by hand: rich takes many seconds over ten thousand rows."""
+    from arena.report.story import outcome
+    from arena.report.visible import visible_line
+    from arena.scoring.reasons import REASONS
+
+    rows = [["episode", "agent", "task", "outcome", "steps", "why it failed"]]
+    for played in collection.episodes():
+        score = played.score
+        reasons = "; ".join(REASONS[reason] for reason in score.reasons)
+        agent = visible_line(played.agent)
+        rows.append([str(played.number), agent, score.task.id, outcome(played), str(score.steps), reasons])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip(), "heading" if row is rows[0] else None
+
+
+def _find(collection: "Collection", name: str) -> list["Played"]:
+    """A number comes before a task id that looks like one."""
+    of_task, last = [], 0
+    for played in collection.episodes():
+        if str(last := played.number) == name:
+            return [played]
+        if played.record.task_id == name:
+            of_task.append(played)
+    if not of_task:
+        remedy = f"give a number up to {last}, or a task id" if last else "it has none yet"
+        raise InputError(f"{collection.runs[0].path} has no episode {name!r:.70}; {remedy}")
+    return of_task
+
+
+def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
+    from arena.report import terminal
+    from arena.report.scene import scene
+    from arena.report.story import outcome, story
+    from arena.report.visible import visible_line
+
+    yield from terminal.task_lines(scene(episodes[0].task))
+    for played in episodes:
+        told = story(played)
+        yield f"\nEpisode {played.number}: {visible_line(played.agent)}", "heading"
+        yield f"  {', '.join(told['facts'])}", None
+        yield from terminal.timeline(told)
+        yield f"\nOutcome: {outcome(played)}. {told['verdict']}", "good" if played.score.success else "bad"
+
+
+def show(
+    folder: options.Run,
+    episode: Annotated[
+        str | None,
+        typer.Argument(help="Its number, or a task id for all episodes of that task.", metavar="[EPISODE]"),
+    ] = None,
+) -> None:
+    """List a run's episodes, or show one with its network, faults and timeline."""
+    from arena.cli.console import remark
+    from arena.collection import Collection
+
+    collection = Collection([folder])
+    for line in collection.remarks:
+        remark(line)
+    _print(_listing(collection) if episode is None else _in_full(_find(collection, episode)))

@@ -1,0 +1,98 @@
+// Places a network's nodes by stress minimisation, then pushes overlapping labels apart.
+// It has no randomness but its own, so a task looks the same in each of its episodes.
+
+const BOX_HEIGHT = 22;
+
+function distances(size, edges) {
+  const near = Array.from({ length: size }, () => new Set());
+  for (const [a, b] of edges) {
+    near[a].add(b);
+    near[b].add(a);
+  }
+  // Hosts keep close to their switch, which leaves room between the routers.
+  const length = (a, b) => (near[a].size === 1 || near[b].size === 1 ? 0.62 : 1);
+  return near.map((_, source) => {
+    const far = new Array(size).fill(Infinity);
+    far[source] = 0;
+    const queue = [source];
+    for (const node of queue) {
+      for (const next of near[node]) {
+        if (far[next] === Infinity) {
+          far[next] = far[node] + length(node, next);
+          queue.push(next);
+        }
+      }
+    }
+    // Far pairs pull less than in proportion, or they would squeeze each switch's hosts into a narrow fan.
+    return far.map((d) => (d > 2 ? 2 + 0.8 * (d - 2) : d));
+  });
+}
+
+// Stochastic gradient descent over all pairs, at an ever smaller rate.
+function relax(far, random) {
+  const points = far.map(() => ({ x: random(), y: random() }));
+  const apart = 1 + far.flat().reduce((most, d) => (d < Infinity ? Math.max(most, d) : most), 0);
+  const pairs = far.flatMap((row, a) => row.slice(0, a).map((d, b) => [points[a], points[b], Math.min(d, apart)]));
+  const rounds = 30;
+  for (let round = 0; round < rounds; round++) {
+    const rate = apart ** 3 * (0.02 / apart ** 3) ** (round / (rounds - 1));
+    for (let at = pairs.length - 1; at >= 0; at--) {
+      const other = Math.floor(random() * (at + 1));
+      const pair = pairs[other];
+      pairs[other] = pairs[at];
+      pairs[at] = pair;
+      const [p, q, wanted] = pair;
+      const dx = p.x - q.x, dy = p.y - q.y, now = Math.sqrt(dx * dx + dy * dy) || 1e-6;
+      const move = (Math.min(1, rate / wanted ** 3) * (now - wanted)) / (2 * now);
+      p.x -= move * dx;
+      p.y -= move * dy;
+      q.x += move * dx;
+      q.y += move * dy;
+    }
+  }
+  const stress = pairs.reduce((sum, [p, q, wanted]) => sum + (Math.hypot(p.x - q.x, p.y - q.y) / wanted - 1) ** 2, 0);
+  return { points, stress };
+}
+
+function turnedWide(points) {
+  const mean = (value) => points.reduce((sum, point) => sum + value(point), 0) / points.length;
+  const cx = mean((p) => p.x), cy = mean((p) => p.y);
+  const spread = mean((p) => (p.x - cx) ** 2 - (p.y - cy) ** 2);
+  const angle = Math.atan2(2 * mean((p) => (p.x - cx) * (p.y - cy)), spread) / 2;
+  const cos = Math.cos(angle), sin = Math.sin(angle);
+  return points.map(({ x, y }) => ({ x: x * cos + y * sin, y: y * cos - x * sin }));
+}
+
+function separate(boxes) {
+  for (let round = 0, moved = true; moved && round < 300; round++) {
+    moved = false;
+    boxes.forEach((p, at) => {
+      for (let other = 0; other < at; other++) {
+        const q = boxes[other];
+        const across = (p.width + q.width) / 2 + 12 - Math.abs(p.x - q.x);
+        const down = BOX_HEIGHT + 10 - Math.abs(p.y - q.y);
+        if (across <= 0 || down <= 0) continue;
+        const axis = across < down ? "x" : "y";
+        const push = (Math.min(across, down) / 2 + 0.5) * (p[axis] < q[axis] ? -1 : 1);
+        p[axis] += push;
+        q[axis] -= push;
+        moved = true;
+      }
+    });
+  }
+}
+
+// `widths` are those of the nodes' boxes, and `edges` are pairs of places among them.
+function layOut(widths, edges) {
+  let state = 1;
+  const random = () => (state = (state * 16807) % 2147483647) / 2147483647;
+  const far = distances(widths.length, edges);
+  const tries = Array.from({ length: widths.length <= 40 ? 8 : widths.length <= 150 ? 3 : 1 }, () => relax(far, random));
+  const points = turnedWide(tries.reduce((best, next) => (next.stress < best.stress ? next : best)).points);
+  const span = Math.max(...points.map((p) => p.x)) - Math.min(...points.map((p) => p.x));
+  const across = Math.max(100, Math.min(150, 1050 / span));
+  const down = 85;
+  const boxes = points.map(({ x, y }, at) => ({ x: x * across, y: y * down, width: widths[at] }));
+  separate(boxes);
+  return boxes;
+}

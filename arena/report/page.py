@@ -1,0 +1,60 @@
+"""Renders report.html as a stream: one file that asks nothing of any network."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from arena.collection import Collection
+from arena.report import tables
+from arena.report.blocks import blocks
+from arena.report.visible import visible_line
+from arena.scoring import wording
+from arena.scoring.plot import Chart
+from arena.scoring.reasons import REASONS
+from arena.scoring.summary import percent
+
+_SCRIPTS = ("dom.js", "shelves.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
+
+
+def _source(*names: str) -> Markup:
+    return Markup("\n".join(files("arena.report").joinpath(name).read_text("utf-8") for name in names))
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _as_text(value: object) -> object:
+    return visible_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def page(collection: Collection, plots: Sequence[tuple[Chart, bytes]]) -> Iterator[bytes]:
+    """`plots` are SVG. They go in as images, in which nothing can run."""
+    environment = Environment(
+        loader=PackageLoader("arena.report", "."),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(wording=wording, tables=tables, percent=percent, REASONS=REASONS)
+    style, script = _source("report.css"), _source(*_SCRIPTS)
+    pieces = environment.get_template("report.jinja").generate(
+        policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
+        f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
+        style=style,
+        script=script,
+        version=version("netfault-arena"),
+        runs=[run.path.resolve().name for run in collection.runs],
+        remarks=["The last line of a run was never completed, and is left out."] * bool(collection.remarks),
+        summary=collection.summary,
+        plots=[(chart, Markup(base64.b64encode(svg).decode())) for chart, svg in plots],
+        blocks=((name, Markup(content)) for name, content in blocks(collection)),
+    )
+    return (piece.encode() for piece in pieces)

@@ -1,0 +1,21 @@
+// Opens the compressed blocks that blocks.py wrote, each only when it is needed.
+
+async function unpack(name) {
+  const packed = atob(byId(`block-${name}`).textContent);
+  const bytes = new Uint8Array(packed.length);
+  for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+const index = await unpack("index");
+index.episodes.forEach((episode, place) => (episode.place = place));
+
+async function itemOf(shelf, place) {
+  const ends = index.ends[shelf];
+  const block = ends.findIndex((end) => place < end);
+  return (await unpack(`${shelf}-${block}`))[place - (ends[block - 1] ?? 0)];
+}
+
+async function allOf(shelf) {
+  return (await Promise.all(index.ends[shelf].map((_, block) => unpack(`${shelf}-${block}`)))).flat();
+}
