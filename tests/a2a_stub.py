@@ -4,20 +4,21 @@
         arena("run", "--agent", f"a2a:{agent.url}")
 
 A script is a list with a reply for each step, whose last one repeats, or a function of the message.
-A reply is text, a dict or a Command, or one of the mishaps below.
+A reply is text, a dict or a Command, an exception to raise, or one of the mishaps below.
 """
 
 import asyncio
 import json
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import NamedTuple
 
 from a2a.helpers import new_data_part, new_message, new_task_from_user_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_jsonrpc_routes
+from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, Task
 from starlette.applications import Starlette
@@ -41,11 +42,15 @@ def steps_in(message):
 
 
 class _Executor(AgentExecutor):
-    def __init__(self, shape, replies):
-        self._shape, self._replies = shape, replies
+    def __init__(self, shape, replies, script):
+        self._shape, self._replies, self._script = shape, replies, script
 
     async def execute(self, context, event_queue):
-        reply, shape = self._replies.pop(context.message.message_id), self._shape
+        reply, shape = self._replies.pop(context.message.message_id, None), self._shape
+        if reply is None:  # it came by HTTP+JSON, which has no mishaps
+            reply = self._script(context.get_user_input())
+        if isinstance(reply, Exception):
+            raise reply
         if reply is not FAILED_TASK:
             reply = dict(reply) if isinstance(reply, Command | Finish) else reply
             text = reply if isinstance(reply, str) else json.dumps(reply)
@@ -109,6 +114,7 @@ class A2aStub:
         self.url = self._listener.url
         self.messages, self.methods, self.authorizations = [], [], []
         self.hanging = 0
+        self._pool = ThreadPoolExecutor(64)  # so that a script may sleep in many episodes at once
         modes = {"defaultInputModes": ["text"], "defaultOutputModes": ["text"]}
         extensions = [{"uri": "urn:netfault-arena:finish:1"}] * finishes
         way = {"url": f"{self.url}/", "protocolVersion": version}
@@ -132,10 +138,11 @@ class A2aStub:
             default_output_modes=["text"],
             skills=[AgentSkill(id="stub", name="stub", description="stub", tags=["stub"])],
         )
-        handler = _Handler(_Executor(shape, self._replies), InMemoryTaskStore(), inner)
+        handler = _Handler(_Executor(shape, self._replies, self._script), InMemoryTaskStore(), inner)
         handler.polled = delivery == "poll"
         self._sdk = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=version == "0.3")[0].endpoint
         routes = [Route(card_path, self._show_card), Route("/", self._call, methods=["POST"])]
+        routes += create_rest_routes(handler, path_prefix="/rest")
         app = http.Guard(Starlette(routes=routes), self._listener, token, public=[card_path])
         self._thread = threading.Thread(
             target=http.serve, args=(app, self._listener, self._stop), daemon=True
@@ -152,7 +159,7 @@ class A2aStub:
             return await self._sdk(request)
         [part] = message["parts"]
         self.messages.append(part["text"])
-        reply = await asyncio.to_thread(self._script, part["text"])
+        reply = await asyncio.get_running_loop().run_in_executor(self._pool, self._script, part["text"])
         if isinstance(reply, Response):
             return reply
         if isinstance(reply, Status):
@@ -187,4 +194,5 @@ class A2aStub:
     def __exit__(self, *exception):
         self._stop.set()
         self._thread.join()
+        self._pool.shutdown()
         self._listener.socket.close()

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -59,6 +61,14 @@ def test_the_answer_is_found_in_every_shape(version, shape, delivery):
     assert all(("/" in method) == (version == "0.3") for method in agent.methods)
     assert ("stream" in agent.methods[1].lower()) == (delivery == "stream")
     assert len(agent.methods) == (3 if delivery == "poll" else 2)
+
+
+@pytest.mark.parametrize("delivery", ["stream", "poll"])
+def test_an_agent_may_offer_only_http_and_json(delivery):
+    way = {"url": "http://0.0.0.0/rest", "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"}
+    with A2aStub([LOOK], shape="artifact", delivery=delivery, card={"supportedInterfaces": [way]}) as agent:
+        assert parse(ask(agent).action) == LOOK
+    assert agent.methods == []
 
 
 def test_an_artifact_counts_though_its_task_is_never_completed(monkeypatch):
@@ -148,6 +158,7 @@ def test_a_failure_of_the_service_is_retried_and_not_charged_to_the_agent(mishap
         (Status(422), AgentError, "HTTP 422"),
         (FAILED_TASK, AgentError, "its task ended as failed: out of ideas"),
         (RPC_ERROR, AgentError, "oops"),
+        (RuntimeError("a bug"), AgentError, "a bug|failed"),
         (Response("<html>"), AgentError, "JSON"),
         (JSONResponse({"jsonrpc": "2.0", "id": 1, "result": {"kind": "task", "task": 7}}), AgentError, "."),
     ],
@@ -250,3 +261,13 @@ def test_nothing_listening_stops_the_run_with_one_line(tmp_path):
     [line] = done.stderr.splitlines()
     assert line.startswith(f"arena: no A2A agent answers at {url}")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["serve a2a", "run --agent a2a:http://localhost"])
+def test_a_missing_extra_names_the_command_that_installs_it(command, tmp_path):
+    without = "import sys; sys.modules['a2a'] = None; from arena.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", without, *command.split()], capture_output=True, cwd=tmp_path
+    )
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, b"./scripts/setup --extra a2a" in line) == (1, True)
