@@ -1,6 +1,8 @@
 """`arena run`."""
 
 import sys
+import threading
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +31,9 @@ def _play(campaign: "Campaign") -> int:
     else:
         campaign.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers))
     matches = campaign.remaining()
+    if any(match.contestant.waits for match in matches):
+        # The plotting libraries take a second to load, and the cores are idle while a service thinks.
+        threading.Thread(target=import_module, args=("arena.results",), daemon=True).start()
     with progress("episodes", len(matches)) as tick:
         invalid = campaign.play(matches, tick)
     for who, errors in campaign.troubles.items():
