@@ -12,7 +12,8 @@ def states(account: Account) -> list[Evidence]:
     """What was wrong at the start, and after each step."""
     found = [account.start]
     for step in account.steps:
-        found.append((found[-1] - step.mended) | step.broke)
+        changed = step.mended.failing or step.broke.failing  # most steps only look
+        found.append((found[-1] - step.mended) | step.broke if changed else found[-1])
     return found
 
 

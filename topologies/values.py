@@ -1,15 +1,30 @@
 """Checked strings. They end up in commands and file names, so each is held to a narrow form."""
 
+import re
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from socket import inet_aton
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+# Text that is in its usual form already skips `ipaddress`, which would be most of the time to read a task.
+_DOTTED = r"\.".join(["(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"] * 4)
+_is_address = re.compile(_DOTTED).fullmatch
+_has_mask = re.compile(f"{_DOTTED}/(?:3[0-2]|[12]?[0-9])").fullmatch
+
+
+def _is_prefix(text: str) -> bool:
+    address, _, length = text.partition("/")
+    return bool(_has_mask(text)) and int.from_bytes(inet_aton(address)) % 2 ** (32 - int(length)) == 0
+
+
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,14}$")]  # Linux allows 15 characters
 Mac = Annotated[str, Field(pattern=r"^([0-9a-f]{2}:){5}[0-9a-f]{2}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
-Address = Annotated[str, AfterValidator(lambda text: str(IPv4Address(text)))]
-Prefix = Annotated[str, AfterValidator(lambda text: str(IPv4Network(text)))]
-AddressWithMask = Annotated[str, AfterValidator(lambda text: str(IPv4Interface(text)))]
+Address = Annotated[str, AfterValidator(lambda text: text if _is_address(text) else str(IPv4Address(text)))]
+Prefix = Annotated[str, AfterValidator(lambda text: text if _is_prefix(text) else str(IPv4Network(text)))]
+AddressWithMask = Annotated[
+    str, AfterValidator(lambda text: text if _has_mask(text) else str(IPv4Interface(text)))
+]
 
 DEFAULT = "0.0.0.0/0"
