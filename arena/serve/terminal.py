@@ -147,11 +147,7 @@ class _Sitting:
 
     def _step(self, machine: str, command: str) -> None:
         before = self._episode.observation.step
-        seconds = self._series.settings.command_seconds
-        with self._keyboard.patient(
-            f"A step cannot be taken back. Its command is stopped after {seconds:g} s."
-        ):
-            seen = self._series.step({"machine": machine, "command": command})
+        seen = self._series.step({"machine": machine, "command": command})
         if seen.step > before:
             screen.show_result(seen)
             if seen.violations is not None:
@@ -166,11 +162,13 @@ def play(series: Series) -> None:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)  # the window was closed
     keyboard = _Keyboard()
+    note = f"A step cannot be taken back. Its command is stopped after {series.settings.command_seconds:g} s."
     try:
         while episode := series.take_next():
             assert series.task
             sitting = _Sitting(series, series.task, episode, keyboard)
-            sitting.play()
+            with keyboard.patient(note):
+                sitting.play()
             if not sitting.wants_more():
                 break
     finally:
