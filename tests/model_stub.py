@@ -172,7 +172,7 @@ def _google(answer):
     return body
 
 
-def _encode(request, answer):
+def encode(request, answer):
     encoders = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "google": _google}
     body = encoders[request.api](Answer(answer) if isinstance(answer, str) else answer)
     if request.api == "anthropic" and request.body.get("stream"):
@@ -194,7 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
         stub = self.server
         (stub.preflights if request.is_preflight else stub.requests).append(request)
         answer = (stub.preflight if request.is_preflight else stub.respond)(request)
-        raw = answer if isinstance(answer, Raw) else _encode(request, answer)
+        raw = answer if isinstance(answer, Raw) else encode(request, answer)
         self.close_connection = not raw.status or not isinstance(raw.body, bytes)
         if not raw.status:
             return

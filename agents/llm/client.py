@@ -45,6 +45,9 @@ class Client:
             )
         except Exception as error:  # on a body of the wrong shape, an SDK may raise anything
             raise classify(error, self.endpoint, with_tools) from None
-        if not (response.parts or response.finish_reason or is_measured(response.usage)):
+        has_ended = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+        is_hollow = not response.parts and not is_measured(response.usage)
+        # Anthropic streams, and its SDK takes a stream that broke off for a whole reply.
+        if not has_ended and (is_hollow or self.endpoint.api == "anthropic"):
             raise malformed(self.endpoint)
         return response

@@ -1,16 +1,9 @@
 """An episode's history, cut to what the model's context holds. The brief is never cut."""
 
 import math
-from dataclasses import replace
+import re
 
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelRequest,
-    ModelResponse,
-    TextPart,
-    ToolCallPart,
-    ToolReturnPart,
-)
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, ToolReturnPart
 
 from arena.agents.llm.reading import transcript
 
@@ -34,23 +27,13 @@ def _clipped(text: str, length: float) -> str:
     return text[:half] + _GAP + text[-half:]
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def _replayed(response: ModelResponse, with_tools: bool) -> ModelResponse:
     """In a form that servers take back: not empty, valid Unicode, and with calls only if they have tools."""
-    if response.tool_calls and not with_tools:
-        return ModelResponse([TextPart(_encodable(transcript(response, with_thoughts=False)))])
-    parts = list(response.parts)
-    for at, part in enumerate(parts):
-        if isinstance(part, TextPart):
-            parts[at] = replace(part, content=_encodable(part.content))
-        elif isinstance(part, ToolCallPart) and isinstance(part.args, str):
-            parts[at] = replace(part, args=_encodable(part.args))
-    if not response.tool_calls and not (response.text or "").strip():
-        return ModelResponse([TextPart("(no reply)")])
-    return replace(response, parts=parts)
+    is_taken = with_tools if response.tool_calls else bool((response.text or "").strip())
+    if is_taken and not re.search("[\ud800-\udfff]", transcript(response)):
+        return response
+    said = transcript(response, with_thoughts=False).encode(errors="replace").decode()
+    return ModelResponse([TextPart(said.strip() or "(no reply)")])
 
 
 def _answering(response: ModelResponse, seen: str) -> ModelRequest:

@@ -76,6 +76,8 @@ def action_of(response: ModelResponse, hide_key: Callable[[str], str]) -> object
         return said
     if response.finish_reason == "length":  # half of "down, then up" would be harm that was never meant
         return Garbled("The reply was cut off at the token limit. Write less.")
+    if response.finish_reason == "content_filter":
+        return Garbled("The reply was refused, or stopped by a content filter.")
     if not response.tool_calls:
         return said
     first, *others = (_of_call(call, hide_key) for call in response.tool_calls)

@@ -3,10 +3,11 @@
 import gzip
 import json
 import tracemalloc
+from dataclasses import replace
 from itertools import repeat
 
 import pytest
-from model_stub import Answer, ModelStub, Raw, error, finish, run, script
+from model_stub import Answer, ModelStub, Raw, encode, error, finish, run, script
 
 from arena import runner, specs
 from arena.agents import service
@@ -78,6 +79,36 @@ def test_arguments_that_are_not_one_object_cost_a_step(model):
         record = play(stub, model)
     assert record.outcome == "success"
     assert [step.refused for step in record.steps] == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_reply_that_is_not_unicode_does_not_pass_for_a_failing_service(model):
+    with ModelStub(in_turn(run("r0", "\ud800", thought="\ud800"), finish())) as stub:
+        record = play(stub, model)
+    assert (record.ending, record.steps[0].refused) == ("finished", True)
+
+
+@pytest.mark.parametrize("end", ["", 'event: error\ndata: {"error": {"type": "overloaded_error"}}\n\n'])
+def test_nothing_is_run_from_a_stream_that_breaks_off(end):
+    def respond(request):
+        if len(stub.requests) > 1:
+            return finish()
+        whole = encode(request, "machine: r0\ncommand: ip link set r0-eth1 down")
+        return replace(whole, body=whole.body.partition(b"event: content_block_stop")[0] + end.encode())
+
+    with ModelStub(respond) as stub:
+        record = play(stub, "anthropic/claude-sonnet-5-5")
+    assert stub.requests[0].body["stream"]
+    assert (record.ending, record.steps) == ("finished", [])
+
+
+def test_nothing_is_run_from_a_reply_that_a_filter_stopped():
+    choice = {"index": 0, "message": {"role": "assistant", "content": REPAIR_TEXT}}
+    filtered = Raw(200, json.dumps({"choices": [choice | {"finish_reason": "content_filter"}]}).encode())
+    with ModelStub(in_turn(filtered, finish())) as stub:
+        [step] = play(stub).steps
+    assert step.refused
+    assert "content filter" in step.error
 
 
 def test_text_reaches_the_parser_as_it_came():
