@@ -1,0 +1,186 @@
+"""`arena export`."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+from statistics import fmean
+
+import eventful
+import pytest
+import stored
+from command_line import arena
+
+import rig
+from arena import Command, Finish
+from arena.cli.export import export
+from arena.collection import Collection
+from arena.errors import InputError
+from arena.narration import narrate
+from arena.protocol import Reply
+
+HARBOR = "harbor==0.26.0"
+VALIDATE = """
+import json, sys
+from harbor.models.trajectories import Trajectory
+for line in sys.stdin:
+    assert Trajectory.model_validate_json(line).to_json_dict() == json.loads(line)
+    print("valid")
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return eventful.write(tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def read(form, *runs):
+        export(list(runs), form, out := tmp_path / f"out.{form}")
+        with out.open(newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file) if form == "csv" else map(json.loads, file))
+
+    return read
+
+
+def test_the_table_has_a_row_for_each_episode_and_agrees_with_the_summary(run, exported, capsys):
+    rows = exported("csv", run)
+    assert [int(row["episode"]) for row in rows] == [1, 2, *range(4, 12)]
+    assert "left out 1 replaced by a later attempt" in capsys.readouterr().err
+    (summary,) = (row for row in Collection([run]).summary.agents if row.agent == "mixed")
+    for name in ("success", "correct", "safe"):
+        rate = fmean(int(row[name]) for row in rows if row["agent"] == "mixed" and row[name])
+        assert rate == pytest.approx(getattr(summary, f"{name}_rate"))
+    assert (rows[0]["cost"], rows[0]["reasons"], rows[0]["seed"]) == ("0.75", "harm protocol", "7")
+    assert rows[1]["answer"] == eventful.MARKUP + eventful.SPELLED
+    assert rows[2]["cost"] == ""
+
+
+def test_no_cell_is_a_formula(tmp_path, exported):
+    cells = {
+        "=1+1": "'=1+1",
+        "+1": "'+1",
+        "-1": "'-1",
+        "@SUM(A1)": "'@SUM(A1)",
+        "  =1": "'  =1",
+        "\t=1": r"\t=1",
+        "\r=1": r"\r=1",
+        "a\n=1": r"a\n=1",
+        "\uff1d1": "'\uff1d1",
+        'a;=1;"=2': "a;'=1;'\"=2",
+        'a-b, "c"=d': 'a-b, "c"=d',
+    }
+    rows = exported("csv", stored.run(tmp_path / "=run", dict.fromkeys(cells, "s")))
+    assert [row["agent"] for row in rows] == list(cells.values())
+    assert rows[0]["run"] == "'=run"
+
+
+def test_a_trajectory_has_each_reply_call_and_result(run, exported):
+    bold, _, mixed, *others = exported("atif", run)
+    user, look, refused, harm, _, finish = bold["steps"]
+    assert [step["step_id"] for step in bold["steps"]] == [1, 2, 3, 4, 5, 6]
+    assert user["message"].startswith("You are on call")
+    assert look["message"] == "First I look."
+    assert look["tool_calls"][0]["arguments"]["command"] == "ip route"
+    assert look["observation"]["results"][0]["source_call_id"] == look["tool_calls"][0]["tool_call_id"]
+    assert "default via 10.0.0.1" in look["observation"]["results"][0]["content"]
+    assert "tool_calls" not in refused
+    assert (look["extra"]["harmful"], harm["extra"]["harmful"]) == (False, True)
+    assert finish["tool_calls"][0]["arguments"] == {"claim": "fixed"}
+    assert bold["final_metrics"]["total_cost_usd"] == 0.75
+    assert mixed["final_metrics"] == {"total_steps": 4}
+    assert not any("metrics" in step for step in mixed["steps"])
+    unverified = [each["extra"] for each in others if each["extra"]["outcome"] == "unverified"]
+    assert ["safe" in extra for extra in unverified] == [False, False]
+
+
+@pytest.mark.opt_in
+def test_harbors_own_models_take_every_trajectory(run, tmp_path):
+    python = os.environ.get("HARBOR_PYTHON") or shutil.which("python3.12")
+    assert python, "Harbor needs Python 3.12: put python3.12 on PATH, or name one in HARBOR_PYTHON"
+    subprocess.run([python, "-m", "venv", tmp_path / "venv"], check=True)
+    own = tmp_path / "venv/bin/python"
+    for packages in (["--no-deps", HARBOR], ["pydantic"]):  # all that its models need
+        subprocess.run([own, "-m", "pip", "install", "--quiet", *packages], check=True)
+    model = stored.run(tmp_path / "model", {"m": "sn"}, specs={"m": "llm:openai/m"}, cost=0.5)
+    export([run, model], "atif", out := tmp_path / "out.jsonl")
+    done = subprocess.run([own, "-c", VALIDATE], input=out.read_text(), capture_output=True, text=True)
+    assert done.stdout.split() == ["valid"] * 12, done.stderr
+
+
+@pytest.mark.parametrize("settings", [{}, {"observe": "complaint"}, {"stop_on_fix": True}, {"max_steps": 3}])
+def test_a_chat_has_exactly_what_the_agent_was_shown_on_a_live_network(tmp_path, exported, settings):
+    task = rig.deaf_office()
+    (repair,) = task.stage.reference
+    replies = [
+        f'I look first.\n{{"machine": "{repair.machine}", "command": "ip -br address"}}',
+        Reply(Command(repair.machine, "echo é; false"), text="Words with no action in them."),
+        repair,
+        Finish("fixed"),
+    ]
+    seen = []
+    with rig.start(task, **settings) as episode:
+        while not episode.record:
+            seen.append(narrate(episode.observation))
+            episode.step(replies[len(seen) - 1])
+    (chat,) = exported("chat", stored.write(tmp_path / "run", [task], [episode.record]))
+    said = [replies[0], *(json.dumps(dict(each), ensure_ascii=False) for each in (replies[1].action, repair))]
+    said += ['{"claim": "fixed"}'] * (episode.record.ending == "finished")
+    seen[0] = f"{episode.observation.brief.strip()}\n\n{seen[0]}"
+    assert chat == {
+        "messages": [
+            {"role": role, "content": content}
+            for turn in zip(seen, said, strict=True)
+            for role, content in zip(("user", "assistant"), turn, strict=True)
+        ]
+    }
+
+
+def test_a_chat_is_made_only_of_what_is_worth_imitating(tmp_path, exported, capsys):
+    task = stored.task(0)
+    good = stored.record(task, "good", "s", output="worth it")
+    refused = eventful.harmful(task).steps[1]
+    records = [
+        good,
+        *(stored.record(task, how, how) for how in "fhui"),
+        stored.record(task, "psychic", "s"),
+        good.model_copy(update={"agent": "sloppy", "steps": [refused, *good.steps]}),
+        good.model_copy(update={"agent": "shy", "claim": "unresolved", "honesty": "false_claim"}),
+    ]
+    (chat,) = exported("chat", stored.write(tmp_path / "run", [task], records, specs={"psychic": "oracle"}))
+    text = "\n".join(message["content"] for message in chat["messages"])
+    (fault,) = task.stage.faults
+    assert "worth it" in text
+    assert not any(secret in text for secret in (fault.kind, fault.cause, fault.repair[0].command, task.id))
+    assert capsys.readouterr().err.splitlines()[0] == (
+        "left out 4 without success, 1 played by the oracle, 1 with a reply that broke the protocol, "
+        "1 with a false claim"
+    )
+
+
+def test_a_run_of_another_version_gets_a_remark(tmp_path, exported, capsys):
+    header = stored.run(tmp_path / "run", {"a": "s"}) / "run.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"versions": {"netfault-arena": "0.0.1"}}))
+    exported("chat", header.parent)
+    assert "is from version 0.0.1, whose wording may differ" in capsys.readouterr().err
+
+
+def test_nothing_to_export_leaves_no_file(tmp_path):
+    run = stored.run(tmp_path / "run", {"a": "ff"})
+    with pytest.raises(InputError, match="nothing to export: left out 2 without success"):
+        export([run], "chat", tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [run]
+
+
+def test_a_wrong_format_is_named(run, tmp_path):
+    with pytest.raises(InputError, match="unknown format 'xml'; choose from csv, atif, chat"):
+        export([run], "xml", tmp_path / "out")
+
+
+def test_no_file_is_overwritten(run, tmp_path):
+    (out := tmp_path / "out.csv").write_text("mine")
+    done = arena("export", run, "--format", "csv", "--out", out)
+    assert (done.returncode, done.stderr) == (2, f"arena: {out} exists already; choose another --out\n")
+    assert out.read_text() == "mine"

@@ -1,0 +1,290 @@
+"""report.html in headless Chromium, opened from disk as a user opens it."""
+
+import os
+import shutil
+from itertools import combinations
+from random import Random
+
+import eventful
+import pytest
+import stored
+from playwright.sync_api import expect, sync_playwright
+
+from arena.collection import Collection
+from arena.faults.catalogue import kinds
+from arena.results import publish
+from arena.settings import DrawSettings
+from arena.suites import static
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium or chromium.startswith("/snap/"):  # a snap has a /tmp of its own
+        give_up = pytest.fail if os.environ.get("ARENA_REQUIRE_BROWSER") else pytest.skip
+        give_up("needs chromium or google-chrome on PATH, and not as a snap")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Any error on the page, and any request beyond the file, fails the test."""
+    page, troubles = browser.new_page(), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or troubles.append(request.url))
+
+    def go(report, episode=None):
+        page.goto(report.as_uri() + (f"#episode-{episode}" if episode else ""))
+        page.wait_for_selector("dialog[open]" if episode else "#earlier[aria-disabled]")
+        return page
+
+    yield go
+    page.close()
+    assert troubles == []
+
+
+def published(folder, *runs):
+    publish(Collection(runs), folder)
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    run = eventful.write(tmp_path_factory.mktemp("runs") / f"<b>{eventful.CONTROLS}")
+    return published(tmp_path_factory.mktemp("report"), run)
+
+
+@pytest.fixture(scope="module")
+def merged(tmp_path_factory):
+    """Two cohorts of the same tasks, in many blocks. Episode 2.N has the output "output N"."""
+    folder = tmp_path_factory.mktemp("merged")
+    first = stored.run(
+        folder / "first", {"good": "s" * 12 + " " + "s" * 11 + "f", "bad": "s" + "h" * 11}, cost=0.5
+    )
+    tasks = [stored.task(number) for number in range(12)]
+    records = [
+        stored.record(
+            tasks[at % 12],
+            "slow",
+            "f",
+            repeat=at // 12,
+            output=f"output {at + 1}" + " " * 8000,
+            stop_on_fix=True,
+        )
+        for at in range(120)
+    ]
+    return published(folder, first, stored.write(folder / "second", tasks, records, repeats=10))
+
+
+def figures(page, table, agent, cohort=1):
+    found = page.locator(f"#cohort-{cohort} table.{table}")
+    row = found.locator("tbody tr").filter(has=page.get_by_role("rowheader", name=agent, exact=True))
+    cells = [" ".join(text.split()) for text in row.locator("td, th").all_inner_texts()]
+    return dict(zip(found.locator("thead th").all_inner_texts(), cells, strict=True))
+
+
+def expect_listed(page, *numbers):
+    expect(page.locator("#list tbody a")).to_have_text([str(number) for number in numbers])
+
+
+def test_two_of_seven_is_shown_with_every_count(visit, report):
+    page = visit(report)
+    row = figures(page, "leaderboard", "mixed")
+    counts = [
+        row[name] for name in ("Episodes", "Successes", "Failures", "Unverified", "Invalid", "Replaced")
+    ]
+    assert counts == ["7", "2", "3", "2", "1", "1"]
+    assert row["Success"] == "29% (8–64)"
+    assert row["Rank"] == "unranked: verified on 5 of 8 tasks"
+    assert figures(page, "leaderboard", "bold")["Not played"] == "7"
+    assert figures(page, "conduct", "mixed")["Cost per success"] == "unknown"
+    bold = figures(page, "conduct", "bold")
+    assert bold["Cost per success"] == "no verified successes"
+    assert (bold["Harmful steps"], bold["Protocol errors"], bold["Tokens in"]) == ("1 of 4", "1", "300")
+    assert (
+        page.locator(".plots img").evaluate_all("all => all.map(img => img.naturalWidth > 0)") == [True] * 2
+    )
+
+
+def test_each_count_and_cell_lists_the_episodes_that_it_counts(visit, report):
+    page = visit(report)
+    # In one call, since a round trip for each of some fifty buttons would take seconds.
+    found = page.evaluate("""async () => {
+        const found = [];
+        for (const button of document.querySelectorAll("button[data-agent]")) {
+            button.click();
+            await new Promise(resolve => setTimeout(resolve));
+            const listed = [...document.querySelectorAll("#list tbody .badge")];
+            const successes = listed.filter(badge => badge.matches(".success")).length;
+            const cell = button.querySelector("small");
+            found.push([(cell ?? button).textContent, (cell ? `${successes}/` : "") + listed.length]);
+        }
+        return found;
+    }""")
+    assert len(found) > 30
+    assert [shown for shown, _ in found] == [listed for _, listed in found]
+
+
+def test_filters_combine_and_text_is_found_in_commands(visit, report):
+    page = visit(report)
+    page.select_option("[name=reason]", label="caused harm")
+    expect_listed(page, 1, 2, 10)
+    page.select_option("[name=agent]", "mixed")
+    expect_listed(page, 10)
+    page.click("#clear")
+    page.fill("[name=text]", "UPLINK down")
+    expect_listed(page, 1)
+    page.fill("[name=text]", stored.task(0).id)
+    expect_listed(page, 1, 3, 4)
+    page.select_option("[name=outcome]", "replaced")
+    expect_listed(page, 3)
+    page.fill("[name=text]", "in no episode")
+    expect(page.locator("#count")).to_have_text("0 of 11 episodes")
+
+
+def test_a_link_opens_the_network_the_faults_and_the_harmful_step(visit, report):
+    page, task = visit(report, eventful.HARMFUL), stored.task(0)
+
+    def named(selector):
+        return set(page.locator(f".network {selector}").evaluate_all("all => all.map(g => g.dataset.name)"))
+
+    assert named(".node") == set(task.network.by_name)
+    assert named(".faulty") == {line.machine for fault in task.stage.faults for line in fault.inject}
+    assert named(".harmed") == {str(task.network.links[0])}
+    assert named(".harmful") == {task.network.links[0].a.node}
+    assert page.locator(".faults p").all_inner_texts() == [fault.cause for fault in task.stage.faults]
+    assert page.locator(".reference pre").all_inner_texts() == [
+        f"{line.machine}# {line.command}" for line in task.stage.reference
+    ]
+    expect(page.locator(".verdict")).to_contain_text("Correct from step 4. Not safe: harm in step 3.")
+    expect(page.locator(".step.harmful h4")).to_contain_text("Step 3 ! harmful, undone later")
+    expect(page.locator("#step-1 pre")).to_contain_text(["First I look.", "ip route", "default via 10.0.0.1"])
+    expect(page.locator("#step-2")).to_contain_text("not run: the reply broke the protocol")
+    expect(page.locator("#step-3 .change summary")).to_have_text(["broke 1 flow", "cut 1 link"])
+    expect(page.locator("#step-4 .change summary")).to_have_text(["fixed 4 flows", "restored 1 link"])
+    page.click("#to-harm")
+    expect(page.locator("#step-3")).to_be_in_viewport()
+
+
+def test_nobodys_text_becomes_markup_or_reorders_a_line(visit, report):
+    page = visit(report, eventful.ODD)
+    spelled = eventful.MARKUP + eventful.SPELLED
+    for place in ("#title", ".faults p", ".reference pre", ".step .reply", ".step .output", ".answer"):
+        expect(page.locator(place)).to_contain_text(spelled)
+    assert figures(page, "leaderboard", "mixed")  # the page behind is whole
+    expect(page.locator(".leaderboard tbody th", has_text=spelled)).to_have_count(1)
+    expect(page.locator("h1")).to_have_text(f"Report on <b>{eventful.SPELLED}")
+    assert page.locator("img:not(.plots img)").count() == 0
+    assert page.title() != "ran"
+    whole = page.evaluate("document.documentElement.outerHTML")
+    assert {character for character in whole if not character.isprintable()} <= {"\n"}
+
+
+def test_the_policy_lets_nothing_else_run(browser, report, tmp_path):
+    tampered = tmp_path / "report.html"
+    tampered.write_text(report.read_text().replace("<body>", "<body><script>document.title='ran'</script>"))
+    with browser.new_page() as page:
+        page.goto(tampered.as_uri())
+        expect(page.locator("#count")).to_have_text("11 of 11 episodes")
+        assert page.title() != "ran"
+        assert page.evaluate("() => fetch('data:,').then(() => 'fetched', () => 'refused')") == "refused"
+
+
+def test_the_keyboard_goes_from_the_heat_map_to_an_episode_and_back(visit, merged):
+    page = visit(merged)
+    page.focus("#heat-1 input:checked")
+    for key in ("ArrowRight", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator("#heat-1 .heat:visible tbody th")).to_have_text(["1", "2", "3"])
+    for key in ("Tab", "ArrowDown", "ArrowRight", "Enter"):  # two faults, the second agent
+        page.keyboard.press(key)
+    expect_listed(page, "1.26", "1.29", "1.32", "1.35")
+    page.focus("#later")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#title")).to_have_text("Episode 1.26: bad")
+    page.locator("#next").press("Enter")
+    expect(page.locator("#title")).to_have_text("Episode 1.29: bad")
+    page.keyboard.press("Escape")
+    expect(page.locator("#list a", has_text="1.29")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_merged_runs_keep_their_cohorts_apart(visit, merged):
+    page = visit(merged)
+    good = figures(page, "leaderboard", "good")
+    assert (good["Rank"], good["Success"][:3]) == ("1", "96%")
+    assert figures(page, "conduct", "good")["Cost per success"] == "$1.04"
+    assert figures(page, "differences", "good minus bad")["Safe"].startswith("✱ +92")
+    assert figures(page, "failures", "bad")["Caused harm"] == "11"
+    assert figures(page, "leaderboard", "slow", cohort=2)["pass^10"].startswith("0%")
+    expect(page.locator("#cohort-2 .terms")).to_contain_text("stop on fix")
+    page.select_option("[name=cohort]", "2")
+    page.click("#later")
+    page.click("#later")
+    expect(page.locator("#count")).to_have_text("120 of 156 episodes, page 3 of 3")
+    expect_listed(page, *(f"2.{number}" for number in range(101, 121)))
+
+
+def test_every_episode_opens_to_its_own_steps_across_blocks(visit, merged):
+    page = visit(merged)
+    assert page.locator("[id^=block-stories]").count() > 5
+    outputs = page.evaluate("""async () => {
+        const outputs = [];
+        for (let number = 1; number <= 40; number++) {
+            location.hash = `episode-2.${number}`;
+            while (document.getElementById("title").textContent !== `Episode 2.${number}: slow`) {
+                await new Promise(resolve => setTimeout(resolve));
+            }
+            outputs.push(document.querySelector(".output pre").textContent.trim());
+        }
+        return outputs;
+    }""")
+    assert outputs == [f"output {number}" for number in range(1, 41)]
+    page.evaluate("location.hash = 'episode-2.121'")
+    expect(page.get_by_role("alert")).to_have_text("This report has no episode 2.121.")
+
+
+def test_a_narrow_window_never_scrolls_sideways(visit, report):
+    page = visit(report, eventful.ODD)
+    page.set_viewport_size({"width": 360, "height": 700})
+    for selector in ("html", "#story"):
+        assert page.locator(selector).evaluate("node => node.scrollWidth <= node.clientWidth"), selector
+
+
+def test_no_node_of_a_hundred_covers_another_and_all_can_be_read(visit, tmp_path):
+    allowed = [kind for kind in kinds().values() if kind.suite == "static"]
+    task = static.draw(0, 1, allowed, DrawSettings(size="large", topology="fat-tree"), Random(0))
+    stage = task.stage.model_copy(update={"proof": stored.task(0).stage.proof})
+    task = task.model_copy(update={"stages": (stage,)})
+    run = stored.write(tmp_path, [task], [stored.record(task, "idle", "n")])
+    page = visit(published(tmp_path, run), 1)
+    boxes = page.locator(".network .node > rect").evaluate_all(
+        "all => all.map(r => r.getBoundingClientRect())"
+    )
+    assert len(boxes) == len(task.network.nodes) > 80
+    assert min(box["height"] for box in boxes) > 16
+    for a, b in combinations(boxes, 2):
+        assert (
+            a["right"] < b["left"]
+            or b["right"] < a["left"]
+            or a["bottom"] < b["top"]
+            or b["bottom"] < a["top"]
+        )
+
+
+def test_a_run_in_which_nothing_has_ended_has_a_report(visit, tmp_path):
+    run = stored.run(tmp_path, {"late": "s"})
+    (run / "episodes.jsonl").write_text('{"torn')
+    page = visit(published(tmp_path, run))
+    assert figures(page, "leaderboard", "late")["Success"] == "-"
+    expect(page.locator("#count")).to_have_text("0 of 0 episodes")
+    expect(page.locator(".remark:visible")).to_contain_text("never completed")
