@@ -103,9 +103,11 @@ def test_nothing_is_run_from_a_stream_that_breaks_off(end):
 
 
 def test_nothing_is_run_from_a_reply_that_a_filter_stopped():
-    choice = {"index": 0, "message": {"role": "assistant", "content": REPAIR_TEXT}}
-    filtered = Raw(200, json.dumps({"choices": [choice | {"finish_reason": "content_filter"}]}).encode())
-    with ModelStub(in_turn(filtered, finish())) as stub:
+    def respond(request):
+        whole = encode(request, finish() if request.step else REPAIR_TEXT)
+        return replace(whole, body=whole.body.replace(b'"stop"', b'"content_filter"'))
+
+    with ModelStub(respond) as stub:
         [step] = play(stub).steps
     assert step.refused
     assert "content filter" in step.error
