@@ -21,7 +21,7 @@ def objection(played: Played) -> str | None:
 
 
 def _said(reply: str | None, action: Mapping[str, str | None]) -> dict[str, str]:
-    """The agent's own words, if the arena would read that action from them. A tool call's may not do."""
+    """The agent's own words, unless the arena would read another action from them, or none."""
     given = {key: value for key, value in action.items() if value is not None}
     with suppress(Unreadable):
         if reply and {key: value for key, value in parse(reply).items() if value is not None} == given:

@@ -50,7 +50,7 @@ function marksOn(name, scene, story) {
 function drawNetwork(scene, story) {
   const places = new Map(scene.machines.map((machine, at) => [machine.name, at]));
   const edges = scene.cables.map((cable) => cable.ends.map((name) => places.get(name)).sort((a, b) => a - b));
-  const boxes = layOut(scene.machines.map((machine) => 7.3 * machine.name.length + 16), edges);
+  const boxes = layOut(scene.machines.map((machine) => 7.3 * machine.name.length + 16), edges, innerWidth <= 640);
   const twins = new Map();
   const cables = scene.cables.map(({ name }, at) => {
     const [a, b] = edges[at], twin = twins.get(`${a} ${b}`) ?? 0;

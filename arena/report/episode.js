@@ -84,7 +84,7 @@ function addressPlan(scene) {
     html("tr", {}, [name, role ? `${kind}, ${role}` : kind, addresses.join(", ")].map((cell) => html("td", {}, cell))),
   );
   const cables = html("ul", { class: "cables" }, scene.cables.map((cable) => html("li", {}, cable.name)));
-  return folded("Addresses and cables", false, {}, html("table", { class: "words plan" }, html("tbody", {}, rows)), cables);
+  return folded("Addresses and links", false, {}, html("table", { class: "words plan" }, html("tbody", {}, rows)), cables);
 }
 
 function jumpToHarm(story) {

@@ -1,4 +1,4 @@
-// Places a network's nodes by stress minimisation, then pushes overlapping labels apart.
+// Places a network's nodes by stress minimisation, then moves them off each other and off the cables.
 // It has no randomness but its own, so a task looks the same in each of its episodes.
 
 const BOX_HEIGHT = 22;
@@ -23,8 +23,7 @@ function distances(size, edges) {
         }
       }
     }
-    // Far pairs pull less than in proportion, or they would squeeze each switch's hosts into a narrow fan.
-    return far.map((d) => (d > 2 ? 2 + 0.8 * (d - 2) : d));
+    return far;
   });
 }
 
@@ -35,7 +34,7 @@ function relax(far, random) {
   const pairs = far.flatMap((row, a) => row.slice(0, a).map((d, b) => [points[a], points[b], Math.min(d, apart)]));
   const rounds = 30;
   for (let round = 0; round < rounds; round++) {
-    const rate = apart ** 3 * (0.02 / apart ** 3) ** (round / (rounds - 1));
+    const rate = apart ** 2 * (0.02 / apart ** 2) ** (round / (rounds - 1));
     for (let at = pairs.length - 1; at >= 0; at--) {
       const other = Math.floor(random() * (at + 1));
       const pair = pairs[other];
@@ -43,7 +42,7 @@ function relax(far, random) {
       pairs[at] = pair;
       const [p, q, wanted] = pair;
       const dx = p.x - q.x, dy = p.y - q.y, now = Math.sqrt(dx * dx + dy * dy) || 1e-6;
-      const move = (Math.min(1, rate / wanted ** 3) * (now - wanted)) / (2 * now);
+      const move = (Math.min(1, rate / (wanted * wanted)) * (now - wanted)) / (2 * now);
       p.x -= move * dx;
       p.y -= move * dy;
       q.x += move * dx;
@@ -63,14 +62,14 @@ function turnedWide(points) {
   return points.map(({ x, y }) => ({ x: x * cos + y * sin, y: y * cos - x * sin }));
 }
 
+const overlap = (p, q) => [(p.width + q.width) / 2 + 12 - Math.abs(p.x - q.x), BOX_HEIGHT + 10 - Math.abs(p.y - q.y)];
+
 function separate(boxes) {
   for (let round = 0, moved = true; moved && round < 300; round++) {
     moved = false;
     boxes.forEach((p, at) => {
       for (let other = 0; other < at; other++) {
-        const q = boxes[other];
-        const across = (p.width + q.width) / 2 + 12 - Math.abs(p.x - q.x);
-        const down = BOX_HEIGHT + 10 - Math.abs(p.y - q.y);
+        const q = boxes[other], [across, down] = overlap(p, q);
         if (across <= 0 || down <= 0) continue;
         const axis = across < down ? "x" : "y";
         const push = (Math.min(across, down) / 2 + 0.5) * (p[axis] < q[axis] ? -1 : 1);
@@ -82,17 +81,50 @@ function separate(boxes) {
   }
 }
 
+function passesUnder(p, q, box) {
+  const across = box.width / 2 + 4, down = BOX_HEIGHT / 2 + 4, dx = q.x - p.x, dy = q.y - p.y;
+  return (
+    Math.abs((p.x + q.x) / 2 - box.x) < Math.abs(dx) / 2 + across &&
+    Math.abs((p.y + q.y) / 2 - box.y) < Math.abs(dy) / 2 + down &&
+    Math.abs(dx * (box.y - p.y) - dy * (box.x - p.x)) < across * Math.abs(dy) + down * Math.abs(dx)
+  );
+}
+
+// A cable that passes under a node would seem to end there. Each such node takes the nearest better spot.
+function clearCables(boxes, edges) {
+  const cables = edges.map(([a, b]) => [boxes[a], boxes[b]]);
+  for (const box of [...boxes, ...boxes, ...boxes]) {
+    const own = cables.filter((cable) => cable.includes(box)), foreign = cables.filter((cable) => !cable.includes(box));
+    const others = boxes.filter((other) => other !== box);
+    const trouble = () =>
+      foreign.filter(([p, q]) => passesUnder(p, q, box)).length +
+      own.reduce((sum, [p, q]) => sum + others.filter((o) => o !== p && o !== q && passesUnder(p, q, o)).length, 0);
+    const { x, y } = box;
+    let best = { x, y, trouble: trouble() };
+    for (let turn = 1; best.trouble > 0 && turn <= 180; turn++) {
+      const radius = 7 * Math.sqrt(turn), angle = 2.4 * turn; // a sunflower's spiral
+      Object.assign(box, { x: x + radius * Math.cos(angle), y: y + radius * Math.sin(angle) });
+      if (others.some((other) => Math.min(...overlap(box, other)) > 0)) continue;
+      const found = trouble();
+      if (found < best.trouble) best = { x: box.x, y: box.y, trouble: found };
+    }
+    Object.assign(box, { x: best.x, y: best.y });
+  }
+}
+
 // `widths` are those of the nodes' boxes, and `edges` are pairs of places among them.
-function layOut(widths, edges) {
+function layOut(widths, edges, upright) {
   let state = 1;
   const random = () => (state = (state * 16807) % 2147483647) / 2147483647;
   const far = distances(widths.length, edges);
   const tries = Array.from({ length: widths.length <= 40 ? 8 : widths.length <= 150 ? 3 : 1 }, () => relax(far, random));
   const points = turnedWide(tries.reduce((best, next) => (next.stress < best.stress ? next : best)).points);
   const span = Math.max(...points.map((p) => p.x)) - Math.min(...points.map((p) => p.x));
-  const across = Math.max(100, Math.min(150, 1050 / span));
+  const across = Math.max(90, Math.min(150, 1050 / span));
   const down = 85;
-  const boxes = points.map(({ x, y }, at) => ({ x: x * across, y: y * down, width: widths[at] }));
+  const scaled = ({ x, y }) => (upright ? { x: y * down, y: x * down } : { x: x * across, y: y * down });
+  const boxes = points.map((point, at) => ({ ...scaled(point), width: widths[at] }));
   separate(boxes);
+  if (edges.length <= 300) clearCables(boxes, edges); // beyond that it would be slow
   return boxes;
 }

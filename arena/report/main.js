@@ -35,7 +35,7 @@ function returnToList() {
   if (dialog.open) return; // the event comes late, and another episode has been opened since
   if (location.hash === `#episode-${opened.id}`) history.replaceState(null, "", "#episodes");
   const at = list.shown.indexOf(opened);
-  if (at < 0) return;
+  if (at < 0 || !byId("missing").hidden) return;
   showPage(Math.floor(at / PAGE));
   byId("list").tBodies[0].rows[at % PAGE].querySelector("a").focus();
 }
