@@ -58,7 +58,7 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
     from arena.report.story import outcome, story
     from arena.report.visible import visible_line
 
-    yield from terminal.task_lines(scene(episodes[0].task))
+    yield from terminal.task_lines(scene(episodes[0]))
     for played in episodes:
         told = story(played)
         yield f"\nEpisode {played.number}: {visible_line(played.agent)}", "heading"

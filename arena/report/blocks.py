@@ -86,7 +86,7 @@ def blocks(collection: Collection) -> Iterator[Block]:
     for played in collection.episodes():
         traits, told = played.score.task, story(played)
         if traits.digest not in places:
-            places[traits.digest], seen = len(places), scene(played.task)
+            places[traits.digest], seen = len(places), scene(played)
             tasks.append(_task_entry(traits, seen))
             yield from scenes.add(seen)
         yield from stories.add(told)

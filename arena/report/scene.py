@@ -3,10 +3,40 @@
 from collections.abc import Iterable
 from typing import TypedDict
 
+from pydantic import BaseModel
+
+from arena.collection import Played
+from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.report.visible import visible, visible_line
 from arena.scoring.wording import counted
-from arena.task import Task
+from arena.topologies.network import Interface, Link
+from arena.topologies.values import Name
+
+
+class _Node(BaseModel):
+    name: Name
+    kind: Name
+    role: Name | None = None
+    interfaces: list[Interface]
+
+
+class _Network(BaseModel):
+    family: str
+    nodes: list[_Node]
+    links: list[Link]
+
+
+class _Stage(BaseModel):
+    faults: list[Fault]
+    reference: list[Command]
+
+
+class _Outline(BaseModel):
+    """The part of a task that is shown. Checking its routes and flows again would take most of the time."""
+
+    network: _Network
+    stages: tuple[_Stage]
 
 
 class Machine(TypedDict):
@@ -46,9 +76,10 @@ def _lines(commands: Iterable[Command]) -> list[Line]:
     return [{"machine": each.machine, "command": visible(each.command)} for each in commands]
 
 
-def scene(task: Task) -> Scene:
+def scene(played: Played) -> Scene:
     """Names and addresses are not escaped, since a task admits only plain ones."""
-    network = task.network
+    task = played.run.task_as(_Outline, played.record.task_id)
+    network, (stage,) = task.network, task.stages
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
     return {
         "about": ", ".join([visible_line(network.family), *sizes]),
@@ -70,7 +101,7 @@ def scene(task: Task) -> Scene:
                 "inert": fault.inert,
                 "inject": _lines(fault.inject),
             }
-            for fault in task.stage.faults
+            for fault in stage.faults
         ],
-        "reference": _lines(task.stage.reference),
+        "reference": _lines(stage.reference),
     }
