@@ -23,6 +23,7 @@ T = TypeVar("T")
 RETRIES = 5
 _LONGEST_WAIT = 120  # a service that asks for more is as good as down
 _RESPONSE_BYTES = 8 * REPLY_BYTES  # with its envelope, escapes and reasoning
+_EVENT_BYTES, _STREAM_BYTES = 512, 64 * 2**20
 _BACKOFF = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
 
 
@@ -117,12 +118,15 @@ def cause_of(error: BaseException | None, kind: type[T]) -> T | None:
 async def _bound(response: httpx2.Response) -> None:
     """Counts the bytes as they are decoded, so that compression hides nothing."""
     chunks = response.aiter_bytes
+    is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
 
     async def counted(chunk_size: int | None = None) -> AsyncIterator[bytes]:
-        size = 0
+        size = total = 0
         async with aclosing(chunks(chunk_size)) as source:
             async for chunk in source:
-                if (size := size + len(chunk)) > _RESPONSE_BYTES:
+                # An honest stream of single tokens is nearly all envelopes.
+                size += max(0, len(chunk) - _EVENT_BYTES * chunk.count(b"data:")) if is_stream else len(chunk)
+                if size > _RESPONSE_BYTES or (total := total + len(chunk)) > _STREAM_BYTES:
                     if not response.is_success:
                         return  # an error page is the service's failure, however long, and not the agent's
                     raise Oversized(f"the reply is larger than {_RESPONSE_BYTES // 2**20} MiB")

@@ -93,7 +93,7 @@ def _underscored(table: dict[str, Any], renamed: dict[str, str]) -> dict[str, An
 def _entry(written: object, folder: Path) -> dict[str, object]:
     table = _underscored(written, {}) if isinstance(written, dict) else {"spec": written}
     if not isinstance(spec := table.pop("spec", None), str):
-        raise InputError('each agent needs a spec, such as spec = "llm:openai/gpt-5"')
+        raise InputError('each agent needs a spec, such as spec = "llm:openai/gpt-6.1-sol"')
     entry = Entry.parse(spec)
     name = table.pop("name", entry.name)
     return {"name": name, "spec": entry.spec, "options": entry.options | table, "folder": folder}

@@ -103,6 +103,13 @@ def test_a_reply_is_bounded(answer):
         fetch(answer)
 
 
+def test_a_long_stream_of_single_tokens_is_no_oversized_reply_but_an_endless_one_is():
+    events, stream = b"data: %b\n\n" % (b"x" * 292) * 1000, {"Content-Type": "text/event-stream"}
+    assert len(fetch(Raw(200, repeat(events, 60), stream)).content) == 60_000 * 300
+    with pytest.raises(Oversized):
+        fetch(Raw(200, repeat(events), stream))
+
+
 def test_an_endless_error_page_is_cut_and_keeps_its_status():
     response = fetch(Raw(503, repeat(b"x" * 2**20)))
     assert response.status_code == 503
