@@ -90,7 +90,7 @@ def _scan(text: str) -> tuple[list[object], str]:
 
 def _unquoted(value: str) -> str:
     value = value.strip()
-    if quoted := re.fullmatch(r"(`+|'|\*\*)(.+?)\1[,.]?", value):
+    if quoted := re.fullmatch(r"(`{1,9}+|'|\*\*)(.+?)\1[,.]?", value):
         return value if quoted[1] in quoted[2] else quoted[2]
     if value.startswith('"'):
         with suppress(ValueError):

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -81,6 +82,12 @@ def test_what_is_ambiguous_is_refused_with_the_right_form(text):
     refusal = vet(text, MACHINES)
     assert isinstance(refusal, Refusal)
     assert ROUTE in refusal.error
+
+
+def test_a_run_of_backticks_does_not_stall_the_parser():
+    began = time.process_time()
+    assert isinstance(vet("machine: r0\ncommand: " + "`" * 500_000 + "x", MACHINES), Refusal)
+    assert time.process_time() - began < 2
 
 
 PIECES = [
