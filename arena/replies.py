@@ -17,6 +17,9 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 _NOT_BASH = re.compile(r"\s*$|\s*```|\s*##|[\s*_>-]{0,9}(?:[A-Z][a-z']*[ ,.:*]|\w{1,30}[*_]*:[*_]*\s)")
+_SHELL_FENCE = re.compile(r"\s*```(?:bash|sh|shell|console)\s*")
+_LEFT_OPEN = re.compile(r"""\\$|(?<!<)<<-?\s?['"]?[A-Za-z_]""")  # a continued line, or a here-document
+_DRESSED_LINE = re.compile(r"[\s>-]{0,40}(\*\*|`)(\w{1,9}: .*)\1\s{0,9}")
 _MOST_FAILURES = 200  # each one costs a pass over the reply
 
 
@@ -98,6 +101,16 @@ def _unquoted(value: str) -> str:
     return value
 
 
+def _goes_on(command: str, following: list[str]) -> bool:
+    """Whether more bash seems to follow, past any blank lines and comments."""
+    rest = (line.strip() for line in following if not _SHELL_FENCE.fullmatch(line))
+    after = next((line for line in rest if line and not line.startswith("#")), "")
+    if after and _LEFT_OPEN.search(command):
+        return True
+    is_bash = re.match(r"[a-z/]|\./", after) and not _NOT_BASH.match(after) and not _FIELD.match(after)
+    return bool(is_bash) and after != command.partition("\n")[0]
+
+
 def _command(value: str, following: list[str]) -> tuple[str, int]:
     """The command of a `command:` line, and how many of the following lines belong to it."""
     if value.strip() in ("|", "|-"):
@@ -112,20 +125,28 @@ def _command(value: str, following: list[str]) -> tuple[str, int]:
         last = next((n for n in range(first + 1, len(lines)) if lines[n].strip() == "```"), None)
         if last is None:
             raise Unreadable("The command's code fence is not closed.")
-        return "\n".join(lines[first + 1 : last]).strip(), last
+        command, rest = "\n".join(lines[first + 1 : last]).strip(), lines[last + 1 :]
+        if _SHELL_FENCE.fullmatch(next(filter(str.strip, rest), "")) and _goes_on(command, rest):
+            raise Unreadable("The command has more than one code fence.")
+        return command, last
     if first and _NOT_BASH.match(lines[first]):
         return "", 0
     # Running the first half of "down, then up" would be harm that the agent never meant.
-    if first + 1 < len(lines) and not _NOT_BASH.match(after := lines[first + 1]) and not _FIELD.match(after):
+    command, rest = _unquoted(lines[first]), lines[first + 1 :]
+    if (rest and not _NOT_BASH.match(rest[0]) and not _FIELD.match(rest[0])) or _goes_on(command, rest):
         raise Unreadable("It is unclear where the command ends: put one of several lines in a code fence.")
-    return _unquoted(lines[first]), first
+    if command.startswith("`"):  # Markdown, whose output bash would run
+        raise Unreadable("The command's line has more on it than the command.")
+    return command, first
 
 
 def _from_lines(prose: str) -> Action:
     found: Action = {}
     lines, at, fields = re.split(r"\r?\n", prose), 0, 0
     while at < len(lines):
-        field, at = _FIELD.fullmatch(lines[at]), at + 1
+        dressed = _DRESSED_LINE.fullmatch(lines[at])
+        line = dressed[2] if dressed and dressed[1] not in dressed[2] else lines[at]
+        field, at = _FIELD.fullmatch(line), at + 1
         if not field:
             continue
         if (fields := fields + 1) > _MOST_FAILURES:
