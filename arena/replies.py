@@ -10,6 +10,7 @@ Action = dict[str, object]
 _KEYS = ("machine", "command", "claim", "answer")
 _LANDMARK = re.compile(r"""\{\s{0,200}["']|<(/?)(think|thinking|reasoning)>""", re.IGNORECASE)
 _MEANT_AS_ACTION = re.compile(r"""["'](?:machine|command|claim)["']\s*:""", re.IGNORECASE)
+_HAS_COMMAND = re.compile(r"""["']command["']\s*:\s*["']""", re.IGNORECASE)
 # As models dress a line up: `- **Machine:** r1`, `1. "command": ...`.
 _FIELD = re.compile(
     r"""[\s>#*_`"'-]{0,40}(?:\d{1,3}[.)]\s[\s*_`"']{0,9})?(machine|command|claim|answer)"""
@@ -64,9 +65,10 @@ def _scan(text: str) -> tuple[list[object], str]:
     prose: list[str] = []
     kept = at = failures = 0
     broken = None
+    is_lost = False  # a command was in what is broken, so no later action stands for the whole reply
     while mark := _LANDMARK.search(text, at):
         if mark[1]:  # a closing tag alone: the chat template opened the thought
-            values, prose, broken = [], [], None
+            values, prose, broken, is_lost = [], [], None, False
             kept = at = mark.end()
         elif mark[2]:
             prose.append(text[kept : mark.start()])
@@ -81,11 +83,14 @@ def _scan(text: str) -> tuple[list[object], str]:
                 at = max(mark.end(), getattr(error, "pos", 0))  # a piece of a broken object is no answer
                 if _MEANT_AS_ACTION.search(text, mark.start(), at + 200):
                     broken = getattr(error, "msg", "it is too deep").removesuffix(" at")
+                    following = _LANDMARK.search(text, at)
+                    end = following.start() if following else len(text)
+                    is_lost |= bool(_HAS_COMMAND.search(text, mark.start(), end))
                 continue
             if any(_actions_in(value)):
                 values.append(value)
                 prose.append(text[kept : mark.start()])
-                kept, broken = at, None
+                kept, broken = at, broken if is_lost else None
     if broken:
         raise Unreadable(f"The reply's JSON is not valid ({broken}).")
     return values, "\n".join([*prose, text[kept:]])
@@ -170,14 +175,16 @@ def parse(text: str) -> Action:
     """Whether its machine and command make sense is for `arena.actions` to say."""
     values, prose = _scan(text)
     actions = [action for value in values for action in _actions_in(value)]
+    has_step = any(action.get("command") for action in actions)
     try:
         written = _from_lines(prose)
     except Unreadable:
-        if not actions:
+        if not has_step:  # a finish beside a command that cannot be read may be only a plan
             raise
         written = {}  # headings of the reasoning that led to the JSON
     # Beside JSON, a lone "Machine: r1" is a remark, not a rival.
-    if {"machine", "command"} <= written.keys() or (not actions and not written.keys().isdisjoint(_KEYS[:3])):
+    is_rival = "command" in written and ("machine" in written or not has_step)
+    if is_rival or (not actions and not written.keys().isdisjoint(_KEYS[:3])):
         actions.append(written)
     if not actions:
         raise Unreadable("The reply has no action in it.")
