@@ -21,6 +21,8 @@ _NOT_BASH = re.compile(r"\s*$|\s*```|\s*##|[\s*_>-]{0,9}(?:[A-Z][a-z']*[ ,.:*]|\
 _SHELL_FENCE = re.compile(r"\s*```(?:bash|sh|shell|console)\s*")
 _LEFT_OPEN = re.compile(r"""\\$|(?<!<)<<-?\s?['"]?[A-Za-z_]""")  # a continued line, or a here-document
 _DRESSED_LINE = re.compile(r"[\s>-]{0,40}(\*\*|`)(\w{1,9}: .*)\1\s{0,9}")
+_STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'[^'\\]*+')"""
+_NEARLY_JSON = re.compile(rf"\{{(?:\s*+{_STRING}\s*+:\s*+{_STRING}\s*+(?:,|(?=\}})))++\s*+\}}")
 _MOST_FAILURES = 200  # each one costs a pass over the reply
 
 
@@ -37,6 +39,22 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Action:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+
+
+def _string(quoted: str) -> str:
+    """Backslashes that JSON does not know are the shell's, unless others in the string are JSON's."""
+    if quoted[0] == "'" or not re.search(r"""\\['"\\/bfnrtu\n]""", quoted):
+        return quoted[1:-1]
+    return str(_DECODER.decode(quoted))
+
+
+def _nearly_json(text: str, start: int) -> tuple[object, int] | None:
+    """A flat object with single quotes, a last comma or a bare `\\|`, which has only one reading."""
+    if found := _NEARLY_JSON.match(text, start):
+        with suppress(ValueError):
+            strings = [_string(quoted) for quoted in re.findall(_STRING, found[0])]
+            return _without_repeats(list(zip(strings[::2], strings[1::2], strict=True))), found.end()
+    return None
 
 
 def _actions_in(value: object, depth: int = 0) -> Iterator[Action]:
@@ -80,13 +98,15 @@ def _scan(text: str) -> tuple[list[object], str]:
             except (ValueError, RecursionError) as error:
                 if (failures := failures + 1) > _MOST_FAILURES:
                     raise Unreadable("The reply has too much in it that is not valid JSON.") from None
-                at = max(mark.end(), getattr(error, "pos", 0))  # a piece of a broken object is no answer
-                if _MEANT_AS_ACTION.search(text, mark.start(), at + 200):
-                    broken = getattr(error, "msg", "it is too deep").removesuffix(" at")
-                    following = _LANDMARK.search(text, at)
-                    end = following.start() if following else len(text)
-                    is_lost |= bool(_HAS_COMMAND.search(text, mark.start(), end))
-                continue
+                if not (mended := _nearly_json(text, mark.start())):
+                    at = max(mark.end(), getattr(error, "pos", 0))  # a piece of a broken object is no answer
+                    if _MEANT_AS_ACTION.search(text, mark.start(), at + 200):
+                        broken = getattr(error, "msg", "it is too deep").removesuffix(" at")
+                        following = _LANDMARK.search(text, at)
+                        end = following.start() if following else len(text)
+                        is_lost |= bool(_HAS_COMMAND.search(text, mark.start(), end))
+                    continue
+                value, at = mended
             if any(_actions_in(value)):
                 values.append(value)
                 prose.append(text[kept : mark.start()])

@@ -27,6 +27,8 @@ OTHER = '{"machine": "h1", "command": "ip link set h1-eth0 down"}'
         f'The form is {{"machine": ..., "command": ...}}, so:\n{ROUTE}',
         f'It printed {{"dst": "default"}}.\nMachine: h1 looks fine.\n{ROUTE}',
         f"[{ROUTE}]",
+        "{'machine': 'r0', 'command': 'ip route'}",
+        '{\n  "machine": "r0",\n  "command": "ip route",\n}',
         '{"thought": "look", "Machine": "r0", "Command": "ip route"}',
         f'<tool_call>{{"name": "run", "arguments": {ROUTE}}}</tool_call>',
         json.dumps({"name": "run", "arguments": ROUTE}),
@@ -87,6 +89,9 @@ def test_a_finish_is_understood(text):
         f'{{"machine": "r0", "command": "echo "first""}}\n{OTHER}',
         'machine: r0\ncommand: ip a\nip route\nThen I will send {"claim": "fixed"}.',
         'command: ip route\nThen I will send {"claim": "fixed"}.',
+        r'{"machine": "r0", "command": "grep a\|b\n"}',
+        "{'machine': 'r0', 'command': 'echo 'a''}",
+        "{'machine': 'r0', 'command': 'ip a', 'command': 'reboot'}",
         '{"a":' * 100_000,
         "command: x\n" * 50_000,
         " " * 500_000 + "{" * 500_000,
@@ -97,6 +102,11 @@ def test_what_is_ambiguous_is_refused_with_the_right_form(text):
     refusal = vet(text, MACHINES)
     assert isinstance(refusal, Refusal)
     assert ROUTE in refusal.error
+
+
+def test_backslashes_that_json_does_not_know_stay_in_the_command():
+    command = r"ip a | grep 'inet\|mtu' | sed 's/\(.\)/\1/'"
+    assert vet(f'{{"machine": "r0", "command": "{command}"}}', MACHINES) == Command("r0", command)
 
 
 def test_a_run_of_backticks_does_not_stall_the_parser():
