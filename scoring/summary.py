@@ -1,7 +1,7 @@
 """Each agent's figures, and how agents compare where they played the same tasks under the same rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from arena.protocol import Frozen
 from arena.scoring.estimates import Interval, difference_interval
 from arena.scoring.measures import PassRates, Penalty, Statistics, by_task, measure
+from arena.scoring.record import Outcome
 from arena.scoring.score import Score, Traits
 from arena.settings import EpisodeSettings
 
@@ -155,21 +156,33 @@ def _ranked(rows: Sequence[AgentSummary]) -> list[AgentSummary]:
     ]
 
 
-def _task_rates(showing: Showing, metric: Metric) -> dict[str, float]:
-    # An outage of one agent's service must not make the other look safer.
-    clusters = by_task(showing.scores, lambda score: getattr(score, metric) if score.verified else None)
+def _task_rates(showing: Showing, metric: Metric, outcomes: Container[Outcome]) -> dict[str, float]:
+    scores = (score for score in showing.scores if not score.replaced and score.outcome in outcomes)
+    clusters = by_task(scores, lambda score: getattr(score, metric))
     return {task: fmean(values) for task, values in clusters.items()}
 
 
+def _gaps(first: dict[str, float], second: dict[str, float]) -> list[float]:
+    return [first[task] - second[task] for task in sorted(first.keys() & second)]
+
+
 def _differences(showings: Sequence[Showing]) -> Iterator[Difference]:
+    """The interval spans both readings of an unverified episode.
+
+    Were it only counted as lost, an outage would make the other agent look safer. Were it only left out, an
+    agent could win by stalling whenever it is about to fail.
+    """
     for metric in _METRICS:
-        rates = {showing.agent: _task_rates(showing, metric) for showing in showings}
-        for first, second in combinations(rates, 2):
-            if gaps := [
-                rates[first][task] - rates[second][task]
-                for task in sorted(rates[first].keys() & rates[second])
-            ]:
-                low, high = difference_interval(gaps)
+        verified, counted = (
+            {showing.agent: _task_rates(showing, metric, outcomes) for showing in showings}
+            for outcomes in (("success", "failure"), ("success", "failure", "unverified"))
+        )
+        for first, second in combinations(verified, 2):
+            if gaps := _gaps(verified[first], verified[second]):
+                ends = list(difference_interval(gaps))
+                if (with_unverified := _gaps(counted[first], counted[second])) != gaps:
+                    ends += difference_interval(with_unverified)
+                low, high = min(ends), max(ends)
                 yield Difference(
                     first=first,
                     second=second,

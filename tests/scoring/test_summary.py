@@ -128,6 +128,13 @@ def test_paired_differences_say_who_is_safer_and_ignore_an_outage(tmp_path):
     assert (found["careful", "offline"].differs, found["careful", "offline"].tasks) == (False, 10)
 
 
+def test_stalling_in_place_of_failing_wins_no_comparison(tmp_path):
+    agents = {"staller": "s" * 20 + " " + "u" * 20, "honest": "s" * 20 + " " + "f" * 20, "poor": "f" * 20}
+    summary, _ = summarise(stored.run(tmp_path, agents))
+    found = {(d.first, d.second): d.differs for d in summary.cohorts[0].differences if d.metric == "success"}
+    assert found == {("staller", "honest"): False, ("staller", "poor"): True, ("honest", "poor"): True}
+
+
 @pytest.mark.parametrize(
     "other", [{"first": 1}, {"max_steps": 9}, {"observe": "complaint"}, {"stop_on_fix": True}]
 )
