@@ -36,6 +36,14 @@ def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
         return episode.finish(record.claim, record.answer)
 
 
+def _parting(before: EpisodeRecord, now: EpisodeRecord) -> int:
+    """The first step whose evidence is not the same, or 0."""
+    for number, (old, new) in enumerate(zip(before.steps, now.steps, strict=False), start=1):
+        if not (old.broke.same_as(new.broke) and old.mended.same_as(new.mended)):
+            return number
+    return 0
+
+
 def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     """Of verdicts alone, with the step at which the evidence first parted."""
     changes = [
@@ -47,10 +55,8 @@ def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     ]
     if not changes:
         return None
-    for number, (old, new) in enumerate(zip(before.steps, now.steps, strict=False), start=1):
-        if not (old.broke.same_as(new.broke) and old.mended.same_as(new.mended)):
-            return f"{'; '.join(changes)} (from step {number})"
-    return "; ".join(changes)
+    number = _parting(before, now)
+    return "; ".join(changes) + (f" (from step {number})" if number else "")
 
 
 def _check(played: Played, task: Task) -> Finding:
@@ -63,7 +69,8 @@ def _check(played: Played, task: Task) -> Finding:
             failure = str(error)
             continue
         late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
-        detail = disagreement(record, now)
+        if detail := disagreement(record, now):  # a time-out explains only what came after it
+            late = {n for n in late if n <= _parting(record, now)}
         return Finding(*about, "differs" if detail else "agrees", detail, sorted(late))
     return Finding(*about, "failed", failure, [])
 

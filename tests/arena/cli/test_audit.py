@@ -110,6 +110,16 @@ def test_replay_names_a_verdict_that_differs_and_sets_time_outs_apart(tmp_path):
     assert "correct was True, now False" in done.stdout
 
 
+def test_a_later_time_out_does_not_excuse_a_verdict_that_differs(tmp_path):
+    task = deaf_office()
+    folder = stored.write(tmp_path, [task], [play(task, FIX, Command("h1", "sleep 9"), command_seconds=1)])
+    forged = records(folder)
+    forged[0]["steps"][0]["command"] = "true"
+    rewrite(folder, forged)
+    done = arena("replay", folder, "--json")
+    assert (done.returncode, [each["episode"] for each in json.loads(done.stdout)["differ"]]) == (1, [1])
+
+
 def test_regrading_writes_a_new_revision_and_keeps_the_original(tmp_path):
     folder = stored.run(tmp_path / "run", {"a": "sh"})
     lenient = [
