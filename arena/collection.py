@@ -82,6 +82,7 @@ class Collection:
 
         attempts: dict[int, _Attempt] = {}
         unsettled: dict[tuple[str, str, int], int] = {}
+        settled: dict[tuple[str, str, int], int] = {}
         for line, record in run.records():
             where = f"{run.path / EPISODES}, line {line}"
             if record.task_id not in traits:
@@ -96,6 +97,8 @@ class Collection:
                 )
             if not score.verified:
                 unsettled[record.match] = line
+            elif (first := settled.setdefault(record.match, line)) != line and attempts[first].score == score:
+                raise InputError(f"{where}: it repeats line {first}, and would count twice; remove it")
             attempts[line] = _Attempt(names[record.agent], terms(record.scorer, record.settings), score)
         played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
         for name, entrant in entrants.items():

@@ -81,6 +81,13 @@ def test_a_later_success_never_replaces_a_failure(tmp_path):
     assert (rows["a"].replaced, rows["a"].failures, rows["a"].successes) == (1, 1, 1)
 
 
+def test_a_doubled_line_is_named_and_never_counted_twice(tmp_path):
+    file = stored.run(tmp_path, {"a": "sf"}) / "episodes.jsonl"
+    file.write_text(file.read_text() * 2)
+    with pytest.raises(InputError, match="line 3: it repeats line 1"):
+        summarise(tmp_path)
+
+
 @pytest.mark.parametrize("max_steps", [0, 30])
 def test_quitting_at_once_is_slower_than_any_fix(max_steps, tmp_path):
     _, rows = summarise(stored.run(tmp_path, {"quits": "nn", "plods": "sf"}, steps=29, max_steps=max_steps))
