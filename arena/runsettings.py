@@ -1,5 +1,6 @@
 """All the options of a run, from flags or from a TOML file."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -14,6 +15,12 @@ from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
 
 _FILE_BYTES = 2**20
 _PLURALS = {"agent": "agents", "kind": "kinds"}
+
+
+def _located(folder: Path, file: str) -> Path:
+    if "\0" in file:
+        raise InputError(f"a path cannot hold a NUL character: {file!r:.100}")
+    return folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on an unknown user)
 
 
 class Entry(Frozen):
@@ -42,7 +49,7 @@ class Entry(Frozen):
         return self.spec.partition(":")[2]
 
     def locate(self, file: str) -> Path:
-        return self.folder / Path(file).expanduser()
+        return _located(self.folder, file)
 
 
 class RunSettings(DrawSettings, EpisodeSettings, Settings):
@@ -114,7 +121,7 @@ def read_config(path: Path) -> dict[str, Any]:
             if isinstance(value, bool) and RunSettings.model_fields[key].annotation is not bool:
                 raise InputError(f"{key} cannot be {str(value).lower()}")  # pydantic would read 1 or 0
             if key in ("task_file", "out") and isinstance(value, str):
-                values[key] = path.parent / Path(value).expanduser()
+                values[key] = _located(path.parent, value)
         settings = RunSettings(**values)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -57,3 +57,14 @@ def test_only_a_service_has_options_so_a_files_name_may_hold_anything():
     assert Entry.parse("x y=a2a:http://h:1/a,b,retries=2") == Entry(
         name="x y", spec="a2a:http://h:1/a,b", options={"retries": "2"}
     )
+
+
+def test_an_odd_path_is_taken_as_written_or_refused(tmp_path):
+    file = tmp_path / "run.toml"
+    file.write_text('out = "~nobody-here/x"\nagent = "script:~nobody-here/y"')
+    found = read_config(file)
+    assert found["out"] == tmp_path / "~nobody-here/x"
+    assert found["agents"][0].locate("~nobody-here/y") == tmp_path / "~nobody-here/y"
+    file.write_text(r'task_file = "a\u0000b"')
+    with pytest.raises(InputError, match="NUL"):
+        read_config(file)
