@@ -16,6 +16,7 @@ from arena.agents.a2a_card import BINDINGS, can_finish, fetch_card
 from arena.agents.a2a_exchange import exchange
 from arena.agents.a2a_prompt import PromptType, Transcript
 from arena.agents.agent import Remote
+from arena.agents.redaction import redact
 from arena.agents.service import (
     RETRIES,
     Oversized,
@@ -132,7 +133,7 @@ class Peer:
         return card, client
 
     def _without_token(self, text: str) -> str:
-        return text.replace(self._token, "[token]") if len(self._token) >= _SHORTEST_SECRET else text
+        return redact(text, self._token, "[token]") if len(self._token) >= _SHORTEST_SECRET else text
 
     def _call(self, work: Callable[[], Awaitable[T]], seconds: float, retries: int) -> tuple[T, float]:
         async def attempt() -> T:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from arena.agents.llm.options import Options
+from arena.agents.redaction import redact
 from arena.agents.service import check_url
 from arena.errors import InputError, unknown
 
@@ -53,7 +54,7 @@ class Endpoint:
         """For all that the server says, since it may echo the key."""
         if len(self.key) < _SHORTEST_SECRET:
             return text
-        return text.replace(self.key, "[key]").replace(self.key.replace("/", r"\/"), "[key]")
+        return redact(text, self.key, "[key]")
 
 
 def _variable(name: str | None) -> str:
