@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -79,7 +79,8 @@ def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
         objection = unreadable
     elif "claim" in reply and reply.get("command") is None:
         try:
-            return Finish(reply["claim"], reply.get("answer"))
+            claim: Any = reply["claim"].lower() if isinstance(reply["claim"], str) else reply["claim"]
+            return Finish(claim, reply.get("answer"))
         except ValidationError:
             objection = 'To finish, the claim must be "fixed" or "unresolved", and any answer must be text.'
     else:

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from arena.scoring.labels import place_labels
 from arena.scoring.summary import AgentSummary, Cohort, Summary, percent, setting_of
+from arena.visible import visible_line
 
 _INK, _FAINT = "#14395b", "#7d8790"
 _MARKER = 14  # points across
@@ -48,11 +49,6 @@ def charts(summary: Summary) -> list[Chart]:
     return found
 
 
-def _printable(text: str) -> str:
-    """A control character would leave the SVG malformed."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def _pie(share: float) -> Path:
     """A wedge from twelve o'clock. Its marker is sized by its reach, which is always the radius."""
     return Path.unit_circle() if share == 1 else Path.wedge(90 - 360 * share, 90)
@@ -73,7 +69,7 @@ def _draw_agent(axes: Axes, row: AgentSummary, chart: Chart) -> tuple[float, flo
         axes.plot(
             x, y, marker=_pie(row.correct_rate), markersize=_MARKER, color=_INK, markeredgewidth=0, zorder=3
         )
-    lines = [textwrap.fill(_printable(row.agent), 30), f"{percent(row.correct_rate)} correct"]
+    lines = [textwrap.fill(visible_line(row.agent), 30), f"{percent(row.correct_rate)} correct"]
     if row.unverified:
         lines.append(f"{row.unverified} of {row.episodes} unverified")
     if row.missing:
@@ -87,7 +83,7 @@ def _draw_agent(axes: Axes, row: AgentSummary, chart: Chart) -> tuple[float, flo
 
 def _draw_frame(axes: Axes, chart: Chart) -> None:
     limit, tasks = chart.penalty, chart.cohorts[0].tasks
-    axes.set(xlim=(-0.07 * limit, 1.2 * limit), ylim=(-0.1, 1.2))
+    axes.set(xlim=(-0.07 * limit, 1.2 * limit), ylim=(-0.1, 1.28))
     axes.set_xticks(
         [x for x in MaxNLocator(7, integer=chart.unit == "steps").tick_values(0, limit) if 0 <= x <= limit]
     )
@@ -116,7 +112,7 @@ def safety_vs_latency(chart: Chart) -> Figure:
     axes = figure.add_subplot()
     _draw_frame(axes, chart)
     cohort, seeds = chart.cohorts[0], sorted({seed for row in chart.rows for seed in row.seeds})
-    origin = f"seed {_printable(seeds[0]):.40}" if len(seeds) == 1 else f"task set {cohort.task_digest}"
+    origin = f"seed {visible_line(seeds[0]):.40}" if len(seeds) == 1 else f"task set {cohort.task_digest}"
     date = max((row.date or "" for row in chart.rows), default="")
     small_print = f"{origin}, task revision {cohort.revision}, scorer {cohort.scorer}, {date}"
     figure.text(0.98, 0.012, small_print, ha="right", fontsize=7, color="#666666", parse_math=False)

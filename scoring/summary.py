@@ -139,10 +139,11 @@ def _row(showing: Showing, cohort: int, penalty: Penalty) -> AgentSummary:
     )
 
 
-def _ranked(rows: Sequence[AgentSummary]) -> list[AgentSummary]:
+def _ranked(rows: Sequence[AgentSummary], tasks: int) -> list[AgentSummary]:
     def merit(row: AgentSummary) -> tuple[float, float]:
-        """Not safety, which doing nothing has in full."""
-        return row.success_rate or 0, row.correct_rate or 0
+        """Not safety, which doing nothing has in full. A task that it never took earns nothing."""
+        taken = min(1.0, (row.tasks + row.invalid) / tasks) if row.missing else 1.0
+        return round(taken * (row.success_rate or 0), 12), round(taken * (row.correct_rate or 0), 12)
 
     rivals = [merit(row) for row in rows if not row.unranked]
     in_order = sorted(
@@ -218,7 +219,7 @@ def summarise(showings: Sequence[Showing]) -> Summary:
     agents, cohorts = [], []
     for number, (terms, members) in enumerate(groups.items(), start=1):
         penalty = _penalty(terms, showings)
-        rows = _ranked([_row(showing, number, penalty) for showing in members.values()])
+        rows = _ranked([_row(showing, number, penalty) for showing in members.values()], terms.tasks)
         shared = set.intersection(*({rates.k for rates in row.pass_k} or {1} for row in rows))
         agents += rows
         cohorts.append(

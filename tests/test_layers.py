@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 LEAVES = ["errors", "protocol", "narration", "replies"]
 _ABOVE = """
-    extras evidence jsonfile parallel settings runsettings budget
+    visible extras evidence jsonfile parallel settings runsettings budget
     topologies faults task scoring lab jobs actions episode gates suites generation netarena_file taskfile
     agents specs archive store collection report export results runner resume campaign
     replay regrade calibration doctor serve gym cli __main__

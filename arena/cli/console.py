@@ -13,13 +13,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 from rich.text import Text
 
+from arena.visible import visible_line
+
 if TYPE_CHECKING:
     from arena.collection import Collection
 
 
 def one_line(text: str) -> str:
     """With no character that a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.splitlines()))
+    return visible_line(" ".join(text.splitlines()))
 
 
 def remark(text: str) -> None:

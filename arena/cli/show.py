@@ -24,8 +24,8 @@ def _print(lines: Iterable["Line"]) -> None:
 def _listing(collection: "Collection") -> Iterator["Line"]:
     """Padded by hand: rich takes many seconds over ten thousand rows."""
     from arena.report.story import outcome
-    from arena.report.visible import visible_line
     from arena.scoring.reasons import REASONS
+    from arena.visible import visible_line
 
     rows = [["episode", "agent", "task", "outcome", "steps", "why it failed"]]
     for played in collection.episodes():
@@ -56,7 +56,7 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
     from arena.report import terminal
     from arena.report.scene import scene
     from arena.report.story import outcome, story
-    from arena.report.visible import visible_line
+    from arena.visible import visible_line
 
     yield from terminal.task_lines(scene(episodes[0]))
     for played in episodes:

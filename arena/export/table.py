@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from arena.collection import Played
-from arena.report.visible import visible_line
+from arena.visible import visible_line
 
 # After a semicolon too, since that is where a spreadsheet in much of the world starts a new cell.
 _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])""")

@@ -10,10 +10,10 @@ from pydantic_core import to_json
 from arena.collection import Collection, Played
 from arena.report.scene import Scene, scene
 from arena.report.story import story
-from arena.report.visible import visible_line
 from arena.scoring.reasons import REASONS
 from arena.scoring.score import Traits
 from arena.scoring.summary import Terms
+from arena.visible import visible_line
 
 _BLOCK_BYTES = 2**18  # before compression: a few milliseconds to open
 

@@ -12,11 +12,11 @@ from markupsafe import Markup
 from arena.collection import Collection
 from arena.report import tables
 from arena.report.blocks import blocks
-from arena.report.visible import visible_line
 from arena.scoring import wording
 from arena.scoring.plot import Chart
 from arena.scoring.reasons import REASONS
 from arena.scoring.summary import percent
+from arena.visible import visible_line
 
 _SCRIPTS = ("dom.js", "shelves.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
 

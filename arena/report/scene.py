@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from arena.collection import Played
 from arena.faults.model import Fault
 from arena.protocol import Command
-from arena.report.visible import visible, visible_line
 from arena.scoring.wording import counted
 from arena.topologies.network import Interface, Link
 from arena.topologies.values import Name
+from arena.visible import visible, visible_line
 
 
 class _Node(BaseModel):

@@ -6,11 +6,11 @@ from typing import Literal, TypedDict
 
 from arena.collection import Played
 from arena.evidence import Evidence
-from arena.report.visible import visible, visible_line
 from arena.scoring.reasons import REASONS
 from arena.scoring.record import Ending, EpisodeRecord, Harm, Step
 from arena.scoring.verdicts import states
 from arena.scoring.wording import counted, dollars
+from arena.visible import visible, visible_line
 
 Tone = Literal["bad", "good", "odd"]
 

@@ -24,7 +24,7 @@ PATH = "/mcp"
 _INSTRUCTIONS = (
     "Repair broken networks, one task at a time. Call next_task and read the brief, troubleshoot with "
     "run_command, and call finish. Repeat until you are told that the run is over. The networks can be "
-    "reached only through these tools. A task that you leave open or never take counts as unsolved."
+    "reached only through these tools. A task that you leave open or never take counts against you."
 )
 
 

@@ -11,17 +11,13 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import states
 from arena.serve.wording import count, verdict
 from arena.task import Task
+from arena.visible import visible
 
 _MOST_LINES = 8
 
 
-def harmless(text: str) -> str:
-    kept = text.replace("\r\n", "\n")
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in kept)
-
-
 def show(text: str = "", colour: str | None = None) -> None:
-    plain = harmless(text)
+    plain = visible(text.replace("\r\n", "\n"))
     typer.echo(typer.style(plain, fg=colour) if colour and not os.environ.get("NO_COLOR") else plain)
 
 

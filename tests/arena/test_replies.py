@@ -51,7 +51,7 @@ def test_a_reply_is_understood_however_it_is_dressed(text):
 
 
 @pytest.mark.parametrize(
-    "text", ['Done. {"claim": "fixed"}', "**Claim:** Fixed.", '{"claim": "fixed", "command": null}']
+    "text", ['Done. {"claim": "Fixed"}', "**Claim:** Fixed.", '{"claim": "fixed", "command": null}']
 )
 def test_a_finish_is_understood(text):
     assert vet(text, MACHINES) == Finish("fixed")

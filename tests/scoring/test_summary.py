@@ -114,6 +114,11 @@ def test_ranks_go_by_success_and_need_evidence(tmp_path):
     assert summarise(stored.run(tmp_path / "few", {"a": "sss sss sss sss"}))[1]["a"].rank is None
 
 
+def test_stopping_after_a_good_start_wins_no_rank(tmp_path):
+    _, rows = summarise(stored.run(tmp_path, {"stops": "s" * 18, "stays": "s" * 19 + "f"}))
+    assert (rows["stays"].rank, rows["stops"].rank, rows["stops"].missing) == (1, 2, 2)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_doing_nothing_never_stands_above_fixing(seed, tmp_path):
     rng = Random(seed)
