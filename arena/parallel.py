@@ -4,6 +4,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -16,6 +17,13 @@ def default_workers() -> int:
     """More than the cores, since a lab spends part of its time waiting for the kernel."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
     return min(2 * cores, 16)
+
+
+def take(results: "queue.SimpleQueue[Result]") -> Result:
+    """The kernel may give a signal to another thread. Its handler then runs only when this one wakes."""
+    while True:
+        with suppress(queue.Empty):
+            return results.get(timeout=0.2)
 
 
 def as_completed(
@@ -51,7 +59,7 @@ def as_completed(
             threading.Thread(target=serve, args=(waiting,), daemon=True).start()
     try:
         for _ in jobs:
-            outcome = ended.get()
+            outcome = take(ended)
             if isinstance(outcome, BaseException):
                 raise outcome
             yield outcome

@@ -16,6 +16,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
 from arena.errors import unknown
+from arena.parallel import take
 from arena.serve import http
 from arena.serve.desk import Answer, Desk
 from arena.serve.series import Series
@@ -113,7 +114,7 @@ def _attend(series: Series, desk: Desk, transport: Callable[[], None]) -> None:
             signal.signal(number, lambda number, frame: endings.put(number))
     # anyio's workers inherit `daemon`, so neither a blocked read nor a slow step holds up the exit.
     threading.Thread(target=carry, daemon=True).start()
-    ending = endings.get()
+    ending = take(endings)
     was_over = series.is_over
     desk.leave("the client left" if ending is None else "the server was stopped")
     if isinstance(ending, Exception):
