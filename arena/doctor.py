@@ -80,14 +80,13 @@ def _tiny_network() -> Finding:
 
 
 def _kernel_features() -> Iterator[Finding]:
-    yield Finding(
-        "ok", "kernel features", ", ".join(f for f in features.FEATURES if f not in features.missing())
-    )
+    yield Finding("ok", "features", ", ".join(f for f in features.FEATURES if f not in features.missing()))
     for name in sorted(features.missing()):
         feature = features.FEATURES[name]
         remedy = f"run `sudo modprobe -a {feature.module}`, or use your distribution's stock kernel"
         if feature.module.startswith("CONFIG_"):
             remedy = f"use a kernel with {feature.module}, such as your distribution's stock one"
+        remedy = feature.remedy or remedy
         affected = ", ".join(kind.name for kind in kinds().values() if name in kind.needs)
         if feature.required:
             yield Finding("missing", name, f"healthy networks need it; {remedy}")

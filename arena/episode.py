@@ -19,7 +19,7 @@ from arena.task import Task
 
 _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
 _KEPT_REPLY = 2**17  # characters in the record
-_OVERWHELMED = "The network is overwhelmed: it has a packet storm, or is too slow to carry traffic."
+_OVERWHELMED = "The network is overwhelmed: it has a packet storm, never settles, or is too slow to measure."
 
 
 class Episode:
@@ -173,7 +173,7 @@ def make_record(
     account = Account.model_validate(
         {
             "flows_probed": len(task.stage.intent.flows),
-            "links_probed": len(task.network.links),
+            "links_probed": len(task.network.links) + len(task.network.adjacencies),
             "start": task.stage.proof.start,
             "holes": task.stage.proof.holes,
             "steps": steps,

@@ -35,7 +35,9 @@ def prove(task: Task) -> Task:
     unavailable = unavailable_kinds()
     for fault in task.stage.faults:
         if fault.kind in unavailable:
-            raise Rejected("this kernel cannot inject it", f"{fault.kind} needs {unavailable[fault.kind]}")
+            raise Rejected("this machine cannot inject it", f"{fault.kind} needs {unavailable[fault.kind]}")
+    if lacking := features.missing().intersection(unit for node in task.network.nodes for unit in node.units):
+        raise Rejected("this machine cannot run it", f"it needs {', '.join(sorted(lacking))}")
     try:
         proved = task.model_copy(update={"stages": (JOBS[task.job].examine(task),)})
         _play_the_reference(proved)

@@ -59,7 +59,7 @@ class Draw:
         self.kinds = [kind for kind in wanted if kind.name not in self.unavailable]
         if not self.kinds:
             name, lacking = next(iter(self.unavailable.items()))
-            raise ArenaError(f"{name} needs {lacking}, which this kernel lacks; run `arena doctor`")
+            raise ArenaError(f"{name} needs {lacking}, which this machine lacks; run `arena doctor`")
 
     def run(
         self, workers: int | None = None, tick: Callable[[], None] = lambda: None

@@ -55,14 +55,12 @@ def register(kind: Kind) -> None:
     _KINDS[kind.name] = kind
 
 
-def fault(*, layer: str, needs: tuple[str, ...] = ()) -> Callable[[Maker], Maker]:
-    """Register a kind of the `static` suite. It returns None where the network has no place for it."""
+def fault(*, layer: str, needs: tuple[str, ...] = (), suite: str = "static") -> Callable[[Maker], Maker]:
+    """Register a kind. It returns None where the network has no place for it."""
 
     def decorate(make: Maker) -> Maker:
         theme = make.__module__.rpartition(".")[2]
-        register(
-            Kind(make.__name__, "static", theme, " ".join(str(make.__doc__).split()), layer, needs, make)
-        )
+        register(Kind(make.__name__, suite, theme, " ".join(str(make.__doc__).split()), layer, needs, make))
         return make
 
     return decorate

@@ -8,6 +8,7 @@ from arena.topologies.layout import Layout
 from arena.topologies.network import Network, Node, Route
 from arena.topologies.oddities import with_oddities
 from arena.topologies.policy import Policy
+from arena.topologies.protocols import Design
 from arena.topologies.routing import static_routes
 from arena.topologies.values import DEFAULT
 
@@ -20,17 +21,25 @@ _ROUTER = {
 }
 
 
-def draw_network(family: str, size: str, rng: Random) -> tuple[Network, Intent]:
+def draw_network(family: str, size: str, rng: Random, protocol: str | None = None) -> tuple[Network, Intent]:
+    """With static routes, or with the protocol "ospf" or "bgp"."""
     total, routers = (rng.randint(*bounds) for bounds in SIZES[size])
     backbone = FAMILIES[family](routers, rng)
     layout = Layout(backbone, total, rng)
-    routes = static_routes(layout, rng)
+    design = Design(layout, rng) if protocol else None
+    if design:
+        design.ospf() if protocol == "ospf" else design.bgp()
+    routes = {name: [] for name in layout.routers} if design else static_routes(layout, rng)
     policy = Policy(layout, rng)
     firewalls = policy.firewalls()
     lan_of = {host: lan for lan in layout.lans for host in lan.hosts}
 
     def node(name: str) -> Node:
         ports, firewall = tuple(layout.ports[name]), firewalls.get(name)
+        if name in routes and design:
+            return design.running(
+                Node(name=name, kind="router", interfaces=ports, sysctls=_ROUTER, firewall=firewall)
+            )
         if name in routes:
             table = tuple(routes[name])
             return Node(
@@ -49,5 +58,6 @@ def draw_network(family: str, size: str, rng: Random) -> tuple[Network, Intent]:
         family=f"{family}/{backbone.variant}" if backbone.variant else family,
         nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in names),
         links=tuple(layout.links),
+        adjacencies=tuple(design.adjacencies) if design else (),
     )
     return network, policy.intent

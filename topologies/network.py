@@ -22,6 +22,7 @@ BRIDGE = "br0"  # every switch is one Linux bridge of this name
 
 Number = Annotated[int, Field(ge=0, lt=2**32)]
 Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
+EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
 
 
 class Interface(Frozen):
@@ -93,6 +94,14 @@ class Node(Frozen):
     neighbours: tuple[Neighbour, ...] = ()
     sysctls: dict[Sysctl, int] = Field(default_factory=dict)
     firewall: Firewall | None = None
+    files: Annotated[dict[EtcPath, Annotated[str, Field(max_length=2**16)]], Field(max_length=20)] = Field(
+        default_factory=dict
+    )
+    units: Annotated[
+        tuple[Literal["frr"], ...], Field(max_length=1)
+    ] = ()  # its daemons, as systemctl names them
+    loopback: Address | None = None
+    asn: Number | None = None
 
     @property
     def ip(self) -> str:
@@ -120,10 +129,21 @@ class Link(Frozen):
         return f"{self.a.node}:{self.a.interface} -- {self.b.node}:{self.b.interface}"
 
 
+class Adjacency(Link):
+    """Two routers that should speak a protocol. While they do, it counts as a healthy link."""
+
+    protocol: Literal["OSPF", "BGP"]
+    area: Number | None = None
+
+    def __str__(self) -> str:
+        return f"{self.protocol} {super().__str__()}"
+
+
 class Network(Frozen):
     family: Annotated[str, Field(max_length=100)]
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
     links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)]
+    adjacencies: Annotated[tuple[Adjacency, ...], Field(max_length=MAX_LINKS)] = ()
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:
@@ -135,6 +155,13 @@ class Network(Frozen):
         for node, interface in ports + ends:
             if ports[node, interface] != 1 or ends[node, interface] != 1:
                 raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
+        for name in (end.node for each in self.adjacencies for end in (each.a, each.b)):
+            if (
+                name not in self.by_name
+                or not self[name].units
+                or not all(p.address for p in self[name].interfaces)
+            ):
+                raise ValueError(f"{name} has an adjacency, so it must run FRR and have addresses")
         return self
 
     @cached_property

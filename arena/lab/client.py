@@ -93,7 +93,7 @@ class Reading(NamedTuple):
 
 class Lab:
     def __init__(self, network: Network, intent: Intent) -> None:
-        self._links, self._flows = network.links, intent.flows
+        self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
         try:

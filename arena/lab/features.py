@@ -28,6 +28,7 @@ class Feature(NamedTuple):
     module: str  # of the kernel
     trial: str
     required: bool = False  # healthy networks use it
+    remedy: str | None = None  # if it is a program, and no module
 
 
 _QDISC = "tc qdisc replace dev lo root"
@@ -60,6 +61,12 @@ FEATURES = {
         "tc filter add dev lo ingress u32 match u32 0 0 action mirred egress redirect dev r0-eth1",
     ),
     "netem": Feature("sch_netem", f"{_QDISC} netem delay 1ms"),
+    # The lab knows the timers of this major version by name.
+    "frr": Feature(
+        "",
+        "/usr/lib/frr/zebra --version | grep 'version 8\\.'",
+        remedy="install FRR 8: `./scripts/setup --suite routing`, or `sudo apt-get install frr`",
+    ),
 }
 
 _lock = threading.Lock()

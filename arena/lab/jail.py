@@ -5,21 +5,22 @@ import os
 import resource
 import signal
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from arena.errors import ArenaError
+from arena.errors import ArenaError, TaskError
 from arena.lab import linux, seccomp
 from arena.lab.limits import DISK_BYTES, MEMORY_BYTES, PROCESSES
 from arena.lab.namespace import Namespace
 from arena.lab.rootfs import ENVIRONMENT, FROM_HOST_ETC, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
 
 _LIMITS = {
-    resource.RLIMIT_NPROC: PROCESSES,
     resource.RLIMIT_DATA: MEMORY_BYTES,
     resource.RLIMIT_NOFILE: 256,
     resource.RLIMIT_CORE: 0,
 }
+_THREADS_OF_DAEMONS = 24  # on one node
 _WALLS = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -29,12 +30,12 @@ _WALLS = (
 )
 
 
-def _make_home(namespace: Namespace, hosts: str) -> Path:
+def _make_home(namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path:
     """The node's own files. Written once: afterwards any of them may be an agent's symlink."""
     home = NODES / namespace.name
     home.mkdir()
     linux.mount("tmpfs", home, "tmpfs", options=f"size={DISK_BYTES},nr_inodes=4096")
-    for name in (*NODE_FOLDERS, "sys", "var/log", "var/tmp"):
+    for name in (*NODE_FOLDERS, "control", "sys", "var/log", "var/tmp"):
         (home / name).mkdir()
     (home / "var/run").symlink_to("/run")
     for name in FROM_HOST_ETC:
@@ -42,12 +43,22 @@ def _make_home(namespace: Namespace, hosts: str) -> Path:
     files = {
         "hostname": f"{namespace.name}\n",
         "hosts": f"127.0.0.1 localhost\n{hosts}",
-        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\n",
-        "group": "root:x:0:\n",
+        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\nfrr:x:0:0::/:/bin/false\n",
+        "group": "root:x:0:\nfrr:x:0:\nfrrvty:x:0:root,frr\n",
         "nsswitch.conf": "hosts: files\n",
     }
+    if own:
+        files["pam.d/frr"] = "auth sufficient pam_permit.so\naccount sufficient pam_permit.so\n"
+        files["frr/vtysh.conf"] = "service integrated-vtysh-config\n"
+    files |= {path.removeprefix("/etc/"): text for path, text in own.items()}
     for name, text in files.items():
-        (home / "etc" / name).write_bytes(text.encode())
+        try:
+            if name.partition("/")[0] in FROM_HOST_ETC:
+                raise PermissionError(0, "it is the system's")
+            (home / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / "etc" / name).write_bytes(text.encode())
+        except OSError as error:
+            raise TaskError(f"{namespace.name} cannot have /etc/{name}: {error.strerror}") from None
     with namespace.entered():  # sysfs shows the devices of whoever mounts it
         linux.mount_sysfs(home / "sys")
     return home
@@ -60,6 +71,20 @@ def _pipe_of(data: bytes) -> int:
     return reader
 
 
+Census = dict[int, list[tuple[int, int]]]
+
+
+def census() -> Census:
+    """The lab's processes by their parent, each with the bytes of memory that it holds."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+            held = int(fields[21]) * resource.getpagesize()
+            children.setdefault(int(fields[1]), []).append((int(entry.name), held))
+    return children
+
+
 class Prisoner:
     """A running command and all that it starts."""
 
@@ -69,28 +94,22 @@ class Prisoner:
         self.output = process.stdout
         self._init = init  # PID 1 of the jail: when it dies, the kernel kills the rest
 
-    def _members(self) -> dict[int, int]:
+    def _members(self, children: Census) -> dict[int, int]:
         """Each process in the jail, with the bytes of memory that it holds."""
-        children: dict[int, list[tuple[int, int]]] = {}
-        for entry in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
-                held = int(fields[21]) * resource.getpagesize()
-                children.setdefault(int(fields[1]), []).append((int(entry.name), held))
         members, parents = {}, [self._init]
         while parents:
-            for pid, held in children.pop(parents.pop(), []):
+            for pid, held in children.get(parents.pop(), []):
                 members[pid] = held
                 parents.append(pid)
         return members
 
-    def is_over_its_caps(self) -> bool:
+    def is_over_its_caps(self, processes: Census | None = None) -> bool:
         """Resource limits bind each process alone, so the sum is watched."""
-        members = self._members()
+        members = self._members(processes or census())
         return sum(members.values()) > MEMORY_BYTES or len(members) > PROCESSES
 
     def interrupt(self) -> None:
-        for pid in self._members():
+        for pid in self._members(census()):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGINT)
 
@@ -105,10 +124,20 @@ class Prisoner:
 
 
 class Jail:
-    def __init__(self, namespace: Namespace, hosts: str) -> None:
+    def __init__(self, namespace: Namespace, hosts: str, files: Mapping[str, str], daemon_nodes: int) -> None:
         self._namespace = namespace
-        home = _make_home(namespace, hosts)
-        self._options = [*_WALLS, "--hostname", namespace.name]
+        self.home = home = _make_home(namespace, hosts, files)
+        self.control = home / "control"  # the way to its service manager, which an agent cannot delete
+        # The kernel counts every thread in the lab against this one.
+        self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * daemon_nodes}
+        self._options = [
+            *_WALLS,
+            "--hostname",
+            namespace.name,
+            "--ro-bind",
+            str(self.control),
+            "/usr/local/run",
+        ]
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
 
@@ -134,7 +163,7 @@ class Jail:
                 for descriptor in theirs:
                     os.close(descriptor)
             # bubblewrap waits for its options, so the caps are in place before anything runs.
-            for limit, value in _LIMITS.items():
+            for limit, value in self._limits.items():
                 resource.prlimit(process.pid, limit, (value, value))
             Path(f"/proc/{process.pid}/oom_score_adj").write_bytes(b"1000")
             words = [*self._options, "--seccomp", str(rules), "--info-fd", str(info_out)]

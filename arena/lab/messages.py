@@ -12,7 +12,7 @@ class Result(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """Positions in the intent's flows and in the network's links."""
+    """Positions in the intent's flows and in the network's links, which its adjacencies follow."""
 
     violated: list[int]
     dead: list[int]

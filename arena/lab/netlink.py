@@ -16,7 +16,7 @@ _REQUEST, _DUMP = 0x1, 0x300
 _ERROR, _DONE = 2, 3
 _GETLINK, _GETADDR, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 22, 29, 30, 38, 66
 _CONNTRACK_DELETE = 0x102
-_NETLINK_NETFILTER = 12
+NETLINK_NETFILTER = 12
 _GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10
 _IFF_UP, _IFF_RUNNING, _IFF_LOWER_UP = 0x1, 0x40, 0x10000
 _IFLA_OPERSTATE, _IFLA_LINKINFO, _IFLA_EXT_MASK = 16, 18, 29
@@ -29,6 +29,7 @@ _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
 _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
 _NTF_MASTER = 0x4
+_NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
 
@@ -57,7 +58,7 @@ def _message(kind: int, flags: int, body: bytes) -> bytes:
     return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, 0, 0) + body
 
 
-def _pending(channel: socket.socket) -> bool:
+def pending(channel: socket.socket) -> bool:
     """Throw away what is waiting, and say whether anything was."""
     found = False
     while True:
@@ -75,7 +76,7 @@ class Netlink:
 
     def __init__(self) -> None:
         self._route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-        self._filter = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER)
+        self._filter = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_NETFILTER)
         self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._events.bind((0, _GROUP_LINK | _GROUP_TC | _GROUP_ADDRESS))
         for channel in (self._route, self._filter):
@@ -95,7 +96,7 @@ class Netlink:
 
     def devices_changed(self) -> bool:
         """Whether a device, an address or a queue has changed since the last call."""
-        return _pending(self._events)
+        return pending(self._events)
 
     def devices(self) -> dict[int, Device]:
         found = {}
@@ -136,12 +137,26 @@ class Netlink:
                 deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
         for start in range(0, len(deletions), 100):
             self._route.send(b"".join(deletions[start : start + 100]))
-            _pending(self._route)  # an entry that had just expired is answered with an error
+            pending(self._route)  # an entry that had just expired is answered with an error
+
+    def pinned_neighbours(self) -> list[tuple[bytes | None, ...]]:
+        bodies = (
+            body
+            for family in (socket.AF_INET, socket.AF_BRIDGE)
+            for body in self._dump(_GETNEIGH, bytes([family]) + bytes(11))
+        )
+        # Entries for multicast addresses are NOARP too, and come with the traffic.
+        pinned = (
+            body
+            for body in bodies
+            if struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT and body[11] != _RTN_MULTICAST
+        )
+        return [(body[:12], *map(_attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
 
     def forget_connections(self) -> None:
         with suppress(OSError):
             self._filter.send(_message(_CONNTRACK_DELETE, 0, bytes(4)))
-        _pending(self._filter)
+        pending(self._filter)
 
     def arp_overflows(self) -> int:
         """How often the ARP table, which all namespaces share, has been found full."""

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from arena.errors import ArenaError
 from arena.lab.cables import CableTester
+from arena.lab.convergence import Convergence
 from arena.lab.emulation import Emulation
 from arena.lab.exchange import Exchanges, Reach
 from arena.lab.limits import SETTLE_SECONDS
@@ -20,13 +21,16 @@ from arena.topologies.intent import Intent
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
+_MOST_ROUNDS = 8
 
 
 class Probe:
-    def __init__(self, emulation: Emulation, intent: Intent) -> None:
+    def __init__(self, emulation: Emulation, intent: Intent, convergence: Convergence | None) -> None:
         network = emulation.network
         self._namespaces = emulation.namespaces
-        self._links = network.links
+        self._links, self._adjacencies = network.links, network.adjacencies
+        self._convergence = convergence
+        self._last: Findings | None = None
         # Blocked flows go first, so that no other probe can have opened the way for them.
         self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
         self._addresses = {name: network[name].ip for name in {flow.dst for flow in intent.flows}}
@@ -40,13 +44,33 @@ class Probe:
 
     def measure(self) -> Findings:
         self._settle()
+        try:
+            return self._converged(self._convergence) if self._convergence else self._undisturbed()
+        except Overwhelmed:
+            lost = [number for number, flow in self._flows if flow.expected == "reachable"]
+            return Findings(
+                sorted(lost), list(range(len(self._links) + len(self._adjacencies))), overwhelmed=True
+            )
+
+    def _converged(self, convergence: Convergence) -> Findings:
+        """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
+        for _ in range(_MOST_ROUNDS):
+            convergence.settle()
+            self._settle()  # a daemon may have changed a device
+            found = self._undisturbed()
+            if not convergence.has_moved():
+                numbered = enumerate(self._adjacencies, start=len(self._links))
+                found.dead.extend(number for number, each in numbered if not convergence.is_up(each))
+                before, self._last = self._last, found
+                if found == before:
+                    return found
+        raise Overwhelmed
+
+    def _undisturbed(self) -> Findings:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for attempt in itertools.count():
             try:
                 return self._round(attempt)
-            except Overwhelmed:
-                lost = [number for number, flow in self._flows if flow.expected == "reachable"]
-                return Findings(sorted(lost), list(range(len(self._links))), overwhelmed=True)
             except Disturbed:
                 if time.monotonic() > deadline:
                     break

@@ -1,6 +1,7 @@
 """The sandbox's file system: the system's programs and libraries, and nothing of the user's."""
 
 import shutil
+from importlib.resources import files
 from pathlib import Path
 
 from arena.lab import linux
@@ -25,6 +26,15 @@ FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "proto
 _IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
 # Agents type it from habit. They are root already, and the real one cannot work in the jail.
 _SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
+# Read now, since a sandbox cannot see the package.
+_SCRIPTS = {
+    place: (files("arena.lab") / "system" / name).read_bytes()
+    for place, name in {
+        "lib/units/init": "init",
+        "lib/units/frr": "frr",
+        **{f"sbin/{name}": "systemctl" for name in ("systemctl", "service", "journalctl")},
+    }.items()
+}
 
 
 def _share(source: Path, target: Path) -> None:
@@ -38,7 +48,7 @@ def _share(source: Path, target: Path) -> None:
 def _furnish(system: Path) -> None:
     for name in (*NODE_FOLDERS, "proc", "dev", "sys/class/net", "sys/devices/virtual/net"):
         (system / name).mkdir(parents=True)
-    for name in ("etc", "sbin"):
+    for name in ("etc", "sbin", "lib/units", "run"):
         (system / "usr/local" / name).mkdir(parents=True)
     for name in _SHARED:
         if Path("/", name).is_symlink():
@@ -47,9 +57,9 @@ def _furnish(system: Path) -> None:
             _share(Path("/", name), system / name)
     for name in FROM_HOST_ETC:
         _share(Path("/etc", name), system / "usr/local/etc" / name)
-    sudo = system / "usr/local/sbin/sudo"
-    sudo.write_bytes(_SUDO)
-    sudo.chmod(0o755)
+    for place, text in {"sbin/sudo": _SUDO, **_SCRIPTS}.items():
+        (system / "usr/local" / place).write_bytes(text)
+        (system / "usr/local" / place).chmod(0o755)
     # The same backend on every machine, whichever one the host has chosen for itself.
     if backend := shutil.which("xtables-nft-multi", path=ENVIRONMENT["PATH"]):
         for name in _IPTABLES:

@@ -13,9 +13,10 @@ _REFUSED = (
     *("memfd_create", "memfd_secret", "mq_open", "msgget", "semget", "shmget"),  # memory that no cap counts
 )
 # Only one user exists in the sandbox, and tcpdump exits if it cannot change to another.
+# Likewise FRR, if it cannot claim a capability that it has no use for.
 _PRETENDED = (
     *("setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setgroups"),
-    *("chown", "fchown", "fchownat"),
+    *("chown", "fchown", "fchownat", "capset"),
 )
 # Some other families, such as vsock, reach beyond a network namespace.
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK, socket.AF_PACKET)

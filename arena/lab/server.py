@@ -4,6 +4,7 @@ from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError
 from arena.lab import shell
+from arena.lab.convergence import Convergence
 from arena.lab.emulation import Emulation
 from arena.lab.jail import Jail
 from arena.lab.messages import Findings, Result
@@ -15,15 +16,27 @@ from arena.topologies.network import Network
 class Server:
     def build(self, network: Network, intent: Intent) -> None:
         emulation = Emulation(network)
-        self._namespaces = emulation.namespaces
-        self._probe = Probe(emulation, intent)
+        self._network, self._namespaces = network, emulation.namespaces
         self._jails: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
+        self._daemon_nodes = [node.name for node in network.nodes if node.units]
+        jails = {name: self._jail(name) for name in self._daemon_nodes}
+        self._convergence = Convergence(network, self._namespaces, jails) if jails else None
+        self._probe = Probe(emulation, intent, self._convergence)
+
+    def _jail(self, machine: str) -> Jail:
+        if machine not in self._jails:
+            files = self._network[machine].files
+            self._jails[machine] = Jail(
+                self._namespaces[machine], self._hosts, files, len(self._daemon_nodes)
+            )
+        return self._jails[machine]
 
     def run(self, machine: str, command: str, seconds: float) -> Result:
-        if machine not in self._jails:
-            self._jails[machine] = Jail(self._namespaces[machine], self._hosts)
-        return shell.run(self._jails[machine], command, seconds, self._probe.services)
+        result = shell.run(self._jail(machine), command, seconds, self._probe.services)
+        if self._convergence:
+            self._convergence.note_command(machine)
+        return result
 
     def probe(self) -> Findings:
         return self._probe.measure()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from arena.faults.catalogue import Kind
 from arena.settings import DrawSettings
-from arena.suites import netarena, static
+from arena.suites import netarena, routing, static
 from arena.task import Task
 from arena.topologies.families import FAMILIES
 
@@ -25,6 +25,12 @@ SUITES = {
         list(FAMILIES),
         static.draw,
         (6, 6, 4, 2, 2),
+    ),
+    "routing": Suite(
+        "FRR routers under OSPF or BGP, with one to three faults.",
+        routing.topologies(),
+        routing.draw,
+        (5, 3, 2),
     ),
     "netarena": Suite(
         "NetArena's one-router network, with one or two of its faults.",

@@ -10,10 +10,19 @@ from arena.settings import DrawSettings
 from arena.task import Stage, Task
 from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
+from arena.topologies.intent import Intent
+from arena.topologies.network import Network
 
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
     network, intent = draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+    stage = with_faults(network, intent, count, kinds, rng)
+    return Task.new(index, "static", "full", network, stage) if stage else None
+
+
+def with_faults(
+    network: Network, intent: Intent, count: int, kinds: Sequence[Kind], rng: Random
+) -> Stage | None:
     focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < 0.5 else None
     site = Site(network, intent, rng, focus)
     faults: list[Fault] = []
@@ -26,6 +35,5 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
             faults.append(incident.of_kind(kind.name))
         if len(faults) == count:
             reference = tuple(command for fault in reversed(faults) for command in fault.repair)
-            stage = Stage(intent=intent, faults=tuple(faults), reference=reference)
-            return Task.new(index, "static", "full", network, stage)
+            return Stage(intent=intent, faults=tuple(faults), reference=reference)
     return None

@@ -1,6 +1,9 @@
 """Every registered kind of fault must pass these. A new kind is picked up by itself."""
 
 import re
+import subprocess
+import sys
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -10,9 +13,12 @@ from arena.faults.catalogue import kinds
 from arena.faults.site import Site
 from arena.gates import unavailable_kinds
 from arena.lab.client import Lab
+from arena.suites.routing import topologies
 from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
+from arena.topologies.frr import PATH, Config
 
+ROOT = Path(__file__).parents[2]
 STATIC = [kind for kind in kinds().values() if kind.suite == "static"]
 # Less a bridge's own carrier, which follows its ports late and has no bearing on their traffic.
 CONFIGURATION = """
@@ -21,20 +27,27 @@ ip route show table all; ip rule
 ip neigh show nud permanent; bridge -d link; bridge fdb | grep static; tc qdisc
 nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(table|chain|}|$)|policy accept'
 cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_echo_ignore_all
+if [ -e /etc/frr ]; then vtysh -c 'show running-config'; fi
 """
+# A routing task takes ten seconds to prove, so the rest of those kinds are an opt-in.
+ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as")
+CASES = [
+    pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite == "routing" and name not in ALWAYS))
+    for name, kind in kinds().items()
+]
 
 
 def configuration(lab, machine):
     text = lab.run(Command(machine, CONFIGURATION)).output
     assert "[... cut" not in text
-    lines = re.sub(r" (800\d:|refcnt \d+)", "", text).splitlines()
+    lines = re.sub(r" (800\d:|refcnt \d+|nhid \d+)", "", text).splitlines()
     return set(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
 
 
-@pytest.mark.parametrize("kind", kinds().values(), ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", CASES)
 def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
     if lacking := unavailable_kinds().get(kind.name):
-        pytest.skip(f"this kernel lacks {lacking}")
+        pytest.skip(f"this machine lacks {lacking}")
     (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name])
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
@@ -58,8 +71,33 @@ def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
 
 
 def test_there_are_many_kinds_and_each_says_what_it_is():
-    assert len({kind.summary for kind in STATIC}) == len(STATIC) >= 30
-    assert all(kind.summary.endswith(".") for kind in STATIC)
+    ours = [kind for kind in kinds().values() if kind.suite != "netarena"]
+    assert len({kind.summary for kind in ours}) == len(ours) >= 80
+    assert all(kind.summary.endswith(".") for kind in ours)
+
+
+def test_the_docs_list_the_catalogue():
+    """To bring the page up to date, run `.venv/bin/python scripts/list_faults.py`."""
+    listed = subprocess.check_output([sys.executable, ROOT / "scripts/list_faults.py", "-"], text=True)
+    assert (ROOT / "docs/faults.md").read_text() == listed
+
+
+@pytest.mark.parametrize("size", ["small", "medium"])
+def test_every_routing_kind_finds_a_place_and_repeats_for_a_seed(size):
+    routing = [kind for kind in kinds().values() if kind.suite == "routing"]
+    placed = set()
+    for seed in range(140 if size == "small" else 28):
+        rng = Random(seed)
+        network, intent = draw_network(topologies()[seed % 7], size, rng, ("ospf", "bgp")[seed % 2])
+        for router in network.of_kind("router"):
+            assert Config.parse(router.files[PATH]).render() == router.files[PATH]
+        site = Site(network, intent, rng)
+        for kind in routing:
+            incident = kind.make(site, Random(seed))
+            assert incident == kind.make(site, Random(seed))
+            placed |= {kind.name} if incident else set()
+    assert placed == {kind.name for kind in routing} or size == "medium"
+    assert len(placed) >= 25
 
 
 @pytest.mark.parametrize("size", ["small", "medium"])

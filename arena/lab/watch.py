@@ -1,0 +1,52 @@
+"""Notices any change to a node's kernel configuration, even one that a protocol will feel only later."""
+
+import os
+import socket
+from contextlib import suppress
+
+from arena.lab import linux
+from arena.lab.namespace import Namespace
+from arena.lab.netlink import NETLINK_NETFILTER, pending
+
+# Links, queues, IPv4 addresses, routes and rules, and next hops. Neighbours come and go with every packet.
+_ROUTE_GROUPS = 0x1 | 0x8 | 0x10 | 0x40 | 0x80 | 1 << 31
+_NFTABLES_GROUP = 1 << 6
+_NETLINK_XFRM, _XFRM_GROUPS = 6, 0x4 | 0x8
+
+
+class Watch:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._channels = []
+        for protocol, groups in (
+            (socket.NETLINK_ROUTE, _ROUTE_GROUPS),
+            (NETLINK_NETFILTER, _NFTABLES_GROUP),
+            (_NETLINK_XFRM, _XFRM_GROUPS),
+        ):
+            with suppress(OSError):  # a kernel without IPsec has no such changes either
+                channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)
+                channel.bind((0, groups))
+                self._channels.append(channel)
+        self._settings = self._read_settings()
+
+    def had_events(self) -> bool:
+        """Since the last call."""
+        return sum(map(pending, self._channels)) > 0
+
+    def _read_settings(self) -> list[object]:
+        """What changes without an event."""
+        found: list[object] = [self._namespace.netlink.pinned_neighbours()]
+        with self._namespace.entered():
+            for folder, _, names in os.walk("/proc/sys/net/ipv4"):
+                for name in names:
+                    with suppress(OSError):
+                        descriptor = os.open(f"{folder}/{name}", os.O_RDWR)  # only what an agent could write
+                        try:
+                            found.append(linux.reread(descriptor))
+                        finally:
+                            os.close(descriptor)
+        return found
+
+    def settings_changed(self) -> bool:
+        before, self._settings = self._settings, self._read_settings()
+        return before != self._settings
