@@ -29,6 +29,7 @@ def ring(protocol):
         if len(found) == 3 and is_plain:
             deaf = "sysctl net.ipv4.icmp_echo_ignore_all="
             return task_of(network, intent, fault("h1", f"{deaf}1", f"{deaf}0"))
+    raise LookupError(protocol)
 
 
 def dropping(interface, match):
