@@ -1,17 +1,23 @@
 """From a seed to gated tasks. Task 7 is the same in a draw of 10 and of 1,000."""
 
+import os
 import secrets
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
 
+from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
 from arena.faults.catalogue import Kind, kinds
-from arena.gates import prove, unavailable_kinds
+from arena.gates import prove
 from arena.jobs.repair import Rejected
+from arena.lab import features
 from arena.parallel import in_order
+from arena.plugged import find_kind
 from arena.settings import MAX_TASKS, DrawSettings
 from arena.suites import SUITES
+from arena.suites.topology import choose_topology
 from arena.task import Task
 
 _ATTEMPTS = 200
@@ -27,22 +33,22 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
     if settings.suite not in SUITES:
         raise unknown("suite", settings.suite, SUITES)
     suite = SUITES[settings.suite]
-    if settings.topology is not None and settings.topology not in suite.topologies:
-        raise unknown(f"{settings.suite} topology", settings.topology, suite.topologies)
     if (settings.faults or 1) > len(suite.fault_count_weights):
         raise InputError(f"a {settings.suite} task has at most {len(suite.fault_count_weights)} faults")
     named = []
     for name in settings.kinds:
         # NetArena's type stands for all of its methods.
         matches = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
+        if plugged := find_kind(name):
+            matches = [plugged]
         if not matches:
-            raise unknown("fault", name, kinds())
+            raise unknown("fault", name, [*kinds(), *entrypoints.installed(entrypoints.FAULTS)])
         if matches[0].suite != settings.suite:
             raise InputError(f"the fault {name} belongs to another suite; add --suite {matches[0].suite}")
         named += matches
-    return [
-        kind for kind in kinds().values() if kind.suite == settings.suite and (kind in named or not named)
-    ]
+    # A plug-in's kind is drawn only by name, so that installing one changes no seed's tasks.
+    known = kinds() | {kind.name: kind for kind in sorted(named, key=lambda kind: kind.name)}
+    return [kind for kind in known.values() if kind.suite == settings.suite and (kind in named or not named)]
 
 
 class Draw:
@@ -53,13 +59,28 @@ class Draw:
             raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
         if not 1 <= len(seed) <= 200 or not seed.isprintable():
             raise InputError("a seed must be a number, or up to 200 printable characters")
-        self.seed, self.count, self.settings = seed, count, settings
+        self.seed, self.count = seed, count
         wanted = _wanted_kinds(settings)
-        self.unavailable = {name: why for name, why in unavailable_kinds().items() if kinds()[name] in wanted}
+        self.settings, self.remarks, self._sources = choose_topology(settings)
+        if plugged := {kind.name: kind.theme for kind in wanted if kind.name not in kinds()}:
+            self._sources["fault_plugins"] = plugged
+        needs = {kind.name: sorted(features.missing().intersection(kind.needs)) for kind in wanted}
+        self.unavailable = {name: ", ".join(lacking) for name, lacking in needs.items() if lacking}
         self.kinds = [kind for kind in wanted if kind.name not in self.unavailable]
         if not self.kinds:
             name, lacking = next(iter(self.unavailable.items()))
             raise ArenaError(f"{name} needs {lacking}, which this machine lacks; run `arena doctor`")
+
+    @property
+    def origin(self) -> dict[str, object]:
+        """For run.json. It gives the tasks away."""
+        return {
+            "seed": self.seed,
+            "draw": self.settings.model_dump(),
+            **self._sources,
+            "kinds": [kind.name for kind in self.kinds],
+            "unavailable": self.unavailable,
+        }
 
     def run(
         self, workers: int | None = None, tick: Callable[[], None] = lambda: None
@@ -101,11 +122,14 @@ def generate(
     tasks: int = 1,
     *,
     suite: str = "static",
-    topology: str | None = None,
+    topology: str | os.PathLike[str] | None = None,
     size: str = "small",
     faults: int | None = None,
     kinds: Sequence[str] = (),
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
     settings = DrawSettings(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
-    return Draw(fresh_seed() if seed is None else str(seed), tasks, settings).run()[0]
+    draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)
+    for remark in draw.remarks:
+        warnings.warn(remark, stacklevel=2)
+    return draw.run()[0]

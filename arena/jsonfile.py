@@ -10,7 +10,7 @@ from arena.errors import InputError
 _BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined with `cat` may have a BOM in the middle
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     too_large = InputError(f"{path} is larger than {limit // 2**20} MiB; split it")
     try:
         if path.stat().st_size > limit:
@@ -21,6 +21,14 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > limit:
         raise too_large
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    return decoded(read_bytes(path, limit), path)
+
+
+def decoded(data: bytes, path: Path) -> str:
     try:
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
@@ -37,8 +45,12 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def read_values(path: Path, limit: int) -> Iterator[tuple[str, object]]:
+    return values_in(read_text(path, limit), path)
+
+
+def values_in(text: str, path: Path) -> Iterator[tuple[str, object]]:
     """Each top-level value, or each item of a top-level list, with words that say where it stands."""
-    text, decoder = read_text(path, limit), json.JSONDecoder(object_pairs_hook=_without_repeats)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     end, line, counted = 0, 1, 0
     while (blank := _BLANK.match(text, end)) and (start := blank.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from arena.archive import EPISODES, TASKS, Entrant, StoredRun
 from arena.errors import InputError
+from arena.filespec import relocated
 from arena.runsettings import Entry, RunSettings, flag
 from arena.scoring.verdicts import SCORER
 from arena.specs import Contestant
@@ -25,6 +26,7 @@ class Progress(NamedTuple):
 def options_of(settings: RunSettings) -> dict[str, Any]:
     """As run.json keeps them."""
     kept = settings.model_dump(mode="json", exclude={"agents", "out"})
+    kept["topology"] = settings.topology and relocated(settings.topology, lambda file: Path(file).resolve())
     return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
 
 

@@ -3,12 +3,14 @@
 import os
 import re
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue, field_validator
 
 from arena.errors import InputError, unknown
+from arena.filespec import relocated
 from arena.jsonfile import read_text
 from arena.protocol import Frozen
 from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
@@ -122,6 +124,8 @@ def read_config(path: Path) -> dict[str, Any]:
                 raise InputError(f"{key} cannot be {str(value).lower()}")  # pydantic would read 1 or 0
             if key in ("task_file", "out") and isinstance(value, str):
                 values[key] = _located(path.parent, value)
+            if key == "topology" and isinstance(value, str):
+                values[key] = relocated(value, partial(_located, path.parent))
         settings = RunSettings(**values)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -1,14 +1,20 @@
 """The options of a draw and of an episode, each as one frozen object."""
 
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from arena.errors import InputError, explain
 from arena.protocol import Frozen
 
 MAX_TASKS = 100_000
 MAX_FAULTS = 5
+
+
+def _a_path_is_its_text(value: object) -> object:
+    return str(Path(value).absolute()) if isinstance(value, PathLike) else value
 
 
 class Settings(Frozen):
@@ -32,7 +38,7 @@ class DrawSettings(Settings):
     """What to draw tasks from. What is None or empty is left to the seed."""
 
     suite: str = "static"
-    topology: str | None = None
+    topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
     size: Literal["small", "medium", "large"] = "small"
     faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None
     kinds: tuple[str, ...] = ()

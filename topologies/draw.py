@@ -1,16 +1,25 @@
-"""A random healthy network of a given family and size, with its intent."""
+"""A random healthy network of a given family and size, or from a file, with its intent."""
 
+from collections.abc import Mapping
+from os import PathLike
 from random import Random
 
+from arena.errors import InputError
+from arena.filespec import names_a_file
 from arena.topologies.families import FAMILIES
+from arena.topologies.files.fitting import Fitted, with_lans
+from arena.topologies.files.flows import enforcing
+from arena.topologies.files.reading import TopologyFile
+from arena.topologies.files.sketch import Sketch
+from arena.topologies.firewall import Firewall
 from arena.topologies.intent import Intent
-from arena.topologies.layout import Layout
+from arena.topologies.layout import Layout, Wiring
 from arena.topologies.network import Network, Node, Route
 from arena.topologies.oddities import with_oddities
+from arena.topologies.paths import Paths, covers
 from arena.topologies.policy import Policy
 from arena.topologies.protocols import Design
 from arena.topologies.routing import static_routes
-from arena.topologies.values import DEFAULT
 
 # The ranges of nodes in all, and of routers among them.
 SIZES = {"small": ((10, 12), (3, 5)), "medium": ((28, 32), (7, 10)), "large": ((95, 105), (18, 28))}
@@ -21,43 +30,84 @@ _ROUTER = {
 }
 
 
-def draw_network(family: str, size: str, rng: Random, protocol: str | None = None) -> tuple[Network, Intent]:
-    """With static routes, or with the protocol "ospf" or "bgp"."""
+def draw_network(
+    family: str | PathLike[str], size: str, rng: Random, protocol: str | None = None
+) -> tuple[Network, Intent]:
+    """From a family or a file. With static routes, or with the protocol "ospf" or "bgp"."""
     total, routers = (rng.randint(*bounds) for bounds in SIZES[size])
+    if not isinstance(family, str) or names_a_file(family):
+        return _from_file(TopologyFile.read(family), total - routers, rng, protocol)
     backbone = FAMILIES[family](routers, rng)
     layout = Layout(backbone, total, rng)
-    design = Design(layout, rng) if protocol else None
-    if design:
-        design.ospf() if protocol == "ospf" else design.bgp()
-    routes = {name: [] for name in layout.routers} if design else static_routes(layout, rng)
+    design = _design(layout, protocol, rng)
+    routes = {} if design else static_routes(layout, rng)
     policy = Policy(layout, rng)
-    firewalls = policy.firewalls()
-    lan_of = {host: lan for lan in layout.lans for host in lan.hosts}
+    name = f"{family}/{backbone.variant}" if backbone.variant else family
+    return _assembled(name, layout, design, routes, policy.firewalls(), rng), policy.intent
 
+
+def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None) -> tuple[Network, Intent]:
+    plan = file.plan
+    sketch = plan.under_protocols if protocol else plan.sketch
+    layout = Fitted(sketch if plan.has_hosts else with_lans(sketch, added, rng), rng)
+    design = _design(layout, protocol, rng)
+    # Whether the file's routes and the added ones make a loop must not depend on the seed.
+    is_routed = any(sketch.machines[router].routes for router in layout.routers)
+    routes = {} if design else static_routes(layout, Random(0) if is_routed else rng)
+    policy = Policy(layout, rng)
+    intent = plan.intent or policy.intent
+    firewalls = policy.firewalls() if layout.is_zoned and not plan.intent else enforcing(intent, layout, rng)
+    network = _assembled(f"file/{file.name:.90}", layout, design, routes, firewalls, rng)
+    if is_routed:
+        _check_routes(sketch, network)
+    return network, intent
+
+
+def _check_routes(sketch: Sketch, network: Network) -> None:
+    paths = Paths(network)
+    for router in sketch.of_kind("router"):
+        for host in network.of_kind("host"):
+            given = [route for route in sketch.machines[router].routes if covers(route.prefix, host.ip)]
+            if given and not paths.path(router, host.name):
+                raise InputError(
+                    f"{given[0].where}: by the route of {sketch.machines[router].title} to "
+                    f"{given[0].prefix}, packets for {host.name} ({host.ip}) go round in a loop"
+                )
+
+
+def _design(layout: Wiring, protocol: str | None, rng: Random) -> Design | None:
+    if not protocol:
+        return None
+    design = Design(layout, rng)
+    design.ospf() if protocol == "ospf" else design.bgp()
+    return design
+
+
+def _assembled(
+    family: str,
+    layout: Wiring,
+    design: Design | None,
+    routes: Mapping[str, list[Route]],
+    firewalls: Mapping[str, Firewall],
+    rng: Random,
+) -> Network:
     def node(name: str) -> Node:
-        ports, firewall = tuple(layout.ports[name]), firewalls.get(name)
-        if name in routes and design:
-            return design.running(
-                Node(name=name, kind="router", interfaces=ports, sysctls=_ROUTER, firewall=firewall)
-            )
-        if name in routes:
-            table = tuple(routes[name])
-            return Node(
-                name=name, kind="router", interfaces=ports, routes=table, sysctls=_ROUTER, firewall=firewall
-            )
-        if lan := lan_of.get(name):
-            table = (Route(prefix=DEFAULT, via=lan.gateway, dev=ports[0].name),)
-            return Node(
-                name=name, kind="host", role=lan.role, interfaces=ports, routes=table, firewall=firewall
-            )
-        return Node(name=name, kind="switch", interfaces=ports)
+        is_router = layout.kinds[name] == "router"
+        plain = Node(
+            name=name,
+            kind=layout.kinds[name],
+            role=layout.roles.get(name),
+            interfaces=tuple(layout.ports[name]),
+            routes=tuple(routes.get(name, layout.routes[name])),
+            sysctls=_ROUTER if is_router else {},
+            firewall=firewalls.get(name),
+        )
+        return design.running(plain) if design and is_router else plain
 
     retired = [layout.unused_subnet() for _ in range(8)]
-    names = sorted(layout.ports, key=lambda name: ("rsh".index(name[0]), int(name[1:])))
-    network = Network(
-        family=f"{family}/{backbone.variant}" if backbone.variant else family,
-        nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in names),
+    return Network(
+        family=family,
+        nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in layout.kinds),
         links=tuple(layout.links),
         adjacencies=tuple(design.adjacencies) if design else (),
     )
-    return network, policy.intent

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import networkx as nx
 import topohub
 
+from arena import entrypoints
+
 
 class Backbone(NamedTuple):
     graph: nx.Graph
@@ -17,7 +19,39 @@ class Backbone(NamedTuple):
 
 
 Family = Callable[[int, Random], Backbone]
-FAMILIES: dict[str, Family] = {}
+_MOST_ROUTERS = 60  # of a plug-in's graph
+
+
+class _Families(dict[str, Family]):
+    """A plug-in's family is found by name but never listed, so installing one changes no seed's tasks."""
+
+    def __missing__(self, name: str) -> Family:
+        return _plugged(name)
+
+
+FAMILIES = _Families()
+
+
+@cache
+def _plugged(name: str) -> Family:
+    if not (plugin := entrypoints.find(entrypoints.FAMILIES, name, FAMILIES)):
+        raise KeyError(name)
+    function = plugin.load()
+
+    def shape(routers: int, rng: Random) -> Backbone:
+        with plugin.blamed("failed"):
+            drawn = function(routers, rng)
+        if not isinstance(drawn, nx.Graph) or not 2 <= len(drawn) <= _MOST_ROUTERS:
+            raise plugin.broken(f"must return a networkx graph of 2 to {_MOST_ROUTERS} routers")
+        number = {node: at for at, node in enumerate(drawn)}
+        graph = nx.empty_graph(len(drawn))
+        graph.add_edges_from((number[a], number[b]) for a, b in drawn.edges() if a != b)
+        if not nx.is_connected(graph):
+            raise plugin.broken("returned a graph that is not connected")
+        return Backbone(graph)
+
+    shape.__doc__ = entrypoints.summary_of(function)
+    return shape
 
 
 def family(shape: Family) -> Family:

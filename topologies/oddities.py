@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 from random import Random
 
 from arena.topologies.firewall import Chain, Firewall, Hook, Rule
-from arena.topologies.layout import Layout
+from arena.topologies.layout import Wiring
 from arena.topologies.network import Neighbour, Node, PolicyRule, Route
 from arena.topologies.policy import BACKENDS
 
@@ -31,7 +31,7 @@ def _with_unused_rules(node: Node, retired: str, rng: Random) -> Firewall:
     return firewall.with_chain(Chain(hook=hook, policy=chain.policy, rules=tuple(rules)))
 
 
-def with_oddities(node: Node, layout: Layout, retired: list[str], rng: Random) -> Node:
+def with_oddities(node: Node, layout: Wiring, retired: list[str], rng: Random) -> Node:
     """`retired` are subnets of the site's block on which nothing lives."""
     chance = 0.4 if node.kind == "router" else 0.12
     changes: dict[str, object] = {}

@@ -65,5 +65,7 @@ class Paths:
         return Hop(node, node.interface(route.dev), route, *self.owners[route.via])
 
     def free_addresses(self, port: Interface) -> list[str]:
-        hosts: list[IPv4Address] = list(IPv4Network(port.subnet).hosts())
+        """Near the interface's own, since a file's subnet may have millions."""
+        length = max(24, IPv4Network(port.subnet).prefixlen)
+        hosts: list[IPv4Address] = list(IPv4Network((port.ip, length), strict=False).hosts())
         return [str(address) for address in hosts if str(address) not in self.owners]

@@ -5,7 +5,7 @@ from random import Random
 from arena.protocol import Transport
 from arena.topologies.firewall import Backend, Chain, Firewall, Rule
 from arena.topologies.intent import Intent, Promise
-from arena.topologies.layout import ROLES, Layout
+from arena.topologies.layout import ROLES, Wiring
 from arena.topologies.network import MTU
 
 BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
@@ -15,12 +15,14 @@ _ESTABLISHED = Rule(action="accept", established=True)
 class Policy:
     """Guests reach one public service and no other on the servers. One more is for servers alone."""
 
-    def __init__(self, layout: Layout, rng: Random) -> None:
+    def __init__(self, layout: Wiring, rng: Random) -> None:
         self._layout, self._rng = layout, rng
         self._lans = {role: [lan for lan in layout.lans if lan.role == role] for role in ROLES}
-        servers, guests, staff = (
-            tuple(host for lan in self._lans[role] for host in lan.hosts) for role in ROLES
-        )
+        # A file may give other roles, which count as staff, or no servers, and then nothing is kept apart.
+        roles = {host: role if role in ROLES else "staff" for host, role in layout.roles.items()}
+        if "servers" not in roles.values():
+            roles = dict.fromkeys(roles, "servers")
+        servers, guests, staff = (tuple(host for host in roles if roles[host] == role) for role in ROLES)
 
         def service(protocol: Transport, ports: tuple[int, ...], size: int = 84) -> Promise:
             server, port = rng.choice(servers), rng.choice(ports)
@@ -38,18 +40,17 @@ class Policy:
         self._private = also(service("tcp", (3306, 5432, 6379)), servers, "reachable")
         self._services = [self._public, *internal]
         trusted = servers + staff
-        self.intent = Intent(
-            promises=(
-                Promise(sources=trusted, destinations=trusted + guests),
-                Promise(sources=guests, destinations=staff + guests),
-                Promise(sources=trusted + guests, destinations=(rng.choice(staff),), size=MTU),
-                *self._services,
-                *([self._private] if len(servers) > 1 else []),
-                Promise(sources=guests, destinations=servers, expected="blocked"),
-                *(also(promise, guests, "blocked") for promise in internal[:2]),
-                also(self._private, staff + guests, "blocked"),
-            )
+        promises = (
+            Promise(sources=trusted, destinations=trusted + guests),
+            Promise(sources=guests, destinations=staff + guests),
+            Promise(sources=trusted + guests, destinations=(rng.choice(staff or servers),), size=MTU),
+            *self._services,
+            *([self._private] if len(servers) > 1 else []),
+            Promise(sources=guests, destinations=servers, expected="blocked"),
+            *(also(promise, guests, "blocked") for promise in internal[:2]),
+            also(self._private, staff + guests, "blocked"),
         )
+        self.intent = Intent(promises=tuple(each for each in promises if each.sources and each.destinations))
 
     def firewalls(self) -> dict[str, Firewall]:
         rng = self._rng

@@ -13,7 +13,7 @@ import networkx as nx
 
 from arena.topologies.firewall import Firewall, Rule
 from arena.topologies.frr import UNICAST, Config, files
-from arena.topologies.layout import Layout
+from arena.topologies.layout import Wiring
 from arena.topologies.network import Adjacency, End, Link, Node
 
 OSPF = ("router ospf",)
@@ -22,7 +22,7 @@ _OSPF_TIMERS = ("timers throttle spf 0 10 100", "timers throttle lsa all 0", "ti
 
 
 class Design:
-    def __init__(self, layout: Layout, rng: Random) -> None:
+    def __init__(self, layout: Wiring, rng: Random) -> None:
         self._layout, self._rng = layout, rng
         self.configs: dict[str, Config] = defaultdict(Config)
         self.adjacencies: list[Adjacency] = []

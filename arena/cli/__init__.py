@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from arena.cli import audit, export, inventory, play, report, run, serve_a2a, serve_mcp, show, tasks
+from arena.cli import audit, draw, export, inventory, play, report, run, serve_a2a, serve_mcp, show, tasks
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
+app.command()(draw.draw)
+app.command()(draw.schema)
 app.command()(report.report)
 app.command()(show.show)
 app.command()(export.export)

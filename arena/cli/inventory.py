@@ -1,28 +1,48 @@
 """`arena list` and `arena doctor`: what the arena has, and what this machine has."""
 
 import json
-from typing import Annotated
+from collections.abc import Callable, Container
+from typing import Annotated, TypeVar
 
 import typer
 
 from arena.cli import options
-from arena.errors import ArenaError, unknown
+from arena.errors import ArenaError, InputError, unknown
 
+T = TypeVar("T")
 Rows = list[dict[str, str]]
 
 
-def _faults() -> Rows:
-    from arena.faults.catalogue import kinds
+def _plugged(group: str, built_in: Container[str], load: Callable[[str], T]) -> dict[str, T]:
+    """One that is broken is named, and hides no other."""
+    from arena import entrypoints
+    from arena.cli.console import remark
 
-    return [
-        {"name": k.name, "suite": k.suite, "theme": k.theme, "summary": k.summary} for k in kinds().values()
-    ]
+    found = {}
+    for name in entrypoints.installed(group):
+        try:
+            entrypoints.find(group, name, built_in)
+            found[name] = load(name)
+        except InputError as error:
+            remark(f"left out: {error}")
+    return found
+
+
+def _faults() -> Rows:
+    from arena import entrypoints
+    from arena.faults.catalogue import kinds
+    from arena.plugged import find_kind
+
+    every = [*kinds().values(), *_plugged(entrypoints.FAULTS, kinds(), find_kind).values()]
+    return [{"name": k.name, "suite": k.suite, "theme": k.theme, "summary": k.summary} for k in every if k]
 
 
 def _topologies() -> Rows:
+    from arena import entrypoints
     from arena.topologies.families import FAMILIES
 
-    return [{"name": name, "summary": str(shape.__doc__)} for name, shape in FAMILIES.items()]
+    every = FAMILIES | _plugged(entrypoints.FAMILIES, FAMILIES, FAMILIES.__getitem__)
+    return [{"name": name, "summary": str(shape.__doc__)} for name, shape in every.items()]
 
 
 def _suites() -> Rows:

@@ -15,7 +15,13 @@ def option(help: str, metavar: str, *names: str, **limits: Any) -> Any:
 Tasks = Annotated[int | None, option(f"How many tasks to draw (default {DEFAULT_TASKS}).", "N", min=1)]
 Seed = Annotated[str | None, option("A number or any text (default: a fresh one, printed).", "S")]
 Suite = Annotated[str | None, option("One of `arena list suites` (default: static).", "NAME")]
-Topology = Annotated[str | None, option("One of `arena list topologies` (default: any).", "FAMILY")]
+Topology = Annotated[
+    str | None,
+    option(
+        "One of `arena list topologies` (default: any), or a YAML, JSON, GraphML, GML or Mininet file.",
+        "FAMILY|FILE",
+    ),
+]
 Size = Annotated[str | None, option("About 10 (the default), 30 or 100 nodes.", "small|medium|large")]
 Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
 Kinds = Annotated[

@@ -24,20 +24,15 @@ def draw_tasks(
 
     seed = generation.fresh_seed() if seed is None else seed
     draw = generation.Draw(seed, count or options.DEFAULT_TASKS, settings)
-    remark(f"seed {seed}")
+    for line in (*draw.remarks, f"seed {seed}"):
+        remark(line)
     for kind, lacking in draw.unavailable.items():
         remark(f"unavailable here: {kind}, which needs {lacking}")
     with progress("tasks", draw.count) as tick:
         tasks, replaced = draw.run(workers, tick)
     for reason, number in replaced.items():
         remark(f"replaced {number} draw{'s' * (number > 1)}: {reason}")
-    return tasks, {
-        "seed": seed,
-        "draw": draw.settings.model_dump(),
-        "kinds": [kind.name for kind in draw.kinds],
-        "unavailable": draw.unavailable,
-        "replaced": replaced,
-    }
+    return tasks, draw.origin | {"replaced": replaced}
 
 
 def check_file(path: Path, first: int | None, workers: int | None) -> list["Checked"]:

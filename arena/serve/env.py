@@ -68,6 +68,8 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         self._settings, self._name = EpisodeSettings(**options), name
         self._book = None if out is None else Logbook(Path(out), name, "gym", self._settings)
         self._source = Draw(fresh_seed(), 1, DrawSettings(**drawing)) if tasks is None else _listed(tasks)
+        for remark in self._source.remarks if isinstance(self._source, Draw) else ():
+            warnings.warn(remark, stacklevel=2)
         self._drawn = 0
         self._open: tuple[Task, Episode] | None = None
         self._paid = 0.0

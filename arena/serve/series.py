@@ -33,7 +33,7 @@ class Series:
         self._supply = (
             Stored(settings.task_file, settings.tasks, self._remark)
             if settings.task_file
-            else Drawn(settings.seed, settings.tasks or default_tasks, settings.draw)
+            else Drawn(settings.seed, settings.tasks or default_tasks, settings.draw, self._remark)
         )
         self.task: Task | None = None  # from its first attempt to its last
         self.episode: Episode | None = None  # while it is open

@@ -12,8 +12,12 @@ from arena.task import Task
 
 
 class Drawn:
-    def __init__(self, seed: str | None, count: int, settings: DrawSettings) -> None:
+    def __init__(
+        self, seed: str | None, count: int, settings: DrawSettings, remark: Callable[[str], None]
+    ) -> None:
         self._draw = Draw(fresh_seed() if seed is None else seed, count, settings)
+        for line in self._draw.remarks:
+            remark(line)
         self._replaced: Counter[str] = Counter()
         self._taken = 0
         self.planned = count
@@ -28,14 +32,7 @@ class Drawn:
 
     @property
     def origin(self) -> dict[str, object]:
-        """For run.json. It gives the tasks away."""
-        return {
-            "seed": self._draw.seed,
-            "draw": self._draw.settings.model_dump(),
-            "kinds": [kind.name for kind in self._draw.kinds],
-            "unavailable": self._draw.unavailable,
-            "replaced": dict(self._replaced.most_common()),
-        }
+        return self._draw.origin | {"replaced": dict(self._replaced.most_common())}
 
 
 class Stored:

@@ -108,8 +108,7 @@ def _from_suite(config: Config, seed: str) -> Queries:
             raise Rejected(str(error).partition(";")[0]) from None
         return Query(task, json.loads(task.to_json()), list(replaced.elements()))
 
-    origin = {"seed": seed, "draw": draw.settings.model_dump(), "kinds": [kind.name for kind in draw.kinds]}
-    return Queries(draw.count, make, {**origin, "unavailable": draw.unavailable})
+    return Queries(draw.count, make, draw.origin)
 
 
 def _from_file(path: Path, name: str) -> Queries:

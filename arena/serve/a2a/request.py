@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from arena.agents.a2a_prompt import PromptType
 from arena.errors import InputError, explain, unknown
+from arena.filespec import names_a_file
 from arena.netarena_file import MAX_HOSTS
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.suites import SUITES
@@ -50,6 +51,14 @@ class Config(BaseModel):
         # A data part makes every number a float, which holds a whole one only so far.
         is_whole = type(seed) is float and seed.is_integer() and abs(seed) < 2**53
         return f"{seed:.0f}" if is_whole else str(seed) if type(seed) is int else seed
+
+    @field_validator("topology")
+    @classmethod
+    def _names_no_file(cls, topology: str | None) -> str | None:
+        # A client must not make the server read a file, and a Mininet one would be run.
+        if topology is not None and names_a_file(topology):
+            raise ValueError("a request takes the name of a family, and never a file")
+        return topology
 
     @model_validator(mode="after")
     def _fits_its_suite(self) -> Self:

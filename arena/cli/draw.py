@@ -1,0 +1,91 @@
+"""`arena draw` and `arena schema`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from arena.cli import options
+from arena.cli.options import option
+from arena.errors import InputError
+
+if TYPE_CHECKING:
+    from arena.task import Task
+
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+def _stored(source: Path, wanted: str | None) -> "Task":
+    from arena import taskfile
+    from arena.archive import StoredRun
+    from arena.cli.console import remark
+
+    if source.suffix.lower() in (".yaml", ".yml", ".gml", ".graphml", ".xml") or ".py:" in source.name:
+        raise InputError(f"{source} holds no tasks; for a topology file, give --topology {source}")
+    is_run = source.is_dir()
+    tasks = StoredRun(source).tasks() if is_run else (entry.task for entry, _ in taskfile.each_entry(source))
+    number = 0
+    for number, task in enumerate(tasks, start=1):
+        if wanted is None:
+            remark("drawing the first task; --task chooses another")
+        if wanted in (None, task.id, str(number)):
+            return task
+    missing = f"no task {wanted!r:.70}; give its id, or a number from 1 to {number}" if number else "no task"
+    raise InputError(f"{source} has {missing}")
+
+
+def _drawn(seed: str | None, wanted: str, chosen: dict[str, Any]) -> "Task":
+    """Through the gates, since they decide which draw a run of this seed plays."""
+    from arena.cli.console import remark
+    from arena.generation import Draw, fresh_seed
+    from arena.settings import MAX_TASKS, DrawSettings
+
+    if not (wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= MAX_TASKS):
+        raise InputError(f"without a task file or run folder, --task is a number from 1 to {MAX_TASKS}")
+    draw = Draw(fresh_seed() if seed is None else seed, int(wanted), DrawSettings(**chosen))
+    for line in (*draw.remarks, f"seed {draw.seed}"):
+        remark(line)
+    return draw.task(int(wanted) - 1)[0]
+
+
+def draw(
+    out: Annotated[Path, option("A new .png, .svg or .pdf file.", "FILE")],
+    source: Annotated[
+        Path | None,
+        typer.Argument(help="A task file or a run folder (default: draw a task).", metavar="[FILE|DIR]"),
+    ] = None,
+    task: Annotated[str | None, option("Its number, from 1 (the default), or its id.", "N|ID")] = None,
+    show_faults: Annotated[
+        bool, typer.Option("--show-faults", help="Mark the faults, which gives the task away.")
+    ] = False,
+    seed: options.Seed = None,
+    suite: options.Suite = None,
+    topology: options.Topology = None,
+    size: options.Size = None,
+    faults: options.Faults = None,
+    kinds: options.Kinds = None,
+) -> None:
+    """Picture a task's network."""
+    from arena import store
+    from arena.runsettings import flag
+
+    if out.suffix.lower() not in _FORMATS:
+        raise InputError(f"--out must end in one of {', '.join(_FORMATS)}, and {out} does not")
+    store.check_new_file(out)
+    chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
+    if source and (drawing := options.given(seed=seed) | chosen):
+        raise InputError(f"{flag(min(drawing))} is for a new task, and cannot be used with {source}")
+    found = _stored(source, task) if source else _drawn(seed, "1" if task is None else task, chosen)
+
+    from arena.picture.figure import render
+
+    store.write_new_file(out, [render(found, show_faults, out.suffix.lower().removeprefix("."))])
+    print(f"wrote {out}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a topology file."""
+    from arena.topologies.files import document
+
+    print(json.dumps(document.schema(), indent=2))

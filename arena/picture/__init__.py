@@ -1,0 +1,1 @@
+"""A network as a picture: `placement` finds room for each node, and `figure` draws it."""

@@ -1,0 +1,177 @@
+"""Our own format, in YAML or JSON. Its JSON Schema is generated from these models."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from arena.errors import InputError, explain
+from arena.protocol import Expectation, Transport
+from arena.topologies.files.sketch import (
+    MAX_LINKS,
+    MAX_NODES,
+    Cable,
+    GivenFlow,
+    GivenRoute,
+    Kind,
+    Machine,
+    Plug,
+    Sketch,
+    check_size,
+    quoted,
+)
+from arena.topologies.files.yamltree import Steps
+from arena.topologies.intent import PING_SIZE
+from arena.topologies.network import MTU
+from arena.topologies.values import DEFAULT
+
+_MOST_FLOWS, _MOST_ROUTES = 1000, 500
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):  # pydantic would read 1 or 0
+        raise ValueError("must be a number")
+    return value
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _short_for(key: str, schema: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict) else {key: value}, json_schema_input_type=schema
+    )
+
+
+_Number, _AnyCase = BeforeValidator(_no_truth_value), BeforeValidator(_folded)
+Text = Annotated[str, Field(min_length=1, max_length=200)]
+Group = Annotated[
+    list[Text],
+    Field(min_length=1, max_length=MAX_NODES),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
+    ),
+]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError("must be a mapping of keys to values")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class Route(_Part):
+    """A static route. It is obeyed, and routes to whatever it does not cover are added."""
+
+    to: Text = Field(description="A prefix such as 10.2.0.0/24, or `default`.")
+    via: Text = Field(description="The address or the name of a router on one of the node's subnets.")
+    metric: Annotated[int, Field(ge=0, lt=2**32), _Number] = 0
+
+
+class Node(_Part):
+    """A machine."""
+
+    kind: Annotated[Kind, _AnyCase]
+    role: Text | None = Field(None, description="A host's group: servers, staff, guests or your own word.")
+    address: Text | None = Field(None, description="Of its first interface, such as 10.1.0.10/24.")
+    gateway: Text | None = Field(None, description="Short for a default route via this address or router.")
+    routes: list[Route] = Field([], max_length=_MOST_ROUTES)
+
+
+class End(_Part):
+    """One end of a link."""
+
+    node: Text
+    interface: Text | None = Field(None, description="Its name, which must end in a digit.")
+    address: Text | None = Field(None, description="With the prefix length, such as 10.0.0.1/30.")
+
+
+class Flow(_Part):
+    """Traffic that must work or be blocked, from each source to each destination."""
+
+    sources: Group = Field(alias="from", description="Hosts or roles, or `all`.")
+    destinations: Group = Field(alias="to", description="Hosts or roles, or `all`.")
+    protocol: Annotated[Transport, _AnyCase] = "icmp"
+    port: Annotated[int, Field(ge=1, le=65535), _Number] | None = Field(None, description="For tcp and udp.")
+    size: Annotated[int, Field(ge=PING_SIZE, le=MTU)] = Field(PING_SIZE, description="Of the IP packet.")
+    expected: Annotated[Expectation, _AnyCase] = "reachable"
+
+    @model_validator(mode="after")
+    def _has_a_port_if_it_can(self) -> Self:
+        if (self.port is None) != (self.protocol == "icmp"):
+            raise ValueError("protocol tcp or udp needs a port, and icmp takes none")
+        return self
+
+
+def _two_ends(link: object) -> object:
+    if not isinstance(link, list) or len(link) != 2:
+        raise ValueError("a link is a list of its two ends, such as [r1, s1]")
+    return link
+
+
+_End = Annotated[End, _short_for("node", str | int | End)]
+
+
+class Topology(_Part):
+    """A network for netfault-arena's `--topology FILE`."""
+
+    schema_: str | None = Field(None, alias="$schema", description="For editors.")
+    format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    nodes: dict[Text, Annotated[Node, _short_for("kind", Kind | Node)]] = Field(
+        min_length=1, max_length=MAX_NODES, description="By name. A kind alone is short for {kind: ...}."
+    )
+    links: list[Annotated[tuple[_End, _End], BeforeValidator(_two_ends)]] = Field([], max_length=MAX_LINKS)
+    flows: list[Flow] | None = Field(
+        None, max_length=_MOST_FLOWS, description="With a ping between all other hosts, the whole intent."
+    )
+
+
+def schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Topology.model_json_schema()}
+
+
+def sketch_of(value: object, file: str, lines: Mapping[Steps, int]) -> Sketch:
+    def line(*steps: str | int) -> str | None:
+        known = (lines[steps[:end]] for end in range(len(steps), 0, -1) if steps[:end] in lines)
+        return next((f"{file}, line {number}" for number in known), None)
+
+    def where(*steps: str | int) -> str:
+        return line(*steps) or f"{file}, {'.'.join(map(str, steps)):.100}"
+
+    if not isinstance(value, dict):
+        raise InputError(f"{file} must hold one mapping, with `nodes` and `links`")
+    parts = (value.get("nodes"), value.get("links"))
+    check_size(file, *(len(part) if isinstance(part, dict | list) else 0 for part in parts))
+    try:
+        topology = Topology.model_validate(value)
+    except ValidationError as error:
+        raise InputError(f"{line(*error.errors()[0]['loc']) or file}: {explain(error)}") from None
+    if len(topology.nodes) < len(value["nodes"]):
+        raise InputError(f"{where('nodes')}: two names differ only in the spaces around them")
+
+    sketch = Sketch(file)
+    for name, node in topology.nodes.items():
+        routes = [GivenRoute(where("nodes", name, "gateway"), DEFAULT, node.gateway)] if node.gateway else []
+        routes += [
+            GivenRoute(where("nodes", name, "routes", at), route.to, route.via, route.metric)
+            for at, route in enumerate(node.routes)
+        ]
+        sketch.machines[name] = Machine(
+            where("nodes", name), name, quoted(name), node.kind, node.role, node.address, tuple(routes)
+        )
+    for at, ends in enumerate(topology.links):
+        sketch.cables.append(Cable(where("links", at), *(Plug(e.node, e.interface, e.address) for e in ends)))
+    if topology.flows is not None:
+        sketch.flows = [
+            GivenFlow(
+                where("flows", at), (*f.sources,), (*f.destinations,), f.protocol, f.port, f.size, f.expected
+            )
+            for at, f in enumerate(topology.flows)
+        ]
+    return sketch

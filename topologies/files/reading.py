@@ -1,0 +1,78 @@
+"""Reads a topology file once, by the reader for its suffix."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Self
+
+from arena import filespec, jsonfile
+from arena.errors import InputError
+from arena.topologies.files import document, graphs, topo
+from arena.topologies.files.plan import Plan
+from arena.topologies.files.sketch import Sketch
+from arena.topologies.files.yamltree import YamlTree
+from arena.visible import visible_line
+
+MAX_BYTES = 2 * 2**20
+_SUFFIXES = (".yaml", ".yml", ".json", ".graphml", ".xml", ".gml", ".py")
+
+
+def _text(data: bytes, path: Path) -> str:
+    try:
+        return jsonfile.decoded(data, path)
+    except InputError:
+        if path.suffix.lower() not in (".gml", ".graphml", ".xml"):
+            raise
+    # GML is Latin-1 by its standard. A wrong guess costs only a name's accents, which are dropped anyway.
+    return jsonfile.decoded(data.decode("latin-1").encode(), path)
+
+
+def _sketch(data: bytes, path: Path, member: str) -> Sketch:
+    suffix, file = path.suffix.lower(), str(path)
+    if suffix == ".py":
+        return topo.from_topo(data, path, member)
+    text = _text(data, path)
+    if not text.strip():
+        raise InputError(f"{path} is empty")
+    if suffix == ".gml":
+        return graphs.from_gml(text, file)
+    if suffix in (".graphml", ".xml"):
+        return graphs.from_graphml(text, file)
+    if suffix != ".json":
+        tree = YamlTree(text, file)
+        return document.sketch_of(tree.value, file, tree.lines)
+    values = [value for _, value in jsonfile.values_in(text, path)]
+    value = values[0] if len(values) == 1 else values
+    return (
+        graphs.from_node_link(value, file)
+        if graphs.is_node_link(value)
+        else document.sketch_of(value, file, {})
+    )
+
+
+class TopologyFile(str):
+    """What the user gave for `--topology`, with what the file held then.
+
+    It goes wherever a family's name does, so a file that changes during a draw changes no task.
+    """
+
+    name: str
+    digest: str
+    plan: Plan
+
+    @classmethod
+    def read(cls, topology: str | os.PathLike[str]) -> Self:
+        if isinstance(topology, cls):
+            return topology
+        found = cls(os.fspath(topology))
+        file, member = filespec.split(found)
+        path = Path(os.path.expanduser(file))  # noqa: PTH111 (Path's raises on an unknown user)
+        if path.suffix.lower() not in _SUFFIXES or "\0" in file:
+            raise InputError(
+                f"{file!r:.200}: a topology file's name must end in one of {', '.join(_SUFFIXES)}"
+            )
+        data = jsonfile.read_bytes(path, MAX_BYTES)
+        found.name = visible_line(path.name + f":{member}" * bool(member))
+        found.digest = hashlib.sha256(data).hexdigest()
+        found.plan = Plan(_sketch(data, path, member))
+        return found
