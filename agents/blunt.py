@@ -23,7 +23,10 @@ def _reset(machine: Machine) -> str:
         )
     if machine.kind == "router":
         commands.append("sysctl -w net.ipv4.ip_forward=0 net.ipv4.ip_forward=1 net.ipv4.conf.all.rp_filter=0")
-        commands.append("systemctl restart frr >/dev/null")
+        commands.append("sysctl -w net.ipv6.conf.all.forwarding=1")
+    commands.append(
+        "for unit in frr dnsmasq controller openvswitch-switch; do systemctl restart $unit; done >/dev/null"
+    )
     if machine.gateway:
         commands.append(f"ip route replace default via {machine.gateway}")
     return f"{{ {'; '.join(commands)}; }} 2>/dev/null"

@@ -8,8 +8,10 @@ from arena.protocol import Expectation, Flow, Transport
 
 _MACHINE = re.compile(r"^- (\S+) \((host|router|switch)[^)]*\)(.*)$", re.MULTILINE)
 _CABLE = re.compile(r"^- (\S+):(\S+) -- (\S+):(\S+)$", re.MULTILINE)
-_PROMISE = re.compile(r"^- must (work|be blocked): (\w+)/?(\d*) (\d+)B from (.*) to (.*)$", re.MULTILINE)
-_LINKS = re.compile(r"an MTU of (\d+)\. A switch is the Linux bridge (\w+)")
+_PROMISE = re.compile(
+    r"^- must (work|be blocked): (icmp|tcp|udp)/?(\d*) (\d+)B from (.*) to (.*)$", re.MULTILINE
+)
+_LINKS = re.compile(r"an MTU of (\d+)\. A switch is the [\w ]+ bridge (\w+)")
 _COMPLAINT = re.compile(r"(\S+) (?:gets through to|has trouble reaching) (\S+) by ")
 
 
@@ -39,6 +41,7 @@ class Plan:
         self.complaint = (complaint[1], complaint[2]) if complaint else None  # its source and destination
 
     def flows(self) -> list[Flow]:
+        """The plain ones: single packets over IPv4, to the destination's own address."""
         found = []
         for verb, protocol, port, size, sources, destinations in self._promises:
             expected: Expectation = "reachable" if verb == "work" else "blocked"

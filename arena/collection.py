@@ -103,7 +103,7 @@ class Collection:
         played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
         for name, entrant in entrants.items():
             own = [each for agent, each in played if agent == names[name]]
-            for each in own or [terms(header.scorer, header.settings)]:
+            for each in own or [terms(header.scorer, header.settings._observing("matrix"))]:
                 self._enter(run, names[name], entrant.spec, each)
         for attempt in attempts.values():
             self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)

@@ -34,7 +34,7 @@ class Episode:
                 "an episode needs one gated task, as in the list from generate() or load_tasks()"
             )
         self._task, self._proof, self._agent = task, task.stage.proof, agent
-        self._settings = settings or EpisodeSettings()
+        self._settings = (settings or EpisodeSettings())._observing(task.observe)
         self._brief = JOBS[task.job].brief(task, self._settings)
         self._steps: list[Step] = []
         self.record: EpisodeRecord | None = None
@@ -182,6 +182,7 @@ def make_record(
         }
     )
     usage = Usage.total([turn.usage for turn in (*steps, account.closing) if turn and turn.usage])
+    settings = settings._observing(task.observe)
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

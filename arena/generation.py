@@ -35,6 +35,10 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
     suite = SUITES[settings.suite]
     if (settings.faults or 1) > len(suite.fault_count_weights):
         raise InputError(f"a {settings.suite} task has at most {len(suite.fault_count_weights)} faults")
+
+    def is_in_suite(kind: Kind) -> bool:
+        return kind.suite == settings.suite or kind.suite in suite.borrows or kind.name in suite.borrows
+
     named = []
     for name in settings.kinds:
         # NetArena's type stands for all of its methods.
@@ -43,12 +47,12 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
             matches = [plugged]
         if not matches:
             raise unknown("fault", name, [*kinds(), *entrypoints.installed(entrypoints.FAULTS)])
-        if matches[0].suite != settings.suite:
+        if not is_in_suite(matches[0]):
             raise InputError(f"the fault {name} belongs to another suite; add --suite {matches[0].suite}")
         named += matches
     # A plug-in's kind is drawn only by name, so that installing one changes no seed's tasks.
     known = kinds() | {kind.name: kind for kind in sorted(named, key=lambda kind: kind.name)}
-    return [kind for kind in known.values() if kind.suite == settings.suite and (kind in named or not named)]
+    return [kind for kind in known.values() if is_in_suite(kind) and (kind in named or not named)]
 
 
 class Draw:
@@ -94,6 +98,8 @@ class Draw:
         """Drawn once for the index, or the gates would favour tasks with few faults."""
         variety = len({kind.name.partition(":")[0] for kind in self.kinds})
         weights = SUITES[self.settings.suite].fault_count_weights[:variety]
+        if not any(weights):  # too few kinds were named for the suite's usual number
+            return variety
         return Random(f"{self.seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
 
     def task(self, index: int) -> tuple[Task, Counter[str]]:
@@ -123,12 +129,13 @@ def generate(
     *,
     suite: str = "static",
     topology: str | os.PathLike[str] | None = None,
-    size: str = "small",
+    size: str | None = None,
     faults: int | None = None,
     kinds: Sequence[str] = (),
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
-    settings = DrawSettings(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
+    sized = {} if size is None else {"size": size}
+    settings = DrawSettings(suite=suite, topology=topology, faults=faults, kinds=kinds, **sized)
     draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)
     for remark in draw.remarks:
         warnings.warn(remark, stacklevel=2)

@@ -13,8 +13,7 @@ def list_flows(flows: Iterable[Flow]) -> list[str]:
     """In the brief's form, where a line holds from each source to each destination."""
     reached: dict[tuple[str, str], list[str]] = defaultdict(list)
     for flow in flows:
-        port = "" if flow.port is None else f"/{flow.port}"
-        reached[f"{_WRONG[flow.expected]}: {flow.protocol}{port} {flow.size}B", flow.src].append(flow.dst)
+        reached[f"{_WRONG[flow.expected]}: {flow.traffic}", flow.src].append(flow.dst)
     sources: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (traffic, source), destinations in reached.items():
         sources[traffic, " ".join(destinations)].append(source)

@@ -25,14 +25,23 @@ class Flow:
 
     src: str
     dst: str
-    protocol: Transport
+    protocol: Transport | Literal["dhcp"]
     port: int | None
     size: int
     expected: Expectation
+    at: str | None = None  # the name or public address that is called, in place of the destination's own
+    ipv6: bool = False
+    count: int = 1  # packets sent back to back, none of which may be lost or late
+
+    @property
+    def traffic(self) -> str:
+        """All but its ends, as in `tcp/80 84B at www.corp.test`."""
+        text = f"{self.protocol}{'' if self.port is None else f'/{self.port}'} {self.size}B"
+        text += f" x{self.count}" if self.count > 1 else ""
+        return text + (" over IPv6" if self.ipv6 else f" at {self.at}" if self.at else "")
 
     def __str__(self) -> str:
-        port = "" if self.port is None else f"/{self.port}"
-        return f"{self.src} -> {self.dst} {self.protocol}{port} {self.size}B"
+        return f"{self.src} -> {self.dst} {self.traffic}"
 
 
 class Command(Frozen):

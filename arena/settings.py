@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -26,12 +26,18 @@ class Settings(Frozen):
 
 
 class EpisodeSettings(Settings):
-    """The limits of an episode and what the agent is shown. `max_steps=0` means no limit."""
+    """The limits of an episode and what the agent is shown. `max_steps=0` means no limit.
+
+    Without `observe`, an episode shows what its task asks for: a complaint in `hard`, or else the matrix.
+    """
 
     max_steps: Annotated[int, Field(ge=0)] = 30
     command_seconds: Annotated[float, Field(gt=0, le=600)] = 10.0
-    observe: Literal["matrix", "complaint"] = "matrix"
+    observe: Literal["matrix", "complaint"] | None = None
     stop_on_fix: bool = False
+
+    def _observing(self, usual: str) -> Self:
+        return self if self.observe else self.model_copy(update={"observe": usual})
 
 
 class DrawSettings(Settings):
@@ -39,6 +45,8 @@ class DrawSettings(Settings):
 
     suite: str = "static"
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
-    size: Literal["small", "medium", "large"] = "small"
+    size: Literal["small", "medium", "large"] = Field(
+        default_factory=lambda given: "large" if given.get("suite") == "hard" else "small"
+    )
     faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None
     kinds: tuple[str, ...] = ()

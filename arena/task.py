@@ -14,6 +14,8 @@ from arena.topologies.network import Network
 FORMAT = 1
 REVISION = 1  # of the generator: raise it whenever a seed would give other tasks
 
+Gating = Literal["full", "masking", "netarena"]
+
 
 class Proof(Frozen):
     start: Evidence
@@ -35,7 +37,8 @@ class Task(Frozen):
     revision: int
     suite: Annotated[str, Field(max_length=64)]
     job: Literal["repair"]
-    gating: Literal["full", "netarena"]
+    gating: Gating
+    observe: Literal["matrix", "complaint"] = "matrix"  # unless an episode's settings say otherwise
     network: Network
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=1)]
 
@@ -43,18 +46,22 @@ class Task(Frozen):
     def _names_only_its_own_machines(self) -> Self:
         for stage in self.stages:
             ends = {name for p in stage.intent.promises for name in (*p.sources, *p.destinations)}
-            commands = [*stage.reference, *(c for f in stage.faults for c in (*f.inject, *f.repair))]
+            commands = [
+                *stage.reference,
+                *(c for f in stage.faults for c in (*f.inject, *f.repair, *f.hasty)),
+            ]
             for name in sorted(ends | {command.machine for command in commands}):
                 if name not in self.network.by_name:
                     raise ValueError(f"the network has no machine {name!r:.40}")
                 if name in ends and not self.network[name].interfaces[0].address:
                     raise ValueError(f"the intent has flows for {name}, which has no address")
+            for name in (n for p in stage.intent.promises if p.ipv6 for n in (*p.sources, *p.destinations)):
+                if not self.network[name].interfaces[0].address6:
+                    raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
         return self
 
     @classmethod
-    def new(
-        cls, index: int, suite: str, gating: Literal["full", "netarena"], network: Network, stage: Stage
-    ) -> Self:
+    def new(cls, index: int, suite: str, gating: Gating, network: Network, stage: Stage) -> Self:
         """The id is a digest, so it gives away neither seed nor fault."""
         content = "".join(part.model_dump_json(exclude_defaults=True) for part in (network, stage))
         return cls(

@@ -22,6 +22,7 @@ class Incident(NamedTuple):
     cause: str
     inject: tuple[Command, ...]
     repair: tuple[Command, ...]
+    hasty: tuple[Command, ...] = ()
 
     def of_kind(self, kind: str) -> Fault:
         return Fault(kind=kind, **self._asdict())

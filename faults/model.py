@@ -9,4 +9,5 @@ class Fault(Frozen):
     cause: str
     inject: tuple[Command, ...]
     repair: tuple[Command, ...]
+    hasty: tuple[Command, ...] = ()  # the obvious repair, if that does harm
     inert: bool = False  # NetArena's tasks only: it is injected, but breaks nothing

@@ -37,7 +37,7 @@ class Site:
     """With a `focus`, only that host's flows count, so that faults pile up and mask one another."""
 
     def __init__(self, network: Network, intent: Intent, rng: Random, focus: str | None = None) -> None:
-        self.network = network
+        self.network, self.intent = network, intent
         self.paths = Paths(network)
         flows = [flow for flow in intent.flows if focus in (None, flow.src, flow.dst)]
 
@@ -49,6 +49,10 @@ class Site:
         self.pings = some(lambda f: f.expected == "reachable" and not f.port and f.size < MTU)
         self.full_size = some(lambda f: f.expected == "reachable" and f.size == MTU)
         self.services = some(lambda f: f.expected == "reachable" and f.port is not None)
+
+    @cached_property
+    def everyones_full_size(self) -> list[Flow]:
+        return [flow for flow in self.intent.flows if flow.expected == "reachable" and flow.size == MTU]
 
     def path(self, src: str, dst: str) -> list[Hop]:
         return self.paths.path(src, dst) or []

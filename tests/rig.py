@@ -1,10 +1,14 @@
 """Small networks and tasks whose right verdicts can be worked out by eye."""
 
+import os
 from functools import cache
+
+import pytest
 
 from arena.episode import Episode
 from arena.faults.model import Fault
 from arena.gates import prove
+from arena.lab import features
 from arena.protocol import Command, Observation
 from arena.scoring.record import EpisodeRecord
 from arena.settings import EpisodeSettings
@@ -15,6 +19,11 @@ from arena.topologies.intent import Intent, Promise
 from arena.topologies.network import End, Interface, Link, Network, Node, Route
 
 H1, H2, H3, H4 = "192.168.1.100", "192.168.1.101", "192.168.2.100", "192.168.2.101"
+
+
+def needs(*wanted: str) -> None:
+    if (lacking := features.missing().intersection(wanted)) and not os.environ.get("ARENA_REQUIRE_DAEMONS"):
+        pytest.skip(f"this machine lacks {', '.join(sorted(lacking))}")
 
 
 def fault(machine: str, inject: str, repair: str) -> Fault:

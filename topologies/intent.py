@@ -1,16 +1,18 @@
 """What a network is for: the flows that must work and those that must stay blocked."""
 
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from arena.protocol import Expectation, Flow, Frozen, Transport
 from arena.topologies.network import MTU
-from arena.topologies.values import Name, Port
+from arena.topologies.values import Address, Domain, Name, Port
 
 MAX_FLOWS = 60_000
 PING_SIZE = 84  # what `ping` sends by default
+PING6_SIZE = 104
+DHCP_SIZE = 328
 
 
 class Promise(Frozen):
@@ -18,16 +20,33 @@ class Promise(Frozen):
 
     sources: tuple[Name, ...]
     destinations: tuple[Name, ...]
-    protocol: Transport = "icmp"
+    protocol: Transport | Literal["dhcp"] = "icmp"
     port: Port | None = None
     size: Annotated[int, Field(ge=PING_SIZE, le=MTU)] = PING_SIZE
     expected: Expectation = "reachable"
+    at: Domain | Address | None = None
+    ipv6: bool = False
+    count: Annotated[int, Field(ge=1, le=40)] = 1  # more would not fit a socket's buffer
 
     @model_validator(mode="after")
-    def _has_a_port_if_it_can(self) -> Self:
-        if (self.port is None) != (self.protocol == "icmp"):
-            raise ValueError("tcp and udp need a port, and icmp takes none")
+    def _can_be_probed(self) -> Self:
+        is_blocked = self.expected == "blocked"
+        if (self.port is None) == (self.protocol in ("tcp", "udp")):
+            raise ValueError("tcp and udp need a port, and nothing else takes one")
+        if self.at and (not self.port or self.ipv6 or (is_blocked and self.at[-1].isalpha())):
+            raise ValueError("`at` is for tcp and udp over IPv4, and a blocked flow cannot be at a name")
+        if self.ipv6 and (self.protocol not in ("icmp", "tcp") or self.size < PING6_SIZE):
+            raise ValueError(f"a flow over IPv6 is icmp or tcp, of at least {PING6_SIZE} bytes")
+        if self.count > 1 and (self.protocol != "udp" or is_blocked):
+            raise ValueError("`count` is for udp that must work")
+        if self.protocol == "dhcp" and (is_blocked or self.size != DHCP_SIZE):
+            raise ValueError(f"dhcp must work, and has {DHCP_SIZE} bytes")
         return self
+
+    def flow(self, src: str, dst: str) -> Flow:
+        return Flow(
+            src, dst, self.protocol, self.port, self.size, self.expected, self.at, self.ipv6, self.count
+        )
 
 
 class Intent(Frozen):
@@ -47,7 +66,7 @@ class Intent(Frozen):
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
         return tuple(
-            Flow(src, dst, promise.protocol, promise.port, promise.size, promise.expected)
+            promise.flow(src, dst)
             for promise in self.promises
             for src in promise.sources
             for dst in promise.destinations

@@ -3,14 +3,14 @@
 from collections import Counter
 from functools import cached_property
 from ipaddress import IPv4Interface
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Final, Literal, Self
 
 from mininet.topo import Topo
 from pydantic import Field, model_validator
 
 from arena.protocol import Frozen
 from arena.topologies.firewall import Firewall
-from arena.topologies.values import DEFAULT, Address, AddressWithMask, Mac, Name, Prefix
+from arena.topologies.values import DEFAULT, Address, Address6WithMask, AddressWithMask, Mac, Name, Prefix
 
 if TYPE_CHECKING:
     import networkx
@@ -18,10 +18,13 @@ if TYPE_CHECKING:
 MAX_NODES = 500
 MAX_LINKS = 2000
 MTU = 1500
-BRIDGE = "br0"  # every switch is one Linux bridge of this name
+BRIDGE = "br0"  # every switch is one bridge of this name
+OVS: Final = "openvswitch-switch"
 
 Number = Annotated[int, Field(ge=0, lt=2**32)]
 Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
+Unit = Literal["frr", "dnsmasq", "openvswitch-switch", "controller"]  # as systemctl names them
+Note = Annotated[str, Field(pattern=r"^[ -~]{1,2000}$")]
 EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
 
 
@@ -29,12 +32,18 @@ class Interface(Frozen):
     name: Name
     mac: Mac
     address: AddressWithMask | None = None
+    address6: Address6WithMask | None = None  # as planned; the node's `setup` assigns it
     queue: Number | None = None  # the length of a FIFO in place of the default, which queues nothing
 
     @property
     def ip(self) -> str:
         assert self.address, f"{self.name} has no address"
         return self.address.partition("/")[0]
+
+    @property
+    def ip6(self) -> str:
+        assert self.address6, f"{self.name} has no IPv6 address"
+        return self.address6.partition("/")[0]
 
     @property
     def subnet(self) -> str:
@@ -97,9 +106,8 @@ class Node(Frozen):
     files: Annotated[dict[EtcPath, Annotated[str, Field(max_length=2**16)]], Field(max_length=20)] = Field(
         default_factory=dict
     )
-    units: Annotated[
-        tuple[Literal["frr"], ...], Field(max_length=1)
-    ] = ()  # its daemons, as systemctl names them
+    setup: Annotated[str, Field(max_length=60_000)] = ""  # bash for all else, run in the node's jail
+    units: Annotated[tuple[Unit, ...], Field(max_length=1)] = ()
     loopback: Address | None = None
     asn: Number | None = None
 
@@ -130,9 +138,9 @@ class Link(Frozen):
 
 
 class Adjacency(Link):
-    """Two routers that should speak a protocol. While they do, it counts as a healthy link."""
+    """Two machines that should speak a protocol. While they do, it counts as a healthy link."""
 
-    protocol: Literal["OSPF", "BGP"]
+    protocol: Literal["OSPF", "BGP", "OpenFlow"]
     area: Number | None = None
 
     def __str__(self) -> str:
@@ -144,6 +152,9 @@ class Network(Frozen):
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
     links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)]
     adjacencies: Annotated[tuple[Adjacency, ...], Field(max_length=MAX_LINKS)] = ()
+    notes: Annotated[
+        tuple[Note, ...], Field(max_length=MAX_NODES)
+    ] = ()  # the rest of the plan, for the brief
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:
@@ -155,13 +166,14 @@ class Network(Frozen):
         for node, interface in ports + ends:
             if ports[node, interface] != 1 or ends[node, interface] != 1:
                 raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
-        for name in (end.node for each in self.adjacencies for end in (each.a, each.b)):
-            if (
-                name not in self.by_name
-                or not self[name].units
-                or not all(p.address for p in self[name].interfaces)
-            ):
-                raise ValueError(f"{name} has an adjacency, so it must run FRR and have addresses")
+        for each in self.adjacencies:
+            units = (OVS, "controller") if each.protocol == "OpenFlow" else ("frr", "frr")
+            for end, unit in zip((each.a, each.b), units, strict=True):
+                found = self.by_name.get(end.node)
+                if not found or unit not in found.units:
+                    raise ValueError(f"{end.node} has an adjacency of {each.protocol}, so it must run {unit}")
+                if unit == "frr" and not all(port.address for port in found.interfaces):
+                    raise ValueError(f"{end.node} runs frr, so all its interfaces need addresses")
         return self
 
     @cached_property

@@ -1,7 +1,7 @@
 """Checked strings. They end up in commands and file names, so each is held to a narrow form."""
 
 import re
-from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network, IPv6Interface
 from socket import inet_aton
 from typing import Annotated
 
@@ -26,5 +26,9 @@ Prefix = Annotated[str, AfterValidator(lambda text: text if _is_prefix(text) els
 AddressWithMask = Annotated[
     str, AfterValidator(lambda text: text if _has_mask(text) else str(IPv4Interface(text)))
 ]
+Address6WithMask = Annotated[
+    str, Field(pattern=r"^[0-9A-Fa-f:/]+$"), AfterValidator(lambda text: str(IPv6Interface(text)))
+]
+Domain = Annotated[str, Field(pattern=r"^([a-z][a-z0-9-]{0,30}\.){1,4}[a-z]{2,20}$")]
 
 DEFAULT = "0.0.0.0/0"

@@ -22,7 +22,10 @@ Topology = Annotated[
         "FAMILY|FILE",
     ),
 ]
-Size = Annotated[str | None, option("About 10 (the default), 30 or 100 nodes.", "small|medium|large")]
+Size = Annotated[
+    str | None,
+    option("About 10 (the default), 30 or 100 (the default in `hard`) nodes.", "small|medium|large"),
+]
 Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
 Kinds = Annotated[
     list[str] | None, option("Draw only this one of `arena list faults`. Repeatable.", "FAULT", "--kind")
@@ -41,7 +44,10 @@ TaskFile = Annotated[
 ]
 MaxSteps = Annotated[int | None, option("Steps in an episode (default 30); 0 for no limit.", "N", min=0)]
 Observe = Annotated[
-    str | None, option("Show every failing flow (the default), or one user's complaint.", "matrix|complaint")
+    str | None,
+    option(
+        "Show every failing flow (the default), or one complaint (the default in `hard`).", "matrix|complaint"
+    ),
 ]
 StopOnFix = Annotated[bool, typer.Option("--stop-on-fix", help="End an episode once its intent holds.")]
 Out = Annotated[Path | None, option("The run folder (default: a new one in runs/).", "DIR")]

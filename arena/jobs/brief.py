@@ -9,7 +9,7 @@ from arena.lab import limits
 from arena.protocol import REPLY_BYTES, Flow
 from arena.settings import EpisodeSettings
 from arena.task import Task
-from arena.topologies.network import BRIDGE, MTU
+from arena.topologies.network import BRIDGE, MTU, OVS
 
 
 @cache
@@ -31,6 +31,8 @@ def for_repair(task: Task, settings: EpisodeSettings) -> str:
         network=task.network,
         promises=task.stage.intent.promises,
         complaint=_one_violation(task) if settings.observe == "complaint" else None,
+        units=sorted({unit for node in task.network.nodes for unit in node.units}),
+        ovs=OVS,
         settings=settings,
         limits=limits,
         reply_bytes=REPLY_BYTES,

@@ -1,5 +1,6 @@
 """The repair job's gates: the network was healthy, and each fault really breaks it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -61,9 +62,24 @@ def _every_combination(task: Task) -> dict[frozenset[int], Evidence]:
     return seen
 
 
+def _spring(task: Task, trap: Fault) -> None:
+    with Lab(task.network, task.stage.intent) as lab:
+        inject(lab, task, task.stage.faults)
+        start = lab.probe().evidence
+        _run(lab, trap.hasty, "a trap's obvious repair failed")
+        if not (lab.probe().evidence - start).lost:
+            raise Rejected("a trap's obvious repair does no harm", trap.kind)
+
+
 def _examine_fully(task: Task) -> Stage:
     faults = task.stage.faults
+    for trap in (fault for fault in faults if fault.hasty):
+        _spring(task, trap)
     seen = _every_combination(task)
+    if task.gating == "masking" and len(faults) > 1:
+        lost = Counter(flow for present in seen if len(present) == 1 for flow in seen[present].lost)
+        if max(lost.values(), default=0) < 2:
+            raise Rejected("no fault masks another")
     holes = {flow: None for present in seen if len(present) == 1 for flow in seen[present].open}
     # An agent cannot know the reference's order, so a true repair must be safe whenever it is made.
     for present, before in seen.items():

@@ -9,11 +9,10 @@ import time
 from collections.abc import Mapping
 
 from arena.lab.frr import Reading, Router
-from arena.lab.jail import Jail, census
+from arena.lab.jail import Jail
 from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.namespace import Namespace
 from arena.lab.quiet import Overwhelmed
-from arena.lab.units import Manager
 from arena.lab.watch import Watch
 from arena.topologies.network import Adjacency, End, Network
 
@@ -27,9 +26,8 @@ class Convergence:
         self, network: Network, namespaces: Mapping[str, Namespace], jails: Mapping[str, Jail]
     ) -> None:
         self._network = network
-        self._managers = [Manager(jail, network[name]) for name, jail in jails.items()]
         self._watches = {name: Watch(namespace) for name, namespace in namespaces.items()}
-        self._routers = {name: Router(jail.home, self._stub_ports(name)) for name, jail in jails.items()}
+        self._routers = {name: Router(jail, self._stub_ports(name)) for name, jail in jails.items()}
         self._readings: dict[str, Reading] = {}
         self._stirred = True
 
@@ -66,20 +64,9 @@ class Convergence:
                     return True
         return still < _STILL_SECONDS
 
-    def _tend_daemons(self, is_boot: bool) -> None:
-        for manager in self._managers:
-            if is_boot:
-                manager.boot()
-            manager.ask_if_idle()
-        processes = census()
-        for manager in self._managers:
-            if manager.prisoner.is_over_its_caps(processes):
-                manager.prisoner.end()
-            manager.wait_until_idle()
-
     def settle(self) -> None:
         """Returns at once if nothing has changed. Raises Overwhelmed if the network never comes to rest."""
-        self._tend_daemons(is_boot := not self._readings)
+        is_boot = not self._readings
         self.has_moved()
         if not self._stirred:
             return

@@ -4,6 +4,7 @@ Mininet's own nodes each keep a bash on a terminal, and are configured by many c
 These are bare namespaces, cabled by one `ip -batch` and configured by one more each.
 """
 
+import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ import mininet.link
 import mininet.net
 import mininet.node
 
+from arena.lab import linux
 from arena.lab.namespace import Namespace
 from arena.lab.tools import IP, Batch, apply
-from arena.topologies.network import BRIDGE, End, Network, Node
+from arena.topologies.network import BRIDGE, OVS, End, Network, Node
 
 # The kernel may take a second to notice a carrier if both ends of a veth have the same index.
 _FIRST_INDEX = 10
@@ -56,6 +58,12 @@ class Emulation(mininet.net.Mininet):
         apply(batch for node in self.network.nodes for batch in _configuration(spaces[node.name], node))
         for node in self.network.nodes:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
+            spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
+        for link in self.network.links:
+            for near, far in ((link.a, link.b), (link.b, link.a)):
+                if OVS in self.network[far.node].units:  # in userspace, it would pass unfinished ones on
+                    with spaces[near.node].open_socket(socket.SOCK_DGRAM) as handle:
+                        linux.finish_checksums(handle, near.interface)
 
     def _lay_cables(self) -> None:
         def plug(port: _Port) -> str:
@@ -71,10 +79,10 @@ class Emulation(mininet.net.Mininet):
 
 def _configuration(namespace: Namespace, node: Node) -> Iterator[Batch]:
     lines = ["link set dev lo up"]
-    if node.kind == "switch":
+    if is_bridge := node.kind == "switch" and OVS not in node.units:
         lines.append(f"link add name {BRIDGE} up type bridge mcast_snooping 0")
     for port in node.interfaces:
-        lines.append(f"link set dev {port.name} up" + (f" master {BRIDGE}" if node.kind == "switch" else ""))
+        lines.append(f"link set dev {port.name} up" + (f" master {BRIDGE}" if is_bridge else ""))
         if port.address:
             lines.append(f"address add {port.address} dev {port.name}")
     lines += [f"route add {route}" for route in node.routes]

@@ -8,21 +8,24 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from enum import IntEnum
 from functools import partial
-from typing import TypeVar
 
+from arena.lab import leases, linux, names
+from arena.lab.jail import Jail
+from arena.lab.listener import Listener
 from arena.lab.namespace import Namespace
+from arena.lab.ping6 import ping6
 from arena.lab.quiet import Quiet
 from arena.lab.services import (
     Datagram,
     Services,
     allow_fragments,
+    family_of,
     forbid_fragments,
     reset_on_close,
     sent_from,
 )
 from arena.protocol import Flow
-
-T = TypeVar("T")
+from arena.topologies.network import Network
 
 _ECHO_REQUEST, _ECHO_REPLY = 8, 0
 _ECHO_HEADER = struct.Struct("!BBH")
@@ -59,8 +62,8 @@ def _echo(kind: int, marked: bytes, padding: bytes) -> bytes:
 class _Pinger:
     """A node's ICMP socket, with all that is worth working out once a round and not for every flow."""
 
-    def __init__(self, namespace: Namespace, address: str | None) -> None:
-        self.address = socket.inet_aton(address or "0.0.0.0")
+    def __init__(self, namespace: Namespace, address: str) -> None:
+        self.address = socket.inet_aton(address)
         self.endpoint = (address, 0)
         self.ignores_pings = namespace.ignores_pings()
         self.socket = namespace.open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
@@ -89,53 +92,47 @@ class Exchanges(ExitStack):
 
     def __init__(
         self,
+        network: Network,
         namespaces: Mapping[str, Namespace],
-        addresses: Mapping[str, str],
+        jail_of: Callable[[str], Jail],
         services: Services,
         quiet: Quiet,
         source_ports: range,
     ) -> None:
         super().__init__()
-        self._namespaces, self._addresses = namespaces, addresses
+        self._network, self._namespaces, self._jail_of = network, namespaces, jail_of
         self._services, self._quiet = services, quiet
         self._source_ports = source_ports
         self._ports_used: Counter[str] = Counter()
         self._pingers: dict[str, _Pinger] = {}
-        self._crowded = False
+        self._listener = Listener(quiet)
+        self._expect = self._listener.expect
         self._nonces = _nonces()
-        self._senders = {"icmp": self._ping, "udp": self._datagram, "tcp": self._connection}
+        self._senders = {
+            "icmp": self._ping,
+            "udp": self._datagram,
+            "tcp": self._connection,
+            "dhcp": self._offer,
+        }
 
     def attempt(self, number: int, flow: Flow) -> Reach:
-        self._crowded = False
-        send = self._senders[flow.protocol]
+        self._listener.crowded = False
+        send = self._ping6 if flow.ipv6 and not flow.port else self._senders[flow.protocol]
         reach = send(number, flow)
+        if flow.count > 1:
+            self._quiet.empty_queues()
         # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
-        return send(number, flow) if self._crowded and reach is not Reach.ANSWERED else reach
+        return send(number, flow) if self._listener.crowded and reach is not Reach.ANSWERED else reach
 
     def _payload(self, flow: Flow) -> bytes:
-        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - _NONCE)
+        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - _NONCE)
 
-    def _expect(self, receive: Callable[[], T], wanted: Callable[[T], object]) -> T | None:
-        """The first thing received that is wanted, or None once nothing more can come."""
-        waited, strays = False, 0
-        while True:
-            try:
-                received = receive()
-            except OSError:
-                if waited:
-                    return None
-                self._quiet.wait()
-                waited = True
-                continue
-            if wanted(received):
-                return received
-            if not received:  # the peer has closed
-                return None
-            self._crowded = True
-            self._quiet.check_strays(strays := strays + 1)
+    def _planned(self, flow: Flow) -> str:
+        port = self._network[flow.dst].interfaces[0]
+        return port.ip6 if flow.ipv6 else port.ip
 
     def _pinger(self, node: str) -> _Pinger:
-        self._pingers[node] = _Pinger(self._namespaces[node], self._addresses.get(node))
+        self._pingers[node] = _Pinger(self._namespaces[node], self._network[node].ip)
         self.enter_context(self._pingers[node].socket)
         return self._pingers[node]
 
@@ -176,21 +173,59 @@ class Exchanges(ExitStack):
         else:
             if first.endswith(payload) and (kind is None or first[(first[0] & 0xF) * 4] == kind):
                 return first
-            self._crowded = True
+            self._listener.crowded = True
         return self._expect(
             partial(pinger.socket.recv, 2048),
             lambda packet: packet.endswith(payload) and kind in (None, _past_ip_header(packet)[0]),
         )
 
+    def _ping6(self, number: int, flow: Flow) -> Reach:
+        source, target = self._namespaces[flow.src], self._namespaces[flow.dst]
+        return Reach(sum(ping6(number, flow, source, target, self._planned(flow), self._listener)))
+
+    def _look_up(self, node: str, name: str) -> str | None:
+        def ask(server: str, query: bytes) -> bytes | None:
+            family = socket.AF_INET6 if ":" in server else socket.AF_INET
+            with (
+                suppress(OSError, ValueError),
+                self._namespaces[node].open_socket(socket.SOCK_DGRAM, 0, family) as client,
+            ):
+                socket.inet_pton(family, server)  # or Python would look that up too
+                client.connect((server, 53))
+                client.send(query)
+                return self._expect(lambda: client.recv(2048), lambda got: got[:2] == query[:2])
+            return None
+
+        return names.resolve(self._jail_of(node), name, ask)
+
+    def _offer(self, number: int, flow: Flow) -> Reach:
+        host, transaction = self._network[flow.src], os.urandom(4)
+        device = host.interfaces[0].name
+        with self._namespaces[flow.src].open_socket(socket.SOCK_DGRAM) as client, suppress(OSError):
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, device.encode())
+            client.bind(("0.0.0.0", leases.CLIENT_PORT))
+            client.sendto(leases.discover(transaction, linux.mac_of(client, device)), leases.SERVER)
+            offer = self._expect(lambda: client.recv(2048), lambda got: got[4:8] == transaction)
+            if offer and leases.offers_the_plan(offer, host):
+                return Reach.ANSWERED
+        return Reach.NOWHERE
+
     def _client(self, flow: Flow, kind: int) -> socket.socket:
-        client = self._namespaces[flow.src].open_socket(kind)
+        client = self._namespaces[flow.src].open_socket(kind, 0, family_of(flow))
         reset_on_close(client)
         self._ports_used[flow.src] += 1
         port = self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
         with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
-            client.bind(("0.0.0.0", port))
-        with suppress(OSError):  # in progress, or no route, which the next send reports
-            client.connect((self._addresses[flow.dst], flow.port))
+            client.bind(("", port))
+        is_name = flow.at and flow.at[-1].isalpha()
+        if (
+            address := self._look_up(flow.src, flow.at)
+            if flow.at and is_name
+            else flow.at or self._planned(flow)
+        ):
+            with suppress(OSError):  # in progress, or no route, which the next send reports
+                client.connect((address, flow.port))
         return client
 
     def _datagram(self, number: int, flow: Flow) -> Reach:
@@ -204,11 +239,26 @@ class Exchanges(ExitStack):
             if request is None:
                 return reach
             reach = Reach.ARRIVED
-            if flow.expected == "reachable" and request.address == self._addresses[flow.dst]:
+            if flow.expected == "reachable" and request.address == self._planned(flow):
                 request.answer(answer := os.urandom(len(payload)))
                 if self._expect(lambda: client.recv(2048), lambda got: got == answer):
-                    reach = Reach.ANSWERED
+                    reach = Reach.ANSWERED if self._streams(flow, client, server) else reach
         return reach
+
+    def _streams(self, flow: Flow, client: socket.socket, server: socket.socket) -> bool:
+        """The rest of a flow's packets, if it has several."""
+        missing = {self._payload(flow) for _ in range(flow.count - 1)}
+        for payload in missing:
+            client.send(payload)
+
+        def completes(payload: bytes) -> bool:
+            missing.discard(payload)
+            return not missing
+
+        crowded = self._listener.crowded
+        arrived = not missing or self._expect(lambda: server.recv(2048), completes) is not None
+        self._listener.crowded = crowded  # they are no strays
+        return arrived
 
     def _connection(self, number: int, flow: Flow) -> Reach:
         if flow.expected == "blocked":
@@ -225,7 +275,7 @@ class Exchanges(ExitStack):
                 return Reach.NOWHERE
             caller.setblocking(False)
             if (
-                caller.getsockname()[0] == self._addresses[flow.dst]
+                caller.getsockname()[0] == self._planned(flow)
                 and self._carries(client, caller, payload)
                 and self._carries(caller, client, os.urandom(len(payload)))
             ):
@@ -246,11 +296,11 @@ class Exchanges(ExitStack):
         """A SYN that gets through is a breach even if no handshake follows, so it is watched for itself."""
 
         def is_ours(packet: bytes) -> bool:
-            segment = _past_ip_header(packet)
+            segment = packet if flow.ipv6 else _past_ip_header(packet)
             is_syn = len(segment) >= 20 and segment[13] & (_SYN | _ACK) == _SYN
             return is_syn and int.from_bytes(segment[2:4]) == flow.port
 
-        watcher = self._namespaces[flow.dst].open_socket(socket.SOCK_RAW, socket.IPPROTO_TCP)
+        watcher = self._namespaces[flow.dst].open_socket(socket.SOCK_RAW, socket.IPPROTO_TCP, family_of(flow))
         with watcher, self._client(flow, socket.SOCK_STREAM):
             seen = self._expect(lambda: watcher.recv(2048), is_ours)
             self._quiet.wait()

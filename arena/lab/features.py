@@ -31,6 +31,10 @@ class Feature(NamedTuple):
     remedy: str | None = None  # if it is a program, and no module
 
 
+def _install(what: str, suite: str, package: str) -> str:
+    return f"install {what}: `./scripts/setup --suite {suite}`, or `sudo apt-get install {package}`"
+
+
 _QDISC = "tc qdisc replace dev lo root"
 _CHAIN = "nft 'add table {0} t; add chain {0} t c {{ type filter hook {1} priority 0; }}'"
 FEATURES = {
@@ -61,11 +65,25 @@ FEATURES = {
         "tc filter add dev lo ingress u32 match u32 0 0 action mirred egress redirect dev r0-eth1",
     ),
     "netem": Feature("sch_netem", f"{_QDISC} netem delay 1ms"),
+    "counting": Feature(
+        "nft_numgen", _CHAIN.format("ip", "output") + " && nft add rule ip t c numgen inc mod 9 0"
+    ),
+    "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
+    "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),
+    "dnsmasq": Feature("", "dnsmasq --version", remedy=_install("dnsmasq", "services", "dnsmasq-base")),
+    "openvswitch-switch": Feature(
+        "", "ovs-vswitchd --version", remedy=_install("Open vSwitch", "sdn", "openvswitch-switch")
+    ),
+    "controller": Feature(
+        "",
+        "/usr/bin/python3 -Ic 'import os_ken' || /usr/bin/python3 -Ic 'import ryu'",
+        remedy=_install("os-ken for the system's Python", "sdn", "python3-os-ken"),
+    ),
     # The lab knows the timers of this major version by name.
     "frr": Feature(
         "",
         "/usr/lib/frr/zebra --version | grep 'version 8\\.'",
-        remedy="install FRR 8: `./scripts/setup --suite routing`, or `sudo apt-get install frr`",
+        remedy=_install("FRR 8", "routing", "frr"),
     ),
 }
 

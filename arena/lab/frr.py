@@ -1,13 +1,13 @@
 """What one router's FRR daemons are doing, read from their own sockets. `vtysh` would cost 100 times more."""
 
 import json
-import os
 import re
 import socket
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from arena.lab.jail import Jail
 
 _DAEMONS = ("zebra", "staticd", "ospfd", "bgpd")
 _ANSWER_SECONDS = 30
@@ -45,22 +45,12 @@ def _checksums(value: object) -> list[object]:
 
 
 class Router:
-    def __init__(self, home: Path, stub_ports: set[str]) -> None:
-        self._home, self._stub_ports = home, stub_ports  # on which no router could answer
+    def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
+        self._jail, self._stub_ports = jail, stub_ports  # on which no router could answer
         self._channels: dict[str, socket.socket] = {}
 
     def _connect(self, daemon: str) -> socket.socket:
-        """The path is the agent's to change, so no link in it is followed."""
-        place = os.open(self._home / "run", os.O_PATH)
-        try:
-            for name in ("frr", f"{daemon}.vty"):
-                parent, place = place, os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=place)
-                os.close(parent)
-            channel = socket.socket(socket.AF_UNIX)
-            channel.settimeout(_ANSWER_SECONDS)
-            channel.connect(f"/proc/self/fd/{place}")
-        finally:
-            os.close(place)
+        channel = self._jail.connect(f"/run/frr/{daemon}.vty", _ANSWER_SECONDS)
         self._exchange(channel, "enable")
         return channel
 

@@ -4,6 +4,8 @@ import json
 import os
 import resource
 import signal
+import socket
+import stat
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +23,7 @@ _LIMITS = {
     resource.RLIMIT_CORE: 0,
 }
 _THREADS_OF_DAEMONS = 24  # on one node
+_READ_BYTES = 2**18
 _WALLS = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -45,9 +48,9 @@ def _make_home(namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path
         "hosts": f"127.0.0.1 localhost\n{hosts}",
         "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\nfrr:x:0:0::/:/bin/false\n",
         "group": "root:x:0:\nfrr:x:0:\nfrrvty:x:0:root,frr\n",
-        "nsswitch.conf": "hosts: files\n",
+        "nsswitch.conf": "hosts: files dns\n" if "/etc/resolv.conf" in own else "hosts: files\n",
     }
-    if own:
+    if "/etc/frr/frr.conf" in own:
         files["pam.d/frr"] = "auth sufficient pam_permit.so\naccount sufficient pam_permit.so\n"
         files["frr/vtysh.conf"] = "service integrated-vtysh-config\n"
     files |= {path.removeprefix("/etc/"): text for path, text in own.items()}
@@ -94,7 +97,7 @@ class Prisoner:
         self.output = process.stdout
         self._init = init  # PID 1 of the jail: when it dies, the kernel kills the rest
 
-    def _members(self, children: Census) -> dict[int, int]:
+    def members(self, children: Census) -> dict[int, int]:
         """Each process in the jail, with the bytes of memory that it holds."""
         members, parents = {}, [self._init]
         while parents:
@@ -105,11 +108,11 @@ class Prisoner:
 
     def is_over_its_caps(self, processes: Census | None = None) -> bool:
         """Resource limits bind each process alone, so the sum is watched."""
-        members = self._members(processes or census())
+        members = self.members(processes or census())
         return sum(members.values()) > MEMORY_BYTES or len(members) > PROCESSES
 
     def interrupt(self) -> None:
-        for pid in self._members(census()):
+        for pid in self.members(census()):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGINT)
 
@@ -140,6 +143,24 @@ class Jail:
         ]
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
+
+    def read(self, path: str) -> str:
+        """One of the node's files, whatever an agent has made of its path. Empty if it is no file."""
+        with suppress(OSError), os.fdopen(linux.open_within(self.home, path, os.O_NONBLOCK), "rb") as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return file.read(_READ_BYTES).decode(errors="replace")
+        return ""
+
+    def connect(self, path: str, seconds: float) -> socket.socket:
+        """To a socket among the node's files."""
+        place = linux.open_within(self.home, path, os.O_PATH)
+        channel = socket.socket(socket.AF_UNIX)
+        try:
+            channel.settimeout(seconds)
+            channel.connect(f"/proc/self/fd/{place}")
+        finally:
+            os.close(place)
+        return channel
 
     def start(self, command: str) -> Prisoner:
         rules = _pipe_of(seccomp.program())

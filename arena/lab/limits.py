@@ -9,5 +9,6 @@ PROCESSES = 128
 ANSWER_SECONDS = 0.1  # a packet that a queue holds for longer is lost
 SETTLE_SECONDS = 35  # spanning tree takes 30 to open a port
 CONVERGE_SECONDS = 50  # OSPF's usual dead interval is 40
+DAEMON_SECONDS = 60  # of work without a pause
 ROUND_CPU_SECONDS = 60
 ROUND_QUEUE_SECONDS = 120  # of waiting for packets that queues hold

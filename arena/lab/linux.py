@@ -1,6 +1,8 @@
 """System calls that Python 3.11 does not wrap."""
 
 import ctypes
+import errno
+import fcntl
 import os
 import signal
 import socket
@@ -20,6 +22,8 @@ _MS_NOSUID_NODEV_NOEXEC = 0x2 | 0x4 | 0x8
 _MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
+_OPENAT2, _RESOLVE_IN_ROOT = 437, 0x10
+_SIOCGIFHWADDR, _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8927, 0x8946, 0x17
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -73,6 +77,35 @@ def send_frame(tap: socket.socket, frame: bytes, device: int) -> None:
     """By the device's index. Python wants its name, which may change and need not be text."""
     address = struct.pack("=H2si12x", socket.AF_PACKET, frame[12:14], device)
     _check(_libc.sendto(tap.fileno(), frame, ctypes.c_size_t(len(frame)), 0, address, len(address)), "sendto")
+
+
+def open_within(root: Path, path: str, flags: int) -> int:
+    """As if `root` were the root directory, also for the symlinks on the way."""
+    how = struct.pack("=QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
+    folder = os.open(root, os.O_PATH)
+    try:
+        while True:
+            opened = int(_libc.syscall(_OPENAT2, folder, os.fsencode(path), how, ctypes.c_size_t(len(how))))
+            if opened >= 0 or ctypes.get_errno() != errno.EAGAIN:  # any mount or rename on the machine
+                _check(opened, "openat2")
+                return opened
+    finally:
+        os.close(folder)
+
+
+def _ask_device(handle: socket.socket, request: int, device: str, data: bytes = b"") -> bytes:
+    return fcntl.ioctl(handle, request, struct.pack("16s24s", device.encode(), data))[16:]
+
+
+def mac_of(handle: socket.socket, device: str) -> bytes:
+    """`handle` is any socket in the device's namespace."""
+    return _ask_device(handle, _SIOCGIFHWADDR, device)[2:8]
+
+
+def finish_checksums(handle: socket.socket, device: str) -> None:
+    """`ethtool -K DEVICE tx off`."""
+    setting = ctypes.create_string_buffer(struct.pack("=II", _ETHTOOL_STXCSUM, 0))
+    _ask_device(handle, _SIOCETHTOOL, device, struct.pack("P", ctypes.addressof(setting)))
 
 
 def current_cpu() -> int:

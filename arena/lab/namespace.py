@@ -50,6 +50,7 @@ def _home() -> int:
 class Namespace:
     def __init__(self, name: str) -> None:
         self.name = name
+        self.has_ipv6 = False
         self.devices: dict[int, Device] = {}
         home = _home()
         linux.unshare(linux.CLONE_NEWNET)
@@ -87,10 +88,17 @@ class Namespace:
     def cool(self) -> None:
         """Empty every cache: a warm one hides damage, and a pending ARP request hides a repair."""
         self.netlink.forget_neighbours(socket.AF_INET)
-        if any(device.is_bridge for device in self.devices.values()):
+        if any(device.learns for device in self.devices.values()):
             self.netlink.forget_neighbours(socket.AF_BRIDGE)
+        if self.has_ipv6:
+            self.netlink.forget_neighbours(socket.AF_INET6)
+            self.netlink.forget_path_mtus6()
         self.netlink.forget_connections()
         os.pwrite(self._route_flush, b"1", 0)  # learned path MTUs
+
+    def ignores_pings6(self) -> bool:
+        with self.entered(), _open_sysctl("net.ipv6.icmp.echo_ignore_all", "r") as file:
+            return int(file.read(16)) != 0
 
     def ignores_pings(self) -> bool:
         return int(os.pread(self._ignores_pings, 16, 0)) != 0

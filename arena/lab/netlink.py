@@ -17,7 +17,9 @@ _ERROR, _DONE = 2, 3
 _GETLINK, _GETADDR, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 22, 29, 30, 38, 66
 _CONNTRACK_DELETE = 0x102
 NETLINK_NETFILTER = 12
-_GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10
+_GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10 | 0x100
+_DELROUTE, _GETROUTE, _RTM_F_CLONED = 25, 26, 0x200
+_DAD_FAILED, _TENTATIVE = 0x08, 0x40
 _IFF_UP, _IFF_RUNNING, _IFF_LOWER_UP = 0x1, 0x40, 0x10000
 _IFLA_OPERSTATE, _IFLA_LINKINFO, _IFLA_EXT_MASK = 16, 18, 29
 _TESTING_OR_DORMANT = (b"\4", b"\5")
@@ -28,13 +30,13 @@ _INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
 _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
 _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
-_NTF_MASTER = 0x4
+_NTF_SELF, _NTF_MASTER = 0x2, 0x4
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
 
 class Device(NamedTuple):
-    is_bridge: bool
+    learns: bool  # where MAC addresses are
     settled: bool
 
 
@@ -100,8 +102,9 @@ class Netlink:
 
     def devices(self) -> dict[int, Device]:
         found = {}
-        addresses = self._dump(_GETADDR, bytes([socket.AF_INET]) + bytes(7))
-        addressed = {struct.unpack_from("=i", body, 4)[0] for body in addresses}
+        addresses = [struct.unpack_from("=BxBxi", body) for body in self._dump(_GETADDR, bytes(8))]
+        addressed = {index for family, _, index in addresses if family == socket.AF_INET}
+        tentative = {i for _, state, i in addresses if state & (_TENTATIVE | _DAD_FAILED) == _TENTATIVE}
         for body in self._dump(_GETLINK, _ALL_DEVICES):
             index, flags = struct.unpack_from("=iI", body, 4)
             attributes = _attributes(body, 16)
@@ -112,11 +115,12 @@ class Netlink:
             # A bridge lags by up to a second, which matters only to traffic of its own.
             is_bridge = info.get(_INFO_KIND) == b"bridge\0"
             waiting = lagging and (not is_bridge or index in addressed)
+            waiting |= index in tentative and bool(flags & _IFF_RUNNING)
             if info.get(_INFO_SLAVE_KIND) == b"bridge\0":
                 port = _attributes(info.get(_INFO_SLAVE_DATA, b""))
                 timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
                 waiting |= timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
-            found[index] = Device(is_bridge, not waiting)
+            found[index] = Device(is_bridge or info.get(_INFO_KIND) == b"vxlan\0", not waiting)
         return found
 
     def queues(self) -> list[Queue]:
@@ -129,12 +133,20 @@ class Netlink:
         return found
 
     def forget_neighbours(self, family: int) -> None:
-        """Delete what was learned: ARP entries for AF_INET, forwarding entries for AF_BRIDGE."""
+        """Delete what was learned: neighbours for AF_INET and AF_INET6, forwarding entries for AF_BRIDGE."""
         deletions = []
         for body in self._dump(_GETNEIGH, bytes([family]) + bytes(11)):
             if not struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT:
-                flags = _NTF_MASTER if family == socket.AF_BRIDGE else 0
+                flags = body[10] & _NTF_SELF or _NTF_MASTER if family == socket.AF_BRIDGE else 0
                 deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
+        self._delete(deletions)
+
+    def forget_path_mtus6(self) -> None:
+        routes = self._dump(_GETROUTE, bytes([socket.AF_INET6]) + bytes(11))
+        learned = (body for body in routes if struct.unpack_from("=I", body, 8)[0] & _RTM_F_CLONED)
+        self._delete([_message(_DELROUTE, 0, body) for body in learned])
+
+    def _delete(self, deletions: list[bytes]) -> None:
         for start in range(0, len(deletions), 100):
             self._route.send(b"".join(deletions[start : start + 100]))
             pending(self._route)  # an entry that had just expired is answered with an error
@@ -159,6 +171,6 @@ class Netlink:
         pending(self._filter)
 
     def arp_overflows(self) -> int:
-        """How often the ARP table, which all namespaces share, has been found full."""
-        tables = [_attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes([socket.AF_INET, 0, 0, 0]))]
+        """How often the neighbour tables, which all namespaces share, have been found full."""
+        tables = [_attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes(4))]
         return sum(struct.unpack_from("=Q", t[_NDTA_STATS], 80)[0] for t in tables if _NDTA_STATS in t)

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from arena.errors import ArenaError
 from arena.lab.cables import CableTester
-from arena.lab.convergence import Convergence
+from arena.lab.daemons import Daemons
 from arena.lab.emulation import Emulation
 from arena.lab.exchange import Exchanges, Reach
+from arena.lab.jail import Jail
 from arena.lab.limits import SETTLE_SECONDS
 from arena.lab.messages import Findings
 from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
@@ -25,15 +26,14 @@ _MOST_ROUNDS = 8
 
 
 class Probe:
-    def __init__(self, emulation: Emulation, intent: Intent, convergence: Convergence | None) -> None:
-        network = emulation.network
+    def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
+        self._network = network = emulation.network
+        self._jail_of = jail_of
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
-        self._convergence = convergence
         self._last: Findings | None = None
         # Blocked flows go first, so that no other probe can have opened the way for them.
         self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
-        self._addresses = {name: network[name].ip for name in {flow.dst for flow in intent.flows}}
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
         first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
@@ -41,26 +41,28 @@ class Probe:
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces, intent.flows)
+        jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
+        self.daemons = Daemons(network, self._namespaces, jails, self._quiet) if jails else None
 
     def measure(self) -> Findings:
         self._settle()
         try:
-            return self._converged(self._convergence) if self._convergence else self._undisturbed()
+            return self._converged(self.daemons) if self.daemons else self._undisturbed()
         except Overwhelmed:
             lost = [number for number, flow in self._flows if flow.expected == "reachable"]
             return Findings(
                 sorted(lost), list(range(len(self._links) + len(self._adjacencies))), overwhelmed=True
             )
 
-    def _converged(self, convergence: Convergence) -> Findings:
+    def _converged(self, daemons: Daemons) -> Findings:
         """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
         for _ in range(_MOST_ROUNDS):
-            convergence.settle()
+            self._cool()  # a pending ARP request would keep a switch from its controller
+            daemons.settle()
             self._settle()  # a daemon may have changed a device
             found = self._undisturbed()
-            if not convergence.has_moved():
-                numbered = enumerate(self._adjacencies, start=len(self._links))
-                found.dead.extend(number for number, each in numbered if not convergence.is_up(each))
+            if not daemons.has_moved():
+                found = found._replace(dead=sorted(daemons.down().union(found.dead)))
                 before, self._last = self._last, found
                 if found == before:
                     return found
@@ -97,8 +99,10 @@ class Probe:
     def _round(self, attempt: int) -> Findings:
         violated, dead = [], []
         self._cool()
+        if self.daemons:
+            self.daemons.cool()
         exchanges = Exchanges(
-            self._namespaces, self._addresses, self.services, self._quiet, self._source_ports
+            self._network, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
         )
         try:
             with self._quiet.round(attempt), exchanges:

@@ -3,9 +3,11 @@
 A veth hands each packet to a queue on the CPU that sent it, and the kernel normally empties that queue
 before `send` returns. Under load it may leave the work to a thread. The probe stays on one CPU, so an
 empty queue there proves that its packets have run their course. If the queue holds packets, perhaps
-another lab's, a marker is sent through it until this lab's counters stand still.
+another lab's, a marker is sent through it until this lab's counters stand still. Daemons that
+handle the probe's packets are kept on the same CPU, and must be asleep too.
 """
 
+import itertools
 import os
 import select
 import socket
@@ -14,13 +16,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from arena.lab import linux
-from arena.lab.limits import ANSWER_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
+from arena.lab.limits import ANSWER_SECONDS, DAEMON_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
 from arena.lab.namespace import Namespace
+from arena.lab.threads import Threads, switches
 from arena.lab.tools import IP, Batch, apply
 
 _NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
 _STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
 _BACKLOG_PACKETS = 1000  # what a CPU's queue holds by default
+_BACKLOG_SECONDS = 10
 
 
 class Disturbed(Exception):
@@ -34,6 +38,7 @@ class Overwhelmed(Exception):
 class Quiet:
     def __init__(self, namespaces: Sequence[Namespace]) -> None:
         self._namespaces = namespaces
+        self.threads = Threads()
         self._shaped: list[Namespace] = []
         self._slow: set[tuple[str, int, int]] = set()
         self._softnet = os.open("/proc/net/softnet_stat", os.O_RDONLY)
@@ -59,6 +64,7 @@ class Quiet:
         self._queued_seconds = 0.0
         self._slow.clear()
         os.sched_setaffinity(0, {self._cpu})
+        self.threads.confine({self._cpu})
         try:
             self._before = self._overflows()
             yield
@@ -68,6 +74,7 @@ class Quiet:
                 raise Disturbed
         finally:
             os.sched_setaffinity(0, allowed)
+            self.threads.confine(allowed)
 
     def check_budget(self) -> None:
         if time.monotonic() < self._no_sooner:  # far cheaper to read than the processor's clock
@@ -106,6 +113,14 @@ class Quiet:
             time.sleep(0.0002)
             self._queued_seconds += time.monotonic() - began
 
+    def empty_queues(self) -> None:
+        """After a stream, whose backlog would hold up the next flows for a time that no round repeats."""
+        deadline = time.monotonic() + _BACKLOG_SECONDS
+        known, self._slow = self._slow, set()
+        while self._held() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._slow = known & self._held()
+
     def _held(self) -> set[tuple[str, int, int]]:
         queues = ((space.name, queue) for space in self._shaped for queue in space.netlink.queues())
         return {(name, queue.device, queue.handle) for name, queue in queues if queue.length} - self._slow
@@ -125,8 +140,25 @@ class Quiet:
         return sum(space.packets_sent() for space in self._namespaces)
 
     def _drain(self) -> None:
-        if int(self._cpu_row()[11], 16):
+        if self.threads:
+            self._outwait_daemons()
+        elif int(self._cpu_row()[11], 16):
             self._pass_markers()
+
+    def _outwait_daemons(self) -> None:
+        first, deadline = None, time.monotonic() + DAEMON_SECONDS
+        for turn in itertools.count(1):
+            # A daemon that ran in the middle of the look could have passed a packet to one already seen.
+            before = switches()
+            if int(self._cpu_row()[11], 16):
+                self._pass_markers()
+            elif self.threads.are_asleep() and switches() == before:
+                return
+            time.sleep(0.001) if turn > 50 else os.sched_yield()
+            if not turn % 50:
+                first = first or self._sent()
+                if self._sent() - first > _STORM_PACKETS or time.monotonic() > deadline:
+                    raise Overwhelmed
 
     def _pass_markers(self) -> None:
         first = last = self._sent()

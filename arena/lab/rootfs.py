@@ -3,8 +3,10 @@
 import shutil
 from importlib.resources import files
 from pathlib import Path
+from typing import get_args
 
 from arena.lab import linux
+from arena.topologies.network import Unit
 
 SYSTEM = Path("/system")  # the read-only tree that every jail starts from
 NODES = Path("/nodes")
@@ -27,13 +29,12 @@ _IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6t
 # Agents type it from habit. They are root already, and the real one cannot work in the jail.
 _SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
 # Read now, since a sandbox cannot see the package.
+_LAB = files("arena.lab")
 _SCRIPTS = {
-    place: (files("arena.lab") / "system" / name).read_bytes()
-    for place, name in {
-        "lib/units/init": "init",
-        "lib/units/frr": "frr",
-        **{f"sbin/{name}": "systemctl" for name in ("systemctl", "service", "journalctl")},
-    }.items()
+    "sbin/ovs-appctl": (_LAB / "system/ovs-appctl").read_bytes(),
+    **{f"lib/units/{name}": (_LAB / "system" / name).read_bytes() for name in ("init", *get_args(Unit))},
+    **{f"sbin/{n}": (_LAB / "system/systemctl").read_bytes() for n in ("systemctl", "service", "journalctl")},
+    **{f"lib/controller/{f.name}": f.read_bytes() for f in (_LAB / "controller").iterdir() if f.is_file()},
 }
 
 
@@ -48,7 +49,7 @@ def _share(source: Path, target: Path) -> None:
 def _furnish(system: Path) -> None:
     for name in (*NODE_FOLDERS, "proc", "dev", "sys/class/net", "sys/devices/virtual/net"):
         (system / name).mkdir(parents=True)
-    for name in ("etc", "sbin", "lib/units", "run"):
+    for name in ("etc", "sbin", "lib/units", "lib/controller", "run"):
         (system / "usr/local" / name).mkdir(parents=True)
     for name in _SHARED:
         if Path("/", name).is_symlink():

@@ -2,15 +2,16 @@
 
 from multiprocessing.connection import Connection
 
-from arena.errors import ArenaError
+from arena.errors import ArenaError, TaskError
 from arena.lab import shell
-from arena.lab.convergence import Convergence
 from arena.lab.emulation import Emulation
 from arena.lab.jail import Jail
 from arena.lab.messages import Findings, Result
 from arena.lab.probe import Probe
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
+
+_SETUP_SECONDS = 60
 
 
 class Server:
@@ -20,9 +21,11 @@ class Server:
         self._jails: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._daemon_nodes = [node.name for node in network.nodes if node.units]
-        jails = {name: self._jail(name) for name in self._daemon_nodes}
-        self._convergence = Convergence(network, self._namespaces, jails) if jails else None
-        self._probe = Probe(emulation, intent, self._convergence)
+        self._probe = Probe(emulation, intent, self._jail)
+        for node in (node for node in network.nodes if node.setup):
+            result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
+            if result.exit_code:
+                raise TaskError(f"the setup of {node.name} failed: {' '.join(result.output.split()):.300}")
 
     def _jail(self, machine: str) -> Jail:
         if machine not in self._jails:
@@ -34,8 +37,8 @@ class Server:
 
     def run(self, machine: str, command: str, seconds: float) -> Result:
         result = shell.run(self._jail(machine), command, seconds, self._probe.services)
-        if self._convergence:
-            self._convergence.note_command(machine)
+        if self._probe.daemons:
+            self._probe.daemons.note_command(machine)
         return result
 
     def probe(self) -> Findings:

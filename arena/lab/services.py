@@ -14,6 +14,16 @@ IP_MTU_DISCOVER, IP_PMTUDISC_DONT, IP_PMTUDISC_DO = 10, 0, 2
 _RESET_ON_CLOSE = struct.pack("=ii", 1, 0)
 _GREETING = b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n"
 
+Key = tuple[str, str, int | None, socket.AddressFamily]
+
+
+def family_of(flow: Flow) -> socket.AddressFamily:
+    return socket.AF_INET6 if flow.ipv6 else socket.AF_INET
+
+
+def _key(flow: Flow) -> Key:
+    return flow.dst, flow.protocol, flow.port, family_of(flow)
+
 
 def forbid_fragments(endpoint: socket.socket) -> None:
     endpoint.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
@@ -49,8 +59,8 @@ class Datagram:
 class Services:
     def __init__(self, namespaces: Mapping[str, Namespace], flows: Iterable[Flow]) -> None:
         self._namespaces = namespaces
-        self._wanted = dict.fromkeys((flow.dst, flow.protocol, flow.port) for flow in flows if flow.port)
-        self._servers: dict[tuple[str, str, int | None], socket.socket] = {}
+        self._wanted = dict.fromkeys(_key(flow) for flow in flows if flow.port)
+        self._servers: dict[Key, socket.socket] = {}
         self._callers: list[socket.socket] = []
         self._watch = select.epoll()
 
@@ -59,31 +69,34 @@ class Services:
         return self._watch.fileno()
 
     def server(self, flow: Flow) -> socket.socket | None:
-        return self._servers.get((flow.dst, flow.protocol, flow.port))
+        return self._servers.get(_key(flow))
 
     def restart(self) -> None:
         """Listen afresh: an agent may have closed a socket, or left it full."""
         for old in (*self._servers.values(), *self._callers):
             old.close()
         self._servers, self._callers = {}, []
-        for node, protocol, port in self._wanted:
+        for node, protocol, port, family in self._wanted:
             server = self._namespaces[node].open_socket(
-                socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM
+                socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM, 0, family
             )
             try:
                 if protocol == "tcp":
                     server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                     reset_on_close(server)  # its connections inherit this
-                    server.bind(("0.0.0.0", port))
+                    if family == socket.AF_INET6:
+                        server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+                    server.bind(("", port))
                     server.listen()
                 else:
                     server.setsockopt(socket.IPPROTO_IP, IP_PKTINFO, 1)
+                    server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**20)  # for a stream
                     forbid_fragments(server)
                     server.bind(("0.0.0.0", port))
             except OSError:  # only an agent can have brought this about; the service is then down
                 server.close()
                 continue
-            self._servers[node, protocol, port] = server
+            self._servers[node, protocol, port, family] = server
             self._watch.register(server, select.EPOLLIN)
 
     def answer(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from arena.faults.catalogue import Kind
 from arena.settings import DrawSettings
-from arena.suites import netarena, routing, static
+from arena.suites import hard, netarena, routing, sdn, services, static
 from arena.task import Task
 from arena.topologies.families import FAMILIES
 
@@ -17,6 +17,7 @@ class Suite(NamedTuple):
     # From the task's index, the number of faults, the kinds allowed, the options and the dice.
     draw: Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
     fault_count_weights: Sequence[int]  # of one fault, of two, and so on
+    borrows: Sequence[str] = ()  # other suites, or single kinds, whose faults it has too
 
 
 SUITES = {
@@ -31,6 +32,26 @@ SUITES = {
         routing.topologies(),
         routing.draw,
         (5, 3, 2),
+    ),
+    "sdn": Suite(
+        "Open vSwitch under an OpenFlow controller, with VLANs and loops, and one to three faults.",
+        list(FAMILIES),
+        sdn.draw,
+        (5, 3, 2),
+        ["switch_port_down"],
+    ),
+    "services": Suite(
+        "Dual-stack sites with NAT, a VXLAN tunnel, DNS and DHCP, and one to three faults.",
+        list(FAMILIES),
+        services.draw,
+        (5, 3, 2),
+    ),
+    "hard": Suite(
+        "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
+        list(FAMILIES),
+        hard.draw,
+        (0, 0, 1, 1, 1),
+        ["static"],
     ),
     "netarena": Suite(
         "NetArena's one-router network, with one or two of its faults.",

@@ -21,9 +21,10 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
 
 
 def with_faults(
-    network: Network, intent: Intent, count: int, kinds: Sequence[Kind], rng: Random
+    network: Network, intent: Intent, count: int, kinds: Sequence[Kind], rng: Random, piling: float = 0.5
 ) -> Stage | None:
-    focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < 0.5 else None
+    """`piling` is the chance that several faults are all on one host's flows."""
+    focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < piling else None
     site = Site(network, intent, rng, focus)
     faults: list[Fault] = []
     taken: set[tuple[str, str]] = set()

@@ -22,17 +22,27 @@ ROOT = Path(__file__).parents[2]
 STATIC = [kind for kind in kinds().values() if kind.suite == "static"]
 # Less a bridge's own carrier, which follows its ports late and has no bearing on their traffic.
 CONFIGURATION = """
-ip -o link | sed -E '/: br0:/s/NO-CARRIER,|,LOWER_UP| state \\w+//g'; ip -o -4 address
+ip -o link | sed -E '/: br0:/s/NO-CARRIER,|,LOWER_UP| state \\w+//g'; ip -o address; ip -d link | grep vxlan
 ip route show table all; ip rule
 ip neigh show nud permanent; bridge -d link; bridge fdb | grep static; tc qdisc
 nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(table|chain|}|$)|policy accept'
 cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_echo_ignore_all
+grep . ../ipv6/conf/*/{forwarding,disable_ipv6} 2>/dev/null
+cat /etc/{hosts,resolv.conf,nsswitch.conf,dnsmasq.conf,controller/*,openvswitch/flows} 2>/dev/null
+systemctl list-units
 if [ -e /etc/frr ]; then vtysh -c 'show running-config'; fi
+if [ -e /etc/openvswitch ]; then
+  ovs-ofctl -O OpenFlow13 --no-stats dump-flows br0
+  for query in 'name,tag,trunks list port' 'target list controller' 'name list mirror' \
+    'flow_limit list flow_table' 'protocols,other_config list bridge'
+  do ovs-vsctl -f csv --columns=$query; done
+fi
 """
-# A routing task takes ten seconds to prove, so the rest of those kinds are an opt-in.
-ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as")
+# These suites' tasks take ten seconds to prove, so the rest of their kinds are an opt-in.
+SLOW = ("routing", "sdn")
+ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as", "flow_loop", "trunk_pruned", "wrong_controller")
 CASES = [
-    pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite == "routing" and name not in ALWAYS))
+    pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW and name not in ALWAYS))
     for name, kind in kinds().items()
 ]
 
@@ -48,7 +58,7 @@ def configuration(lab, machine):
 def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
     if lacking := unavailable_kinds().get(kind.name):
         pytest.skip(f"this machine lacks {lacking}")
-    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name])
+    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small")
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
     assert not fault.inert

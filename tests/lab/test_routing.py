@@ -1,22 +1,19 @@
 """Real FRR daemons, on rings, where every adjacency is redundant and only its own check can miss it."""
 
-import os
 from functools import cache
 from random import Random
 
 import pytest
 
 from arena.faults.frr import vtysh
-from arena.lab import features
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
-from rig import fault, play, start, task_of
+from rig import fault, needs, play, start, task_of
 
 
 @pytest.fixture(autouse=True)
 def frr():
-    if "frr" in features.missing() and not os.environ.get("ARENA_REQUIRE_FRR"):
-        pytest.skip("needs FRR 8")
+    needs("frr")
 
 
 @cache

@@ -26,7 +26,7 @@ def _losses(task: Task, record: EpisodeRecord) -> list[int]:
     pings = {
         str(flow)
         for flow in task.stage.intent.flows
-        if (flow.protocol, flow.size, flow.expected) == ("icmp", PING_SIZE, "reachable")
+        if (flow.traffic, flow.expected) == (f"icmp {PING_SIZE}B", "reachable")
     }
     return [loss_percent(len(pings.intersection(state.lost)), len(pings)) for state in states(record)]
 

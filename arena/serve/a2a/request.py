@@ -38,10 +38,10 @@ class Config(BaseModel):
     seed: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     suite: str = "netarena"
     tasks: Annotated[int, Field(ge=1, le=MAX_QUERIES)] = 20
-    size: str = "small"
+    size: str | None = None
     topology: str | None = None
     faults: int | None = None
-    observe: Literal["matrix", "complaint"] = "matrix"
+    observe: Literal["matrix", "complaint"] | None = None
     workers: Annotated[int, Field(ge=1, le=8)] = 1
     reply_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
 
@@ -83,7 +83,9 @@ class Config(BaseModel):
 
     @property
     def draw(self) -> DrawSettings:
-        return DrawSettings(suite=self.suite, size=self.size, topology=self.topology, faults=self.faults)
+        return DrawSettings(
+            **self.model_dump(include={"suite", "size", "topology", "faults"}, exclude_none=True)
+        )
 
 
 class Request(BaseModel):

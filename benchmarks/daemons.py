@@ -1,0 +1,90 @@
+"""Times ten steps, two of which change something, on OSPF, BGP and OpenFlow. Building the lab is included."""
+
+import os
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from random import Random
+from statistics import median
+from typing import NamedTuple
+
+from arena import Command, Episode
+from arena.faults.catalogue import kinds
+from arena.faults.frr import vtysh
+from arena.gates import prove
+from arena.settings import DrawSettings
+from arena.suites import SUITES
+from arena.task import Task
+
+REPEATS = 5
+OFCTL = "ovs-ofctl -O OpenFlow13"
+
+
+class Case(NamedTuple):
+    name: str
+    fault: str
+    size: tuple[int, str]
+    looks: list[str]
+    change: str  # the other one is the repair
+    target: int
+
+
+def routers(protocol: str, fault: str, target: int) -> Case:
+    looks = ["ip route", f"vtysh -c 'show ip {protocol.lower()} neighbor'", "vtysh -c 'show running-config'"]
+    change = vtysh("ip route 192.0.2.0/24 blackhole")
+    return Case(protocol, fault, (5, "router"), [*looks, "systemctl status frr"], change, target)
+
+
+CASES = [
+    routers("OSPF", "ospf_area_mismatch", 6),
+    routers("BGP", "bgp_wrong_remote_as", 12),
+    Case(
+        "OpenFlow",
+        "wrong_controller",
+        (3, "switch"),
+        ["ip link", "ovs-vsctl show", f"{OFCTL} dump-flows br0", "systemctl status"],
+        f"{OFCTL} add-flow br0 priority=500,ip,nw_dst=192.0.2.1,actions=drop",
+        5,
+    ),
+]
+
+
+def task_for(case: Case) -> Task:
+    kind, (wanted, nodes) = kinds()[case.fault], case.size
+    settings = DrawSettings(suite=kind.suite, topology="ring")
+    drawn = (SUITES[kind.suite].draw(0, 1, [kind], settings, Random(seed)) for seed in count())
+    return prove(next(task for task in drawn if task and len(task.network.of_kind(nodes)) == wanted))
+
+
+def megabytes(pid: int) -> float:
+    """The proportional set size of all its descendants: the lab, its daemons and the warm process."""
+    total = 0.0
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in map(int, listing.read_text().split()):
+            with suppress(OSError, IndexError):
+                total += (
+                    int(Path(f"/proc/{child}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+                )
+            total += megabytes(child)
+    return total
+
+
+def trial(task: Task, case: Case) -> tuple[float, float]:
+    repair = task.stage.reference[0]
+    steps = [*case.looks, case.change, repair.command, *case.looks]
+    began = time.perf_counter()
+    with Episode(task) as episode:
+        codes = [episode.step(Command(repair.machine, step)).exit_code for step in steps]
+        seconds, memory = time.perf_counter() - began, megabytes(os.getpid())
+        assert (episode.finish().outcome, codes) == ("success", [0] * 10)
+    return seconds, memory
+
+
+for case in CASES:
+    task = task_for(case)
+    seconds, memory = zip(*(trial(task, case) for _ in range(REPEATS)), strict=True)
+    print(
+        f"{case.name}: {median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f}), "
+        f"target {case.target} s; {median(memory):.0f} MB"
+    )
