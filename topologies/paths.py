@@ -8,6 +8,10 @@ from typing import NamedTuple
 from arena.topologies.network import End, Interface, Network, Node, Route
 
 
+class SubnetFull(LookupError):
+    """It has no free address, as where a file gives a host a /30."""
+
+
 class Hop(NamedTuple):
     """A node's decision about a packet. `route` is None for a destination on a connected subnet."""
 
@@ -68,4 +72,6 @@ class Paths:
         """Near the interface's own, since a file's subnet may have millions."""
         length = max(24, IPv4Network(port.subnet).prefixlen)
         hosts: list[IPv4Address] = list(IPv4Network((port.ip, length), strict=False).hosts())
-        return [str(address) for address in hosts if str(address) not in self.owners]
+        if not (free := [str(address) for address in hosts if str(address) not in self.owners]):
+            raise SubnetFull(port.subnet)
+        return free

@@ -12,6 +12,7 @@ from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
+from arena.topologies.paths import SubnetFull
 
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
@@ -30,7 +31,10 @@ def with_faults(
     taken: set[tuple[str, str]] = set()
     # Each kind has its turn before any has a second.
     for kind in (kind for _ in range(3 * count) for kind in rng.sample(kinds, len(kinds))):
-        incident = kind.make(site, rng)
+        try:
+            incident = kind.make(site, rng)
+        except (SubnetFull, StopIteration):  # a file's addresses may leave none of the sort that it looks for
+            continue
         if incident and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in incident.inject}):
             taken |= layers
             faults.append(incident.of_kind(kind.name))

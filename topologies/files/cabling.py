@@ -26,6 +26,7 @@ MAX_HOPS = 50  # a packet's TTL is 64, and the best path is not always the short
 class Member(NamedTuple):
     where: str
     plug: Plug
+    is_switched: bool
 
 
 Segment = list[Member]  # the interfaces of hosts and routers that share a subnet
@@ -41,7 +42,7 @@ def segments(sketch: Sketch) -> list[Segment]:
         key = next((joined[plug.node] for plug in plugs if plug.node in switches), number)
         for plug in plugs:
             if plug.node not in switches:
-                found[key].append(Member(where, plug))
+                found[key].append(Member(where, plug, key != number))
     return list(found.values())
 
 

@@ -84,7 +84,7 @@ class Plan:
             seen.add(pair)
         for segment in cabling.segments(sketch):
             own = [member.plug.node for member in segment if member.plug.node in routers]
-            if len(own) > 1 and (len(segment) > 2 or frozenset(own) not in seen):
+            if len(own) > 1 and segment[0].is_switched:
                 raise InputError(f"{needs} a cable between routers, but {sketch.titles(own)} share a switch")
             if len(segment) == 1:
                 raise InputError(f"{needs} a host on each LAN, but one of {sketch.titles(own)} has none")

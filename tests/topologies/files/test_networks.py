@@ -1,0 +1,92 @@
+"""What networks from files do, on real ones."""
+
+import json
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from arena import Episode, InputError, generate
+from arena.faults.catalogue import kinds
+from arena.gates import unavailable_kinds
+from arena.lab.client import Lab
+from arena.suites.static import with_faults
+from arena.topologies.draw import draw_network
+
+ROOT = Path(__file__).parents[3]
+FIXTURES = ROOT / "tests/fixtures/topologies"
+OFFICE, ZOO = ROOT / "examples/office.yaml", FIXTURES / "backbone.gml"
+RING, ROUTED = (f"{FIXTURES}/mininet_topos.py:{name}" for name in ("Ring", "Routed"))
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(left out|renamed|no effect)")
+
+
+def tangle(rng):
+    """Routers and switches cabled at random, with loops, shared segments and parallel links."""
+    core = [f"router{n}" for n in range(rng.randrange(5))] + [f"switch{n}" for n in range(rng.randint(1, 4))]
+    rng.shuffle(core)
+    hosts = [f"host{n}" for n in range(rng.randint(2, 6))]
+    links = [[name, rng.choice(core[:at])] for at, name in enumerate(core) if at]
+    links += [[rng.choice(core), rng.choice(core)] for _ in range(3)]
+    links += [[host, rng.choice(core)] for host in hosts]
+    nodes = {name: {"kind": name[:-1]} for name in core + hosts}
+    nodes["host0"] |= rng.choice([{}, {"role": "guests"}, {"address": "192.168.7.9/16", "role": "servers"}])
+    blocked = {"from": "all", "to": "host1", "expected": "blocked"}
+    flows = rng.choice([None, [blocked, blocked | {"protocol": "udp", "port": 53}]])
+    return {"nodes": nodes, "links": links, "flows": flows}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_any_cabling_gives_a_network_that_meets_its_intent(tmp_path, seed):
+    (path := tmp_path / "tangle.json").write_text(json.dumps(tangle(rng := Random(seed))))
+    with Lab(*draw_network(path, "small", rng)) as lab:
+        assert lab.probe().evidence.failing == ()
+
+
+@pytest.mark.parametrize("topology", [OFFICE, ZOO, RING, ROUTED], ids=["office", "zoo", "ring", "routed"])
+def test_a_file_gives_tasks_that_the_reference_solves(topology):
+    (task,) = generate(seed=1, topology=topology, faults=2)
+    with Episode(task) as episode:
+        assert episode.observation.violations
+        for command in task.stage.reference:
+            episode.step(command)
+        assert episode.finish("fixed").outcome == "success"
+
+
+@pytest.mark.parametrize(("topology", "least"), [(OFFICE, 45), (RING, 20), (ROUTED, 35)])
+def test_every_static_kind_finds_a_place_or_passes(topology, least):
+    network, intent = draw_network(topology, "small", Random(0))
+    static = [kind for kind in kinds().values() if kind.suite == "static"]
+    stages = [with_faults(network, intent, 1, [kind], Random(seed)) for kind in static for seed in range(4)]
+    faults = [stage.faults[0] for stage in stages if stage]
+    assert len({fault.kind for fault in faults}) >= least
+    assert [fault.cause for fault in faults if "None" in fault.cause] == []
+
+
+@pytest.mark.parametrize(("topology", "protocol"), [(OFFICE, "ospf"), (ZOO, "bgp")])
+def test_routing_protocols_run_on_a_file(topology, protocol):
+    if "ospf_timer_mismatch" in unavailable_kinds():
+        pytest.skip("this machine lacks FRR")
+    network, intent = draw_network(topology, "small", Random(0), protocol)
+    assert network.adjacencies
+    with Lab(network, intent) as lab:
+        assert lab.probe().evidence.failing == ()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"topology": OFFICE, "suite": "netarena"}, "netarena takes no topology file"),
+        ({"topology": OFFICE, "size": "medium"}, "takes no --size"),
+        ({"topology": RING, "suite": "routing"}, "from 2 to 30 routers, and it has 0"),
+        ({"topology": "missing.yaml"}, "cannot read missing.yaml"),
+    ],
+)
+def test_a_file_that_does_not_suit_the_options_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        generate(seed=1, **options)
+
+
+def test_python_callers_are_warned_of_changes():
+    with pytest.warns(UserWarning, match="backbone.gml: renamed Malmö to Malmo"):
+        generate(seed=1, topology=ZOO, faults=1)
