@@ -57,7 +57,7 @@ def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None
     policy = Policy(layout, rng)
     intent = plan.intent or policy.intent
     firewalls = policy.firewalls() if layout.is_zoned and not plan.intent else enforcing(intent, layout, rng)
-    network = _assembled(f"file/{file.name:.90}", layout, design, routes, firewalls, rng)
+    network = _assembled(file.family, layout, design, routes, firewalls, rng)
     if is_routed:
         _check_routes(sketch, network)
     return network, intent

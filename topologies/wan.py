@@ -8,6 +8,7 @@ site ── edge ── isp ── branch ── b1        `edge` does NAT and i
 import re
 from collections import defaultdict
 from ipaddress import IPv4Network
+from itertools import count
 from random import Random
 
 import networkx as nx
@@ -50,7 +51,8 @@ class _Wan:
         """`down` gets a route to `prefix` through `up`."""
         network, ends = IPv4Network(subnet), []
         for node, address in zip((up, down), network.hosts(), strict=False):
-            name = f"{node}-eth{len(self._ports[node])}"
+            taken = [port.name for port in self._ports[node]]  # a file's names may be long, or out of order
+            name = next(name for n in count(len(taken)) if (name := f"{node:.8}-eth{n}") not in taken)
             self._ports[node].append(
                 Interface(name=name, mac=self._mac(), address=f"{address}/{network.prefixlen}")
             )

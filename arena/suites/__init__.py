@@ -9,6 +9,8 @@ from arena.settings import DrawSettings
 from arena.suites import hard, netarena, routing, sdn, services, static
 from arena.task import Task
 from arena.topologies.families import FAMILIES
+from arena.topologies.files.plan import Plan
+from arena.topologies.files.sketch import Sketch
 
 
 class Suite(NamedTuple):
@@ -18,6 +20,8 @@ class Suite(NamedTuple):
     draw: Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
     fault_count_weights: Sequence[int]  # of one fault, of two, and so on
     borrows: Sequence[str] = ()  # other suites, or single kinds, whose faults it has too
+    # What it makes of a topology file, or an InputError that says why nothing. None if it takes no file.
+    from_file: Callable[[Plan], Sketch] | None = None
 
 
 SUITES = {
@@ -26,12 +30,14 @@ SUITES = {
         list(FAMILIES),
         static.draw,
         (6, 6, 4, 2, 2),
+        from_file=lambda plan: plan.sketch,
     ),
     "routing": Suite(
         "FRR routers under OSPF or BGP, with one to three faults.",
         routing.topologies(),
         routing.draw,
         (5, 3, 2),
+        from_file=lambda plan: plan.under_protocols,
     ),
     "sdn": Suite(
         "Open vSwitch under an OpenFlow controller, with VLANs and loops, and one to three faults.",
@@ -39,12 +45,14 @@ SUITES = {
         sdn.draw,
         (5, 3, 2),
         ["switch_port_down"],
+        from_file=sdn.from_file,
     ),
     "services": Suite(
         "Dual-stack sites with NAT, a VXLAN tunnel, DNS and DHCP, and one to three faults.",
         list(FAMILIES),
         services.draw,
         (5, 3, 2),
+        from_file=services.from_file,
     ),
     "hard": Suite(
         "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
@@ -52,6 +60,7 @@ SUITES = {
         hard.draw,
         (0, 0, 1, 1, 1),
         ["static"],
+        from_file=lambda plan: plan.sketch,
     ),
     "netarena": Suite(
         "NetArena's one-router network, with one or two of its faults.",

@@ -1,21 +1,41 @@
 """Random fabrics of Open vSwitch under an OpenFlow controller."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
+import networkx as nx
+
+from arena.errors import InputError
 from arena.faults.catalogue import Kind
+from arena.filespec import names_a_file
 from arena.settings import DrawSettings
 from arena.suites.static import with_faults
 from arena.task import Task
 from arena.topologies.draw import SIZES, draw_network
 from arena.topologies.families import FAMILIES
+from arena.topologies.files.plan import MAX_SPEAKERS, Plan
+from arena.topologies.files.reading import TopologyFile
+from arena.topologies.files.sketch import Sketch
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
 from arena.topologies.openflow import over_openflow
 
 
+def from_file(plan: Plan) -> Sketch:
+    sketch = plan.bare_graph("sdn")
+    if (count := len(sketch.machines)) > MAX_SPEAKERS:
+        raise InputError(f"{sketch.where} has {count} nodes; the suite sdn takes at most {MAX_SPEAKERS}")
+    remark = f"its nodes are the switches s1 to s{count}, numbered by the seed; two share one link at most"
+    return replace(sketch, remarks=[remark])
+
+
 def network_of(family: str, size: str, rng: Random) -> tuple[Network, Intent]:
-    graph = FAMILIES[family](rng.randint(*SIZES[size][1]), rng).graph
+    if names_a_file(family):
+        file = TopologyFile.read(family)
+        graph, family = nx.Graph(from_file(file.plan).graph()), file.family
+    else:
+        graph = FAMILIES[family](rng.randint(*SIZES[size][1]), rng).graph
     site, intent = draw_network("star", size, rng)
     return over_openflow(site, intent, graph, family, rng), intent
 

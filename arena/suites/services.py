@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from random import Random
 
+from arena.errors import InputError
 from arena.faults.catalogue import Kind
 from arena.settings import DrawSettings
 from arena.suites.static import with_faults
 from arena.task import Task
 from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
-from arena.topologies.wan import with_wan
+from arena.topologies.files.plan import Plan
+from arena.topologies.files.sketch import Sketch
+from arena.topologies.wan import BRANCH, EDGE, ISP, OUTSIDE, REMOTE, with_wan
+
+
+def from_file(plan: Plan) -> Sketch:
+    sketch = plan.bare_graph("services")
+    if taken := [name for name in (EDGE, ISP, BRANCH, REMOTE, OUTSIDE) if name in sketch.machines]:
+        where = sketch.machines[taken[0]].where
+        raise InputError(f"{where}: the suite services adds a machine named {taken[0]}; rename yours")
+    return sketch
 
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:

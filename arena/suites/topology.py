@@ -12,8 +12,6 @@ from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
 from arena.topologies.files.reading import TopologyFile
 
-_PROTOCOLS = {"static": None, "routing": "ospf"}  # of the suites that take a file
-
 
 class Chosen(NamedTuple):
     settings: DrawSettings
@@ -22,15 +20,13 @@ class Chosen(NamedTuple):
 
 
 def _file(topology: str, settings: DrawSettings) -> Chosen:
-    if settings.suite not in _PROTOCOLS:
-        raise InputError(
-            f"the suite {settings.suite} takes no topology file; those that do are {', '.join(_PROTOCOLS)}"
-        )
-    file, protocol = TopologyFile.read(topology), _PROTOCOLS[settings.suite]
+    if not (from_file := SUITES[settings.suite].from_file):
+        raise InputError(f"the suite {settings.suite} takes no topology file")
+    file = TopologyFile.read(topology)
+    changes = from_file(file.plan).remarks
     if file.plan.has_hosts and settings.size != DrawSettings(suite=settings.suite).size:
         raise InputError(f"{file} has hosts of its own and is used as it is, so it takes no --size")
-    draw_network(file, settings.size, Random(0), protocol)  # some mistakes show only with every address
-    changes = (file.plan.under_protocols if protocol else file.plan.sketch).remarks
+    draw_network(file, settings.size, Random(0))  # some mistakes show only with every address
     return Chosen(
         settings.model_copy(update={"topology": file}),
         [f"{file.name}: {change}" for change in changes],

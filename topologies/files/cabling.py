@@ -42,7 +42,7 @@ def segments(sketch: Sketch) -> list[Segment]:
         key = next((joined[plug.node] for plug in plugs if plug.node in switches), number)
         for plug in plugs:
             if plug.node not in switches:
-                found[key].append(Member(where, plug, key != number))
+                found[key].append(Member(plug.where or where, plug, key != number))
     return list(found.values())
 
 
@@ -71,7 +71,7 @@ def _check_machine(machine: Machine) -> None:
 def _check_ends(sketch: Sketch) -> None:
     seen = set()
     for where, *plugs in sketch.cables:
-        for node, interface, address in plugs:
+        for node, interface, address, _ in plugs:
             if node not in sketch.machines:
                 raise InputError(f"{where}: a link ends at {quoted(node)}, which is not among the nodes")
             title = sketch.machines[node].title
@@ -93,7 +93,7 @@ def _address_first_interfaces(sketch: Sketch) -> None:
                 f"{cable.where}: the first interface of {machine.title} has both {plug.address:.40} and "
                 f"{machine.address:.40}"
             )
-        return plug._replace(address=machine.address)
+        return plug._replace(address=machine.address, where=machine.where)
 
     sketch.cables = [c._replace(a=addressed(c, c.a), b=addressed(c, c.b)) for c in sketch.cables]
 
@@ -122,9 +122,7 @@ def _break_loops(sketch: Sketch) -> None:
 
 
 def _check_shape(sketch: Sketch) -> None:
-    graph = nx.MultiGraph()
-    graph.add_nodes_from(sketch.machines)
-    graph.add_edges_from((cable.a.node, cable.b.node) for cable in sketch.cables)
+    graph = sketch.graph()
     main = max(nx.connected_components(graph), key=len)
     if apart := [name for name in sketch.machines if name not in main]:
         anchor = next(machine.title for name, machine in sketch.machines.items() if name in main)

@@ -23,13 +23,15 @@ def with_lans(sketch: Sketch, nodes: int, rng: Random) -> Sketch:
     machines, cables = dict(sketch.machines), list(sketch.cables)
     names = {"host": numbered("h", machines), "switch": numbered("s", machines)}
     degrees = Counter(plug.node for cable in cables for plug in (cable.a, cable.b))
+    unplugged = {name: machine.address for name, machine in machines.items() if not degrees[name]}
     access = rng.sample(list(machines), len(machines))
     access.sort(key=lambda router: degrees[router] > 1)  # a dead end needs a LAN to matter
 
     def attach(kind: Kind, to: str) -> str:
         name = next(names[kind])
         machines[name] = Machine(sketch.where, name, name, kind)
-        cables.append(Cable(sketch.where, Plug(to), Plug(name)))
+        address = unplugged.pop(to, None)
+        cables.append(Cable(sketch.where, Plug(to, address=address), Plug(name)))
         return name
 
     for number, size in enumerate(lan_sizes(nodes, rng)):
@@ -52,9 +54,7 @@ class Fitted(Wiring):
         self.routers = sketch.of_kind("router")
         self._segments = segments(sketch)
         # Around the user's own addresses and routes, no seed may find a clash that another does not.
-        has_routes = any(machine.routes for machine in sketch.machines.values())
-        is_fixed = has_routes or any(member.plug.address for each in self._segments for member in each)
-        addressing = Addressing(sketch, self._segments, Random(0) if is_fixed else rng)
+        addressing = Addressing(sketch, self._segments, Random(0) if sketch.has_numbering else rng)
         self._address = addressing.of
         self._spare = list(islice(addressing.spare, _SPARE_SUBNETS))
         subnets = [address.network for address in self._address.values()] + self._spare

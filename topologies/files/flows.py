@@ -5,7 +5,6 @@ from itertools import product
 from random import Random
 
 from arena.errors import InputError
-from arena.protocol import Transport
 from arena.topologies.files.sketch import GivenFlow, Sketch, quoted
 from arena.topologies.firewall import Chain, Firewall, Hook, Rule
 from arena.topologies.intent import MAX_FLOWS, PING_SIZE, Intent, Promise
@@ -69,7 +68,7 @@ def given_intent(sketch: Sketch, flows: list[GivenFlow]) -> Intent:
 
 def enforcing(intent: Intent, layout: Wiring, rng: Random) -> dict[str, Firewall]:
     """Drops each blocked flow at its destination's gateway if it must pass there, or else on arrival."""
-    blocked: dict[tuple[str, Transport, int | None], dict[str, None]] = defaultdict(dict)
+    blocked: dict[tuple[str, str, int | None], dict[str, None]] = defaultdict(dict)
     for flow in intent.flows:
         if flow.expected == "blocked":
             blocked[flow.dst, flow.protocol, flow.port][flow.src] = None

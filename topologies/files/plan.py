@@ -12,7 +12,7 @@ from arena.topologies.files.names import node_names, with_interfaces
 from arena.topologies.files.sketch import GivenFlow, GivenRoute, Sketch, quoted
 from arena.topologies.values import DEFAULT
 
-MAX_SPEAKERS = 30  # routers that run FRR
+MAX_SPEAKERS = 30  # machines that run FRR or Open vSwitch
 
 
 def _checked(route: GivenRoute, names: dict[str, str]) -> GivenRoute:
@@ -69,6 +69,15 @@ class Plan:
         if sketch.flows is not None and not self.has_hosts:
             raise InputError(f"{sketch.where} has flows, so it needs hosts of its own")
         self.intent = None if self.sketch.flows is None else given_intent(self.sketch, self.sketch.flows)
+
+    def bare_graph(self, suite: str) -> Sketch:
+        """For a suite that plans the hosts and addresses itself."""
+        if self.has_hosts or self.sketch.has_numbering:
+            raise InputError(
+                f"{self.sketch.where}: the suite {suite} takes only a graph of routers, "
+                "with no hosts, addresses or routes"
+            )
+        return self.sketch
 
     @cached_property
     def under_protocols(self) -> Sketch:

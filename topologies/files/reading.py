@@ -60,6 +60,11 @@ class TopologyFile(str):
     digest: str
     plan: Plan
 
+    @property
+    def family(self) -> str:
+        """As a task records it."""
+        return f"file/{self.name:.90}"
+
     @classmethod
     def read(cls, topology: str | os.PathLike[str]) -> Self:
         if isinstance(topology, cls):

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import networkx as nx
+
 from arena.errors import InputError
 from arena.protocol import Expectation, Transport
 
@@ -34,6 +36,7 @@ class Plug(NamedTuple):
     node: str
     interface: str | None = None
     address: str | None = None
+    where: str | None = None  # of the address, if not with the cable
 
 
 class Cable(NamedTuple):
@@ -62,6 +65,17 @@ class Sketch:
 
     def of_kind(self, kind: Kind) -> list[str]:
         return [name for name, machine in self.machines.items() if machine.kind == kind]
+
+    def graph(self) -> nx.MultiGraph:
+        graph = nx.MultiGraph()
+        graph.add_nodes_from(self.machines)
+        graph.add_edges_from((cable.a.node, cable.b.node) for cable in self.cables)
+        return graph
+
+    @property
+    def has_numbering(self) -> bool:
+        has_addresses = any(cable.a.address or cable.b.address for cable in self.cables)
+        return has_addresses or any(machine.routes or machine.address for machine in self.machines.values())
 
     def titles(self, names: Iterable[str]) -> str:
         return some([self.machines[name].title for name in names])

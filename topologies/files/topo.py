@@ -77,7 +77,7 @@ def _kind(options: Mapping[str, Any], neighbours: int) -> Kind:
 
 def from_topo(source: bytes, path: Path, member: str) -> Sketch:
     topo, file = _build(source, path, member), str(path)
-    links = [info for _, _, info in topo.iterLinks(withInfo=True)]
+    links = _guarded(path, lambda: [info for _, _, info in topo.iterLinks(withInfo=True)])
     check_size(file, len(topo.g.node), len(links))
     sketch, unused = Sketch(file), set[str]()
     # By port, so that a node's `ip` goes to the interface to which Mininet gives it.

@@ -13,6 +13,7 @@ def test_help_loads_no_heavy_library(arguments):
     loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "Usage: arena" in done.stdout
     assert "typer" in loaded
+    assert "yaml" not in loaded
     assert loaded.isdisjoint({"jinja2", "matplotlib", "mininet", "networkx", "numpy", "pydantic", "scipy"})
 
 

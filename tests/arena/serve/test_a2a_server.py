@@ -347,6 +347,17 @@ def test_a_bad_request_gets_32602_and_one_line(server, idle):
         assert str(server.home) not in error["message"]
 
 
+def test_a_request_cannot_name_a_file_as_its_topology(server, idle):
+    trace = server.home / "ran"
+    (server.home / "net.py").write_text(f"open({str(trace)!r}, 'w').close()")
+    (server.home / "net.yaml").write_text("nodes: {r1: router}")
+    names = ["net.py:Net", "net.py", "net.yaml", "missing.gml"]
+    for topology in (*names, *(str(server.home / name) for name in names), "~/net.py:Net"):
+        error = server.send(idle, suite="static", topology=topology)
+        assert (error["code"], "never a file" in error["message"]) == (-32602, True)
+    assert not trace.exists()
+
+
 @pytest.mark.parametrize("key", ["output_dir", "benchmark_path"])
 def test_no_path_leads_out_of_the_folder_or_into_a_run(server, idle, tmp_path, key):
     outside = tmp_path / "outside"

@@ -10,6 +10,8 @@ from arena import Episode, InputError, generate
 from arena.faults.catalogue import kinds
 from arena.gates import unavailable_kinds
 from arena.lab.client import Lab
+from arena.settings import DrawSettings
+from arena.suites import SUITES
 from arena.suites.static import with_faults
 from arena.topologies.draw import draw_network
 
@@ -63,13 +65,17 @@ def test_every_static_kind_finds_a_place_or_passes(topology, least):
     assert [fault.cause for fault in faults if "None" in fault.cause] == []
 
 
-@pytest.mark.parametrize(("topology", "protocol"), [(OFFICE, "ospf"), (ZOO, "bgp")])
-def test_routing_protocols_run_on_a_file(topology, protocol):
-    if "ospf_timer_mismatch" in unavailable_kinds():
-        pytest.skip("this machine lacks FRR")
-    network, intent = draw_network(topology, "small", Random(0), protocol)
-    assert network.adjacencies
-    with Lab(network, intent) as lab:
+@pytest.mark.parametrize(
+    ("suite", "topology"), [("routing", OFFICE), ("sdn", ZOO), ("services", ZOO), ("hard", ZOO)]
+)
+def test_another_suite_builds_a_healthy_network_on_a_file(suite, topology):
+    own = [kind for kind in kinds().values() if kind.suite == suite and kind.name not in unavailable_kinds()]
+    if not own:
+        pytest.skip(f"this machine cannot run {suite}")
+    settings = DrawSettings(suite=suite, topology=topology, size="small")
+    task = next(filter(None, (SUITES[suite].draw(0, 1, own, settings, Random(seed)) for seed in range(50))))
+    assert task.network.family == f"file/{topology.name}"
+    with Lab(task.network, task.stage.intent) as lab:
         assert lab.probe().evidence.failing == ()
 
 
@@ -79,6 +85,8 @@ def test_routing_protocols_run_on_a_file(topology, protocol):
         ({"topology": OFFICE, "suite": "netarena"}, "netarena takes no topology file"),
         ({"topology": OFFICE, "size": "medium"}, "takes no --size"),
         ({"topology": RING, "suite": "routing"}, "from 2 to 30 routers, and it has 0"),
+        ({"topology": OFFICE, "suite": "services"}, "services takes only a graph of routers"),
+        ({"topology": RING, "suite": "sdn"}, "sdn takes only a graph of routers"),
         ({"topology": "missing.yaml"}, "cannot read missing.yaml"),
     ],
 )

@@ -128,7 +128,7 @@ def test_a_topo_keeps_its_addresses_and_loses_its_loop(capsys):
     assert (len(network.nodes), network["h5"].interfaces[0].address) == (10, "10.0.0.5/8")
     assert remarks(f"{TOPOS}:square") == [
         "these options have no effect: bw",
-        "left out links that close a loop of switches, as spanning tree would: s4 -- s1",
+        "left out links that close a loop of switches, as spanning tree would: s3 -- s4",
     ]
     router = drawn(f"{TOPOS}:Routed")[0]["gw"]
     assert [(port.name, port.address) for port in router.interfaces] == [
@@ -188,7 +188,7 @@ MISTAKES = [
     ("a.yaml", "nodes: !!python/object/apply:os.getcwd []", "the tag .* is not allowed"),
     ("a.yaml", BOMB, "more than 100000 values"),
     ("a.yaml", "nodes: &a [*a]", "contains itself"),
-    ("a.yaml", "[" * 200_000, "nested more than"),
+    ("a.yaml", "[" * 200_000, "nest(ed more than|ing depth)"),
     ("a.yaml", "#" * 3_000_000, "larger than 2 MiB"),
     ("a.yaml", "nodes: {s1: switch, r1: router}\nlinks: [[s1, r1]]", "at least two hosts"),
     ("a.json", '{"nodes": {"a": "host",}}', "line 1, column .*: not valid JSON"),
