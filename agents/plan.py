@@ -12,6 +12,7 @@ _PROMISE = re.compile(
     r"^- must (work|be blocked): (icmp|tcp|udp)/?(\d*) (\d+)B from (.*) to (.*)$", re.MULTILINE
 )
 _LINKS = re.compile(r"an MTU of (\d+)\. A switch is the [\w ]+ bridge (\w+)")
+_TUNNEL = re.compile(r"^(\S+) has the VXLAN tunnel (\w+)", re.MULTILINE)
 _COMPLAINT = re.compile(r"(\S+) (?:gets through to|has trouble reaching) (\S+) by ")
 
 
@@ -34,6 +35,7 @@ class Plan:
         for a, a_port, b, b_port in _CABLE.findall(brief):
             self.machines[a].cables[a_port] = b, b_port
             self.machines[b].cables[b_port] = a, a_port
+        self.tunnels = set(_TUNNEL.findall(brief))  # machine and interface
         self._promises = _PROMISE.findall(brief)
         links = _LINKS.search(brief)
         self.mtu, self.bridge = (int(links[1]), links[2]) if links else (1500, "br0")

@@ -67,7 +67,7 @@ def miswritten(site: Site, right: str, wrong: str | None, cause: str) -> Inciden
         site.network[CONTROLLER],
         cause=cause,
         inject=f"sed -i '{change}' {INVENTORY} && systemctl try-reload-or-restart controller",
-        repair=f"sed -i '{undo}' {INVENTORY} && systemctl reload controller",
+        repair=f"sed -i '{undo}' {INVENTORY} && systemctl try-reload-or-restart controller",
     )
 
 

@@ -39,7 +39,8 @@ def flow_misdirected(site: Site, rng: Random) -> Incident | None:
 @fault(layer="ovs", suite="sdn", needs=NEEDS)
 def flow_loop(site: Site, rng: Random) -> Incident | None:
     """Two switches pass a host's traffic back and forth until it expires."""
-    found = _host_port(site, rng)
+    # With learning switches, half a repair would teach them a wrong port for the sender.
+    found = _host_port(site, rng) if has_paths(site) else None
     if not found or not (trunk := pick(rng, (t for t in trunks(site) if t.switch is found.switch))):
         return None
     match, out = f"ip,nw_dst={found.machine.ip}", trunk.switch.interfaces.index(trunk.port) + 1

@@ -112,7 +112,8 @@ def over_openflow(site: Network, intent: Intent, graph: nx.Graph, family: str, r
         listed.append(f"switch {name} {(datapath := f'{rng.getrandbits(48):016x}')}")
         pending = [
             "-- init -- set Open_vSwitch . other_config:n-handler-threads=1",
-            "other_config:n-revalidator-threads=1",
+            # With a cache of flows, what a switch learns would depend on when its revalidator ran.
+            "other_config:n-revalidator-threads=1 other_config:flow-limit=0",
             f"-- add-br {BRIDGE} -- set bridge {BRIDGE} datapath_type=dummy protocols=OpenFlow13",
             f"fail_mode=secure other_config:datapath-id={datapath} {attachment(far)}",
             *fabric.settings[name],

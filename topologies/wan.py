@@ -14,6 +14,7 @@ from random import Random
 import networkx as nx
 
 from arena.topologies.dualstack import DualStack
+from arena.topologies.firewall import Firewall, Rule
 from arena.topologies.intent import DHCP_SIZE, PING6_SIZE, Intent, Promise
 from arena.topologies.network import MTU, End, Interface, Link, Network, Node, Route
 from arena.topologies.values import DEFAULT
@@ -22,6 +23,13 @@ EDGE, ISP, BRANCH, REMOTE, OUTSIDE = "edge", "isp", "branch", "b1", "ext1"
 TUNNEL, TUNNEL_MTU, VXLAN_PORT = "vx0", 1450, 4789
 DNSMASQ, RESOLV = "/etc/dnsmasq.conf", "/etc/resolv.conf"
 STATEFUL = "-m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT"
+
+
+def _beside_a_wan(firewall: Firewall, outside: str) -> Firewall:
+    if (chain := firewall.chain("forward")).policy == "drop":  # it may see a reply, and not its request
+        rules = (*chain.rules, Rule(action="accept", src=outside))
+        firewall = firewall.with_chain(chain.model_copy(update={"rules": rules}))
+    return firewall.model_copy(update={"backend": "iptables"})  # nftables would hold IPv6 to its default
 
 
 class _Wan:
@@ -204,8 +212,7 @@ class _Wan:
             node = Node(
                 name=name, kind=kind, role=roles.get(name), interfaces=self._ports[name], sysctls=sysctls
             )
-        # The site's rules are for IPv4, and nftables would hold IPv6 to their default.
-        firewall = node.firewall and node.firewall.model_copy(update={"backend": "iptables"})
+        firewall = node.firewall and _beside_a_wan(node.firewall, self._ports[OUTSIDE][0].subnet)
         parts = {
             "interfaces": tuple(self._ports[name]),
             "routes": tuple(self._routes[name]),

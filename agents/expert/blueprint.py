@@ -88,6 +88,8 @@ class Blueprint:
     def deviations(self, name: str, state: State) -> Iterator[Repair]:
         """Repairs that bring the interfaces back to the plan. Each builds on the one before."""
         for dev, link in state.links.items():
+            if (name, dev) in self.plan.tunnels:
+                continue
             planned = self.states[name].links.get(dev, link._replace(addresses=()))
             commands = [f"ip link set {dev} {change}" for change in _link_changes(link, planned)]
             commands += [

@@ -56,7 +56,9 @@ def _every_combination(task: Task) -> dict[frozenset[int], Evidence]:
             else:
                 inject(lab, task, [faults[number]])
             present ^= {number}
-            seen[present] = lab.probe().evidence
+            seen[present], _, is_overwhelmed = lab.probe()
+            if is_overwhelmed:  # an episode would end at the agent's first look
+                raise Rejected("its faults make a storm, or never settle")
             if len(present) == 1 and seen[present].meets_intent:
                 raise Rejected("a fault breaks nothing by itself", faults[min(present)].kind)
     return seen

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from arena.jobs.repair import Rejected
 from arena.lab.controller.fabric import Fabric
 from arena.protocol import Command
 from arena.suites.sdn import network_of
@@ -62,6 +63,17 @@ def test_a_starved_or_stopped_controller_is_harm_in_that_very_step_and_the_flows
     )
     record = play(ring(), *(Command("c1", step) for step in steps))
     assert changes(record) == [(sessions[:1], ()), ((), sessions[:1]), (sessions, ()), ((), sessions)]
+
+
+def test_the_gates_refuse_a_fault_that_is_a_storm():
+    flood, restart = (
+        "echo priority=999,actions=flood >/etc/openvswitch/flows",
+        "systemctl try-restart openvswitch-switch",
+    )
+    everywhere = [Command(switch, f"{flood}; {restart}") for switch in ("s1", "s2", "s3")]
+    storm = ring().stage.faults[0].model_copy(update={"inject": tuple(everywhere)})
+    with pytest.raises(Rejected, match="storm"):
+        task_of(ring().network, ring().stage.intent, storm)
 
 
 def test_restarting_a_switch_or_the_controller_harms_nothing_and_a_bad_inventory_is_refused():

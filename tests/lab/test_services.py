@@ -47,6 +47,15 @@ def test_every_family_is_healthy(family, size):
         assert lab.probe().evidence.failing == ()
 
 
+@pytest.mark.opt_in
+def test_many_drawn_sites_are_healthy():
+    needs(*NEEDS)
+    for seed in range(120):
+        rng = Random(seed)
+        with Lab(*with_wan(*draw_network(rng.choice(list(FAMILIES)), "small", rng), rng)) as lab:
+            assert lab.probe().evidence.failing == (), seed
+
+
 def test_a_name_works_exactly_when_curl_finds_it(run):
     web = next(f for f in site()[1].flows if f.src == "b1" and str(f.at).startswith("www."))
     address = site()[0][web.dst].ip
