@@ -21,13 +21,14 @@ from arena.faults.model import Fault
 from arena.picture.placement import Points, place
 from arena.scoring.wording import counted
 from arena.task import Task
-from arena.topologies.network import Node
+from arena.topologies.network import Network, Node
 from arena.visible import visible_line
 
 _INK, _CABLE, _ALARM = "#14395b", "#6b7680", "#c1121f"
 # The fill, the colour of the text, and the radius of the corners. All lengths are in points.
 _LOOKS = {"router": (_INK, "white", 11), "switch": ("#c3d0db", "black", 0), "host": ("white", "black", 3)}
 _FAULTY_CABLE: dict[str, Any] = {"color": _ALARM, "linewidth": 2, "linestyle": (0, (2.5, 1.5))}
+_CONTROL_CABLE: dict[str, Any] = {"color": _CABLE, "linewidth": 0.5, "linestyle": (0, (1, 4))}
 _NAME, _DETAIL, _CAPTION = 9, 6.5, 9
 _MARGIN, _LINE, _LEAST_WIDTH, _MOST_PIXELS = 18, 13, 460, 7000
 
@@ -76,17 +77,25 @@ def _draw_node(axes: Axes, centre: Points, label: Label, kind: str, is_faulty: b
         top -= height + 1.5
 
 
+def _control_cables(network: Network) -> set[tuple[str, str]]:
+    """From each switch to its controller. They are drawn faintly, and have no say in the layout."""
+    sessions = (each for each in network.adjacencies if each.protocol == "OpenFlow")
+    return {(min(s.a.node, s.b.node), max(s.a.node, s.b.node)) for s in sessions}
+
+
 def _draw_cables(axes: Axes, task: Task, centres: dict[str, Points], faults: Sequence[Fault]) -> None:
     places, bundles = {fault.place for fault in faults}, defaultdict(list)
     for link in task.network.links:
         is_faulty = any(f"{end.node}:{end.interface}" in places for end in (link.a, link.b))
         bundles[*sorted((link.a.node, link.b.node))].append(is_faulty)
+    control = _control_cables(task.network)
     for (a, b), cables in bundles.items():
+        usual = _CONTROL_CABLE if (a, b) in control else {"color": _CABLE, "linewidth": 0.9}
         for at, is_faulty in enumerate(cables):
             bend = (at - (len(cables) - 1) / 2) * 0.6 / len(cables)
             start, end = ((centres[name][0], centres[name][1]) for name in (a, b))
             line = FancyArrowPatch(start, end, arrowstyle="-", connectionstyle=f"arc3,rad={bend}")
-            line.update(_FAULTY_CABLE if is_faulty else {"color": _CABLE, "linewidth": 0.9})
+            line.update(_FAULTY_CABLE if is_faulty else usual)
             axes.add_patch(line)
 
 
@@ -106,7 +115,9 @@ def figure_of(task: Task, show_faults: bool) -> Figure:
             marks[machine].append(number)
     labels = [_label(node, marks[node.name]) for node in network.nodes]
     sizes = np.array([_size(label, node.kind) for label, node in zip(labels, network.nodes, strict=True)])
-    points = place(nx.Graph(network.graph()), sizes)
+    graph = nx.Graph(network.graph())
+    graph.remove_edges_from(_control_cables(network))
+    points = place(graph, sizes)
     low, high = (points - sizes / 2).min(0), (points + sizes / 2).max(0)
     width = max(high[0] - low[0], _LEAST_WIDTH)
     left = (low[0] + high[0] - width) / 2

@@ -20,7 +20,7 @@ def _by_distance(graph: nx.Graph, sizes: Points) -> Points:
         return float(reach[a] + reach[b] + (2 + 3 * crowd if is_leaf else 22 + 7 * crowd))
 
     lengths = dict(nx.all_pairs_dijkstra_path_length(graph, weight=length))
-    far = max(max(row.values()) for row in lengths.values()) + 100  # between parts with no cable
+    far = max(max(row.values()) for row in lengths.values()) * 0.6 + 100  # between parts with no cable
     wanted = np.array([[lengths[a].get(b, far) for b in graph] for a in graph])
     centring = np.eye(len(graph)) - 1 / len(graph)
     values, vectors = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)

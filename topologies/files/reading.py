@@ -39,7 +39,7 @@ def _sketch(data: bytes, path: Path, member: str) -> Sketch:
     if suffix in (".graphml", ".xml"):
         return graphs.from_graphml(text, file)
     if suffix != ".json":
-        tree = YamlTree(text, file)
+        tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), file)  # as pasted from a web page
         return document.sketch_of(tree.value, file, tree.lines)
     values = [value for _, value in jsonfile.values_in(text, path)]
     value = values[0] if len(values) == 1 else values

@@ -111,7 +111,7 @@ def test_a_zoo_graph_gets_lans_and_valid_names(saved, sample):
 def test_yaml_words_stay_names_and_aliases_work(saved):
     text = """
     nodes: {no: &pc {kind: Host, role: staff}, 010: {<<: *pc, role: servers}, on: switch}
-    links: [[no, on], [010, on]]
+    links:\N{NO-BREAK SPACE}[[no, on], [010, on]]
     """
     network, _ = drawn(saved("a.yml", text))
     assert [(node.name, node.role) for node in network.nodes] == [
