@@ -89,7 +89,8 @@ def mask_too_wide(site: Site, rng: Random) -> Incident | None:
         return None
     port, remote = found.hop.out, site.address(found.flow.dst)
     masks = (f"{port.ip}/{length}" for length in range(_length(port), 0, -1))
-    wrong = next(mask for mask in masks if covers(mask, remote))
+    if not (wrong := next((mask for mask in masks if covers(mask, remote)), None)):
+        return None
     return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
 
 

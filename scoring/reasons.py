@@ -22,8 +22,8 @@ REASONS: dict[Reason, str] = {
 
 
 def faulty_machines(task: Task) -> tuple[frozenset[str], ...]:
-    """For each fault that breaks something."""
-    return tuple(frozenset(c.machine for c in fault.inject) for fault in task.stage.faults if not fault.inert)
+    """For each fault that breaks something. By its repair, since injecting it may restart other machines."""
+    return tuple(frozenset(c.machine for c in fault.repair) for fault in task.stage.faults if not fault.inert)
 
 
 def reasons(record: EpisodeRecord, faulty: tuple[frozenset[str], ...]) -> tuple[Reason, ...]:

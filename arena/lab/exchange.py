@@ -14,7 +14,7 @@ from arena.lab.jail import Jail
 from arena.lab.listener import Listener
 from arena.lab.namespace import Namespace
 from arena.lab.ping6 import ping6
-from arena.lab.quiet import Quiet
+from arena.lab.quiet import Disturbed, Quiet
 from arena.lab.services import (
     Datagram,
     Services,
@@ -34,6 +34,7 @@ _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
 _SYN, _ACK = 0x02, 0x10
 _NONCE = 16
+_FITS_ANY_PATH = 576
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
 
@@ -79,6 +80,12 @@ class _Pinger:
             forbid_fragments(self.socket)
         self.socket.sendto(echo, target.endpoint)
 
+    def discard_one(self) -> None:
+        try:  # noqa: SIM105 (this runs for every flow)
+            self.socket.recv(1)
+        except OSError:
+            pass
+
     def answer(self, echo: bytes, address: bytes) -> None:
         """Like the kernel's, a reply may be fragmented and comes from the address that was asked."""
         if not self._fragments:
@@ -121,6 +128,8 @@ class Exchanges(ExitStack):
         reach = send(number, flow)
         if flow.count > 1:
             self._quiet.empty_queues()
+        if reach is Reach.ARRIVED and not flow.port:  # a reply that waits for a neighbour holds that buffer
+            self._namespaces[flow.dst].forget_neighbours()
         # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
         return send(number, flow) if self._listener.crowded and reach is not Reach.ANSWERED else reach
 
@@ -151,11 +160,12 @@ class Exchanges(ExitStack):
             return Reach.NOWHERE
         if flow.expected == "blocked" or request[16:20] != target.address:
             return Reach.ARRIVED
-        reply = self._catch(source, nonce + padding, _ECHO_REPLY)
-        if reply is None or reply[12:16] != target.address or target.ignores_pings:
+        if target.ignores_pings:
             return Reach.ARRIVED
-        # Whoever saw the request could have sent that echo. So the target sends one more, as its kernel
-        # would, with a nonce that nobody else has seen.
+        # The kernel's own reply proves nothing: whoever saw the request could have sent it, and it fails
+        # whenever any namespace has filled the one buffer that all of them share for ICMP. So the target
+        # answers as its kernel would, with a nonce that nobody else has seen.
+        source.discard_one()
         nonce = next(self._nonces)
         try:
             target.answer(_echo(_ECHO_REPLY, _past_ip_header(request)[4:8] + nonce, padding), request[12:16])
@@ -263,6 +273,19 @@ class Exchanges(ExitStack):
     def _connection(self, number: int, flow: Flow) -> Reach:
         if flow.expected == "blocked":
             return self._knock(flow)
+        if flow.size <= _FITS_ANY_PATH:
+            return self._converse(flow)
+        # It may depend on an ICMP error, which the kernel cannot send while its buffer for ICMP is full.
+        before = sum(space.icmp_failures() for space in self._namespaces.values())
+        reach = self._converse(flow)
+        if (
+            reach is not Reach.ANSWERED
+            and sum(s.icmp_failures() for s in self._namespaces.values()) != before
+        ):
+            raise Disturbed
+        return reach
+
+    def _converse(self, flow: Flow) -> Reach:
         server, payload = self._services.server(flow), self._payload(flow)
         if server is None:
             return Reach.NOWHERE

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from io import FileIO
+from pathlib import Path
 
 from arena.errors import TaskError
 from arena.lab import linux
@@ -85,13 +86,17 @@ class Namespace:
                 except OSError as error:
                     raise TaskError(f"{self.name} cannot set {key}: {error.strerror}") from None
 
+    def forget_neighbours(self) -> None:
+        self.netlink.forget_neighbours(socket.AF_INET)
+        if self.has_ipv6:
+            self.netlink.forget_neighbours(socket.AF_INET6)
+
     def cool(self) -> None:
         """Empty every cache: a warm one hides damage, and a pending ARP request hides a repair."""
-        self.netlink.forget_neighbours(socket.AF_INET)
+        self.forget_neighbours()
         if any(device.learns for device in self.devices.values()):
             self.netlink.forget_neighbours(socket.AF_BRIDGE)
         if self.has_ipv6:
-            self.netlink.forget_neighbours(socket.AF_INET6)
             self.netlink.forget_path_mtus6()
         self.netlink.forget_connections()
         os.pwrite(self._route_flush, b"1", 0)  # learned path MTUs
@@ -102,6 +107,15 @@ class Namespace:
 
     def ignores_pings(self) -> bool:
         return int(os.pread(self._ignores_pings, 16, 0)) != 0
+
+    def icmp_failures(self) -> int:
+        """How many ICMP messages the kernel has had no room to send."""
+        with self.entered():
+            rows = [line.split() for line in Path("/proc/self/net/snmp").read_bytes().splitlines()]
+            rows6 = Path("/proc/self/net/snmp6").read_bytes().split() if self.has_ipv6 else []
+        names, values = (row for row in rows if row[0] == b"Icmp:")
+        failures6 = int(rows6[rows6.index(b"Icmp6OutErrors") + 1]) if rows6 else 0
+        return int(values[names.index(b"OutErrors")]) + failures6
 
     def packets_sent(self) -> int:
         rows = linux.reread(self._counters).split(b"\n")[2:-1]

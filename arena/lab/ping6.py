@@ -25,19 +25,13 @@ def ping6(
     packed, arrived = socket.inet_pton(socket.AF_INET6, address), False
     first, second = (os.urandom(_NONCE).ljust(flow.size - _HEADERS, b"\0") for _ in range(2))
     with _open(source) as asker, _open(target) as asked, suppress(OSError):
-
-        def is_answered(payload: bytes) -> bool:
-            reply = listener.expect(
-                lambda: asker.recvfrom(2048), lambda got: got[0][:1] == _REPLY[:1] and got[0][8:] == payload
-            )
-            return reply is not None and reply[1][0] == address
-
         asker.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_DONTFRAG, 1)
         asker.sendto(_REQUEST + (number + 1).to_bytes(2) + b"\0\1" + first, (address, 0))
         request = listener.expect(lambda: asked.recvmsg(2048, 64), lambda got: got[0][8:] == first)
         arrived = request is not None
-        if request and request[1][0][2][:16] == packed and is_answered(first) and not target.ignores_pings6():
+        if request and request[1][0][2][:16] == packed and not target.ignores_pings6():
             as_itself = socket.IPPROTO_IPV6, socket.IPV6_PKTINFO, packed + bytes(4)
             asked.sendmsg([_REPLY + request[0][4:8] + second], [as_itself], 0, request[3])
-            return True, is_answered(second)
+            reply = listener.expect(lambda: asker.recvfrom(2048), lambda got: got[0][8:] == second)
+            return True, reply is not None and reply[0][:1] == _REPLY[:1] and reply[1][0] == address
     return arrived, False

@@ -33,7 +33,7 @@ def with_faults(
     for kind in (kind for _ in range(3 * count) for kind in rng.sample(kinds, len(kinds))):
         try:
             incident = kind.make(site, rng)
-        except (SubnetFull, StopIteration):  # a file's addresses may leave none of the sort that it looks for
+        except SubnetFull:  # a file's addresses may leave none of the sort that it looks for
             continue
         if incident and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in incident.inject}):
             taken |= layers

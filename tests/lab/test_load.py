@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from arena.lab import features
+from arena.lab.client import Lab
 from arena.protocol import Command
+from arena.topologies import netarena
 from rig import DEAF_FLOWS, FIX, deaf_office, play, start, wrong
 
 LOOP = "ip link add loop1 up master br0 type veth peer loop2 && ip link set loop2 up master br0"
@@ -74,3 +76,19 @@ def test_verdicts_repeat_while_the_cores_are_busy():
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", spin])).kill)
         with ThreadPoolExecutor(6) as pool:
             assert list(pool.map(changes, range(18))) == [at_rest] * 18
+
+
+def test_replies_that_wait_for_dead_gateways_cost_no_other_flow():
+    """The kernel sends all its ICMP, in every namespace, through one small buffer for each CPU."""
+    network, intent = netarena.build(8, 6)
+    hosts = network.of_kind("host")
+    astray = {host.name: host for host in hosts[:30]}
+    with Lab(network, intent) as lab:
+        for host in astray.values():
+            lab.run(Command(host.name, f"ip route replace default via {host.gateway}9"))
+        lost = {(flow.src, flow.dst) for flow in lab.probe().violations}
+    subnet = {host.name: host.interfaces[0].subnet for host in hosts}
+    between_hosts = {pair for pair in lost if "r0" not in pair}
+    assert between_hosts == {
+        (a, b) for a in subnet for b in subnet if subnet[a] != subnet[b] and (a in astray or b in astray)
+    }
