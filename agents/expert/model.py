@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from arena.agents.expert.blueprint import Blueprint, Port, route_to
@@ -12,6 +12,7 @@ from arena.protocol import Flow
 
 _CLIENT_PORT = 50_000
 _TTL = 64
+_WALKS_KEPT = 4  # for each flow: as things are, by firewalls alone, and each of those after a repair
 _FRAME_FAMILIES = ("arp ", "bridge ", "netdev ")
 
 
@@ -43,13 +44,24 @@ class Walk:
         return self.obstacle is None
 
 
+class _Consulted(dict[str, State]):
+    """The states that one walk has looked at. It comes out the same in any model that has them too."""
+
+    def __init__(self, states: dict[str, State]) -> None:
+        self._states = states
+
+    def __missing__(self, name: str) -> State:
+        return self.setdefault(name, self._states[name])
+
+
 @dataclass(frozen=True)
 class Model:
     blueprint: Blueprint
     states: dict[str, State]
+    walks: dict[Flow, list[tuple[_Consulted, Walk]]] = field(default_factory=dict)  # shared with variants
 
     def after(self, repair: Repair) -> "Model":
-        return Model(self.blueprint, self.states | {repair.machine: repair.after})
+        return replace(self, states=self.states | {repair.machine: repair.after})
 
     def firewalls_only(self) -> "Model":
         """The network once every outage is over, where a hole in the policy can no longer hide."""
@@ -58,9 +70,18 @@ class Model:
             # A filter on frames stops ARP too: that is an outage, not a policy.
             chains = (c for c in self.states[name].chains if not c.table.startswith(_FRAME_FAMILIES))
             states[name] = replace(planned, chains=tuple(chains))
-        return Model(self.blueprint, states)
+        return replace(self, states=states)
 
     def trace(self, flow: Flow) -> Walk:
+        known = self.walks.setdefault(flow, [])
+        found = next((entry for entry in known if entry[0].items() <= self.states.items()), None)
+        if found is None:
+            consulted = _Consulted(self.states)
+            found = consulted, replace(self, states=consulted)._walk(flow)
+        known[:] = [found, *(entry for entry in known if entry is not found)][:_WALKS_KEPT]
+        return found[1]
+
+    def _walk(self, flow: Flow) -> Walk:
         walk = Walk(flow)
         src, dst = self.blueprint.address(flow.src), self.blueprint.address(flow.dst)
         request = Packet(src, dst, flow.protocol, flow.size, _CLIENT_PORT, flow.port)
@@ -117,17 +138,18 @@ class Model:
             name, packet = wire[-1].machine, packet._replace(iif=wire[-1].name, oif="", mark=0)
 
     def _is_live(self, name: str, dev: str) -> bool:
-        ends = [(name, dev), self.blueprint.plan.machines[name].cables.get(dev, (name, dev))]
-        links = (self.states[machine].links.get(port) for machine, port in ends)
-        return all(link and "UP" in link.flags for link in links)
+        peer, port = self.blueprint.plan.machines[name].cables.get(dev, (name, dev))
+        near, far = self.states[name].links.get(dev), self.states[peer].links.get(port)
+        return bool(near and far and "UP" in near.flags and "UP" in far.flags)
 
     def _look_up(self, name: str, packet: Packet) -> Hop:
-        state, dst = self.states[name], IPv4Address(packet.dst)
-        packet = packet._replace(iif=packet.iif or "lo", oif="")
-        for rule in (rule for rule in state.rules if rule.selects(packet)):
-            routes = [r for r in state.routes if r.table == rule.table and dst in r.prefix]
-            usable = [r for r in routes if not r.dev or self._is_live(name, r.dev)]
-            best = min(usable, key=lambda r: (-r.prefix.prefixlen, r.metric), default=None)
+        state = self.states[name]
+        for rule in state.rules:
+            is_for_all = not rule.matches and not rule.text.startswith("not ")
+            if not is_for_all and not rule.selects(packet._replace(iif=packet.iif or "lo", oif="")):
+                continue
+            routes = state.routes_to(packet.dst, rule.table)
+            best = next((r for r in routes if not r.dev or self._is_live(name, r.dev)), None)
             if not rule.table or (best and best.kind != "throw"):
                 return Hop(name, rule, best)
         return Hop(name, None, None)
@@ -191,7 +213,7 @@ class Model:
             for stale in (fixed for fixed in state.fdb if fixed[0] == mac and fixed[1] != way_out):
                 after = replace(state, fdb=tuple(fixed for fixed in state.fdb if fixed != stale))
                 raise Obstacle(Repair(switch, f"bridge fdb del {mac} dev {stale[1]} master", after))
-            for hook in ("prerouting", "forward", "postrouting"):
+            for hook in ("prerouting", "forward", "postrouting") if state.chains else ():
                 self._filter(walk, switch, hook, packet._replace(iif=entry, oif=way_out))
         for name, port_name in (wire[0], wire[-1]):
             for key in ("conf/all/arp_ignore", f"conf/{port_name}/arp_ignore"):
@@ -210,6 +232,8 @@ class Model:
                 after = replace(state, queues={k: v for k, v in state.queues.items() if k != (dev, side)})
                 command = f"tc qdisc del dev {dev} {side if side == 'root' else kind}"
                 raise Obstacle(Repair(name, command, after))
+        if not state.chains:
+            return
         if side == "ingress":
             self._filter(walk, name, f"ingress {dev}", packet._replace(iif=dev))
         else:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
 from arena.agents.expert.firewall import Chain, Match, Packet, parse_iptables, parse_nft
@@ -89,6 +89,15 @@ class State:
     sysctls: dict[str, int] = field(default_factory=dict)
     chains: tuple[Chain, ...] = ()
     queues: dict[tuple[str, str], str] = field(default_factory=dict)  # by interface and attachment
+    _found: dict[tuple[str, str], list[Route]] = field(default_factory=dict, init=False, compare=False)
+
+    def routes_to(self, address: str, table: str) -> list[Route]:
+        """The best first."""
+        if (address, table) not in self._found:
+            target = IPv4Address(address)
+            routes = (route for route in self.routes if route.table == table and target in route.prefix)
+            self._found[address, table] = sorted(routes, key=lambda r: (-r.prefix.prefixlen, r.metric))
+        return self._found[address, table]
 
 
 class Repair(NamedTuple):

@@ -4,8 +4,10 @@ import pytest
 
 from arena import Command, Episode, Finish, generate
 from arena.agents.expert import Expert
+from arena.agents.expert.blueprint import Blueprint
 from arena.agents.expert.firewall import Packet, evaluate, parse_iptables, parse_nft
-from arena.agents.expert.state import DUMP, PolicyRule, Route, parse
+from arena.agents.expert.model import Model
+from arena.agents.expert.state import DUMP, PolicyRule, Repair, Route, parse
 from arena.agents.plan import Plan
 from arena.protocol import Flow, Observation
 from arena.settings import EpisodeSettings
@@ -129,3 +131,23 @@ def test_it_changes_nothing_on_a_healthy_network(tasks):
                 episode.step(expert.act(episode.observation))
         assert {step.command for step in episode.record.steps[len(task.stage.reference) :]} == {DUMP}
         assert episode.record.claim == "fixed"
+
+
+def test_a_remembered_walk_is_what_a_fresh_model_finds(tasks):
+    def outcome(walk):
+        return walk.machines, walk.obstacle and walk.obstacle.repairs, walk.closures, walk.last_resort
+
+    changed = 0
+    for task in tasks:
+        with Episode(task, settings=EpisodeSettings(max_steps=0)) as episode:
+            plan = Plan(episode.observation.brief)
+            blueprint = Blueprint(plan)
+            model = Model(blueprint, blueprint.states)
+            for name in plan.machines:
+                before = [outcome(model.trace(flow)) for flow in plan.flows()]
+                episode.step(Command(name, DUMP))
+                model = model.after(Repair(name, "", parse(episode.observation.output)))
+                fresh = [outcome(Model(blueprint, model.states).trace(flow)) for flow in plan.flows()]
+                assert [outcome(model.trace(flow)) for flow in plan.flows()] == fresh
+                changed += before != fresh
+    assert changed >= len(tasks)
