@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from random import Random
 
@@ -51,7 +52,7 @@ def configuration(lab, machine):
     text = lab.run(Command(machine, CONFIGURATION)).output
     assert "[... cut" not in text
     lines = re.sub(r" (800\d:|refcnt \d+|nhid \d+)", "", text).splitlines()
-    return set(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
+    return Counter(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
 
 
 @pytest.mark.parametrize("kind", CASES)
