@@ -104,16 +104,17 @@ class Router:
             if port["state"] == "Waiting":  # for a designated router
                 reading.sessions.append(Session("OSPF", name, "Waiting", 0, port["timerWaitSecs"] + 1))
             here = [each for each in neighbours if each["ifaceName"].partition(":")[0] == name]
-            for each in here:
+            # A neighbour heard one way carries no route, so its coming and going is no move.
+            two_way = [each for each in here if each["converged"] != "Init"]
+            patience += port["timerRetransmitSecs"] if here else 0
+            for each in two_way:
                 state = each["converged"]
                 heard = asked - port["timerDeadSecs"] + each.get("deadTimeMsecs", 0) / 1000
                 if state == "Full":
                     reading.sessions.append(Session("OSPF", name, "up", heard))
                 else:
-                    reading.sessions.append(
-                        Session("OSPF", name, state, 0, patience + port["timerRetransmitSecs"])
-                    )
-            if not here:
+                    reading.sessions.append(Session("OSPF", name, state, 0, patience))
+            if not two_way:
                 reading.sessions.append(Session("OSPF", name, "down", 0, patience))
         return bool(
             overview.get("lsaExternalCounter")

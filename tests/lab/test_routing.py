@@ -94,10 +94,19 @@ def test_an_adjacency_is_waited_for_as_long_as_the_agents_own_timers_need():
     assert [(step.broke.dead, step.mended.dead) for step in record.steps] == [(down, ()), ((), down)]
 
 
+def test_a_neighbour_that_is_heard_now_and_then_is_down_and_no_oscillation():
+    task = ring("ospf")
+    adjacency = task.network.adjacencies[0]
+    timers = "no ip ospf dead-interval", "ip ospf hello-interval 2", "ip ospf dead-interval 1"
+    record = play(task, Command(adjacency.a.node, vtysh(f"interface {adjacency.a.interface}", *timers)))
+    assert [(harm.links, harm.flows) for harm in record.harms] == [((str(adjacency),), ())]
+
+
 @pytest.mark.opt_in
 def test_a_network_that_the_agent_makes_oscillate_is_a_failure():
     task = ring("ospf")
-    flapping = "no ip ospf dead-interval", "ip ospf hello-interval 3", "ip ospf dead-interval 1"
+    # Whatever their phase, one end's hello follows the other's in time to meet, and then both expire.
+    flapping = "no ip ospf dead-interval", "ip ospf hello-interval 3", "ip ospf dead-interval 2"
     ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
     record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *flapping)) for end in ends))
     assert (record.ending, record.outcome, len(record.steps)) == ("overwhelmed", "failure", 2)
