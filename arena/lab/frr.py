@@ -44,6 +44,12 @@ def _checksums(value: object) -> list[object]:
     ]
 
 
+def _number(fields: dict[str, Any], key: str) -> float:
+    """FRR leaves out a timer that is not running, or gives a word for it."""
+    value = fields.get(key)
+    return value if isinstance(value, int | float) else 0
+
+
 class Router:
     def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
         self._jail, self._stub_ports = jail, stub_ports  # on which no router could answer
@@ -96,20 +102,21 @@ class Router:
                 or "timerDeadSecs" not in port
             ):
                 continue
-            patience = 2 * port["timerMsecs"] / 1000 + 0.2
-            if (
-                port.get("timerHelloInMsecs", 0) > port["timerMsecs"] + 100
-            ):  # on an interval that it had before
-                reading.due.append(port["timerHelloInMsecs"] / 1000)
+            interval, next_hello = (_number(port, key) / 1000 for key in ("timerMsecs", "timerHelloInMsecs"))
+            patience = 2 * interval + 0.2
+            if next_hello > interval + 0.1:  # on an interval that it had before
+                reading.due.append(next_hello)
             if port["state"] == "Waiting":  # for a designated router
-                reading.sessions.append(Session("OSPF", name, "Waiting", 0, port["timerWaitSecs"] + 1))
+                reading.sessions.append(
+                    Session("OSPF", name, "Waiting", 0, _number(port, "timerWaitSecs") + 1)
+                )
             here = [each for each in neighbours if each["ifaceName"].partition(":")[0] == name]
             # A neighbour heard one way carries no route, so its coming and going is no move.
             two_way = [each for each in here if each["converged"] != "Init"]
-            patience += port["timerRetransmitSecs"] if here else 0
+            patience += _number(port, "timerRetransmitSecs") if here else 0
             for each in two_way:
                 state = each["converged"]
-                heard = asked - port["timerDeadSecs"] + each.get("deadTimeMsecs", 0) / 1000
+                heard = asked - _number(port, "timerDeadSecs") + _number(each, "deadTimeMsecs") / 1000
                 if state == "Full":
                     reading.sessions.append(Session("OSPF", name, "up", heard))
                 else:
@@ -128,13 +135,13 @@ class Router:
                 reading.state.append(
                     (peer["connectionsEstablished"], stats["updatesSent"], stats["updatesRecv"])
                 )
-                has_timer = peer["bgpTimerHoldTimeMsecs"] > 0
+                has_timer = _number(peer, "bgpTimerHoldTimeMsecs") > 0
                 reading.sessions.append(
                     Session("BGP", address, "up", stats["totalRecv"] if has_timer else time.monotonic())
                 )
             else:
                 # It cycles through its states for as long as it is down. A second try follows within 2 s.
-                patience = 0 if peer.get("adminShutDown") else peer["connectRetryTimer"] + 2.3
+                patience = 0 if peer.get("adminShutDown") else _number(peer, "connectRetryTimer") + 2.3
                 reading.sessions.append(Session("BGP", address, "down", 0, patience))
 
     def read(self) -> Reading:
@@ -158,5 +165,5 @@ class Router:
     def hurry(self) -> None:
         """A refused session backs off for minutes, so a repair's effect would depend on its timing."""
         for address, peer in self._json("bgpd", "show bgp neighbors").items():
-            if peer.get("nextStartTimerDueInMsecs", 0) > 0:
+            if _number(peer, "nextStartTimerDueInMsecs") > 0:
                 self._ask("bgpd", f"clear bgp {address}")
