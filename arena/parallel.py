@@ -11,12 +11,17 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 WAITING_WORKERS = 32
+_THREAD_NAME = "arena-worker"
 
 
 def default_workers() -> int:
     """More than the cores, since a lab spends part of its time waiting for the kernel."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
     return min(2 * cores, 16)
+
+
+def is_busy() -> bool:
+    return any(thread.name == _THREAD_NAME for thread in threading.enumerate())
 
 
 def take(results: "queue.SimpleQueue[Result]") -> Result:
@@ -56,7 +61,7 @@ def as_completed(
 
     for width, waiting in lanes.items():
         for _ in range(min(width, len(waiting))):
-            threading.Thread(target=serve, args=(waiting,), daemon=True).start()
+            threading.Thread(target=serve, args=(waiting,), name=_THREAD_NAME, daemon=True).start()
     try:
         for _ in jobs:
             outcome = take(ended)

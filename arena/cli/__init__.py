@@ -1,13 +1,16 @@
 """The `arena` command: parse, call, print. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
 import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import typer
 
+from arena import parallel
 from arena.cli import audit, draw, export, inventory, play, report, run, serve_a2a, serve_mcp, show, tasks
 from arena.errors import ArenaError, InputError
 
@@ -41,7 +44,13 @@ app.command()(inventory.doctor)
 def _stop(message: str, code: int) -> NoReturn:
     from arena.cli.console import one_line
 
-    print(f"arena: {one_line(message)}", file=sys.stderr)
+    print(f"arena: {one_line(message)}", file=sys.stderr, flush=True)
+    if parallel.is_busy():
+        # Python's own shutdown aborts the process if it has to end a thread that is inside Rust code.
+        atexit._run_exitfuncs()
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
     sys.exit(code)
 
 
