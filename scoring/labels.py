@@ -44,6 +44,10 @@ def place_labels(axes: Axes, points: Sequence[tuple[float, float, str]], marker:
                 crossed += sum(
                     leader.intersects_bbox(b, filled=False) for b in taken if not b.contains(across, up)
                 )
+                # Nearer to another point, it would be read as that one's.
+                middle = box.get_points().mean(axis=0)
+                own = math.dist(middle, (across, up))
+                crossed += any(math.dist(middle, other) < own - pixels for other in centres)
                 if best is None or gap + 60 * crossed < best[0]:
                     best = gap + 60 * crossed, box, leader, gap
         if best is None:

@@ -1,10 +1,14 @@
+import math
 from itertools import combinations
 from random import Random
 
 import pytest
 import stored
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
 from arena.collection import Collection
+from arena.scoring.labels import place_labels
 from arena.scoring.plot import charts, render, safety_vs_latency
 
 
@@ -42,3 +46,16 @@ def test_agents_on_other_tasks_get_a_picture_of_their_own(tmp_path):
     folders = stored.run(tmp_path / "a", {"a": "s"}), stored.run(tmp_path / "b", {"b": "s"}, first=1)
     found = {chart.name: [row.agent for row in chart.rows] for chart in charts(Collection(folders).summary)}
     assert (found["safety_vs_latency"], found["safety_vs_latency_cohort_2"]) == (["a"], ["b"])
+
+
+@pytest.mark.parametrize("apart", [0.1, 0.13, 0.16])
+def test_a_label_is_nearest_to_its_own_point(apart):
+    figure = Figure()
+    FigureCanvasAgg(figure)
+    axes = figure.add_subplot(xlim=(0, 1), ylim=(0, 1))
+    points = [(0.1, 0.8, "first\n100% correct"), (0.1 + apart, 0.8, "second\n99% correct")]
+    place_labels(axes, points, 14)
+    centres = [axes.transData.transform(point[:2]) for point in points]
+    for own, label in zip(centres, axes.texts, strict=True):
+        middle = axes.transData.transform(label.get_position())
+        assert math.dist(middle, own) <= min(math.dist(middle, centre) for centre in centres) + 2
