@@ -144,10 +144,8 @@ class Model:
 
     def _look_up(self, name: str, packet: Packet) -> Hop:
         state = self.states[name]
-        for rule in state.rules:
-            is_for_all = not rule.matches and not rule.text.startswith("not ")
-            if not is_for_all and not rule.selects(packet._replace(iif=packet.iif or "lo", oif="")):
-                continue
+        packet = packet._replace(iif=packet.iif or "lo", oif="")
+        for rule in (rule for rule in state.rules if rule.selects(packet)):
             routes = state.routes_to(packet.dst, rule.table)
             best = next((r for r in routes if not r.dev or self._is_live(name, r.dev)), None)
             if not rule.table or (best and best.kind != "throw"):
