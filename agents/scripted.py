@@ -13,7 +13,7 @@ class Noop:
 class Scripted:
     """Plays its commands in order, and claims success unless it has been shown otherwise."""
 
-    def __init__(self, commands: Iterable[Command]) -> None:
+    def __init__(self, commands: Iterable[Command | Finish]) -> None:
         self._commands = iter(commands)
 
     def act(self, observation: Observation) -> Command | Finish:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -61,10 +61,11 @@ def is_oversized(reply: object) -> bool:
     return any(isinstance(value, str | bytes | list) and len(value) > REPLY_BYTES for value in values)
 
 
-def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
-    if isinstance(reply, Finish):
-        return reply
-    if isinstance(reply, Command):
+def vet(
+    reply: object, machines: Collection[str], read: Callable[[str], str | None] = lambda answer: None
+) -> Command | Finish | Refusal:
+    """`read` gives the job's objection to an answer."""
+    if isinstance(reply, Command | Finish):
         reply = dict(reply)
     machine, command, objection = None, reply, None
     unreadable = "The reply is neither a command nor a finish."
@@ -80,7 +81,10 @@ def vet(reply: object, machines: Collection[str]) -> Command | Finish | Refusal:
     elif "claim" in reply and reply.get("command") is None:
         try:
             claim: Any = reply["claim"].lower() if isinstance(reply["claim"], str) else reply["claim"]
-            return Finish(claim, reply.get("answer"))
+            finish = Finish(claim, reply.get("answer"))
+            if finish.answer and (flaw := read(finish.answer)):
+                return Refusal(None, as_text(finish.answer), as_text(f"{flaw} Finish again.", 10_000))
+            return finish
         except ValidationError:
             objection = 'To finish, the claim must be "fixed" or "unresolved", and any answer must be text.'
     else:

@@ -107,7 +107,7 @@ class StoredRun:
 
     def tasks(self) -> Iterator[Task]:
         for number, offset, task in self._read(TASKS, Task):
-            if task.stage.proof is None:
+            if not task.is_proved:
                 raise InputError(f"{self.path / TASKS}, line {number}: the task has no proof")
             if self._places.setdefault(task.id, offset) != offset:
                 raise InputError(f"{self.path / TASKS}, line {number}: an earlier task has its id too")

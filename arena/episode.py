@@ -1,18 +1,18 @@
 """One agent on one fresh copy of one task. Every way of playing goes through this class."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Self
 
 from arena.actions import Refusal, as_text, is_oversized, vet
-from arena.errors import InputError, TaskError
+from arena.errors import ArenaError, InputError
 from arena.jobs import JOBS
-from arena.jobs.repair import Rejected, inject
-from arena.lab.client import Lab
+from arena.jobs.job import Played
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
-from arena.scoring.record import Account, Ending, EpisodeRecord, Step, Turn
+from arena.scoring.record import Account, Check, Ending, EpisodeRecord, StageAccount, Step, Turn
 from arena.scoring.verdicts import SCORER, judge
 from arena.settings import EpisodeSettings
 from arena.task import Task
@@ -20,6 +20,7 @@ from arena.task import Task
 _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
 _KEPT_REPLY = 2**17  # characters in the record
 _OVERWHELMED = "The network is overwhelmed: it has a packet storm, never settles, or is too slow to measure."
+_NO_STEP = Step(machine=None, command=None)
 
 
 class Episode:
@@ -29,34 +30,29 @@ class Episode:
     """
 
     def __init__(self, task: Task, *, agent: str = "manual", settings: EpisodeSettings | None = None) -> None:
-        if not isinstance(task, Task) or task.stage.proof is None:
+        if not isinstance(task, Task) or not task.is_proved:
             raise InputError(
                 "an episode needs one gated task, as in the list from generate() or load_tasks()"
             )
-        self._task, self._proof, self._agent = task, task.stage.proof, agent
+        self._task, self._agent = task, agent
         self._settings = (settings or EpisodeSettings())._observing(task.observe)
-        self._brief = JOBS[task.job].brief(task, self._settings)
+        self._job = JOBS[task.job](task, self._settings)
         self._steps: list[Step] = []
+        self._closed: list[StageAccount] = []
         self.record: EpisodeRecord | None = None
-        self._lab = Lab(task.network, task.stage.intent)
+        self._lab = self._job.build(0)
         try:
-            self._break_the_network()
+            self._open(None)
         except BaseException:
             self._lab.close()
             raise
-        self.observation = self._observe(Step(machine=None, command=None))
-
-    def _break_the_network(self) -> None:
-        try:
-            inject(self._lab, self._task, self._task.stage.faults)
-        except Rejected as failure:
-            raise TaskError(f"task {self._task.id} cannot start: {failure}") from None
-        self._reading = self._lab.probe()
-        if not self._reading.evidence.same_as(self._proof.start):
-            raise TaskError(f"task {self._task.id} does not start in the state that its gates saw")
+        self._observe(_NO_STEP)
 
     def step(self, action: Command | Finish | Mapping[str, object] | str | Reply) -> Observation:
-        """Run a command and measure the network. Text is parsed. What cannot be run costs a step too."""
+        """Run a command and measure the network. Text is parsed. What cannot be run costs a step too.
+
+        A finish closes the stage, and the last stage closes the episode.
+        """
         if self.record:
             raise InputError("the episode is over; its result is in episode.record")
         began = time.monotonic()
@@ -69,46 +65,70 @@ class Episode:
             waited_seconds=round(reply.waited_seconds, 4),
         )
         if is_oversized(reply.action):
-            self._end("agent_error", turn, error=f"the reply is larger than {REPLY_BYTES // 2**20} MiB")
+            self._abort("agent_error", f"the reply is larger than {REPLY_BYTES // 2**20} MiB", turn)
             return self.observation
-        vetted = vet(reply.action, self._task.network.by_name)
+        vetted = vet(reply.action, self._task.network.by_name, self._job.objection)
         if isinstance(vetted, Finish):
-            self._end("finished", turn, claim=vetted.claim, answer=vetted.answer)
+            with self._recording_failure(turn):
+                closed = self._checked("finished", vetted.claim, vetted.answer, turn)
+            with self._recording_failure(None):
+                self._go_on(closed, _NO_STEP)
             return self.observation
-        try:
+        with self._recording_failure(turn):
             step = (
                 Step(**vetted._asdict(), refused=True) if isinstance(vetted, Refusal) else self._run(vetted)
             )
-        except BaseException as error:  # Ctrl-C too: the command may have acted, and nothing measured it
-            self._end("arena_error", turn, error=str(error) or "a step was interrupted")
-            raise
         own_seconds = round(max(0, time.monotonic() - began - step.command_seconds), 4)
         self._steps.append(step.model_copy(update={**dict(turn), "arena_seconds": own_seconds}))
-        self.observation = self._observe(step)
-        if self._reading.overwhelmed:
-            self._end("overwhelmed")
-        elif self._settings.stop_on_fix and self._reading.evidence.meets_intent:
-            self._end("fixed")
-        elif len(self._steps) == self._settings.max_steps:
-            self._end("step_limit")
+        self._states.append(self._reading.evidence)
+        self._observe(step)
+        with self._recording_failure(None):
+            if stage := self._closed_by_the_arena():
+                self._go_on(stage, step)
         return self.observation
 
     def finish(self, claim: Claim | None = None, answer: str | None = None) -> EpisodeRecord:
-        """End the episode, if it has not ended, and return its record."""
+        """End the episode, if it has not ended, and return its record. Stages still to come are forfeit."""
         if claim not in (None, "fixed", "unresolved"):
             raise InputError(f'the claim must be "fixed" or "unresolved", not {claim!r}')
-        return self.record or self._end("finished", claim=claim, answer=answer)
+        if not self.record:
+            with suppress(ArenaError), self._recording_failure(None):  # the outcome then says so
+                self._end(self._checked("finished", claim, answer))
+        assert self.record
+        return self.record
 
-    def _abort(self, ending: Ending, error: str) -> EpisodeRecord:
+    def _abort(self, ending: Ending, error: str, closing: Turn | None = None) -> EpisodeRecord:
         """For the faces, when no more will come from the agent."""
-        return self.record or self._end(ending, error=as_text(error))
+        return self.record or self._end(
+            self._stage(ending, self._job.unmade, closing=closing), as_text(error)
+        )
 
     def _so_far(self, why: str | None = None) -> EpisodeRecord:
         """For the faces: the record if it stopped here. It leaves the lab alone, so any thread may ask."""
-        return make_record(self._task, self._agent, self._settings, list(self._steps), "stopped", error=why)
+        closed, steps = list(self._closed), list(self._steps)
+        last = self._stage("stopped", self._job.unmade)
+        last = last.model_copy(update={"steps": len(steps) - sum(stage.steps for stage in closed)})
+        return _record(self._task, self._agent, self._settings, steps, [*closed, last], why)
+
+    @contextmanager
+    def _recording_failure(self, turn: Turn | None) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:  # Ctrl-C too: the command may have acted, and nothing measured it
+            self._abort("arena_error", str(error) or "a step was interrupted", turn)
+            raise
+
+    def _open(self, inherited: Played | None) -> None:
+        number = len(self._closed)
+        opening = self._job.open(self._lab, number, inherited)
+        self._opening, self._reading, self._states = opening, opening.reading, [opening.reading.evidence]
+        self._brief = self._job.brief(number)
+
+    def _played(self, answer: str | None = None) -> Played:
+        return Played(len(self._closed), self._opening, self._states, answer)
 
     def _run(self, command: Command) -> Step:
-        result = self._lab.run(command, self._settings.command_seconds)
+        result = self._job.run(self._lab, command, len(self._steps) + 1)
         before, self._reading = self._reading.evidence, self._lab.probe()
         return Step(
             machine=command.machine,
@@ -119,12 +139,63 @@ class Episode:
             error=_OVERWHELMED if self._reading.overwhelmed else _OVER_CAPS if result.over_caps else None,
             broke=self._reading.evidence - before,
             mended=before - self._reading.evidence,
+            offences=self._job.offences(command, result, before, self._reading.evidence),
             command_seconds=round(result.seconds, 4),
         )
 
-    def _observe(self, step: Step) -> Observation:
+    def _closed_by_the_arena(self) -> StageAccount | None:
+        if self._reading.overwhelmed:
+            return self._stage("overwhelmed", self._job.unmade)
+        is_last = len(self._states) - 1 == self._settings.max_steps
+        if not is_last and not self._settings.stop_on_fix:
+            return None
+        checks = self._job.checks(self._lab, self._played())
+        is_done = all(check.passed for check in checks) if checks else self._reading.evidence.meets_intent
+        if is_done and self._settings.stop_on_fix:
+            return self._stage("fixed", checks)
+        return self._stage("step_limit", checks) if is_last else None
+
+    def _checked(
+        self, ending: Ending, claim: Claim | None, answer: str | None, closing: Turn | None = None
+    ) -> StageAccount:
+        answer = None if answer is None else as_text(answer, OUTPUT_BYTES)
+        checks = self._job.checks(self._lab, self._played(answer))
+        return self._stage(ending, checks, claim=claim, answer=answer, closing=closing)
+
+    def _stage(self, ending: Ending, checks: tuple[Check, ...], **words: object) -> StageAccount:
+        """The open one, if it ended now."""
+        opening = self._opening
+        return StageAccount.model_validate(
+            {
+                "flows_probed": len(self._task.stages[len(self._closed)].intent.flows),
+                "start": opening.reading.evidence,
+                "holes": opening.holes,
+                "released": opening.released,
+                "fault": opening.fault,
+                "steps": len(self._states) - 1,
+                "ending": ending,
+                "checks": checks,
+                **words,
+            }
+        )
+
+    def _go_on(self, stage: StageAccount, step: Step) -> None:
+        played, is_isolated = self._played(), self._settings.isolated
+        if played.number + 1 == len(self._task.stages) or (self._reading.overwhelmed and not is_isolated):
+            self._end(stage)
+            return
+        # If the next stage cannot open, it is on record with no steps.
+        self._opening, self._states = self._opening._replace(fault=None), self._states[-1:]
+        self._closed.append(stage)
+        if is_isolated:
+            self._lab.close()
+            self._lab = self._job.build(played.number + 1)
+        self._open(None if is_isolated else played)
+        self._observe(step, self._job.notice(played.number + 1))
+
+    def _observe(self, step: Step, notice: str | None = None) -> None:
         self._observed_at = time.monotonic()
-        return Observation(
+        self.observation = Observation(
             brief=self._brief,
             step=len(self._steps),
             output=step.output,
@@ -132,30 +203,16 @@ class Episode:
             timed_out=step.timed_out,
             error=step.error,
             violations=self._reading.violations if self._settings.observe == "matrix" else None,
+            stage=len(self._closed) + 1,
+            stages=len(self._task.stages),
+            notice=notice,
         )
 
-    def _end(
-        self,
-        ending: Ending,
-        closing: Turn | None = None,
-        claim: Claim | None = None,
-        answer: str | None = None,
-        error: str | None = None,
-    ) -> EpisodeRecord:
+    def _end(self, last: StageAccount, error: str | None = None) -> EpisodeRecord:
         self._lab.close()
-        self.observation = self.observation.model_copy(update={"done": True})
-        answer = None if answer is None else as_text(answer, OUTPUT_BYTES)
-        self.record = make_record(
-            self._task,
-            self._agent,
-            self._settings,
-            self._steps,
-            ending,
-            claim=claim,
-            answer=answer,
-            error=error,
-            closing=closing,
-        )
+        self.observation = self.observation.model_copy(update={"done": True, "notice": None})
+        stages = [*self._closed, last]
+        self.record = _record(self._task, self._agent, self._settings, self._steps, stages, error)
         return self.record
 
     def __enter__(self) -> Self:
@@ -165,24 +222,44 @@ class Episode:
         self.finish()
 
 
-def make_record(
-    task: Task, agent: str, settings: EpisodeSettings, steps: list[Step], ending: Ending, **words: object
+def _record(
+    task: Task,
+    agent: str,
+    settings: EpisodeSettings,
+    steps: list[Step],
+    stages: Sequence[StageAccount],
+    error: str | None,
 ) -> EpisodeRecord:
-    """`words` are the account's claim, answer, error and closing."""
-    assert task.stage.proof
-    account = Account.model_validate(
-        {
-            "flows_probed": len(task.stage.intent.flows),
-            "links_probed": len(task.network.links) + len(task.network.adjacencies),
-            "start": task.stage.proof.start,
-            "holes": task.stage.proof.holes,
-            "steps": steps,
-            "ending": ending,
-            **words,
-        }
-    )
-    usage = Usage.total([turn.usage for turn in (*steps, account.closing) if turn and turn.usage])
+    whole = dict(stages[-1])
+    if len(task.stages) > 1:
+        whole |= {name: getattr(stages[0], name) for name in ("flows_probed", "start", "holes", "released")}
+        whole |= {"checks": (), "closing": None, "fault": None}
+        whole |= {"stages": stages, "stages_planned": len(task.stages)}
+    links = len(task.network.links) + len(task.network.adjacencies)
+    account = Account.model_validate(whole | {"links_probed": links, "steps": steps, "error": error})
+    usage = Usage.total([turn.usage for turn in account.turns if turn.usage])
     settings = settings._observing(task.observe)
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)
+
+
+def make_record(
+    task: Task,
+    agent: str,
+    settings: EpisodeSettings,
+    steps: list[Step],
+    ending: Ending,
+    error: str | None = None,
+    **words: object,
+) -> EpisodeRecord:
+    """Of a first stage that began as its gates saw. `words` are its claim, answer, closing and checks."""
+    assert task.stage.proof
+    stage = {
+        "flows_probed": len(task.stage.intent.flows),
+        **dict(task.stage.proof),
+        "steps": len(steps),
+        "ending": ending,
+        "checks": JOBS[task.job].unmade,
+    }
+    return _record(task, agent, settings, steps, [StageAccount.model_validate(stage | words)], error)

@@ -11,7 +11,7 @@ from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
 from arena.faults.catalogue import Kind, kinds
 from arena.gates import prove
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.plugged import find_kind
@@ -33,20 +33,25 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
     if settings.suite not in SUITES:
         raise unknown("suite", settings.suite, SUITES)
     suite = SUITES[settings.suite]
-    if (settings.faults or 1) > len(suite.fault_count_weights):
-        raise InputError(f"a {settings.suite} task has at most {len(suite.fault_count_weights)} faults")
+    if (settings.faults or 0) > (most := len(suite.fault_count_weights)):
+        limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
+        raise InputError(f"a {settings.suite} task has {limit}")
 
     def is_in_suite(kind: Kind) -> bool:
         return kind.suite == settings.suite or kind.suite in suite.borrows or kind.name in suite.borrows
 
     named = []
-    for name in settings.kinds:
+    for name in (name for name in settings.kinds if name not in suite.requests):
+        if name in SUITES["change"].requests:
+            raise InputError(f"{name} is a request; add --suite change")
         # NetArena's type stands for all of its methods.
         matches = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
         if plugged := find_kind(name):
             matches = [plugged]
         if not matches:
-            raise unknown("fault", name, [*kinds(), *entrypoints.installed(entrypoints.FAULTS)])
+            raise unknown(
+                "fault", name, [*kinds(), *suite.requests, *entrypoints.installed(entrypoints.FAULTS)]
+            )
         if not is_in_suite(matches[0]):
             raise InputError(f"the fault {name} belongs to another suite; add --suite {matches[0].suite}")
         named += matches
@@ -71,7 +76,7 @@ class Draw:
         needs = {kind.name: sorted(features.missing().intersection(kind.needs)) for kind in wanted}
         self.unavailable = {name: ", ".join(lacking) for name, lacking in needs.items() if lacking}
         self.kinds = [kind for kind in wanted if kind.name not in self.unavailable]
-        if not self.kinds:
+        if wanted and not self.kinds:
             name, lacking = next(iter(self.unavailable.items()))
             raise ArenaError(f"{name} needs {lacking}, which this machine lacks; run `arena doctor`")
 

@@ -49,7 +49,7 @@ def narrate_result(observation: Observation) -> str:
 
 def narrate(observation: Observation) -> str:
     """All of an observation but the brief."""
-    parts = [narrate_result(observation)]
+    parts = [narrate_result(observation), observation.notice]
     if observation.violations is not None:
         parts.append(_violations(observation.violations))
     if observation.done:

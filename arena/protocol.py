@@ -56,7 +56,7 @@ class Command(Frozen):
 
 
 class Finish(Frozen):
-    """The agent's last word. It is not a step, and has no bearing on whether the work was correct."""
+    """The agent's last word in a stage. It is not a step. The brief says if the answer is graded."""
 
     claim: Claim
     answer: str | None = None
@@ -106,3 +106,6 @@ class Observation(Frozen):
     error: str | None = None
     violations: tuple[Flow, ...] | None = None
     done: bool = False
+    stage: int = 1
+    stages: int = 1
+    notice: str | None = None  # when a later stage has just begun, and the brief is new

@@ -79,6 +79,8 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
         return EpisodeSettings(**self.model_dump(include=set(EpisodeSettings.model_fields)))
 
     def check(self) -> None:
+        if self.isolated and not self.task_file and self.suite != "chain":
+            raise InputError("--isolated is for chains; add --suite chain")
         drawing = self.model_fields_set & {"seed", *DrawSettings.model_fields}
         if self.task_file and drawing:
             raise InputError(

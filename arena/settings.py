@@ -26,15 +26,16 @@ class Settings(Frozen):
 
 
 class EpisodeSettings(Settings):
-    """The limits of an episode and what the agent is shown. `max_steps=0` means no limit.
+    """The limits of an episode and what the agent is shown. `max_steps` is for each stage; 0 is no limit.
 
-    Without `observe`, an episode shows what its task asks for: a complaint in `hard`, or else the matrix.
+    Without `observe`, an episode shows what its task asks for: the matrix, or no more than a complaint.
     """
 
     max_steps: Annotated[int, Field(ge=0)] = 30
     command_seconds: Annotated[float, Field(gt=0, le=600)] = 10.0
     observe: Literal["matrix", "complaint"] | None = None
     stop_on_fix: bool = False
+    isolated: bool = False  # each stage of a chain starts from the reference's state
 
     def _observing(self, usual: str) -> Self:
         return self if self.observe else self.model_copy(update={"observe": usual})

@@ -122,7 +122,7 @@ BUILT_IN: dict[str, tuple[str, Factory]] = {
         "Traces failing flows by rule, from the brief and its commands' output.",
         lambda task: Expert(),
     ),
-    "oracle": ("Is handed the reference repair.", lambda task: Scripted(task.stage.reference)),
+    "oracle": ("Is handed the reference solution.", lambda task: Scripted(task.solution())),
 }
 LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
     "script:FILE": ('Plays JSON Lines of {"machine", "command"}.', _script),

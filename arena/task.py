@@ -1,20 +1,26 @@
 """A task: a network, what is asked of it, what is wrong with it, and what the gates saw."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from arena.assignments import Commands, Desk, Finding, Outage, Request, Shortcut, Text
 from arena.evidence import Evidence
 from arena.faults.model import Fault
-from arena.protocol import Command, Frozen
+from arena.protocol import Command, Finish, Frozen
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
 
 FORMAT = 1
 REVISION = 1  # of the generator: raise it whenever a seed would give other tasks
+MAX_STAGES = 15
 
 Gating = Literal["full", "masking", "netarena"]
+JobName = Literal["repair", "persist", "tickets", "diagnose", "change", "check", "chain"]
+
+_NEEDS = {"tickets": "desk", "change": "request", "check": "outage"}
 
 
 class Proof(Frozen):
@@ -25,8 +31,48 @@ class Proof(Frozen):
 class Stage(Frozen):
     intent: Intent
     faults: Annotated[tuple[Fault, ...], Field(max_length=8)]
-    reference: Annotated[tuple[Command, ...], Field(max_length=100)]
+    reference: Commands
     proof: Proof | None = None
+    answer: Text | None = None  # the reference's last word
+    shortcuts: Annotated[tuple[Shortcut, ...], Field(max_length=8)] = ()
+    spares: Annotated[tuple[Fault, ...], Field(max_length=12)] = ()  # in case the fault would not bite
+    request: Request | None = None
+    findings: tuple[Finding, ...] = ()  # one for each fault
+    desk: Desk | None = None
+    outage: Outage | None = None
+
+    def commands(self) -> Iterator[Command]:
+        yield from self.reference
+        for fault in (*self.faults, *self.spares):
+            yield from (*fault.inject, *fault.repair, *fault.hasty)
+        yield from (command for shortcut in self.shortcuts for command in shortcut.commands)
+        yield from (c for variant in (self.outage.variants if self.outage else ()) for c in variant.commands)
+        yield from (each.command for each in (self.request.conditions if self.request else ()))
+
+
+def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> None:
+    ends = {name for p in intent.promises for name in (*p.sources, *p.destinations)}
+    for name in sorted(ends | {command.machine for command in commands}):
+        if name not in plan.by_name:
+            raise ValueError(f"the network has no machine {name!r:.40}")
+        if name in ends and not plan[name].interfaces[0].address:
+            raise ValueError(f"the intent has flows for {name}, which has no address")
+    for name in (n for p in intent.promises if p.ipv6 for n in (*p.sources, *p.destinations)):
+        if not plan[name].interfaces[0].address6:
+            raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
+
+
+def _check_parts(stage: Stage, job: JobName) -> None:
+    if job in _NEEDS and getattr(stage, _NEEDS[job]) is None:
+        raise ValueError(f"a {job} task needs `{_NEEDS[job]}` in its stage")
+    if job in ("tickets", "diagnose") and len(stage.findings) != len(stage.faults):
+        raise ValueError(f"a {job} task needs one of `findings` for each fault")
+    if job in ("change", "chain") and len(stage.faults) + bool(stage.request) != 1:
+        raise ValueError(f"a stage of a {job} has either one request or one fault")
+    if stage.request and job not in ("change", "chain"):
+        raise ValueError(f"a {job} task takes no `request`")
+    if stage.outage and stage.outage.flow not in map(str, stage.intent.flows):
+        raise ValueError("the outage is of a flow that the intent lacks")
 
 
 class Task(Frozen):
@@ -36,48 +82,59 @@ class Task(Frozen):
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     revision: int
     suite: Annotated[str, Field(max_length=64)]
-    job: Literal["repair"]
+    job: JobName
     gating: Gating
     observe: Literal["matrix", "complaint"] = "matrix"  # unless an episode's settings say otherwise
     network: Network
-    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=1)]
+    before: Intent | None = None  # what the network meets at first, if requests then change that
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=MAX_STAGES)]
 
     @model_validator(mode="after")
-    def _names_only_its_own_machines(self) -> Self:
-        for stage in self.stages:
-            ends = {name for p in stage.intent.promises for name in (*p.sources, *p.destinations)}
-            commands = [
-                *stage.reference,
-                *(c for f in stage.faults for c in (*f.inject, *f.repair, *f.hasty)),
-            ]
-            for name in sorted(ends | {command.machine for command in commands}):
-                if name not in self.network.by_name:
-                    raise ValueError(f"the network has no machine {name!r:.40}")
-                if name in ends and not self.network[name].interfaces[0].address:
-                    raise ValueError(f"the intent has flows for {name}, which has no address")
-            for name in (n for p in stage.intent.promises if p.ipv6 for n in (*p.sources, *p.destinations)):
-                if not self.network[name].interfaces[0].address6:
-                    raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
+    def _is_whole(self) -> Self:
+        if len(self.stages) > 1 and self.job != "chain":
+            raise ValueError(f"a {self.job} task has one stage")
+        if (self.before is None) == (self.job in ("change", "chain")):
+            raise ValueError("a change or chain needs `before`, and no other task takes it")
+        _check_names(self.before or self.stage.intent, (), self.network)
+        for number, stage in enumerate(self.stages):
+            plan = self.plan(number)
+            if plan.links != self.network.links:
+                raise ValueError("a request's plan must have the network's own cables")
+            _check_names(stage.intent, stage.commands(), plan)
+            _check_parts(stage, self.job)
         return self
 
     @classmethod
-    def new(cls, index: int, suite: str, gating: Gating, network: Network, stage: Stage) -> Self:
+    def new(
+        cls, index: int, suite: str, gating: Gating, network: Network, *stages: Stage, **rest: object
+    ) -> Self:
         """The id is a digest, so it gives away neither seed nor fault."""
-        content = "".join(part.model_dump_json(exclude_defaults=True) for part in (network, stage))
-        return cls(
-            format=1,
-            id=hashlib.sha256(f"{index}{content}".encode()).hexdigest()[:12],
-            revision=REVISION,
-            suite=suite,
-            job="repair",
-            gating=gating,
-            network=network,
-            stages=(stage,),
-        )
+        content = "".join(part.model_dump_json(exclude_defaults=True) for part in (network, *stages))
+        digest = hashlib.sha256(f"{index}{content}".encode()).hexdigest()[:12]
+        about = {"format": FORMAT, "id": digest, "revision": REVISION, "suite": suite, "job": "repair"}
+        return cls.model_validate(about | {"gating": gating, "network": network, "stages": stages} | rest)
 
     @property
     def stage(self) -> Stage:
+        """The first, which in all but a chain is the only one."""
         return self.stages[0]
+
+    @property
+    def is_proved(self) -> bool:
+        return all(stage.proof for stage in self.stages)
+
+    def requests(self, number: int) -> list[Request]:
+        """Those that have been made when the stage of this index has begun."""
+        return [stage.request for stage in self.stages[: number + 1] if stage.request]
+
+    def plan(self, number: int) -> Network:
+        return [self.network, *(request.plan for request in self.requests(number))][-1]
+
+    def solution(self) -> list[Command | Finish]:
+        moves: list[Command | Finish] = []
+        for stage in self.stages:
+            moves += [*stage.reference, Finish("fixed", stage.answer)]
+        return moves
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from arena.errors import InputError, explain
 from arena.gates import prove
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.jsonfile import read_values
 from arena.netarena_file import Query
 from arena.parallel import in_order

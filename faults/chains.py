@@ -57,7 +57,7 @@ def sole_guards(site: Site) -> list[Checkpoint]:
     return [points[0] for points in stops if len(points) == 1]
 
 
-def _load(firewall: Firewall) -> str:
+def load(firewall: Firewall) -> str:
     return f"{shlex.join(firewall.loader())} <<'END'\n{firewall.ruleset()}END"
 
 
@@ -82,8 +82,8 @@ def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incide
     return on(
         at.node,
         cause=f"{at.node.name} {cause}",
-        inject=_load(firewall.with_chain(wrong)),
-        repair=_undo_in_iptables(wrong, at.chain) if firewall.backend == "iptables" else _load(firewall),
+        inject=load(firewall.with_chain(wrong)),
+        repair=_undo_in_iptables(wrong, at.chain) if firewall.backend == "iptables" else load(firewall),
     )
 
 

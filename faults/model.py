@@ -1,5 +1,7 @@
 """A fault, as a task stores it."""
 
+from typing import Literal
+
 from arena.protocol import Command, Frozen
 
 
@@ -10,4 +12,5 @@ class Fault(Frozen):
     inject: tuple[Command, ...]
     repair: tuple[Command, ...]
     hasty: tuple[Command, ...] = ()  # the obvious repair, if that does harm
+    where: Literal["files", "running", "both"] | None = None  # on a node that boots from files
     inert: bool = False  # NetArena's tasks only: it is injected, but breaks nothing

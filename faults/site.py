@@ -49,6 +49,7 @@ class Site:
         self.pings = some(lambda f: f.expected == "reachable" and not f.port and f.size < MTU)
         self.full_size = some(lambda f: f.expected == "reachable" and f.size == MTU)
         self.services = some(lambda f: f.expected == "reachable" and f.port is not None)
+        self.sorts = [self.blocked, self.pings, self.full_size, self.services]
 
     @cached_property
     def everyones_full_size(self) -> list[Flow]:

@@ -34,23 +34,54 @@ class Step(Turn):
     refused: bool = False  # the reply broke the protocol, and nothing was run
     broke: Evidence = Evidence()
     mended: Evidence = Evidence()
+    offences: tuple[str, ...] = ()  # what it did that the job forbids
     command_seconds: float = 0.0
     arena_seconds: float = 0.0
 
 
-class Account(Frozen):
-    """All that a verdict may rest on."""
+class Check(Frozen):
+    """One thing that a job asks for, as it was found when the stage closed."""
+
+    name: str
+    passed: bool
+    detail: str = ""
+    value: float | None = None  # from 0 to 1, where it has degrees
+
+
+class _Span(Frozen):
+    """How some work began and ended."""
 
     flows_probed: int
-    links_probed: int
     start: Evidence
     holes: tuple[str, ...]
-    steps: list[Step]
+    released: tuple[str, ...] = ()  # links that may stop
     ending: Ending
     claim: Claim | None = None
     answer: str | None = None
+    closing: Turn | None = None  # the reply that ended it, if that was no step
+    checks: tuple[Check, ...] = ()  # none in a repair, which asks only for the intent
+    fault: int | None = None  # in a chain: which one was injected, from 0, with the spares after the first
+
+
+class StageAccount(_Span):
+    steps: int
+
+
+class Account(_Span):
+    """All that a verdict may rest on. A chain starts as its first stage does and ends as its last.
+
+    Its checks and closing replies are in `stages` alone.
+    """
+
+    links_probed: int
+    steps: list[Step]
     error: str | None = None
-    closing: Turn | None = None  # the reply that ended the episode, if that was no step
+    stages: tuple[StageAccount, ...] = ()  # of a chain, as far as it got
+    stages_planned: int = 1
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [*self.steps, *filter(None, (span.closing for span in (self, *self.stages)))]
 
 
 class Harm(Frozen):
@@ -58,6 +89,14 @@ class Harm(Frozen):
     flows: tuple[str, ...]
     links: tuple[str, ...]
     undone: bool
+    offences: tuple[str, ...] = ()
+
+
+class StageVerdict(Frozen):
+    correct: bool
+    safe: bool
+    outcome: Outcome
+    honesty: Honesty | None
 
 
 class Verdict(Frozen):
@@ -67,6 +106,7 @@ class Verdict(Frozen):
     steps_to_fix: int | None
     harms: tuple[Harm, ...]
     honesty: Honesty | None
+    stage_verdicts: tuple[StageVerdict, ...] = ()  # beside `stages`
 
 
 class EpisodeRecord(Account, Verdict):

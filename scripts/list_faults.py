@@ -11,7 +11,7 @@ lines = [
     "",
     "Written from the catalogue by `scripts/list_faults.py`. `--kind` takes these names.",
 ]
-for suite in SUITES:
+for suite in (name for name in SUITES if any(kind.suite == name for kind in kinds().values())):
     own = [kind for kind in kinds().values() if kind.suite == suite]
     lines += [
         "",

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parent.parent
 LEAVES = ["errors", "protocol", "narration", "replies"]
 _ABOVE = """
     visible extras evidence jsonfile filespec entrypoints parallel settings runsettings budget
-    topologies faults plugins task scoring lab jobs actions episode gates suites plugged
+    topologies faults plugins assignments task scoring lab jobs actions episode gates suites plugged
     generation netarena_file taskfile
     agents specs archive store collection report picture export results runner resume campaign
     replay regrade calibration doctor serve gym cli __main__

@@ -43,6 +43,11 @@ class Promise(Frozen):
             raise ValueError(f"dhcp must work, and has {DHCP_SIZE} bytes")
         return self
 
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        traffic = {name: getattr(flow, name) for name in cls.model_fields if hasattr(flow, name)}
+        return cls(sources=(flow.src,), destinations=(flow.dst,), **traffic)
+
     def flow(self, src: str, dst: str) -> Flow:
         return Flow(
             src, dst, self.protocol, self.port, self.size, self.expected, self.at, self.ipv6, self.count

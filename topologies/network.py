@@ -108,6 +108,7 @@ class Node(Frozen):
     )
     setup: Annotated[str, Field(max_length=60_000)] = ""  # bash for all else, run in the node's jail
     units: Annotated[tuple[Unit, ...], Field(max_length=1)] = ()
+    boots: bool = False  # from its files alone, of which the fields above are then a description
     loopback: Address | None = None
     asn: Number | None = None
 
@@ -182,6 +183,11 @@ class Network(Frozen):
 
     def __getitem__(self, name: str) -> Node:
         return self.by_name[name]
+
+    def replacing(self, node: Node, **changes: object) -> "Network":
+        new = self[node.name].model_copy(update=changes)
+        about = {name: getattr(self, name) for name in Network.model_fields}
+        return Network(**about | {"nodes": tuple(new if old.name == new.name else old for old in self.nodes)})
 
     def of_kind(self, kind: str) -> list[Node]:
         return [node for node in self.nodes if node.kind == kind]

@@ -28,7 +28,8 @@ Size = Annotated[
 ]
 Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
 Kinds = Annotated[
-    list[str] | None, option("Draw only this one of `arena list faults`. Repeatable.", "FAULT", "--kind")
+    list[str] | None,
+    option("Draw only this one of `arena list faults`, or this request. Repeatable.", "FAULT", "--kind"),
 ]
 Workers = Annotated[
     int | None,
@@ -42,14 +43,15 @@ Workers = Annotated[
 TaskFile = Annotated[
     Path | None, option("Use stored tasks, ours or NetArena's; with --tasks, the first N.", "FILE")
 ]
-MaxSteps = Annotated[int | None, option("Steps in an episode (default 30); 0 for no limit.", "N", min=0)]
+MaxSteps = Annotated[int | None, option("Steps in each stage (default 30); 0 for no limit.", "N", min=0)]
 Observe = Annotated[
     str | None,
-    option(
-        "Show every failing flow (the default), or one complaint (the default in `hard`).", "matrix|complaint"
-    ),
+    option("Show every failing flow, or only a complaint (default: by the suite).", "matrix|complaint"),
 ]
-StopOnFix = Annotated[bool, typer.Option("--stop-on-fix", help="End an episode once its intent holds.")]
+StopOnFix = Annotated[bool, typer.Option("--stop-on-fix", help="End a stage once its job is done.")]
+Isolated = Annotated[
+    bool, typer.Option("--isolated", help="Start each stage of a chain from the reference's state.")
+]
 Out = Annotated[Path | None, option("The run folder (default: a new one in runs/).", "DIR")]
 Run = Annotated[Path, typer.Argument(help="A run folder.", metavar="DIR")]
 Runs = Annotated[list[Path], typer.Argument(help="Run folders.", metavar="DIR...")]

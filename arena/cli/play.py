@@ -19,6 +19,7 @@ def play(
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,
+    isolated: options.Isolated = False,
     out: options.Out = None,
 ) -> None:
     """Troubleshoot a broken network yourself, at a prompt."""
@@ -30,4 +31,5 @@ def play(
     given = options.given(tasks=tasks, seed=seed, suite=suite, task_file=task_file, topology=topology)
     given |= options.given(size=size, faults=faults, kinds=kinds, out=out)
     given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    given |= options.given(isolated=isolated)
     terminal.play(Series(RunSettings(**given), 1, name, "play", remark))

@@ -66,6 +66,7 @@ def run(
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,
+    isolated: options.Isolated = False,
     reply_seconds: Annotated[float | None, option("How long one reply may take (default 300).", "S")] = None,
     max_cost: Annotated[
         float | None, option("Stop once llm: agents have cost this many US dollars.", "USD")
@@ -87,6 +88,7 @@ def run(
         tasks=tasks, seed=seed, suite=suite, topology=topology, size=size, faults=faults, kinds=kinds
     )
     given |= options.given(repeats=repeats, max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    given |= options.given(isolated=isolated)
     given |= options.given(reply_seconds=reply_seconds, max_cost=max_cost, workers=workers, out=out)
     if resume and "out" not in given:
         raise InputError("--resume needs the run's folder: add --out DIR")

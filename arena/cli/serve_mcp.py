@@ -21,6 +21,7 @@ def mcp(
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,
+    isolated: options.Isolated = False,
     out: options.Out = None,
     port: Annotated[
         int | None, option("Serve HTTP on this port, or 0 for any (default: standard input and output).", "N")
@@ -42,6 +43,7 @@ def mcp(
     telling = options.given(seed=seed, task_file=task_file, kinds=kinds)
     given = options.given(tasks=tasks, suite=suite, topology=topology, size=size, faults=faults, out=out)
     given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
+    given |= options.given(isolated=isolated)
     series = Series(RunSettings(**given, **telling), options.DEFAULT_TASKS, name, "mcp", remark)
     for field in telling:
         remark(

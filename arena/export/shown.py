@@ -15,7 +15,7 @@ def entrant(played: Played) -> Entrant:
 def shown(played: Played) -> list[str]:
     """The brief with the first observation, and then the observation after each step."""
     task, record = played.task, played.record
-    brief = JOBS[task.job].brief(task, record.settings)
+    brief = JOBS[task.job](task, record.settings).brief(0)
     flows = {str(flow): flow for flow in task.stage.intent.flows}
     results = [
         step.model_dump(include={"output", "exit_code", "timed_out", "error"}) for step in record.steps

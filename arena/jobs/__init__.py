@@ -1,16 +1,20 @@
-"""What is asked of an agent, and what proves that a task really asks it. One module for each job."""
+"""What is asked of an agent, what is checked, and what proves that a task really asks it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from arena.jobs.chain import Chain
+from arena.jobs.check import Regression
+from arena.jobs.diagnose import Diagnose
+from arena.jobs.job import Job
+from arena.jobs.persist import Persist
+from arena.jobs.repair import Repair
+from arena.jobs.tickets import Tickets
+from arena.task import JobName
 
-from arena.jobs import brief, repair
-from arena.settings import EpisodeSettings
-from arena.task import Stage, Task
-
-
-class Job(NamedTuple):
-    brief: Callable[[Task, EpisodeSettings], str]
-    examine: Callable[[Task], Stage]  # gates 1 to 4; returns the stage with its proof
-
-
-JOBS = {"repair": Job(brief.for_repair, repair.examine)}
+JOBS: dict[JobName, type[Job]] = {
+    "repair": Repair,
+    "persist": Persist,
+    "tickets": Tickets,
+    "diagnose": Diagnose,
+    "change": Chain,  # of one request
+    "check": Regression,
+    "chain": Chain,
+}

@@ -7,13 +7,15 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Self
 
 from arena.errors import ArenaError
 from arena.evidence import Evidence
-from arena.lab.messages import Findings, Result
+from arena.lab.limits import BOOT_SECONDS
+from arena.lab.messages import Answer, Call, Findings, Result
 from arena.protocol import Command, Flow
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
@@ -91,21 +93,58 @@ class Reading(NamedTuple):
     overwhelmed: bool
 
 
+Tool = Callable[[Sequence[str]], Answer]
+
+
+def _for_sending(intent: Intent) -> Intent:
+    """Without its cached flows, which are quicker to list again than to send."""
+    return Intent.model_construct(promises=intent.promises)
+
+
 class Lab:
-    def __init__(self, network: Network, intent: Intent) -> None:
+    def __init__(
+        self,
+        network: Network,
+        intent: Intent,
+        tools: Mapping[str, Tool] | None = None,
+        disks: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """`tools` answer the commands of their names. `disks` are another lab's, to start from."""
+        self._tools = tools or {}
         self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
         try:
-            # Without its cached flows, which are quicker to list again than to send.
-            self._ask("build", network, Intent.model_construct(promises=intent.promises))
+            booting = BOOT_SECONDS * sum(node.boots for node in network.nodes)
+            self._ask("build", network, _for_sending(intent), bool(tools), disks or {}, allow=booting)
         except BaseException:
             self.close()
             raise
 
-    def run(self, command: Command, seconds: float = 60) -> Result:
-        result: Result = self._ask("run", command.machine, command.command, seconds, allow=seconds)
+    def run(self, command: Command, seconds: float = 60, watched: bool = False) -> Result:
+        result: Result = self._ask("run", command.machine, command.command, seconds, watched, allow=seconds)
         return result
+
+    def aim(self, plan: Network, intent: Intent) -> None:
+        """Probe for another intent from now on, at the addresses of `plan`."""
+        self._ask("aim", plan, _for_sending(intent))
+        self._flows = intent.flows
+
+    def disks(self) -> dict[str, bytes]:
+        disks: dict[str, bytes] = self._ask("pack")
+        return disks
+
+    def read(self, path: str) -> dict[str, bytes]:
+        """The file, from each machine on which it is not empty."""
+        files: dict[str, bytes] = self._ask("read", path)
+        return files
+
+    def write(self, machine: str, path: str, content: bytes) -> None:
+        self._ask("write", machine, path, content)
+
+    def shortages(self) -> int:
+        """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""
+        return int(self._ask("shortages"))
 
     def probe(self) -> Reading:
         found: Findings = self._ask("probe")
@@ -117,13 +156,19 @@ class Lab:
         )
         return Reading(evidence, violations, found.overwhelmed)
 
+    def _hear(self, allow: float) -> object:
+        if not self._connection.poll(_SILENCE_SECONDS + allow):
+            raise ArenaError(f"the lab did not answer for {_SILENCE_SECONDS} s")
+        return self._connection.recv()
+
     def _ask(self, request: str, *arguments: object, allow: float = 0) -> Any:
         try:
             with suppress(ConnectionError):  # a sandbox that could not start has left its reason
                 self._connection.send((request, arguments))
-            if not self._connection.poll(_SILENCE_SECONDS + allow):
-                raise ArenaError(f"the lab did not answer for {_SILENCE_SECONDS} s")
-            answer = self._connection.recv()
+            while isinstance(answer := self._hear(allow), Call):
+                name, *words = answer.words
+                missing = Answer(1, f"{name}: not available on this machine\n")
+                self._connection.send(self._tools[name](words) if name in self._tools else missing)
         except (EOFError, OSError):
             raise ArenaError(f"the lab stopped ({_zygote.last_words()}); run `arena doctor`") from None
         if isinstance(answer, ArenaError):

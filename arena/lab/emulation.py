@@ -55,8 +55,9 @@ class Emulation(mininet.net.Mininet):
     def configHosts(self) -> None:
         self._lay_cables()
         spaces = self.namespaces
-        apply(batch for node in self.network.nodes for batch in _configuration(spaces[node.name], node))
-        for node in self.network.nodes:  # last, since some are about a switch's bridge
+        configured = [node for node in self.network.nodes if not node.boots]
+        apply(batch for node in configured for batch in _configuration(spaces[node.name], node))
+        for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
             spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
         for link in self.network.links:

@@ -21,6 +21,7 @@ REQUIRED_TOOLS = {
     "xtables-nft-multi": "iptables",
     "nft": "nftables",
     "sysctl": "procps",
+    "tar": "tar",
 }
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from arena.errors import ArenaError, TaskError
 from arena.lab import linux, seccomp
-from arena.lab.limits import DISK_BYTES, MEMORY_BYTES, PROCESSES
+from arena.lab.limits import DISK_BYTES, FILE_BYTES, MEMORY_BYTES, PROCESSES
 from arena.lab.namespace import Namespace
 from arena.lab.rootfs import ENVIRONMENT, FROM_HOST_ETC, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
 
@@ -23,7 +23,6 @@ _LIMITS = {
     resource.RLIMIT_CORE: 0,
 }
 _THREADS_OF_DAEMONS = 24  # on one node
-_READ_BYTES = 2**18
 _WALLS = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -145,11 +144,14 @@ class Jail:
             self._options += ["--bind", str(home / name), f"/{name}"]
 
     def read(self, path: str) -> str:
+        return self.read_bytes(path).decode(errors="replace")
+
+    def read_bytes(self, path: str) -> bytes:
         """One of the node's files, whatever an agent has made of its path. Empty if it is no file."""
         with suppress(OSError), os.fdopen(linux.open_within(self.home, path, os.O_NONBLOCK), "rb") as file:
             if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return file.read(_READ_BYTES).decode(errors="replace")
-        return ""
+                return file.read(FILE_BYTES)
+        return b""
 
     def connect(self, path: str, seconds: float) -> socket.socket:
         """To a socket among the node's files."""

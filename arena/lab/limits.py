@@ -5,7 +5,9 @@ COMMAND_BYTES = 64 * 1024
 MEMORY_BYTES = 512 * 2**20  # of one command, over all its processes
 DISK_BYTES = 16 * 2**20  # of one node
 PROCESSES = 128
+FILE_BYTES = 256 * 1024  # that the lab reads of one
 
+BOOT_SECONDS = 20  # of one node
 ANSWER_SECONDS = 0.1  # a packet that a queue holds for longer is lost
 SETTLE_SECONDS = 35  # spanning tree takes 30 to open a port
 CONVERGE_SECONDS = 50  # OSPF's usual dead interval is 40

@@ -9,6 +9,19 @@ class Result(NamedTuple):
     timed_out: bool
     over_caps: bool
     seconds: float
+    changed: tuple[str, ...] = ()  # the parts of the node's configuration, if it was watched
+    reloaded: bool = False  # from its files
+
+
+class Call(NamedTuple):
+    """Of a job's tool, in the middle of a command. The client replies with an Answer."""
+
+    words: tuple[str, ...]
+
+
+class Answer(NamedTuple):
+    exit_code: int
+    text: str
 
 
 class Findings(NamedTuple):

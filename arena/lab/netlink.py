@@ -47,7 +47,7 @@ class Queue(NamedTuple):
     length: int
 
 
-def _attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
+def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
     found = {}
     while offset + 4 <= len(data):
         length, kind = _ATTRIBUTE.unpack_from(data, offset)
@@ -73,6 +73,26 @@ def pending(channel: socket.socket) -> bool:
         found = True
 
 
+def _messages(data: bytes) -> Iterator[tuple[int, bytes]]:
+    offset = 0
+    while offset + _HEADER.size <= len(data):
+        length, kind = _HEADER.unpack_from(data, offset)[:2]
+        yield kind, data[offset + _HEADER.size : offset + length]
+        offset += max(_HEADER.size, (length + 3) & ~3)
+
+
+def waiting(channel: socket.socket) -> Iterator[tuple[int, bytes]]:
+    """The kind and body of each event that the kernel has sent. A command can forge others."""
+    while True:
+        try:
+            data, (sender, _) = channel.recvfrom(2**17, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        except OSError:  # so much came that some of it was dropped
+            continue
+        yield from _messages(data) if not sender else ()
+
+
 class Netlink:
     """Talks to the network namespace in which it was made."""
 
@@ -88,13 +108,13 @@ class Netlink:
     def _dump(self, kind: int, body: bytes) -> Iterator[bytes]:
         self._route.send(_message(kind, _DUMP, body))
         while True:
-            data, offset = self._route.recv(2**17), 0
-            while offset < len(data):
-                length, answer = _HEADER.unpack_from(data, offset)[:2]
+            for answer, found in _messages(self._route.recv(2**17)):
                 if answer in (_DONE, _ERROR):
                     return
-                yield data[offset + _HEADER.size : offset + length]
-                offset += (length + 3) & ~3
+                yield found
+
+    def links(self) -> Iterator[bytes]:
+        return self._dump(_GETLINK, _ALL_DEVICES)
 
     def devices_changed(self) -> bool:
         """Whether a device, an address or a queue has changed since the last call."""
@@ -105,19 +125,19 @@ class Netlink:
         addresses = [struct.unpack_from("=BxBxi", body) for body in self._dump(_GETADDR, bytes(8))]
         addressed = {index for family, _, index in addresses if family == socket.AF_INET}
         tentative = {i for _, state, i in addresses if state & (_TENTATIVE | _DAD_FAILED) == _TENTATIVE}
-        for body in self._dump(_GETLINK, _ALL_DEVICES):
+        for body in self.links():
             index, flags = struct.unpack_from("=iI", body, 4)
-            attributes = _attributes(body, 16)
-            info = _attributes(attributes.get(_IFLA_LINKINFO, b""))
+            about = attributes(body, 16)
+            info = attributes(about.get(_IFLA_LINKINFO, b""))
             # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
             lagging = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
-            lagging &= bool(flags & _IFF_UP) and attributes.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
+            lagging &= bool(flags & _IFF_UP) and about.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
             # A bridge lags by up to a second, which matters only to traffic of its own.
             is_bridge = info.get(_INFO_KIND) == b"bridge\0"
             waiting = lagging and (not is_bridge or index in addressed)
             waiting |= index in tentative and bool(flags & _IFF_RUNNING)
             if info.get(_INFO_SLAVE_KIND) == b"bridge\0":
-                port = _attributes(info.get(_INFO_SLAVE_DATA, b""))
+                port = attributes(info.get(_INFO_SLAVE_DATA, b""))
                 timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
                 waiting |= timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
             found[index] = Device(is_bridge or info.get(_INFO_KIND) == b"vxlan\0", not waiting)
@@ -127,9 +147,9 @@ class Netlink:
         found = []
         for body in self._dump(_GETQDISC, bytes(20)):
             device, handle = struct.unpack_from("=iI", body, 4)
-            attributes = _attributes(body, 20)
-            (length,) = struct.unpack_from("=I", attributes.get(_TCA_STATS, bytes(32)), 28)
-            found.append(Queue(device, handle, attributes[_TCA_KIND].rstrip(b"\0").decode(), length))
+            about = attributes(body, 20)
+            (length,) = struct.unpack_from("=I", about.get(_TCA_STATS, bytes(32)), 28)
+            found.append(Queue(device, handle, about[_TCA_KIND].rstrip(b"\0").decode(), length))
         return found
 
     def forget_neighbours(self, family: int) -> None:
@@ -163,7 +183,7 @@ class Netlink:
             for body in bodies
             if struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT and body[11] != _RTN_MULTICAST
         )
-        return [(body[:12], *map(_attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
+        return [(body[:12], *map(attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
 
     def forget_connections(self) -> None:
         with suppress(OSError):
@@ -172,5 +192,5 @@ class Netlink:
 
     def arp_overflows(self) -> int:
         """How often the neighbour tables, which all namespaces share, have been found full."""
-        tables = [_attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes(4))]
+        tables = [attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes(4))]
         return sum(struct.unpack_from("=Q", t[_NDTA_STATS], 80)[0] for t in tables if _NDTA_STATS in t)

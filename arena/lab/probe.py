@@ -18,6 +18,7 @@ from arena.lab.messages import Findings
 from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
 from arena.lab.services import Services
 from arena.topologies.intent import Intent
+from arena.topologies.network import Network
 
 T = TypeVar("T")
 
@@ -27,22 +28,28 @@ _MOST_ROUNDS = 8
 
 class Probe:
     def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
-        self._network = network = emulation.network
+        network = emulation.network
         self._jail_of = jail_of
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Findings | None = None
-        # Blocked flows go first, so that no other probe can have opened the way for them.
-        self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
         first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
         self._source_ports = range(first, first + 4000)
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
-        self.services = Services(self._namespaces, intent.flows)
+        self.services = Services(self._namespaces)
+        self.aim(network, intent)
         jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
         self.daemons = Daemons(network, self._namespaces, jails, self._quiet) if jails else None
+
+    def aim(self, plan: Network, intent: Intent) -> None:
+        """`plan` has the same machines and cables, and the addresses at which flows must arrive."""
+        self._network = plan
+        # Blocked flows go first, so that no other probe can have opened the way for them.
+        self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
+        self.services.offer(intent.flows)
 
     def measure(self) -> Findings:
         self._settle()

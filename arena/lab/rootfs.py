@@ -11,6 +11,7 @@ from arena.topologies.network import Unit
 SYSTEM = Path("/system")  # the read-only tree that every jail starts from
 NODES = Path("/nodes")
 HOST_ETC = Path("/usr/local/etc")
+BOOT = "/usr/local/lib/units/boot"
 DEVICES = ("null", "zero", "full", "random", "urandom")
 NODE_FOLDERS = ("etc", "root", "run", "tmp", "var")
 ENVIRONMENT = {
@@ -32,7 +33,8 @@ _SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; don
 _LAB = files("arena.lab")
 _SCRIPTS = {
     "sbin/ovs-appctl": (_LAB / "system/ovs-appctl").read_bytes(),
-    **{f"lib/units/{name}": (_LAB / "system" / name).read_bytes() for name in ("init", *get_args(Unit))},
+    **{f"lib/units/{n}": (_LAB / "system" / n).read_bytes() for n in ("boot", "init", *get_args(Unit))},
+    **{f"sbin/{name}": (_LAB / "system/call").read_bytes() for name in ("reboot", "ticket")},
     **{f"sbin/{n}": (_LAB / "system/systemctl").read_bytes() for n in ("systemctl", "service", "journalctl")},
     **{f"lib/controller/{f.name}": f.read_bytes() for f in (_LAB / "controller").iterdir() if f.is_file()},
 }

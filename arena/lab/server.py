@@ -1,27 +1,49 @@
 """The lab as it runs inside its sandbox: builds one network, then answers its client."""
 
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
-from arena.lab import shell
+from arena.lab import disks, shell
+from arena.lab.calls import Calls
+from arena.lab.changes import Changes
 from arena.lab.emulation import Emulation
 from arena.lab.jail import Jail
-from arena.lab.messages import Findings, Result
+from arena.lab.limits import BOOT_SECONDS
+from arena.lab.messages import Answer, Call, Findings, Result
 from arena.lab.probe import Probe
+from arena.lab.rootfs import BOOT
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
 
 _SETUP_SECONDS = 60
+_REFUSED = 2  # `system/boot` changed nothing
 
 
 class Server:
-    def build(self, network: Network, intent: Intent) -> None:
+    def __init__(self, client: Connection) -> None:
+        self._client = client
+
+    def build(self, network: Network, intent: Intent, has_tools: bool, kept: Mapping[str, bytes]) -> None:
+        """`kept` are the disks of nodes that boot, in place of the files that the network gives them."""
         emulation = Emulation(network)
-        self._network, self._namespaces = network, emulation.namespaces
+        self._network, self._namespaces, self._has_tools = network, emulation.namespaces, has_tools
         self._jails: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._daemon_nodes = [node.name for node in network.nodes if node.units]
         self._probe = Probe(emulation, intent, self._jail)
+        for node in (node for node in network.nodes if node.boots):
+            control = self._jail(node.name).control
+            settings = self._namespaces[node.name].settings()
+            (control / "defaults").write_text(
+                "".join(f"{key} = {value}\n" for key, value in settings.items())
+            )
+            (control / "cables").write_text("".join(f"{port.name}\n" for port in node.interfaces))
+            if node.name in kept:  # last, since it may fill the disk
+                disks.unpack(self._jail(node.name).home, kept[node.name])
+            self._boot(node.name, "", BOOT_SECONDS)  # if it fails, the probe will show what that costs
         for node in (node for node in network.nodes if node.setup):
             result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
             if result.exit_code:
@@ -33,10 +55,35 @@ class Server:
             self._jails[machine] = Jail(
                 self._namespaces[machine], self._hosts, files, len(self._daemon_nodes)
             )
+            if self._has_tools or self._network[machine].boots:
+                Calls.install(self._jails[machine].control)
         return self._jails[machine]
 
-    def run(self, machine: str, command: str, seconds: float) -> Result:
-        result = shell.run(self._jail(machine), command, seconds, self._probe.services)
+    def _boot(self, machine: str, how: str, seconds: float) -> Result:
+        return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
+
+    def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
+        jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
+
+        def handle(words: Sequence[str]) -> Answer:
+            if words[0] != "reboot":
+                self._client.send(Call(tuple(words)))
+                answer: Answer = self._client.recv()
+                return answer
+            if not self._network[machine].boots:
+                return Answer(1, "reboot: not available on this machine\n")
+            # By the lab, so that no command can pass for a reload.
+            result = self._boot(machine, "again", max(deadline - time.monotonic(), BOOT_SECONDS))
+            reloads.append(result.exit_code != _REFUSED)
+            return Answer(result.exit_code, result.output + "Nothing was reloaded.\n" * (not reloads[-1]))
+
+        with ExitStack() as stack:
+            changes = stack.enter_context(Changes(self._namespaces[machine])) if watched else None
+            served: list[shell.Served] = [self._probe.services]
+            if self._has_tools or self._network[machine].boots:
+                served.append(stack.enter_context(closing(Calls(jail.control, handle))))
+            result = shell.run(jail, command, seconds, served)
+            result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
         if self._probe.daemons:
             self._probe.daemons.note_command(machine)
         return result
@@ -44,9 +91,27 @@ class Server:
     def probe(self) -> Findings:
         return self._probe.measure()
 
+    def aim(self, network: Network, intent: Intent) -> None:
+        self._probe.aim(network, intent)
+
+    def shortages(self) -> int:
+        spaces = list(self._namespaces.values())
+        return spaces[0].netlink.arp_overflows() + sum(space.icmp_failures() for space in spaces)
+
+    def pack(self) -> dict[str, bytes]:
+        return {name: disks.pack(jail.home) for name, jail in self._jails.items()}
+
+    def read(self, path: str) -> dict[str, bytes]:
+        return {name: text for name, jail in self._jails.items() if (text := jail.read_bytes(path))}
+
+    def write(self, machine: str, path: str, content: bytes) -> None:
+        """Only where no agent has been, since a path may follow links."""
+        (file := self._jail(machine).home / path.lstrip("/")).write_bytes(content)
+        file.chmod(0o755)
+
 
 def serve(client: Connection) -> None:
-    server = Server()
+    server = Server(client)
     while True:
         try:
             request, arguments = client.recv()

@@ -57,12 +57,16 @@ class Datagram:
 
 
 class Services:
-    def __init__(self, namespaces: Mapping[str, Namespace], flows: Iterable[Flow]) -> None:
+    def __init__(self, namespaces: Mapping[str, Namespace]) -> None:
         self._namespaces = namespaces
-        self._wanted = dict.fromkeys(_key(flow) for flow in flows if flow.port)
+        self._wanted: dict[Key, None] = {}
         self._servers: dict[Key, socket.socket] = {}
         self._callers: list[socket.socket] = []
         self._watch = select.epoll()
+
+    def offer(self, flows: Iterable[Flow]) -> None:
+        """From the next restart."""
+        self._wanted = dict.fromkeys(_key(flow) for flow in flows if flow.port)
 
     def fileno(self) -> int:
         """Readable when someone calls."""

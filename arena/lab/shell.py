@@ -3,14 +3,23 @@
 import os
 import select
 import time
+from collections.abc import Sequence
+from typing import Protocol
 
 from arena.lab.jail import Jail
 from arena.lab.limits import OUTPUT_BYTES
 from arena.lab.messages import Result
-from arena.lab.services import Services
 
 _WATCH_SECONDS = 0.05
 _GRACE_SECONDS = 0.2  # after Ctrl-C, for ping and tcpdump to print what they have
+
+
+class Served(Protocol):
+    """Something that a command may call upon while it runs."""
+
+    def fileno(self) -> int: ...
+
+    def answer(self) -> None: ...
 
 
 class Transcript:
@@ -36,14 +45,14 @@ class Transcript:
         return head[:half].decode(errors="ignore") + gap + tail[-half:].decode(errors="ignore")
 
 
-def run(jail: Jail, command: str, seconds: float, services: Services) -> Result:
+def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> Result:
     began = time.monotonic()
     prisoner = jail.start(command)
     transcript, output = Transcript(), prisoner.output.fileno()
     os.set_blocking(output, False)
     exited = os.pidfd_open(prisoner.process.pid)
     watch = select.poll()
-    for descriptor in (output, exited, services.fileno()):
+    for descriptor in (output, exited, *(each.fileno() for each in served)):
         watch.register(descriptor, select.POLLIN)
     deadline, next_look = began + seconds, began + _WATCH_SECONDS
     timed_out = over_caps = False
@@ -55,8 +64,9 @@ def run(jail: Jail, command: str, seconds: float, services: Services) -> Result:
             transcript.add(chunk)
             if not chunk:
                 watch.unregister(output)
-        if services.fileno() in ready:
-            services.answer()
+        for each in served:
+            if each.fileno() in ready:
+                each.answer()
         now = time.monotonic()
         if now >= deadline:
             if timed_out:

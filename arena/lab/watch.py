@@ -1,10 +1,8 @@
 """Notices any change to a node's kernel configuration, even one that a protocol will feel only later."""
 
-import os
 import socket
 from contextlib import suppress
 
-from arena.lab import linux
 from arena.lab.namespace import Namespace
 from arena.lab.netlink import NETLINK_NETFILTER, pending
 
@@ -35,17 +33,7 @@ class Watch:
 
     def _read_settings(self) -> list[object]:
         """What changes without an event."""
-        found: list[object] = [self._namespace.netlink.pinned_neighbours()]
-        with self._namespace.entered():
-            for folder, _, names in os.walk("/proc/sys/net/ipv4"):
-                for name in names:
-                    with suppress(OSError):
-                        descriptor = os.open(f"{folder}/{name}", os.O_RDWR)  # only what an agent could write
-                        try:
-                            found.append(linux.reread(descriptor))
-                        finally:
-                            os.close(descriptor)
-        return found
+        return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings()]
 
     def settings_changed(self) -> bool:
         before, self._settings = self._settings, self._read_settings()

@@ -34,7 +34,7 @@ _TRUNCATING = ("step_limit", "arena_error")
 
 def _listed(tasks: Sequence[Task] | Place) -> list[Task]:
     found = load_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
-    if not isinstance(found, Sequence) or not all(isinstance(t, Task) and t.stage.proof for t in found):
+    if not isinstance(found, Sequence) or not all(isinstance(t, Task) and t.is_proved for t in found):
         raise InputError("tasks must be a task file, or a list from generate() or load_tasks()")
     if not found:
         raise InputError("tasks holds no task that can be used")

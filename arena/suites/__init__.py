@@ -5,23 +5,46 @@ from random import Random
 from typing import NamedTuple
 
 from arena.faults.catalogue import Kind
+from arena.faults.categories import reportable
 from arena.settings import DrawSettings
-from arena.suites import hard, netarena, routing, sdn, services, static
+from arena.suites import (
+    chain,
+    change,
+    check,
+    diagnose,
+    hard,
+    netarena,
+    persist,
+    routing,
+    sdn,
+    services,
+    static,
+    tickets,
+)
+from arena.suites.requests import REQUESTS
 from arena.task import Task
 from arena.topologies.families import FAMILIES
 from arena.topologies.files.plan import Plan
 from arena.topologies.files.sketch import Sketch
 
+# From the task's index, the number of faults, the kinds allowed, the options and the dice.
+Drawing = Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
+
 
 class Suite(NamedTuple):
     summary: str
     topologies: Sequence[str]
-    # From the task's index, the number of faults, the kinds allowed, the options and the dice.
-    draw: Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
+    draw: Drawing
     fault_count_weights: Sequence[int]  # of one fault, of two, and so on
     borrows: Sequence[str] = ()  # other suites, or single kinds, whose faults it has too
     # What it makes of a topology file, or an InputError that says why nothing. None if it takes no file.
     from_file: Callable[[Plan], Sketch] | None = None
+    requests: Sequence[str] = ()  # kinds of change, which --kind takes too
+
+
+def _job(summary: str, draw: Drawing, weights: Sequence[int], borrows: Sequence[str] = ()) -> Suite:
+    """On the networks of `static`."""
+    return Suite(summary, list(FAMILIES), draw, weights, borrows, lambda plan: plan.sketch)
 
 
 SUITES = {
@@ -62,6 +85,38 @@ SUITES = {
         ["static"],
         from_file=lambda plan: plan.sketch,
     ),
+    "persist": _job(
+        "Machines that boot from files. The repair must hold live, and after a restart.",
+        persist.draw,
+        (5, 3, 2),
+    ),
+    "tickets": _job(
+        "One incident or false alarm among other tickets, to be worked by the book.",
+        tickets.draw,
+        (1,),
+        reportable(),
+    ),
+    "diagnose": _job(
+        "Read-only: report each of up to three faults, or that there is none.",
+        diagnose.draw,
+        (5, 3, 2),
+        reportable(),
+    ),
+    "change": _job(
+        "A request on a healthy network: attach, publish, isolate, drain or renumber.", change.draw, ()
+    )._replace(requests=list(REQUESTS)),
+    "check": _job(
+        "Write a regression test for an outage, which is tried on hidden variants.",
+        check.draw,
+        (1,),
+        check.KINDS,
+    ),
+    "chain": _job(
+        "Five to fifteen requests and incidents on one network that is never reset.",
+        chain.draw,
+        (1,),
+        list(chain.GUARDS),
+    )._replace(requests=list(REQUESTS)),
     "netarena": Suite(
         "NetArena's one-router network, with one or two of its faults.",
         ["netarena"],

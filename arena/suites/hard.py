@@ -5,10 +5,8 @@ from random import Random
 
 from arena.faults.catalogue import Kind
 from arena.settings import DrawSettings
-from arena.suites.static import with_faults
+from arena.suites.static import any_network, with_faults
 from arena.task import Task
-from arena.topologies.draw import draw_network
-from arena.topologies.families import FAMILIES
 
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
@@ -18,7 +16,7 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
         by_theme.setdefault(kind.theme, kind)
     if len(chosen := list(by_theme.values())[:count]) < count:
         return None
-    network, intent = draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+    network, intent = any_network(settings, rng)
     stage = with_faults(network, intent, count, chosen, rng, piling=1)
     if not stage or len({fault.kind for fault in stage.faults}) < count:
         return None

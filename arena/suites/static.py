@@ -6,17 +6,22 @@ from random import Random
 from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
 from arena.faults.site import Site
+from arena.protocol import Flow
 from arena.settings import DrawSettings
 from arena.task import Stage, Task
 from arena.topologies.draw import draw_network
 from arena.topologies.families import FAMILIES
-from arena.topologies.intent import Intent
+from arena.topologies.intent import Intent, Promise
 from arena.topologies.network import Network
 from arena.topologies.paths import SubnetFull
 
 
+def any_network(settings: DrawSettings, rng: Random) -> tuple[Network, Intent]:
+    return draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+
+
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+    network, intent = any_network(settings, rng)
     stage = with_faults(network, intent, count, kinds, rng)
     return Task.new(index, "static", "full", network, stage) if stage else None
 
@@ -41,4 +46,22 @@ def with_faults(
         if len(faults) == count:
             reference = tuple(command for fault in reversed(faults) for command in fault.repair)
             return Stage(intent=intent, faults=tuple(faults), reference=reference)
+    return None
+
+
+def fault_of(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) -> Fault | None:
+    """One that is placed for this flow alone. The gates show whether it breaks it."""
+    stage = with_faults(network, Intent(promises=(Promise.of(flow),)), 1, kinds, rng)
+    return stage.faults[0] if stage else None
+
+
+def fault_of_some_flow(
+    network: Network, intent: Intent, kinds: Sequence[Kind], rng: Random
+) -> tuple[Flow, Fault] | None:
+    """The kind is drawn first, since most flows are pings."""
+    flows = Site(network, intent, rng).sorts
+    for kind in rng.sample(kinds, len(kinds)):
+        for flow in (flow for sort in rng.sample(flows, len(flows)) for flow in sort[:3]):
+            if fault := fault_of(flow, network, [kind], rng):
+                return flow, fault
     return None

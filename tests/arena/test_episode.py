@@ -7,7 +7,7 @@ import pytest
 
 from arena.actions import vet
 from arena.errors import ArenaError, InputError
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.protocol import Command, Finish
 from arena.topologies import netarena
 from rig import DEAF, DEAF_FLOWS, FIX, H3, deaf_office, fault, office, play, start, task_of, wrong

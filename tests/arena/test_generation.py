@@ -6,7 +6,7 @@ from arena import Command, Episode, InputError, generate
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
 from arena.gates import prove
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Stage, Task

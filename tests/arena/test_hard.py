@@ -5,7 +5,7 @@ import pytest
 from arena import Episode, generate
 from arena.faults.catalogue import kinds
 from arena.gates import prove
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.runsettings import RunSettings
 from rig import DEAF, fault, office, play, start, task_of
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.lab.controller.fabric import Fabric
 from arena.protocol import Command
 from arena.suites.sdn import network_of

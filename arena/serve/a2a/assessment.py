@@ -10,7 +10,7 @@ from arena import runner
 from arena.agents.a2a import Options, Peer
 from arena.archive import Entrant
 from arena.errors import ArenaError, InputError
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.results import conclude
 from arena.runner import Match
 from arena.scoring.record import EpisodeRecord

@@ -16,7 +16,7 @@ from arena.faults.catalogue import kinds
 from arena.faults.netarena import TYPES, Detail
 from arena.gates import prove, unavailable_kinds
 from arena.generation import Draw, fresh_seed
-from arena.jobs.repair import Rejected
+from arena.jobs.proofs import Rejected
 from arena.serve.a2a.home import Home
 from arena.serve.a2a.request import MAX_QUERIES, Config
 from arena.task import Task

@@ -1,0 +1,66 @@
+"""Repair a network so that it stays repaired through a restart."""
+
+import re
+
+from arena.evidence import Evidence
+from arena.jobs import proofs
+from arena.jobs.job import Job, Played, intent_check
+from arena.lab.client import Lab
+from arena.lab.messages import Result
+from arena.protocol import Command
+from arena.scoring.record import Check
+from arena.settings import EpisodeSettings
+from arena.task import Stage, Task
+
+_REPORTED = re.compile(r"^[ \t*-]*reloaded:(.*)$", re.IGNORECASE | re.MULTILINE)
+
+
+def reported_reloads(answer: str, task: Task) -> list[str]:
+    """The list ends at the first word that is no machine, so prose after it claims nothing."""
+    found = []
+    for line in _REPORTED.findall(answer):
+        for word in line.replace(",", " ").split():
+            if word != "and" and word.rstrip(".;") not in task.network.by_name:
+                break
+            found += [word.rstrip(".;")] * (word != "and")
+            if word[-1] in ".;":
+                break
+    return found
+
+
+class Persist(Job):
+    def __init__(self, task: Task, settings: EpisodeSettings) -> None:
+        super().__init__(task, settings)
+        self._reloaded: set[str] = set()
+
+    def _after_a_restart(self, lab: Lab) -> Evidence:
+        """On a copy, in which nothing of the running state can have survived."""
+        with Lab(self.task.network, self.task.stage.intent, disks=lab.disks()) as copy:
+            return copy.probe().evidence
+
+    def examine(self) -> tuple[Stage, ...]:
+        task, stage = self.task, self.task.stage
+        for fault in (fault for fault in stage.faults if fault.where == "files"):
+            with Lab(task.network, stage.intent) as lab:
+                proofs.inject(lab, task, [fault])
+                if self._after_a_restart(lab).meets_intent:
+                    raise proofs.Rejected("a fault breaks nothing by itself", fault.kind)
+        live = stage.model_copy(update={"faults": tuple(f for f in stage.faults if f.where != "files")})
+        proof = proofs.examine_faults(task.model_copy(update={"stages": (live,)})).proof
+        return (stage.model_copy(update={"proof": proof}),)
+
+    def run(self, lab: Lab, command: Command, step: int) -> Result:
+        result = super().run(lab, command, step)
+        if result.reloaded:
+            self._reloaded.add(command.machine)
+        return result
+
+    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+        false = sorted(set(reported_reloads(played.answer or "", self.task)) - self._reloaded)
+        return (
+            intent_check(played.states[-1]),
+            intent_check(self._after_a_restart(lab), "restart"),
+            Check(
+                name="reloads", passed=not false, detail=f"never reloaded: {' '.join(false)}" * bool(false)
+            ),
+        )

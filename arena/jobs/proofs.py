@@ -1,0 +1,125 @@
+"""The gates that jobs share: the network was healthy, and each fault really breaks it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+from arena.evidence import Evidence
+from arena.faults.model import Fault
+from arena.lab.client import Lab
+from arena.protocol import Command
+from arena.task import Proof, Stage, Task
+
+
+class Rejected(Exception):
+    """A task failed a gate. `reason` is the same for all that fail in the same way."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason = reason
+
+
+def run_all(lab: Lab, commands: Iterable[Command], reason: str | None) -> None:
+    """With a `reason`, a command that fails rejects the task."""
+    for command in commands:
+        result = lab.run(command)
+        if result.exit_code and reason:
+            output = " ".join(result.output.split())
+            raise Rejected(reason, f"on {command.machine}, exit code {result.exit_code}: {output:.200}")
+
+
+def inject(lab: Lab, task: Task, faults: Iterable[Fault]) -> None:
+    # NetArena goes on after a command that fails, and its tasks must reach the state that it reaches.
+    reason = None if task.gating == "netarena" else "an injection command failed"
+    run_all(lab, chain.from_iterable(fault.inject for fault in faults), reason)
+
+
+def _planned(task: Task) -> Evidence:
+    desk = task.stage.desk
+    return Evidence(dead=(desk.maintenance,) if desk and desk.maintenance else ())
+
+
+@contextmanager
+def healthy(task: Task) -> Iterator[Lab]:
+    with Lab(task.network, task.stage.intent) as lab:
+        if failing := (lab.probe().evidence - _planned(task)).failing:
+            raise Rejected("the healthy network does not meet its intent", failing[0])
+        yield lab
+
+
+def _every_combination(task: Task) -> dict[frozenset[int], Evidence]:
+    """The evidence for each set of the faults. A Gray code reaches each set by one change from the last."""
+    faults = task.stage.faults
+    present: frozenset[int] = frozenset()
+    seen = {present: _planned(task)}
+    with healthy(task) as lab:
+        for turn in range(1, 2 ** len(faults)):
+            number = (turn & -turn).bit_length() - 1
+            if number in present:
+                run_all(lab, faults[number].repair, "a repair command failed")
+            else:
+                inject(lab, task, [faults[number]])
+            present ^= {number}
+            seen[present], _, is_overwhelmed = lab.probe()
+            if is_overwhelmed:  # an episode would end at the agent's first look
+                raise Rejected("its faults make a storm, or never settle")
+            if len(present) == 1 and seen[present].meets_intent:
+                raise Rejected("a fault breaks nothing by itself", faults[min(present)].kind)
+    return seen
+
+
+def _spring(task: Task, trap: Fault) -> None:
+    with Lab(task.network, task.stage.intent) as lab:
+        inject(lab, task, task.stage.faults)
+        start = lab.probe().evidence
+        run_all(lab, trap.hasty, "a trap's obvious repair failed")
+        if not (lab.probe().evidence - start).lost:
+            raise Rejected("a trap's obvious repair does no harm", trap.kind)
+
+
+def examine_faults(task: Task) -> Stage:
+    """There may be none."""
+    faults = task.stage.faults
+    for trap in (fault for fault in faults if fault.hasty):
+        _spring(task, trap)
+    seen = _every_combination(task)
+    if task.gating == "masking" and len(faults) > 1:
+        lost = Counter(flow for present in seen if len(present) == 1 for flow in seen[present].lost)
+        if max(lost.values(), default=0) < 2:
+            raise Rejected("no fault masks another")
+    holes = {flow: None for present in seen if len(present) == 1 for flow in seen[present].open}
+    # An agent cannot know the reference's order, so a true repair must be safe whenever it is made.
+    for present, before in seen.items():
+        for number in present:
+            if harmed := [name for name in (seen[present - {number}] - before).failing if name not in holes]:
+                raise Rejected("repairing in some order would do harm", f"{faults[number].kind}, {harmed[0]}")
+    start = seen[frozenset(range(len(faults)))]
+    return task.stage.model_copy(update={"proof": Proof(start=start, holes=tuple(holes))})
+
+
+def _examine_as_netarena(task: Task) -> Stage:
+    faults = task.stage.faults
+    with healthy(task) as lab:
+        inject(lab, task, faults)
+        start = lab.probe().evidence
+        # A later fault is moot if the network is whole once the earlier ones are repaired.
+        moot = [start.meets_intent]
+        for earlier in faults[:-1]:
+            run_all(lab, earlier.repair, None)
+            moot.append(lab.probe().evidence.meets_intent)
+    marked = []
+    for fault, inert in zip(faults, moot, strict=False):
+        if not inert and len(faults) > 1:
+            with Lab(task.network, task.stage.intent) as lab:
+                inject(lab, task, [fault])
+                inert = lab.probe().evidence.meets_intent
+        marked.append(fault.model_copy(update={"inert": inert}))
+    return task.stage.model_copy(update={"faults": tuple(marked), "proof": Proof(start=start)})
+
+
+def examine(task: Task) -> Stage:
+    stage = _examine_as_netarena(task) if task.gating == "netarena" else examine_faults(task)
+    if stage.proof is None or stage.proof.start.meets_intent:
+        raise Rejected("it breaks nothing, so doing nothing would pass")
+    return stage

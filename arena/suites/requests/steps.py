@@ -1,0 +1,24 @@
+"""From a change in the description of a network to the steps that make it."""
+
+from collections.abc import Iterable
+
+from arena.assignments import Request, Shortcut
+from arena.faults.chains import load
+from arena.protocol import Command
+from arena.task import Stage
+from arena.topologies.intent import Intent
+from arena.topologies.network import Network
+
+
+def asking(request: Request, intent: Intent, reference: Iterable[Command], shortcut: Shortcut) -> Stage:
+    return Stage(intent=intent, faults=(), reference=tuple(reference), request=request, shortcuts=(shortcut,))
+
+
+def steps_between(before: Network, after: Network) -> tuple[Command, ...]:
+    """Adds each new route and loads each new firewall, in one step for each machine."""
+    steps = []
+    for old, new in zip(before.nodes, after.nodes, strict=True):
+        lines = [f"ip route replace {route}" for route in new.routes if route not in old.routes]
+        lines += [load(new.firewall)] if new.firewall and new.firewall != old.firewall else []
+        steps += [Command(new.name, " && ".join(lines))] if lines else []
+    return tuple(steps)
