@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -120,3 +121,10 @@ def triangle() -> tuple[Network, Intent]:
     )
     network = Network(family="triangle", nodes=nodes, links=tuple(links))
     return network, Intent(promises=(promise("h1 h2", "h1 h2"),))
+
+
+@cache
+def job_task(job: str) -> Task:
+    """A stored one, gated already. The chain is: renumber, incident, publish, incident, incident."""
+    lines = (Path(__file__).parent / "fixtures/jobs-format-1.jsonl").read_text().splitlines()
+    return next(task for task in map(Task.model_validate_json, lines) if task.job == job)
