@@ -28,20 +28,18 @@ def _one_violation(task: Task, stage: Stage) -> Flow | None:
 
 def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object]) -> str:
     stage = task.stages[number]
-    return (
-        _templates()
-        .get_template(f"{task.job}.jinja")
-        .render(
-            network=task.plan(number),
-            promises=stage.intent.promises,
-            complaint=_one_violation(task, stage) if settings.observe == "complaint" else None,
-            units=sorted({unit for node in task.network.nodes for unit in node.units}),
-            ovs=OVS,
-            settings=settings,
-            limits=limits,
-            reply_bytes=REPLY_BYTES,
-            bridge=BRIDGE,
-            mtu=MTU,
-            **facts,
-        )
+    template = _templates().get_template(f"{task.job}.jinja")
+    text = template.render(
+        facts,
+        network=task.plan(number),
+        promises=stage.intent.promises,
+        complaint=_one_violation(task, stage) if settings.observe == "complaint" else None,
+        units=sorted({unit for node in task.network.nodes for unit in node.units}),
+        ovs=OVS,
+        settings=settings,
+        limits=limits,
+        reply_bytes=REPLY_BYTES,
+        bridge=BRIDGE,
+        mtu=MTU,
     )
+    return text.rstrip()

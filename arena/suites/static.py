@@ -51,7 +51,10 @@ def with_faults(
 
 def fault_of(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) -> Fault | None:
     """One that is placed for this flow alone. The gates show whether it breaks it."""
-    stage = with_faults(network, Intent(promises=(Promise.of(flow),)), 1, kinds, rng)
+    promises = [Promise.of(flow)]
+    if flow.expected == "reachable":  # most kinds look for their place along a ping's way
+        promises.append(Promise(sources=(flow.src,), destinations=(flow.dst,)))
+    stage = with_faults(network, Intent(promises=tuple(dict.fromkeys(promises))), 1, kinds, rng)
     return stage.faults[0] if stage else None
 
 
