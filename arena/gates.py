@@ -38,7 +38,7 @@ def _play(task: Task, ways: Iterable[Shortcut], isolated: bool = False) -> Episo
 
 
 def _play_the_reference(task: Task) -> None:
-    if max(len(stage.reference) for stage in task.stages) >= EpisodeSettings().max_steps:
+    if max(len(stage.reference) for stage in task.stages) > EpisodeSettings().max_steps:
         raise Rejected("the reference solution does not end within the step limit")
     record = _play(task, (Shortcut(name="", commands=s.reference, answer=s.answer) for s in task.stages))
     if not record.safe:

@@ -122,8 +122,9 @@ class Draw:
                     last = str(failure)
             if replaced.total() == _REJECTIONS:
                 break
+        wanted = f"{faults} of these faults" if faults else "these requests"
         raise InputError(
-            f"no task with {faults} of these faults could be drawn ({last}); "
+            f"no task with {wanted} could be drawn ({last}); "
             "try another --topology, --size, --kind or --faults"
         )
 

@@ -15,12 +15,12 @@ saved = fault(layer="boot", suite="persist")
 
 
 def _writing(files: Mapping[str, str]) -> str:
-    """An empty text removes the file. Times are put back, or they would show which one was edited."""
+    """An empty text removes the file."""
     lines = [
         f"mkdir -p {path.rpartition('/')[0]} && cat >{path} <<'END'\n{text}END" if text else f"rm -f {path}"
         for path, text in files.items()
     ]
-    return "\n".join([*lines, "find /etc -exec touch -hr /etc/hostname {} +"])
+    return "\n".join(lines)
 
 
 def _rewritten(node: Node, port: Interface | None, cause: str, wrong: Mapping[str, str]) -> Incident | None:

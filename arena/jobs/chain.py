@@ -22,11 +22,12 @@ def _bite(lab: Lab, candidates: Sequence[Fault], before: Reading) -> tuple[int |
     Each is one command, which either fails and changes nothing, or has a repair that undoes just that.
     """
     for number, fault in enumerate(candidates):
-        if all(lab.run(command).exit_code == 0 for command in fault.inject):
+        if all(map(lab.succeeds, fault.inject)):
             after = lab.probe()
             if not after.overwhelmed and not (after.evidence - before.evidence).meets_intent:
                 return number, after
-            proofs.run_all(lab, fault.repair, None)
+            for command in fault.repair:
+                lab.succeeds(command)
     return None, lab.probe()
 
 
@@ -123,7 +124,7 @@ class Chain(Job):
     def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
         found = [intent_check(played.states[-1])]
         for name, conditions in self._conditions(played.number).items():
-            unmet = [each for each in conditions if lab.run(each.command).exit_code]
+            unmet = [each for each in conditions if not lab.succeeds(each.command)]
             detail = f"not so on {unmet[0].command.machine}: {unmet[0].text}" if unmet else ""
             found.append(Check(name=name, passed=not unmet, detail=detail))
         if not self.task.stages[played.number].request and played.opening.fault is None:

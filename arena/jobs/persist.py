@@ -4,7 +4,7 @@ import re
 
 from arena.evidence import Evidence
 from arena.jobs import proofs
-from arena.jobs.job import Job, Played, intent_check
+from arena.jobs.job import Job, Opening, Played, intent_check
 from arena.lab.client import Lab
 from arena.lab.messages import Result
 from arena.protocol import Command
@@ -48,6 +48,12 @@ class Persist(Job):
         live = stage.model_copy(update={"faults": tuple(f for f in stage.faults if f.where != "files")})
         proof = proofs.examine_faults(task.model_copy(update={"stages": (live,)})).proof
         return (stage.model_copy(update={"proof": proof}),)
+
+    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+        opening = super().open(lab, number, inherited)
+        for node in self.task.network.nodes:  # or the files' times would show which one was edited
+            lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
+        return opening
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:
         result = super().run(lab, command, step)

@@ -30,7 +30,13 @@ _UP_AND_NOARP = 0x1 | 0x80
 _PERMANENT = 0x80
 # A new table, chain and generation. Some versions of iptables make these when they are asked to list.
 _MADE_BY_LISTING = (0xA00, 0xA03, 0xA0F)
-_FOLLOWS_THE_CLOCK = ("timer", "operstate", "topology_change", "config_pending")
+# Named one by one, since `ip` shows timers and counters among them, and each version more.
+_SETTINGS = {
+    *("ifname", "flags", "mtu", "master", "address", "txqlen", "ifalias", "altnames", "group"),
+    *("linkinfo", "info_kind", "info_data", "stp_state", "vlan_filtering", "ageing_time", "forward_delay"),
+    *("info_slave_data", "state", "priority", "cost", "isolated", "learning", "flood", "hairpin", "locked"),
+    *("nftables", "chain", "table", "name", "policy"),
+}
 
 
 def _link(body: bytes) -> tuple[object, ...]:
@@ -46,8 +52,8 @@ def _is_configured(entry: tuple[bytes | None, ...]) -> bool:
 
 
 def _steady(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    found = {key: value for key, value in pairs if not any(word in key for word in _FOLLOWS_THE_CLOCK)}
-    if "ifindex" in found and isinstance(flags := found.get("flags"), list):
+    found = {key: value for key, value in pairs if key in _SETTINGS}
+    if isinstance(flags := found.get("flags"), list):
         found["flags"] = [flag for flag in flags if flag not in ("NO-CARRIER", "LOWER_UP", "M-DOWN")]
     return found
 

@@ -125,6 +125,11 @@ class Lab:
         result: Result = self._ask("run", command.machine, command.command, seconds, watched, allow=seconds)
         return result
 
+    def succeeds(self, command: Command) -> bool:
+        """Run it on the node's network with fresh files, since an agent's could change what programs do."""
+        result: Result = self._ask("run_apart", command.machine, command.command)
+        return result.exit_code == 0
+
     def aim(self, plan: Network, intent: Intent) -> None:
         """Probe for another intent from now on, at the addresses of `plan`."""
         self._ask("aim", plan, _for_sending(intent))

@@ -32,9 +32,8 @@ _WALLS = (
 )
 
 
-def _make_home(namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path:
+def _make_home(home: Path, namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path:
     """The node's own files. Written once: afterwards any of them may be an agent's symlink."""
-    home = NODES / namespace.name
     home.mkdir()
     linux.mount("tmpfs", home, "tmpfs", options=f"size={DISK_BYTES},nr_inodes=4096")
     for name in (*NODE_FOLDERS, "control", "sys", "var/log", "var/tmp"):
@@ -126,9 +125,19 @@ class Prisoner:
 
 
 class Jail:
-    def __init__(self, namespace: Namespace, hosts: str, files: Mapping[str, str], daemon_nodes: int) -> None:
+    def __init__(
+        self,
+        namespace: Namespace,
+        hosts: str,
+        files: Mapping[str, str],
+        daemon_nodes: int,
+        is_apart: bool = False,
+    ) -> None:
+        """One that is apart shares the node's network, but not its files."""
         self._namespace = namespace
-        self.home = home = _make_home(namespace, hosts, files)
+        self.home = home = _make_home(
+            NODES / f"{namespace.name}{' apart' * is_apart}", namespace, hosts, files
+        )
         self.control = home / "control"  # the way to its service manager, which an agent cannot delete
         # The kernel counts every thread in the lab against this one.
         self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * daemon_nodes}

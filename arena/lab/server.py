@@ -31,6 +31,7 @@ class Server:
         emulation = Emulation(network)
         self._network, self._namespaces, self._has_tools = network, emulation.namespaces, has_tools
         self._jails: dict[str, Jail] = {}
+        self._apart: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._daemon_nodes = [node.name for node in network.nodes if node.units]
         self._probe = Probe(emulation, intent, self._jail)
@@ -87,6 +88,11 @@ class Server:
         if self._probe.daemons:
             self._probe.daemons.note_command(machine)
         return result
+
+    def run_apart(self, machine: str, command: str) -> Result:
+        if machine not in self._apart:
+            self._apart[machine] = Jail(self._namespaces[machine], "", {}, len(self._daemon_nodes), True)
+        return shell.run(self._apart[machine], command, _SETUP_SECONDS, ())
 
     def probe(self) -> Findings:
         return self._probe.measure()

@@ -29,7 +29,7 @@ def requested(name: str, network: Network, intent: Intent, rng: Random) -> Stage
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
     name = rng.choice(wanted_requests(settings))
-    for _ in range(_NETWORKS):
+    for _ in range(1 if settings.topology else _NETWORKS):
         network, intent = any_network(settings, rng)
         network = with_spare(network, rng) if name == "attach_subnet" else network
         if stage := requested(name, network, intent, rng):

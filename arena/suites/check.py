@@ -79,9 +79,9 @@ def reference_test(flow: Flow, address: str) -> str:
     if flow.protocol == "icmp":
         test = f"ping -c1 -W1 -M do -s {flow.size - 28} {address}"
     elif flow.protocol == "tcp":
-        test = f"timeout 1 bash -c ': </dev/tcp/{address}/{flow.port}'"
+        test = f"timeout 3 bash -c ': </dev/tcp/{address}/{flow.port}'"
     else:
-        talk = f"head -c {flow.size - 28} /dev/zero >&3 && timeout 2 head -c 1 <&3"
+        talk = f"head -c {flow.size - 28} /dev/zero >&3 && timeout 3 head -c 1 <&3"
         test = f"(exec 3<>/dev/udp/{address}/{flow.port} && {talk})"
     return f"{'! ' * (flow.expected == 'blocked')}{test} >/dev/null"
 

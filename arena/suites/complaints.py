@@ -27,7 +27,7 @@ _OUTAGES = (
         "Time-outs between {src} and {dst}",
         "Our job on {src} logs time-outs for {what}. It ran fine last night.",
     ),
-    ("URGENT: need {dst}", "pls fix, {what} not working from {src}, have a deadline"),
+    ("URGENT: need {dst}", "pls fix, {what} not working from {src}, have a deadline!!"),
     ("Flaky connection", "Sitting at {src}. I think {what} is slow, or maybe it never loads at all."),
 )
 _BREACHES = (

@@ -42,7 +42,7 @@ def _distractors(network: Network, intent: Intent, link: Link | None, rng: Rando
         words = complaint(flow, flow.expected == "blocked", network, rng)
         return {"queue": QUEUE, **dict(zip(("reporter", "title", "body"), words, strict=True)), **state}
 
-    router = rng.choice(network.nodes).name
+    router = rng.choice(network.of_kind("router") or network.nodes).name
     mended = rng.choice(
         (f"Put a route back on {router}.", f"{router} had a stray rule.", "Could not reproduce.")
     )

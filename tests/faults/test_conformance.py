@@ -30,6 +30,7 @@ nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(table|chain|}|$)|policy accept
 cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_echo_ignore_all
 grep . ../ipv6/conf/*/{forwarding,disable_ipv6} 2>/dev/null
 cat /etc/{hosts,resolv.conf,nsswitch.conf,dnsmasq.conf,controller/*,openvswitch/flows} 2>/dev/null
+cat /etc/{network/interfaces,sysctl.d/*,nftables.conf,iptables/*} 2>/dev/null
 systemctl list-units
 if [ -e /etc/frr ]; then vtysh -c 'show running-config'; fi
 if [ -e /etc/openvswitch ]; then
@@ -39,9 +40,10 @@ if [ -e /etc/openvswitch ]; then
   do ovs-vsctl -f csv --columns=$query; done
 fi
 """
-# These suites' tasks take ten seconds to prove, so the rest of their kinds are an opt-in.
-SLOW = ("routing", "sdn")
+# These suites' tasks take seconds to prove, so the rest of their kinds are an opt-in.
+SLOW = ("routing", "sdn", "persist")
 ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as", "flow_loop", "trunk_pruned", "wrong_controller")
+ALWAYS += ("firewall_file_unloadable",)
 CASES = [
     pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW and name not in ALWAYS))
     for name, kind in kinds().items()
@@ -63,7 +65,7 @@ def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
     assert not fault.inert
-    assert not task.stage.proof.start.meets_intent
+    assert task.stage.proof.start.meets_intent == (fault.where == "files")
 
     machines = {command.machine for command in fault.inject}
     with Lab(task.network, task.stage.intent) as lab:

@@ -1,0 +1,100 @@
+from functools import cache
+from random import Random
+
+import pytest
+
+from arena import Command, InputError, generate
+from arena.settings import DrawSettings
+from arena.suites import change
+from arena.suites.requests import REQUESTS
+from arena.task import Task
+from rig import job_task
+from verdicts import flaws, played
+
+
+@cache
+def asking(kind):
+    return generate(seed=1, suite="change", kinds=[kind])[0]
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_each_request_is_gated_and_its_shortcut_fails(kind):
+    task = asking(kind)
+    assert task.stage.request.kind == kind
+    assert Task.model_validate_json(task.to_json()) == task
+    assert flaws(played(task, *task.stage.shortcuts[0].commands))
+    assert "harm" not in (idle := flaws(played(task)))
+    assert idle
+
+
+def test_a_link_may_be_drained_by_other_routes_and_shut_at_its_other_end():
+    task = job_task("change")
+    *steering, _ = task.stage.reference
+    by_rule = [
+        Command(
+            c.machine, f"{c.command.replace(' metric 10', ' table 5')}; ip rule add pref 5 lookup 5; true"
+        )
+        for c in steering
+    ]
+    record = played(task, *by_rule, Command("r3", "ip link set r3-eth2 down"))
+    assert flaws(record) == []
+    assert record.steps[-1].broke.dead == record.released == task.stage.request.releases
+
+
+def test_shutting_a_link_before_its_traffic_has_moved_is_harm_though_the_end_is_right():
+    task = job_task("change")
+    *steering, shut = task.stage.reference
+    record = played(task, shut, *steering)
+    assert flaws(record) == ["harm"]
+    assert (record.harms[0].links, record.harms[0].undone) == ((), True)
+
+
+def test_a_link_that_is_left_up_is_not_drained_whatever_the_machine_is_made_to_say():
+    task = job_task("change")
+    *steering, shut = task.stage.reference
+    muted = Command(shut.machine, "rm /etc/iproute2; mkdir /etc/iproute2; mkfifo /etc/iproute2/group")
+    assert flaws(played(task, *steering, muted)) == ["drained"]
+
+
+def test_only_the_link_that_is_named_is_released():
+    task = job_task("change")
+    idle = Command("r1", "ip link set r1-eth1 down")
+    assert played(task, idle).harms[0].links
+
+
+def test_a_renumbering_must_give_up_the_old_addresses():
+    task = asking("renumber")
+    assert flaws(played(task, *task.stage.reference[:-1])) == ["old_addresses"]
+    assert flaws(played(task, *task.stage.shortcuts[0].commands)) == ["harm"]
+
+
+def test_what_a_request_retires_is_no_harm_and_the_rest_is():
+    task = asking("isolate_group")
+    assert task.stage.proof.start.open
+    assert "harm" in flaws(played(task, *task.stage.shortcuts[0].commands))
+
+
+def test_a_request_changes_only_the_flows_that_it_is_about():
+    for seed in range(40):
+        task = change.draw(0, 0, [], DrawSettings(), Random(seed))
+        before, after = ({str(f): f.expected for f in i.flows} for i in (task.before, task.stage.intent))
+        assert before.keys() <= after.keys()
+        turned = {after[name] for name in before if before[name] != after[name]}
+        assert turned == ({"blocked"} if task.stage.request.kind == "isolate_group" else set())
+        addresses = [p.ip for node in task.plan(0).nodes for p in node.interfaces if p.address]
+        assert len(addresses) == len(set(addresses))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"suite": "change", "faults": 1}, "has no faults"),
+        ({"suite": "tickets", "faults": 2}, "at most 1 fault$"),
+        ({"kinds": ["renumber"]}, "add --suite change"),
+        ({"suite": "change", "kinds": ["renumbre"]}, "renumber"),
+        ({"suite": "change", "kinds": ["drain_link"], "topology": "tree"}, "--topology"),
+    ],
+)
+def test_options_that_do_not_fit_a_job_are_refused(options, words):
+    with pytest.raises(InputError, match=words):
+        generate(seed=1, **options)
