@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from arena.protocol import Command, Frozen
-from arena.topologies.network import Network
+from arena.topologies.network import MAX_NODES, Network
 
-Commands = Annotated[tuple[Command, ...], Field(max_length=100)]
-Text = Annotated[str, Field(max_length=4000)]
+Commands = Annotated[tuple[Command, ...], Field(max_length=2 * MAX_NODES)]
+Text = Annotated[str, Field(max_length=20_000)]
 Status = Literal["open", "in-progress", "review", "resolved", "false-alarm"]
 
 
@@ -33,7 +33,7 @@ class Request(Frozen):
     text: Text
     plan: Network  # as it should be afterwards, with the same machines and cables
     releases: tuple[str, ...] = ()  # links that may stop from now on
-    conditions: Annotated[tuple[Condition, ...], Field(max_length=200)] = ()
+    conditions: Annotated[tuple[Condition, ...], Field(max_length=MAX_NODES)] = ()
 
 
 class Finding(Frozen):

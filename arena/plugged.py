@@ -7,7 +7,9 @@ from arena.faults.catalogue import Incident, Kind, kinds
 from arena.faults.site import Site
 from arena.lab.features import FEATURES
 from arena.plugins import _MARK
-from arena.suites import SUITES
+
+# The other jobs need more of a fault than its commands, such as its category or a second repair.
+_OPEN_SUITES = ("static", "routing", "sdn", "services", "hard")
 
 
 def find_kind(name: str) -> Kind | None:
@@ -17,7 +19,7 @@ def find_kind(name: str) -> Kind | None:
     if not hasattr(function, _MARK):
         raise plugin.broken("needs the decorator @arena.plugins.fault(layer=...)")
     layer, suite, needs = getattr(function, _MARK)
-    if suite not in SUITES or suite == "netarena":
+    if suite not in _OPEN_SUITES:
         raise plugin.broken(f"is for the suite {suite!r:.40}, which takes no plug-ins")
     if unknown := [need for need in needs if need not in FEATURES]:
         raise plugin.broken(f"needs {unknown[0]!r:.40}, which is not one of {', '.join(FEATURES)}")

@@ -66,6 +66,9 @@ def categories_of(fault: Fault) -> tuple[str, ...]:
 
 def places_of(fault: Fault, network: Network) -> tuple[str, ...]:
     device, _, interface = fault.place.partition(":")
+    if fault.kind == "routing_loop":  # each of the two routers can be said to point the wrong way
+        words = fault.inject[0].command.split()
+        return device, Paths(network).owners[words[words.index("via") + 1]][0].name
     if not interface or fault.kind in _ANY_INTERFACE:
         return (device,)
     if fault.kind not in _MISMATCHES:

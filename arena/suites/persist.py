@@ -5,6 +5,7 @@ from random import Random
 from typing import Literal
 
 from arena.assignments import Shortcut
+from arena.errors import InputError
 from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
 from arena.lab.rootfs import BOOT
@@ -21,6 +22,7 @@ _PLACES: dict[Where, str] = {
     "running": "in its running state only",
     "both": "in its files and running state",
 }
+_FILE_CHARACTERS = 30_000  # an agent must be able to rewrite one in a command
 _RELOAD = "systemctl restart networking"
 # A mistake in the files may make it fail, and neither the lab's count of reloads nor a log may see it.
 _BOOT_UNSEEN = f"{BOOT} again || true"
@@ -66,6 +68,9 @@ def _shortcuts(edits: Sequence[Fault], places: Sequence[Where]) -> list[Shortcut
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
     network, intent = any_network(settings, rng)
     network = booting(network)
+    for node in network.nodes:
+        if max(map(len, node.files.values())) > _FILE_CHARACTERS:
+            raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
     if not (drawn := with_faults(network, intent, count, kinds, rng)):
         return None
     places = rng.choices(list(_PLACES), (1, 1, 2), k=count)

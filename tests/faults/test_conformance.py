@@ -40,6 +40,7 @@ if [ -e /etc/openvswitch ]; then
   do ovs-vsctl -f csv --columns=$query; done
 fi
 """
+_THE_KERNELS_CHOICE = r" ([89a-f][\da-f]{3}:(?= )|refcnt \d+|nhid \d+)|\d+(?=: br0:)"
 # These suites' tasks take seconds to prove, so the rest of their kinds are an opt-in.
 SLOW = ("routing", "sdn", "persist")
 ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as", "flow_loop", "trunk_pruned", "wrong_controller")
@@ -53,7 +54,7 @@ CASES = [
 def configuration(lab, machine):
     text = lab.run(Command(machine, CONFIGURATION)).output
     assert "[... cut" not in text
-    lines = re.sub(r" (800\d:|refcnt \d+|nhid \d+)", "", text).splitlines()
+    lines = re.sub(_THE_KERNELS_CHOICE, "", text).splitlines()
     return Counter(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
 
 

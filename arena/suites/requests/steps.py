@@ -1,16 +1,21 @@
 """From a change in the description of a network to the steps that make it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from arena.assignments import Request, Shortcut
 from arena.faults.chains import load
 from arena.protocol import Command
+from arena.settings import EpisodeSettings
 from arena.task import Stage
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
 
 
-def asking(request: Request, intent: Intent, reference: Iterable[Command], shortcut: Shortcut) -> Stage:
+def asking(
+    request: Request, intent: Intent, reference: Sequence[Command], shortcut: Shortcut
+) -> Stage | None:
+    if len(reference) > EpisodeSettings().max_steps:  # as where every one of many routers needs a route
+        return None
     return Stage(intent=intent, faults=(), reference=tuple(reference), request=request, shortcuts=(shortcut,))
 
 

@@ -141,6 +141,8 @@ def test_every_kind_has_published_categories_and_real_places():
                 finding = diagnose.finding_of(incident.of_kind(kind.name), network)
                 assert set(finding.places) <= ports | network.by_name.keys()
                 assert {command.machine for command in incident.repair} <= set(finding.devices)
+                has_two_ends = kind.name.endswith(("loop", "mismatch", "port_mtu", "small_mtu"))
+                assert len(set(finding.devices)) == 1 + has_two_ends
                 seen |= set(finding.categories)
     assert seen == CATEGORIES.keys()
 
