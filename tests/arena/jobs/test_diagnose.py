@@ -77,12 +77,15 @@ def test_an_unreadable_answer_costs_a_step_and_the_flows_are_not_shown():
     assert flaws(episode.record) == []
 
 
-READING = """ip -s -d link; ip address; ip route show table all; ip route get {ip}; ip rule; ip neigh flush all
+READING = """ip -s -d link; ip address; ip route show table all; ip route get {ip}; ip rule
+ip neigh flush all
 ip route flush cache; bridge -d link; bridge fdb; tc -s qdisc; tc filter show dev {port} ingress; sysctl -a
 for t in filter nat mangle raw; do iptables -t $t -vnL; done; iptables -C INPUT -j DROP; iptables-save
-nft list ruleset; nft -c add table t; conntrack -L; ethtool -k {port}; ifconfig; ss -tuln; echo notes >/etc/notes
+nft list ruleset; nft -c add table t; conntrack -L; ethtool -k {port}; ifconfig; ss -tuln
+echo notes >/etc/notes
 for i in {port} br0 any; do timeout 0.3 tcpdump -ni $i & done; sleep 0.15
-ping -c1 -W0.1 {ip} & ping -c1 127.0.0.1 & ping -bc1 -W0.1 -I {port} 255.255.255.255 & nc -zw1 127.0.0.1 9 & wait
+ping -c1 -W0.1 {ip} & ping -c1 127.0.0.1 &
+ping -bc1 -W0.1 -I {port} 255.255.255.255 & nc -zw1 127.0.0.1 9 & wait
 """
 WRITING = {
     "ip link set r0-eth1 mtu 9000; ip link set r0-eth1 mtu 1500": "interfaces",

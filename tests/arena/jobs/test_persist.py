@@ -32,7 +32,7 @@ def test_editing_and_reloading_passes_and_may_be_reported():
 
 
 def test_so_does_a_live_fix_that_is_saved_elsewhere_with_no_reload():
-    saved = f"echo '#!/bin/sh\n{LIVE}' >/root/on; chmod +x /root/on; sed -i '/loopback/a up /root/on' {INTERFACES}"
+    saved = f"echo '{LIVE}' >/root/on; chmod +x /root/on; sed -i '/loopback/a up /root/on' {INTERFACES}"
     assert flaws(on_router(LIVE, saved)) == []
 
 
@@ -92,22 +92,22 @@ def test_a_harmless_edit_is_no_task():
         prove(task.model_copy(update={"stages": (task.stage.model_copy(update={"faults": (harmless,)}),)}))
 
 
-STATE = """ip -o link | cut -d' ' -f2-5 | grep -v br0; ip -o address; ip route show table all; ip rule; tc qdisc
-ip neigh show nud permanent; nft -s list ruleset; bridge link | cut -d' ' -f2-; sysctl net.ipv4 | grep -v neigh"""
+STATE = """ip -o link | cut -d' ' -f2-5; ip -o address; ip route show table all; ip rule; tc qdisc
+ip neigh show nud permanent; nft -s list ruleset; sysctl net.ipv4 | grep -v neigh"""
+MESS = """set -e; ip link add x type bridge; ip link set r0-eth1 mtu 900 arp off master x
+ip address add 10.9.9.9/8 dev lo; ip route add blackhole 10.8.0.0/16 table 7
+ip neigh add 192.168.2.9 lladdr 02:00:00:00:00:09 dev r0-eth2; ip rule del pref 0; ip rule add pref 0 prohibit
+tc qdisc add dev r0-eth2 root pfifo limit 0; iptables -t nat -A OUTPUT -j ACCEPT
+sysctl net.ipv4.ip_default_ttl=1 net.ipv4.conf.r0-eth2.rp_filter=1"""
 
 
 def test_a_reload_leaves_nothing_of_the_running_state():
     network, intent = office()
-    mess = (
-        "ip link add x type bridge; ip link set r0-eth1 mtu 900 arp off master x; ip address add 10.9.9.9/8 dev lo;"
-        "ip route add blackhole 10.8.0.0/16 table 7; ip rule del pref 0; ip rule add pref 0 prohibit;"
-        "ip neigh add 192.168.2.9 lladdr 02:00:00:00:00:09 dev r0-eth2; tc qdisc add dev r0-eth2 root pfifo limit 0;"
-        "iptables -t nat -A OUTPUT -j ACCEPT; sysctl net.ipv4.ip_default_ttl=1 net.ipv4.conf.r0-eth2.rp_filter=1"
-    )
     with Lab(booting(network), intent) as lab:
         assert lab.probe().evidence.failing == ()
         before = lab.run(Command("r0", STATE)).output
-        assert lab.run(Command("r0", f"set -e; {mess}")).exit_code == 0
+        assert "[... cut" not in before
+        assert lab.run(Command("r0", MESS)).exit_code == 0
         assert [lab.run(Command(name, "reboot")).output for name in ("r0", "s1")] == ["", ""]
         assert lab.probe().evidence.failing == ()
         assert sorted(lab.run(Command("r0", STATE)).output.split("\n")) == sorted(before.split("\n"))
