@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import dropwhile, pairwise, takewhile
 
 Action = dict[str, object]
 
@@ -18,6 +19,8 @@ _FIELD = re.compile(
     re.IGNORECASE,
 )
 _NOT_BASH = re.compile(r"\s*$|\s*```|\s*##|[\s*_>-]{0,9}(?:[A-Z][a-z']*[ ,.:*]|\w{1,30}[*_]*:[*_]*\s)")
+_FENCE = re.compile(r"\s*```\w*\s*")
+_LIST_ITEM = re.compile(r"\s*(?:[-*]|\d{1,3}[.)])\s")
 _SHELL_FENCE = re.compile(r"\s*```(?:bash|sh|shell|console)\s*")
 _LEFT_OPEN = re.compile(r"""\\$|(?<!<)<<-?\s?['"]?[A-Za-z_]""")  # a continued line, or a here-document
 _DRESSED_LINE = re.compile(r"[\s>-]{0,40}(\*\*|`)(\w{1,9}: .*)\1\s{0,9}")
@@ -146,7 +149,7 @@ def _command(value: str, following: list[str]) -> tuple[str, int]:
         return "\n".join(line[indent:] for line in following[:length]).strip(), length
     lines = [value, *following]
     first = next((n for n, line in enumerate(lines) if line.strip()), 0)
-    if re.fullmatch(r"\s*```\w*\s*", lines[first]):
+    if _FENCE.fullmatch(lines[first]):
         last = next((n for n in range(first + 1, len(lines)) if lines[n].strip() == "```"), None)
         if last is None:
             raise Unreadable("The command's code fence is not closed.")
@@ -165,30 +168,66 @@ def _command(value: str, following: list[str]) -> tuple[str, int]:
     return command, first
 
 
-def _from_lines(prose: str) -> Action:
+def _answer(value: str, following: list[str]) -> str:
+    """That of an `answer:` line: a block, or else the whole paragraph or list.
+
+    A job can object to a line too many, but a line too few would be graded as the report.
+    """
+    lines = [value, *takewhile(lambda line: not _field(line), following)]
+    if value.strip() in ("|", "|-"):
+        return "\n".join(line.strip() for line in takewhile(lambda line: not line[:1].strip(), lines[1:]))
+    lines = list(dropwhile(lambda line: not line.strip(), lines))
+    is_fenced = bool(lines and _FENCE.fullmatch(lines[0]))
+    kept: list[str] = []
+    for previous, line in pairwise(["", *lines[is_fenced:]]):
+        if _FENCE.fullmatch(line):
+            break
+        is_apart = kept and not is_fenced and line.strip() and not previous.strip()
+        if is_apart and not (_LIST_ITEM.match(line) and _LIST_ITEM.match(kept[-1])):
+            break
+        kept += filter(None, [line.strip()])
+    return _unquoted("\n".join(kept))
+
+
+def _field(line: str) -> re.Match[str] | None:
+    dressed = _DRESSED_LINE.fullmatch(line)
+    return _FIELD.fullmatch(dressed[2] if dressed and dressed[1] not in dressed[2] else line)
+
+
+def _from_lines(prose: str) -> tuple[Action, list[object]]:
+    """With every answer, since "Answer:" is also a heading that models put above a step."""
     found: Action = {}
+    answers: list[object] = []
     lines, at, fields = re.split(r"\r?\n", prose), 0, 0
     while at < len(lines):
-        dressed = _DRESSED_LINE.fullmatch(lines[at])
-        line = dressed[2] if dressed and dressed[1] not in dressed[2] else lines[at]
-        field, at = _FIELD.fullmatch(line), at + 1
+        field, at = _field(lines[at]), at + 1
         if not field:
             continue
         if (fields := fields + 1) > _MOST_FAILURES:
             raise Unreadable("The reply has more than one action.")
         key, value = field[1].lower(), _unquoted(field[2])
+        if key == "answer":
+            answers.append(_answer(field[2], lines[at:]))
+            continue
         if key == "command":
             value, used = _command(field[2], lines[at:])
             at += used
         elif key == "claim":
             value = value.lower().removesuffix(".")
-        if value and found.setdefault(key, value) != value and key != "answer":
+        if value and found.setdefault(key, value) != value:
             raise Unreadable("The reply has more than one action.")
-    return found
+    return found, answers
 
 
 def _gist(action: Action) -> tuple[object, ...]:
     return tuple(action.get(key) for key in _KEYS[:3])
+
+
+def _with_answer(finish: Action, answers: list[object]) -> Action:
+    given = [answer for answer in answers if answer not in (None, "")]
+    if any(answer != given[0] for answer in given):
+        raise Unreadable("The reply has more than one answer. Put all of it in one.")
+    return finish | {"answer": given[0]} if given else finish
 
 
 def parse(text: str) -> Action:
@@ -197,11 +236,11 @@ def parse(text: str) -> Action:
     actions = [action for value in values for action in _actions_in(value)]
     has_step = any(action.get("command") for action in actions)
     try:
-        written = _from_lines(prose)
+        written, answers = _from_lines(prose)
     except Unreadable:
         if not has_step:  # a finish beside a command that cannot be read may be only a plan
             raise
-        written = {}  # headings of the reasoning that led to the JSON
+        written, answers = {}, []  # headings of the reasoning that led to the JSON
     # Beside JSON, a lone "Machine: r1" is a remark, not a rival.
     is_rival = "command" in written and ("machine" in written or not has_step)
     if is_rival or (not actions and not written.keys().isdisjoint(_KEYS[:3])):
@@ -210,4 +249,7 @@ def parse(text: str) -> Action:
         raise Unreadable("The reply has no action in it.")
     if any(_gist(action) != _gist(actions[0]) for action in actions):
         raise Unreadable("The reply has more than one action. Send one, and wait for its result.")
-    return actions[0]
+    if actions[0].get("command") is not None:
+        return actions[0]
+    in_json = [action["answer"] for action in actions if action.get("answer")]
+    return _with_answer(actions[0], in_json or answers)

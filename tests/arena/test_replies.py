@@ -34,6 +34,7 @@ OTHER = '{"machine": "h1", "command": "ip link set h1-eth0 down"}'
         json.dumps({"name": "run", "arguments": ROUTE}),
         "machine: r0\ncommand: ip route",
         "Let me look.\n\n**Machine:** r0\n**Command:** `ip route`\nThis shows the table.",
+        "Answer: look first\nAnswer:\n```\nmachine: r0\ncommand: ip route\n```",
         "**Machine: r0**\n**Command: ip route**",
         "machine: r0\ncommand: ip route\n\n## Why\n1. It shows the table.",
         "machine: r0\ncommand: ip route\n\n```bash\nip route\n```",
@@ -77,6 +78,9 @@ def test_a_finish_is_understood(text):
         "machine: r0\ncommand: ip a\nclaim: fixed\ncommand: ip r",
         "machine: r0\ncommand:\n```\nip route",
         "command: ip route",
+        "answer: healthy",
+        "claim: fixed\nanswer: r0 - nat\nanswer: h1 - route",
+        '{"claim": "fixed", "answer": "healthy"} or {"claim": "fixed", "answer": "r0 - nat"}',
         "machine: r0\ncommand: ip link set r0-eth1 down\n# Now back up\nip link set r0-eth1 up",
         "machine: r0\ncommand: ip link set r0-eth1 down\n\nip link set r0-eth1 up",
         "machine: r0\ncommand: ip link set r0-eth1 down\n## Back up\nip link set r0-eth1 up",
@@ -102,6 +106,32 @@ def test_what_is_ambiguous_is_refused_with_the_right_form(text):
     refusal = vet(text, MACHINES)
     assert isinstance(refusal, Refusal)
     assert ROUTE in refusal.error
+
+
+REPORT = "r0 - nat\nh1 - route"
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("claim: fixed\nanswer: r0 - nat; h1 - route", "r0 - nat; h1 - route"),
+        ("**Answer:** `healthy`\n**Claim:** fixed", "healthy"),
+        (f"claim: fixed\nanswer: {REPORT}\n\nI hope that helps.", REPORT),
+        (f"answer:\n\n{REPORT}\nclaim: fixed", REPORT),
+        (f"```\nclaim: fixed\nanswer: {REPORT}\n```\nThat is all.", REPORT),
+        ("claim: fixed\nanswer:\n```text\nr0 - nat\n\nh1 - route\n```\nThat is all.", REPORT),
+        ("claim: fixed\r\nanswer: |\r\n  r0 - nat\r\n  h1 - route\r\nThat is all.", REPORT),
+        ("claim: fixed\nanswer:\n- r0 - nat\n\n- h1 - route\n\nThat is all.", "- r0 - nat\n- h1 - route"),
+        ("claim: fixed\nanswer: The file was wrong.\nreloaded: r0", "The file was wrong.\nreloaded: r0"),
+        ('Answer: healthy\n{"claim": "fixed"}', "healthy"),
+        ('Answer: see below\n{"claim": "fixed", "answer": "healthy"}', "healthy"),
+        ('I will send {"claim": "fixed"}:\n{"claim": "fixed", "answer": "healthy"}', "healthy"),
+        ('Answer:\n```json\n{"claim": "fixed"}\n```', None),
+        ("claim: fixed\nanswer:", None),
+    ],
+)
+def test_an_answer_is_taken_whole(text, answer):
+    assert vet(text, MACHINES) == Finish("fixed", answer)
 
 
 def test_backslashes_that_json_does_not_know_stay_in_the_command():
