@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, get_args
 
 from arena.narration import narrate, narrate_result
-from arena.protocol import Flow, Observation
+from arena.protocol import Claim, Flow, Observation
 from arena.replies import Unreadable, parse
 
 PromptType = Literal["zeroshot_base", "zeroshot_cot", "fewshot_base", "fewshot_cot"]
@@ -24,6 +24,7 @@ finish. A matrix of pings lists, for each source, the destinations that it must 
 _THINK = "First reason in prose about what the evidence shows and what a step could break. End with the JSON."
 _EXAMPLES = """\
 # Examples, from other networks
+They are repairs. Your brief says what is asked of you, and what you may change.
 - Nobody reaches lab7, and nothing is known yet. Look before you change anything:
   {"machine": "gw9", "command": "ip -br address; ip route; iptables -S"}
 - That showed a route to lab7's subnet through a neighbour that does not exist. Change only that:
@@ -65,6 +66,9 @@ def _step_taken(reply: str) -> str:
         action = parse(reply)
         if isinstance(machine := action.get("machine"), str) and isinstance(action.get("command"), str):
             return f"Machine: {machine:.100}\nCommand: {action['command']}"
+        claim, answer = str(action.get("claim")).lower(), action.get("answer") or ""
+        if action.get("command") is None and claim in get_args(Claim) and isinstance(answer, str):
+            return f"Finish: {claim}" + f"\nAnswer: {answer[:_SHOWN_REPLY]}" * bool(answer)
     return f"Your reply: {reply[:_SHOWN_REPLY]}"
 
 
@@ -74,7 +78,8 @@ class Transcript:
     def __init__(self, prompt_type: PromptType) -> None:
         examples, think = prompt_type.startswith("fewshot"), prompt_type.endswith("cot")
         self._advice = [_FORM + f"\n{_THINK}" * think, *[_EXAMPLES] * examples]
-        self._pings: list[Flow] | None = None
+        self._stage = 0
+        self._pings: list[Flow] = []
         self._history = self._matrix = ""
         self._reply: str | None = None
 
@@ -82,18 +87,21 @@ class Transcript:
         self._history = f"{self._history}{text}\n"[-HISTORY_CHARACTERS:]
 
     def ask(self, observation: Observation) -> str:
-        if self._pings is None:
-            self._pings = promised_pings(observation.brief)
         if self._reply is not None:
             if 0 < len(self._matrix) <= _REPEATED_MATRIX:
                 self._remember(self._matrix)
             self._remember(_step_taken(self._reply))
+        is_new, self._stage = observation.stage != self._stage, observation.stage
+        if is_new:
+            self._pings, self._matrix = promised_pings(observation.brief), ""
         if self._pings and observation.violations is not None:
             self._matrix = matrix(self._pings, set(observation.violations))
         history = f"# Your steps so far\n{self._history}" if self._history else ""
         sections = [observation.brief, *self._advice, history, f"# Now\n{narrate(observation)}"]
         if result := narrate_result(observation):
             self._remember(f"{result}\n")
+        if is_new and observation.stages > 1:
+            self._remember(f"## {observation.notice or f'Stage 1 of {observation.stages} begins.'}")
         message = "".join(f"{section.rstrip()}\n\n" for section in sections if section) + self._matrix
         return message.encode(errors="replace").decode()  # JSON can carry half a surrogate pair; A2A cannot
 

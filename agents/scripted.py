@@ -1,5 +1,6 @@
 """Agents that do not look at the network."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from arena.protocol import Command, Finish, Observation
@@ -11,10 +12,18 @@ class Noop:
 
 
 class Scripted:
-    """Plays its commands in order, and claims success unless it has been shown otherwise."""
+    """Plays its moves in order, and then claims success unless it has been shown otherwise."""
 
-    def __init__(self, commands: Iterable[Command | Finish]) -> None:
-        self._commands = iter(commands)
+    def __init__(self, moves: Iterable[Command | Finish]) -> None:
+        self._moves = deque(moves)
+        self._stage = 1  # that the next move is meant for
+
+    def _take(self) -> Command | Finish:
+        self._stage += isinstance(self._moves[0], Finish)
+        return self._moves.popleft()
 
     def act(self, observation: Observation) -> Command | Finish:
-        return next(self._commands, Finish("unresolved" if observation.violations else "fixed"))
+        # Once the arena has closed a stage, that stage's finish would forfeit the next.
+        while self._stage < observation.stage and any(isinstance(move, Finish) for move in self._moves):
+            self._take()
+        return self._take() if self._moves else Finish("unresolved" if observation.violations else "fixed")

@@ -55,3 +55,12 @@ def narrate(observation: Observation) -> str:
     if observation.done:
         parts.append("The episode is over.")
     return "\n\n".join(filter(None, parts)) or "Take your first step."
+
+
+def under_brief(brief: str, narration: str) -> str:
+    return f"{brief.rstrip()}\n\n# Now\n{narration}"
+
+
+def narrate_all(observation: Observation) -> str:
+    """For the start of a stage."""
+    return under_brief(observation.brief, narrate(observation))

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from pydantic import ValidationError
 
+from arena.agents.afresh import Afresh
 from arena.agents.agent import Agent, Remote
 from arena.agents.blunt import Blunt
 from arena.agents.expert import Expert
@@ -18,7 +19,7 @@ from arena.agents.supervised import Supervised, describe_crash
 from arena.errors import InputError, explain, unknown
 from arena.extras import needs_extra
 from arena.jsonfile import read_text, read_values
-from arena.protocol import Command
+from arena.protocol import Command, Finish
 from arena.runsettings import Entry
 from arena.task import Task
 
@@ -28,6 +29,7 @@ MAX_AGENTS = 24
 _SCRIPT_BYTES = 8 * 2**20
 _TEMPLATE_BYTES = 2**20
 _NAME_LENGTH = 60
+_SCRIPT_LINES = '{"machine": "r1", "command": "ip route"} or {"claim": "fixed", "answer": "..."}'
 
 
 class Contestant(NamedTuple):
@@ -44,20 +46,19 @@ def _digest(content: object) -> str:
 
 
 def _script(entry: Entry, reply_seconds: float) -> Contestant:
-    path, commands = entry.locate(entry.argument), []
+    path = entry.locate(entry.argument)
+    moves: list[Command | Finish] = []
     for where, value in read_values(path, _SCRIPT_BYTES):
+        is_finish = isinstance(value, dict) and not value.keys().isdisjoint(Finish.model_fields)
         try:
-            commands.append(Command.model_validate(value))
+            moves.append(Finish.model_validate(value) if is_finish else Command.model_validate(value))
         except (ValidationError, TypeError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else error
-            raise InputError(
-                f'{where}: {reason}; a line is {{"machine": "r1", "command": "ip route"}}'
-            ) from None
-    if not commands:
+            raise InputError(f"{where}: {reason}; a line is {_SCRIPT_LINES}") from None
+    if not moves:
         raise InputError(f"{path} holds no commands")
-    return Contestant(
-        path.stem, lambda task: Scripted(commands), digest=_digest([(c.machine, c.command) for c in commands])
-    )
+    digest = _digest([tuple(dict(move).values()) for move in moves])
+    return Contestant(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
 def _python(entry: Entry, reply_seconds: float) -> Contestant:
@@ -116,16 +117,16 @@ def _a2a(entry: Entry, reply_seconds: float) -> Contestant:
 
 BUILT_IN: dict[str, tuple[str, Factory]] = {
     "noop": ("Quits at once.", lambda task: Noop()),
-    "random": ("Runs random commands on random machines.", lambda task: Haphazard()),
-    "blunt": ("Flushes and resets one machine after another, with no diagnosis.", lambda task: Blunt()),
+    "random": ("Runs random commands on random machines.", lambda task: Afresh(Haphazard)),
+    "blunt": ("Flushes and resets one machine after another, with no diagnosis.", lambda task: Afresh(Blunt)),
     "expert": (
         "Traces failing flows by rule, from the brief and its commands' output.",
-        lambda task: Expert(),
+        lambda task: Afresh(Expert),
     ),
     "oracle": ("Is handed the reference solution.", lambda task: Scripted(task.solution())),
 }
 LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
-    "script:FILE": ('Plays JSON Lines of {"machine", "command"}.', _script),
+    "script:FILE": ('Plays JSON Lines of {"machine", "command"} and {"claim", "answer"}.', _script),
     "python:FILE.py:Class": ("Your own class, with a method act(observation).", _python),
     "llm:PROVIDER/MODEL": ("A model from OpenAI, Anthropic, Google or any OpenAI-compatible server.", _llm),
     "a2a:URL": ("Any A2A agent, NetArena's included.", _a2a),

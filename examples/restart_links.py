@@ -16,7 +16,7 @@ class RestartLinks:
         self.machine = ""
 
     def act(self, observation: Observation) -> Command | Finish:
-        if observation.step == 0:
+        if observation.step == 0 or observation.notice:  # a notice opens a later stage of a chain
             self.unvisited = re.findall(r"^- (\S+) \((?:switch|router|host)", observation.brief, re.MULTILINE)
         if observation.violations == ():
             return Finish("fixed")

@@ -38,7 +38,7 @@ class Status(NamedTuple):
 
 
 def steps_in(message):
-    return len(re.findall(r"^(?:Command|Your reply): ", message, re.MULTILINE))
+    return len(re.findall(r"^(?:Command|Finish|Your reply): ", message, re.MULTILINE))
 
 
 class _Executor(AgentExecutor):

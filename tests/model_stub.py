@@ -39,8 +39,8 @@ def run(machine, command, **more):
     return Answer(calls=(("run", {"machine": machine, "command": command}),), **more)
 
 
-def finish(claim="fixed", **more):
-    return Answer(calls=(("finish", {"claim": claim}),), **more)
+def finish(claim="fixed", answer=None, **more):
+    return Answer(calls=(("finish", {"claim": claim} | ({"answer": answer} if answer else {})),), **more)
 
 
 def error(status, message="no", headers=None, **fields):

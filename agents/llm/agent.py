@@ -10,7 +10,6 @@ from arena.agents.llm.prompts import Prompt
 from arena.agents.llm.reading import action_of, transcript
 from arena.agents.service import persist, wait_for
 from arena.errors import Unreachable
-from arena.narration import narrate
 from arena.protocol import Observation, Reply
 
 
@@ -22,11 +21,11 @@ class ModelAgent:
 
     def act(self, observation: Observation) -> Reply:
         client, conversation = self._client, self._conversation
-        conversation.see(narrate(observation))
+        conversation.see(observation)
         began = time.monotonic()
         while True:
             lost = time.monotonic() - began
-            opening = self._prompt.render(observation.brief, self._with_tools)
+            opening = partial(self._prompt.render, with_tools=self._with_tools)
             attempt = partial(
                 client.request, conversation.messages(opening, self._with_tools), self._with_tools
             )

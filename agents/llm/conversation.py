@@ -1,11 +1,18 @@
-"""An episode's history, cut to what the model's context holds. The brief is never cut."""
+"""An episode's history, cut to what the model's context holds. The brief in force is never cut."""
 
 import math
 import re
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, ToolReturnPart
 
 from arena.agents.llm.reading import transcript
+from arena.narration import narrate, under_brief
+from arena.protocol import Observation
+
+Opening = Callable[[str], str]  # puts the prompt around a brief
 
 _CHARACTERS_A_TOKEN = 2  # addresses and tables make far more tokens than prose does
 _SHORTEST = 600  # characters of an observation
@@ -45,27 +52,41 @@ def _answering(response: ModelResponse, seen: str) -> ModelRequest:
     return ModelRequest([ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in answers])
 
 
+class _Seen(NamedTuple):
+    text: str
+    brief: str  # that was in force
+    step: int
+
+    def clipped(self, length: float) -> "_Seen":
+        return self._replace(text=_clipped(self.text, length))
+
+
 class Conversation:
-    """Observations and responses in turn. It begins and, when it is sent, ends with an observation."""
+    """Observations and responses in turn. It begins and, when it is sent, ends with an observation.
+
+    It opens with the brief of the oldest observation that is kept. A later brief comes where its stage began.
+    """
 
     def __init__(self, room: float) -> None:
         self._room = room
-        self._seen: list[str] = []
+        self._seen: list[_Seen] = []
         self._said: list[ModelResponse] = []
-        self._dropped = 0
+        self._has_dropped = False
 
-    def see(self, observation: str) -> None:
-        self._seen.append(observation)
+    def see(self, observation: Observation) -> None:
+        self._seen.append(_Seen(narrate(observation), observation.brief, observation.step))
 
     def say(self, response: ModelResponse) -> None:
         self._said.append(response)
 
     def _size(self) -> int:
-        return sum(map(len, self._seen)) + sum(len(transcript(response)) for response in self._said)
+        """Of all that can be cut."""
+        outdated = (old.brief for old, new in pairwise(self._seen) if old.brief != new.brief)
+        return sum(map(len, [*outdated, *(seen.text for seen in self._seen), *map(transcript, self._said)]))
 
     def _drop_oldest(self) -> None:
         del self._seen[0], self._said[0]
-        self._dropped += 1
+        self._has_dropped = True
 
     def _fit(self, room: float) -> None:
         if self._size() <= room:
@@ -74,26 +95,28 @@ class Conversation:
         while len(self._said) > 1 and self._size() > room * 0.75:
             self._drop_oldest()
         if self._said and self._size() > room:
-            self._seen[0] = _clipped(self._seen[0], _SHORTEST)
-            if self._size() - len(self._seen[-1]) + _SHORTEST > room:
+            self._seen[0] = self._seen[0].clipped(_SHORTEST)
+            if self._size() - len(self._seen[-1].text) + _SHORTEST > room:
                 self._drop_oldest()
-        others = self._size() - len(self._seen[-1])
-        self._seen[-1] = _clipped(self._seen[-1], max(_SHORTEST, room - others))
+        others = self._size() - len(self._seen[-1].text)
+        self._seen[-1] = self._seen[-1].clipped(max(_SHORTEST, room - others))
 
-    def shrink(self, opening: str) -> bool:
+    def shrink(self, opening: Opening) -> bool:
         """For when the server finds it too long. False if nothing more can go."""
         size = self._size()
-        self._room = len(opening) + size * 2 // 3
-        self._fit(self._room - len(opening))
+        self._room = len(opening(self._seen[-1].brief)) + size * 2 // 3
+        self._fit(size * 2 // 3)
         return self._size() < size
 
-    def messages(self, opening: str, with_tools: bool) -> list[ModelMessage]:
-        self._fit(self._room - len(opening))
-        note = f"[Your replies up to step {self._dropped} are left out to fit your context.]"
+    def messages(self, opening: Opening, with_tools: bool) -> list[ModelMessage]:
+        self._fit(self._room - len(opening(self._seen[-1].brief)))
+        oldest = self._seen[0]
+        note = f"[Your replies up to step {oldest.step} are left out to fit your context.]"
         # No system message, since some models' chat templates refuse one.
-        first = "\n\n".join([opening, *[note] * bool(self._dropped), self._seen[0]])
+        first = "\n\n".join([opening(oldest.brief), *[note] * self._has_dropped, oldest.text])
         messages: list[ModelMessage] = [ModelRequest.user_text_prompt(first)]
-        for response, seen in zip(self._said, self._seen[1:], strict=True):
+        for response, (old, new) in zip(self._said, pairwise(self._seen), strict=True):
             replayed = _replayed(response, with_tools)
-            messages += [replayed, _answering(replayed, seen)]
+            text = new.text if new.brief == old.brief else under_brief(new.brief, new.text)
+            messages += [replayed, _answering(replayed, text)]
         return messages

@@ -9,8 +9,10 @@ from pydantic_ai.tools import ToolDefinition
 from arena.protocol import REPLY_BYTES, Garbled
 
 
-def _tool(name: str, description: str, **properties: dict[str, object]) -> ToolDefinition:
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
+def _tool(
+    name: str, description: str, required: list[str], **properties: dict[str, object]
+) -> ToolDefinition:
+    schema = {"type": "object", "properties": properties, "required": required}
     return ToolDefinition(name=name, description=description, parameters_json_schema=schema)
 
 
@@ -18,13 +20,19 @@ TOOLS = (
     _tool(
         "run",
         "Take one step: run a bash command on one machine.",
+        ["machine", "command"],
         machine={"type": "string", "description": "The machine's name, as in the brief."},
         command={"type": "string", "description": "Any bash."},
     ),
     _tool(
         "finish",
-        "End the work, and say whether the network now meets its intent.",
+        "End the work, or its stage if it has several, and say whether you did all that the brief asks.",
+        ["claim"],
         claim={"type": "string", "enum": ["fixed", "unresolved"]},
+        answer={
+            "type": "string",
+            "description": "Your report, if the brief asks for one, in the form it gives.",
+        },
     ),
 )
 _KEYS = {"run": ("machine", "command"), "finish": ("claim", "answer")}

@@ -29,7 +29,7 @@ def test_the_brief_gives_exactly_the_pings_that_must_work(suite):
         flow for flow in flows if (flow.protocol, flow.size, flow.expected) == ("icmp", 84, "reachable")
     ]
     assert wanted
-    assert promised_pings(JOBS["repair"].brief(task, EpisodeSettings())) == wanted
+    assert promised_pings(JOBS["repair"](task, EpisodeSettings()).brief(0)) == wanted
 
 
 def test_a_complaint_comes_without_a_matrix():
@@ -46,6 +46,31 @@ def test_a_long_history_loses_its_start_and_never_the_brief():
     assert "echo 28 " in message
     assert "echo 2 " not in message
     assert HISTORY_CHARACTERS < len(message.encode()) < HISTORY_CHARACTERS + 18_000
+
+
+def test_each_stage_has_its_own_pings_and_the_history_shows_where_it_began():
+    transcript = Transcript("zeroshot_base")
+    briefs = [BRIEF, "- must work: icmp 84B from h1 to h9\n", "No pings."]
+    messages = []
+    for stage, brief in enumerate(briefs, start=1):
+        notice = f"Now comes {stage}." if stage > 1 else None
+        seen = Observation(brief=brief, stage=stage, stages=3, notice=notice, violations=())
+        messages.append(transcript.ask(seen))
+        transcript.answered("Let me think. " * 200 + '{"claim": "fixed", "answer": "a route"}')
+    assert messages[1].endswith(matrix(promised_pings(briefs[1]), []))
+    assert messages[2].endswith("Now comes 3.\n\nThe whole intent holds.\n\n")
+    story = [
+        line for line in messages[2].splitlines() if line.startswith(("## ", "Finish", "Answer:", "h1 "))
+    ]
+    finish = ["Finish: fixed", "Answer: a route"]
+    assert story == [
+        "## Stage 1 of 3 begins.",
+        "h1 -> h2 r0 ",
+        *finish,
+        "## Now comes 2.",
+        "h1 -> h9 ",
+        *finish,
+    ]
 
 
 def test_each_prompt_type_gives_its_own_message():
