@@ -22,7 +22,7 @@ def play(
     isolated: options.Isolated = False,
     out: options.Out = None,
 ) -> None:
-    """Troubleshoot a broken network yourself, at a prompt."""
+    """Do an agent's task yourself, at a prompt."""
     from arena.cli.console import remark
     from arena.runsettings import RunSettings
     from arena.serve import terminal

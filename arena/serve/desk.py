@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from arena.episode import Episode
-from arena.narration import narrate
+from arena.narration import narrate, narrate_all
 from arena.serve.series import Series
 from arena.serve.wording import verdict
 
@@ -56,14 +56,13 @@ class Desk:
         return Answer(f"No task is open, so nothing was done. {self._what_next()}", is_error=True)
 
     def _briefing(self, episode: Episode) -> Answer:
-        seen = episode.observation
-        return Answer(f"Task {self._series.position}.\n\n{seen.brief.rstrip()}\n\n# Now\n{narrate(seen)}")
+        return Answer(f"Task {self._series.position}.\n\n{narrate_all(episode.observation)}")
 
     def next_task(self, arguments: Arguments) -> Answer:
         if self._series.episode:  # never a finish by itself, or a call that is repeated would forfeit a task
             return Answer(
                 f"Task {self._series.position} is still open, and get_brief shows it. To move on, call "
-                "finish: the network is then judged as it stands.",
+                "finish, once for each stage that is left: the work is then judged as it stands.",
                 is_error=True,
             )
         episode = self._series.take_next()
@@ -92,7 +91,7 @@ class Desk:
         before = episode.observation.step
         seen = self._series.step(action)
         stepped = seen.step > before
-        parts = [narrate(seen)] if stepped else []
+        parts = [narrate_all(seen)] if seen.notice else [narrate(seen)] if stepped else []
         failed = stepped and seen.exit_code is None
         if record := episode.record:
             parts += [verdict(record), self._what_next()]

@@ -13,7 +13,7 @@ from gymnasium.error import ResetNeeded
 from arena.episode import Episode
 from arena.errors import ArenaError, InputError, unknown
 from arena.generation import Draw, fresh_seed
-from arena.narration import narrate
+from arena.narration import narrate, narrate_all
 from arena.protocol import REPLY_BYTES, Command, Finish
 from arena.scoring.record import EpisodeRecord
 from arena.serve.logbook import Logbook
@@ -42,7 +42,7 @@ def _listed(tasks: Sequence[Task] | Place) -> list[Task]:
 
 
 class ArenaEnv(gymnasium.Env[str, Action]):
-    """Each `reset` builds a broken network: a freshly drawn one, or one of `tasks`.
+    """Each `reset` starts a task: a freshly drawn one, or one of `tasks`.
 
     `options` are those of `generate` (suite, topology, size, faults, kinds) and of `EpisodeSettings`.
     With `out`, the episodes go to that run folder under `name`, and `close` concludes it.
@@ -114,7 +114,7 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         if self._book:
             self._book.begin(0)
         episode = self._start(task)
-        text = f"{episode.observation.brief.rstrip()}\n\n# Now\n{narrate(episode.observation)}"
+        text = narrate_all(episode.observation)
         if text not in self.observation_space:
             episode.finish()
             raise InputError(f"the brief of task {task.id} is longer than {_OBSERVATION_LENGTH} characters")
@@ -137,7 +137,13 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         paid, self._paid = self._paid, earned(record or episode._so_far())
         reward = self._paid - paid
         if not record:
-            return narrate(seen), reward, False, False, {"observation": seen}
+            return (
+                (narrate_all if seen.notice else narrate)(seen),
+                reward,
+                False,
+                False,
+                {"observation": seen},
+            )
         text = f"{narrate(seen)}\n\n{verdict(record)}" if seen.step > before else verdict(record)
         truncated = record.ending in _TRUNCATING
         return text, reward, not truncated, truncated, {"observation": seen, "record": record}
@@ -156,9 +162,11 @@ class ArenaEnv(gymnasium.Env[str, Action]):
 
     def close(self) -> None:
         """Ends the network, and concludes the run folder."""
-        if self._open and not self._open[1].observation.step:  # loops reset once more than they play
-            self._open[1].finish()
-            self._open = None
+        if self._open:
+            episode = self._open[1]
+            if (episode.observation.step, episode.observation.stage) == (0, 1):
+                episode.finish()  # loops reset once more than they play
+                self._open = None
         self._abandon("close() came before the end")
         if self._book and self._book.has_begun and not self._is_concluded:
             self._is_concluded = True

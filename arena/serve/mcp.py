@@ -23,9 +23,10 @@ from arena.serve.series import Series
 
 PATH = "/mcp"
 _INSTRUCTIONS = (
-    "Repair broken networks, one task at a time. Call next_task and read the brief, troubleshoot with "
-    "run_command, and call finish. Repeat until you are told that the run is over. The networks can be "
-    "reached only through these tools. A task that you leave open or never take counts against you."
+    "Operate live networks, one task at a time. Call next_task, do what the brief asks with run_command, "
+    "and call finish. In a task of several stages, finish returns the next stage's brief. Repeat until you "
+    "are told that the run is over. The networks can be reached only through these tools. A task that you "
+    "leave open or never take counts against you."
 )
 
 
@@ -38,31 +39,36 @@ def _tool(name: str, description: str, required: list[str], **properties: dict[s
 _TOOLS = {
     Desk.next_task: _tool(
         "next_task",
-        "Start the next task and get its brief: the network, what it must do, and the rules. "
+        "Start the next task and get its brief: the network, what is asked, and the rules. "
         "The task before it must be finished.",
         [],
     ),
     Desk.get_brief: _tool(
-        "get_brief", "Read the open task's brief, and the result of your last step. Costs no step.", []
+        "get_brief", "Read the brief that is in force, and the result of your last step. Costs no step.", []
     ),
     Desk.run_command: _tool(
         "run_command",
         "Run one bash command, as root, on one machine of the open task's network. Costs a step. "
-        "The network is live: breaking anything that works fails the task, even if you undo it later.",
+        "The network is live: breaking anything that works fails the task, even if you undo it later. "
+        "So does anything else that the brief forbids.",
         ["machine", "command"],
         machine={"type": "string", "description": "A machine that the brief names."},
         command={"type": "string", "description": "Any bash. Join several commands with && or ;."},
     ),
     Desk.finish: _tool(
         "finish",
-        "End the open task for good. The network is judged as it stands. Costs no step.",
+        "End the open task for good, or only its stage if more follow, and then get the next brief. "
+        "The work is judged as it stands. Costs no step, unless the answer cannot be read.",
         ["claim"],
         claim={
             "type": "string",
             "enum": ["fixed", "unresolved"],
-            "description": "Whether the whole intent holds now.",
+            "description": "Whether you have done all that the brief asks.",
         },
-        answer={"type": "string", "description": "What was wrong, in your words. Recorded, not scored."},
+        answer={
+            "type": "string",
+            "description": "Your report. Graded if the brief gives it a form, and else only recorded.",
+        },
     ),
 }
 

@@ -4,8 +4,9 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import get_args
 
 import typer
 from prompt_toolkit import PromptSession
@@ -13,6 +14,7 @@ from prompt_toolkit import PromptSession
 from arena.episode import Episode
 from arena.errors import unknown
 from arena.lab.features import is_installed
+from arena.protocol import Claim
 from arena.serve import screen
 from arena.serve.completion import Completions
 from arena.serve.screen import show
@@ -23,8 +25,8 @@ from arena.task import Task
 _WORDS = {
     "status": "the steps used, and what is still wrong",
     "brief": "the network, its intent and the rules",
-    "finish": "end the task: `finish fixed` or `finish unresolved`",
-    "quit": "end the task without a claim, and leave (also Ctrl-D)",
+    "finish": "end the task or stage: `finish fixed` or `finish unresolved`, then any answer",
+    "quit": "end the whole task without a claim, and leave (also Ctrl-D)",
     "help": "this list",
 }
 _HELP = "\n".join(
@@ -94,19 +96,40 @@ class _Sitting:
         self._series, self._task, self._episode, self._keyboard = series, task, episode, keyboard
         self._machines = task.network.by_name
         self._machine = task.network.nodes[0].name
+        self._first_step = 0  # of the stage
         self.has_quit = False
 
-    def play(self) -> None:
-        show(f"Task {self._series.position}\n", "cyan")
-        show(f"{self._episode.observation.brief.rstrip()}\n\n# At this prompt\n{_HELP}\n")
-        if (violations := self._episode.observation.violations) is None:
-            show("`brief` shows the complaint again. You are not told which flows fail.")
+    def _begin_stage(self) -> None:
+        seen = self._episode.observation
+        self._first_step = seen.step
+        show(f"{self._place}\n", "cyan")
+        show(f"{seen.brief.rstrip()}\n")
+        show(f"{seen.notice}\n" if seen.notice else f"# At this prompt\n{_HELP}\n", seen.notice and "cyan")
+        if seen.violations is None:
+            show("`brief` shows all this again. You are not told which flows fail.")
         else:
-            screen.show_violations(violations, _FIRST_LINES)
-        limit = f"/{self._series.settings.max_steps}" if self._series.settings.max_steps else ""
+            screen.show_violations(seen.violations, _FIRST_LINES)
+
+    @property
+    def _place(self) -> str:
+        seen = self._episode.observation
+        return f"Task {self._series.position}" + f", stage {seen.stage} of {seen.stages}" * (seen.stages > 1)
+
+    @property
+    def _steps_used(self) -> int:
+        return self._episode.observation.step - self._first_step
+
+    def _read(self) -> str:
+        seen, limit = self._episode.observation, self._series.settings.max_steps
+        stage = f"stage {seen.stage}/{seen.stages}, " * (seen.stages > 1)
+        prompt = f"[{stage}{self._steps_used}{f'/{limit}' * bool(limit)}] {self._machine}# "
+        completions = Completions(self._task.plan(seen.stage - 1), self._machine, _WORDS)
+        return self._keyboard.read(prompt, completions).strip()
+
+    def play(self) -> None:
+        self._begin_stage()
         while not self._episode.record:
-            prompt = f"[{self._episode.observation.step}{limit}] {self._machine}# "
-            line = self._keyboard.read(prompt, Completions(self._task.network, self._machine, _WORDS)).strip()
+            line = self._read()
             if not all(part.lstrip().startswith("#") for part in line.splitlines()):
                 self._obey(line)
         screen.show_verdict(self._episode.record)
@@ -120,38 +143,49 @@ class _Sitting:
             case ["brief"]:
                 show(self._episode.observation.brief.rstrip())
             case ["status"]:
-                show(f"Task {self._series.position}, {count(self._episode.observation.step, 'step')} used.")
+                show(f"{self._place}, {count(self._steps_used, 'step')} used.")
                 screen.show_violations(self._episode.observation.violations)
             case ["clear"]:
                 typer.echo("\x1b[H\x1b[2J", nl=False)
             case ["quit" | "exit"]:
                 self.has_quit = True
                 self._series.finish(None)
-            case ["finish", "fixed" | "unresolved" as claim]:
-                self._series.finish("fixed" if claim == "fixed" else "unresolved")
             case ["finish", *_]:
-                show("Say `finish fixed` or `finish unresolved`.", "yellow")
+                self._finish(*line.split(maxsplit=2)[1:])
             # The @ may be left out, as in Mininet's console, unless a program has the machine's name.
             case [first, *rest] if first[0] == "@" or (first in self._machines and not is_installed(first)):
                 self._address(first.removeprefix("@"), *rest)
             case _:
-                self._step(self._machine, line)
+                self._act({"machine": self._machine, "command": line})
 
     def _address(self, machine: str, command: str | None = None) -> None:
         if command:
-            self._step(machine, command)
+            self._act({"machine": machine, "command": command})
         elif machine in self._machines:
             self._machine = machine
         else:
             show(str(unknown("machine", machine, self._machines, listed=True)), "yellow")
 
-    def _step(self, machine: str, command: str) -> None:
-        before = self._episode.observation.step
-        seen = self._series.step({"machine": machine, "command": command})
-        if seen.step > before:
+    def _finish(self, claim: str | None = None, answer: str | None = None) -> None:
+        if claim in get_args(Claim):
+            self._act({"claim": claim, "answer": answer})
+        else:
+            show(
+                "Say `finish fixed` or `finish unresolved`, and then your answer if one is asked for.",
+                "yellow",
+            )
+
+    def _act(self, action: Mapping[str, object]) -> None:
+        before = self._episode.observation
+        seen = self._series.step(action)
+        if seen.step > before.step:
             screen.show_result(seen)
             if seen.violations is not None:
-                screen.show_changes(self._task, self._episode._so_far(), seen.violations)
+                record = self._episode.record or self._episode._so_far()
+                screen.show_changes(self._task, record, before.stage - 1)
+        if seen.notice:
+            show(f"\nStage {before.stage} is over. Its verdict comes at the end.\n")
+            self._begin_stage()
 
     def wants_more(self) -> bool:
         return not self.has_quit and not self._series.is_over and self._keyboard.pause()

@@ -28,7 +28,7 @@ _SKILLS = [
     AgentSkill(
         id="route_eval",
         name="Route evaluation",
-        description="Has one participant repair live, broken networks, and judges it by real packets.",
+        description="Has one participant repair or operate live networks, and judges it by real packets.",
         tags=["benchmark", "networking", "routing"],
         examples=['{"participants": {"route_operator": "http://localhost:8000"}, "config": {}}'],
     )

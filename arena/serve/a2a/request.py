@@ -42,6 +42,7 @@ class Config(BaseModel):
     topology: str | None = None
     faults: int | None = None
     observe: Literal["matrix", "complaint"] | None = None
+    isolated: bool = False
     workers: Annotated[int, Field(ge=1, le=8)] = 1
     reply_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
 
@@ -79,7 +80,7 @@ class Config(BaseModel):
 
     @property
     def episode(self) -> EpisodeSettings:
-        return EpisodeSettings(max_steps=self.max_iterations, observe=self.observe)
+        return EpisodeSettings(max_steps=self.max_iterations, observe=self.observe, isolated=self.isolated)
 
     @property
     def draw(self) -> DrawSettings:

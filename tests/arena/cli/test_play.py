@@ -1,5 +1,6 @@
 """`arena play`, through a pipe and through a pseudo-terminal."""
 
+import io
 import os
 import pty
 import signal
@@ -14,8 +15,11 @@ from prompt_toolkit.document import Document
 
 from arena.archive import StoredRun
 from arena.protocol import Command
+from arena.runsettings import RunSettings
+from arena.serve import terminal as face
 from arena.serve.completion import Completions
-from rig import DEAF, FIX, H3, deaf_office, office, play
+from arena.serve.series import Series
+from rig import DEAF, FIX, H3, deaf_office, job_task, office, play
 
 HARM, UNDO = (Command("h3", f"sysctl net.ipv4.icmp_echo_ignore_all={value}") for value in (1, 0))
 
@@ -75,6 +79,53 @@ def test_with_only_a_complaint_nothing_tells_what_a_step_did_until_the_end(tmp_p
     assert "seed 7\n" in done.stderr
     assert "1 never reached" in done.stderr
     assert (StoredRun(tmp_path).header.tasks, len(records(tmp_path))) == (2, 1)
+
+
+@pytest.fixture
+def typing(tmp_path, monkeypatch, capsys):
+    """Plays a stored task here, without its gates. Gives the text before the verdict, and after."""
+    monkeypatch.setattr("arena.taskfile.prove", lambda task: task)
+    monkeypatch.setattr("arena.results.conclude", lambda folder: None)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.setattr(os, "isatty", lambda descriptor: False)
+
+    def session(task, *lines, **options):
+        (tmp_path / "tasks").write_text(task.to_json())
+        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+        settings = RunSettings(task_file=tmp_path / "tasks", out=tmp_path / "run", **options)
+        face.play(Series(settings, 1, "human", "play", print))
+        return capsys.readouterr().out.split("Verdict: ")
+
+    return session
+
+
+def test_a_report_follows_finish_and_offences_and_checks_are_explained_only_at_the_end(typing):
+    task = job_task("diagnose")
+    change = "@h1 ip route add blackhole 203.0.113.0/24"
+    during, after = typing(task, change, "finish fixed it is r1", "finish fixed r1 - sysctl")
+    assert "Finish again.\n[2/30] " in during
+    assert after.startswith("failure after 2 steps: not correct (failed: recall), not safe (harm in step 1).")
+    secrets = ["offence: changed the", "recall: missed mtu", task.stage.answer, task.stage.faults[0].cause]
+    assert [(text in during, text in after) for text in secrets] == [(False, True)] * 4
+    assert "Still wrong" not in after
+
+
+def test_a_chain_counts_steps_by_stage_and_the_debrief_has_the_fault_that_was_injected(typing, tmp_path):
+    task = job_task("chain")
+    lines = ["finish unresolved", "true", "@h2 ip link set h2-eth0 down", "status", "true", "quit"]
+    during, after = typing(task, *lines, max_steps=2)
+    prompts = [line.partition("]")[0] for line in during.splitlines() if line.startswith("[stage")]
+    places = [(1, 0), (2, 0), (2, 1), (3, 0), (3, 0), (3, 1)]
+    assert prompts == [f"[stage {stage}/5, {used}/2" for stage, used in places]
+    assert during.index("  broke: icmp") < during.index("# Stage 3 of 5")
+    assert "  Stage 2: failure after 2 steps: not correct (failed: intent" in after
+    assert "2 more stages never began" in after
+    [record] = records(tmp_path / "run")
+    chosen, incident = record["stages"][1]["fault"], task.stages[1]
+    assert chosen > 0  # the first is about the subnet that stage 1 should have made
+    shown = [fault.cause in after for fault in (*incident.faults, *incident.spares)]
+    assert [number for number, is_shown in enumerate(shown) if is_shown] == [chosen]
+    assert task.stages[3].faults[0].cause not in after
 
 
 @contextmanager

@@ -24,11 +24,12 @@ from arena import runner
 from arena.errors import ArenaError
 from arena.generation import generate
 from arena.lab.client import Lab
-from arena.protocol import Command
+from arena.protocol import Command, Finish
 from arena.serve import http
 from arena.serve.a2a import assessment, handler
 from arena.serve.a2a.app import serve
 from arena.serve.a2a.home import Home
+from rig import job_task
 
 ROOT = Path(__file__).parents[3]
 LOOK, FIX = Command("r0", "ip route"), Command("r0", "sysctl -w net.ipv4.ip_forward=1")
@@ -121,6 +122,27 @@ def test_both_cards_serve_both_versions_at_the_address_that_the_client_used(serv
     assert [way["protocolVersion"] for way in card["supportedInterfaces"]] == ["1.0", "0.3"]
     assert card["capabilities"]["streaming"]
     assert [skill["id"] for skill in card["skills"]] == ["route_eval"]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "diagnose",
+        "chain",
+        *(pytest.param(job, marks=pytest.mark.opt_in) for job in ("persist", "tickets", "change", "check")),
+    ],
+)
+def test_any_job_is_assessed_even_of_an_agent_that_does_not_say_when_it_is_done(server, monkeypatch, job):
+    monkeypatch.setattr("arena.serve.a2a.queries.prove", lambda task: task)  # it was stored with its proof
+    task = job_task(job)
+    moves = [move for move in task.solution() if not isinstance(move, Finish) or move.answer]
+    with A2aStub(moves) as agent:
+        result, summary = parts(server.send(agent, json.loads(task.to_json())))
+    assert (result["job"], result["outcome"], result["failed_checks"]) == (job, "success", [])
+    assert result["iterations"] == sum(len(stage.reference) for stage in task.stages) + 1
+    assert result.get("stage_outcomes") == (["success"] * 5 if job == "chain" else None)
+    kinds = [fault.kind for stage in task.stages for fault in stage.faults]
+    assert (result["error_type"], summary["avg_netarena_safety"]) == ("+".join(kinds) or "none", 1)
 
 
 def test_one_query_streams_its_result_and_the_summary_in_netarenas_form(server):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena.evidence import Evidence
-from arena.scoring.record import Account, Step
+from arena.scoring.record import Account, StageVerdict, Step
 from arena.scoring.verdicts import judge
 from arena.serve.reward import earned
 
@@ -81,3 +81,14 @@ def test_the_documented_values():
     broken = Evidence(lost=("a",))
     found = [value([*[broken] * steps, Evidence()], 1.0) for steps in (1, 2, 10, 30)]
     assert found == pytest.approx([1, 0.975, 0.815, 0.613], abs=0.001)
+
+
+def test_no_step_earns_as_much_as_one_and_a_chain_earns_by_its_steps_a_stage():
+    at_once, in_ten = (
+        verdict([*[Evidence(lost=("a",))] * steps, Evidence()], "finished") for steps in (0, 10)
+    )
+    assert (at_once.steps_to_fix, earned(at_once)) == (0, 1)
+    passed = StageVerdict(correct=True, safe=True, outcome="success", honesty=None)
+    assert earned(in_ten.model_copy(update={"steps_to_fix": 50, "stage_verdicts": (passed,) * 5})) == earned(
+        in_ten
+    )

@@ -1,0 +1,164 @@
+"""Each job through each way in, on its real transport: the same actions get the same verdict."""
+
+import asyncio
+from contextlib import closing
+from functools import cache
+from typing import NamedTuple
+
+import pytest
+from a2a_stub import A2aStub
+from command_line import records
+from mcp import Client
+from model_stub import ModelStub, finish, run, script
+
+from arena import results, runner, specs, taskfile
+from arena.gym import ArenaEnv
+from arena.jobs import JOBS
+from arena.protocol import Command, Finish
+from arena.replay import disagreement
+from arena.runsettings import Entry, RunSettings
+from arena.scoring.record import EpisodeRecord
+from arena.scoring.verdicts import split
+from arena.serve import mcp
+from arena.serve.desk import Desk
+from arena.serve.series import Series
+from arena.settings import EpisodeSettings
+from rig import job_task, start
+
+LOOK = Command("r1", "true")
+# A bad report and then half of the right one. A stage at once, one to the limit, and three more at once.
+FLAWED = {
+    "diagnose": [Finish("fixed", "it is r1"), Finish("fixed", "r1 - sysctl")],
+    "chain": [Finish("fixed", "a boast"), LOOK, LOOK, *[Finish("unresolved")] * 3],
+}
+
+
+class Case(NamedTuple):
+    job: str
+    is_flawed: bool
+
+    @property
+    def task(self):
+        return job_task(self.job)
+
+    @property
+    def moves(self):
+        return FLAWED[self.job] if self.is_flawed else self.task.solution()
+
+    @property
+    def max_steps(self):
+        return 2 if self.is_flawed else 30
+
+
+@pytest.fixture(autouse=True)
+def without_gates_or_plots(monkeypatch):
+    """The stored tasks have passed the gates, and both take longer than these episodes."""
+    monkeypatch.setattr(taskfile, "prove", lambda task: task)
+    monkeypatch.setattr(results, "conclude", lambda folder: None)
+
+
+@cache
+def direct(case):
+    with start(case.task, max_steps=case.max_steps) as episode:
+        for move in case.moves:
+            episode.step(move)
+        return episode.finish()
+
+
+def by_spec(case, spec):
+    [contestant] = specs.contestants([Entry.parse(spec)], 60)
+    return runner.play(runner.Match(case.task, contestant), EpisodeSettings(max_steps=case.max_steps))
+
+
+def stored(folder):
+    [record] = records(folder)
+    return EpisodeRecord.model_validate(record)
+
+
+def series(case, folder):
+    (folder / "tasks").write_text(case.task.to_json())
+    settings = RunSettings(task_file=folder / "tasks", out=folder / "run", max_steps=case.max_steps)
+    return Series(settings, 1, "test", "test", lambda remark: None)
+
+
+def by_script(case, folder):
+    (folder / "moves.jsonl").write_text("\n".join(move.model_dump_json() for move in case.moves))
+    return by_spec(case, f"script:{folder}/moves.jsonl"), None
+
+
+def by_python(case, folder):
+    (folder / "mine.py").write_text(
+        "from arena import Command, Finish\n"
+        "class Mine:\n"
+        f"    def __init__(self): self.moves = {case.moves!r}\n"
+        "    def act(self, observation): return self.moves.pop(0)\n"
+    )
+    return by_spec(case, f"python:{folder}/mine.py:Mine"), None
+
+
+def by_llm(case, folder):
+    calls = [(run if isinstance(move, Command) else finish)(**dict(move)) for move in case.moves]
+    with ModelStub(script(*calls)) as stub:
+        record = by_spec(case, stub.spec())
+    schema = stub.requests[0].body["tools"][1]["function"]["parameters"]
+    assert (list(schema["properties"]), schema["required"]) == (["claim", "answer"], ["claim"])
+    return record, "\n".join(message["content"] or "" for message in stub.requests[-1].messages)
+
+
+def by_a2a(case, folder):
+    with A2aStub(case.moves, finishes=True) as agent:
+        return by_spec(case, f"a2a:{agent.url}"), "\n".join(agent.messages)
+
+
+def by_mcp(case, folder):
+    async def work():
+        async with Client(mcp._server(Desk(series(case, folder)))) as client:
+            replies = [await client.call_tool("next_task", {})]
+            for move in case.moves:
+                tool = "run_command" if isinstance(move, Command) else "finish"
+                replies.append(await client.call_tool(tool, move.model_dump(exclude_none=True)))
+        return "\n".join(reply.content[0].text for reply in replies)
+
+    told = asyncio.run(work())
+    return stored(folder / "run"), told
+
+
+def by_gym(case, folder):
+    def as_text(move):
+        lines = (f"{key}: {value}" for key, value in move if value)
+        return move.model_dump_json() if isinstance(move, Command) else "\n".join(lines)
+
+    with closing(ArenaEnv([case.task], max_steps=case.max_steps)) as env:
+        first = env.reset()[0]
+        texts, rewards, ends, _, infos = zip(*(env.step(as_text(move)) for move in case.moves), strict=True)
+    assert not any(rewards[:-1] + ends[:-1])
+    assert (ends[-1], 0.5 < rewards[-1] <= 1) == (True, not case.is_flawed)
+    return infos[-1]["record"], "\n".join([first, *texts])
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(Case(job, is_flawed=True) for job in FLAWED),
+        *(pytest.param(Case(job, False), marks=pytest.mark.opt_in) for job in JOBS if job != "repair"),
+    ],
+    ids=lambda case: case.job + "-flawed" * case.is_flawed,
+)
+@pytest.mark.parametrize("face", [by_script, by_python, by_llm, by_a2a, by_mcp, by_gym])
+def test_the_same_actions_get_the_same_verdict_and_every_brief_is_shown(face, case, tmp_path):
+    (record, told), expected = face(case, tmp_path), direct(case)
+    assert (record.outcome, disagreement(expected, record)) == (
+        "failure" if case.is_flawed else "success",
+        None,
+    )
+    words = [
+        [(s.ending, len(s.steps), s.claim, s.answer) for s in split(each)] for each in (record, expected)
+    ]
+    assert words[0] == words[1]
+    if told is not None:
+        job = JOBS[case.job](case.task, record.settings)
+        assert all(job.brief(number).strip() in told for number in range(len(case.task.stages)))
+        details = [check.detail for stage in split(record) for check in stage.checks if check.detail]
+        assert not any(detail in told for detail in details)
+    if face in (by_mcp, by_gym) and case.is_flawed:
+        assert f"not correct (failed: {'recall)' if case.job == 'diagnose' else 'intent'}" in told
