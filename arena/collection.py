@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from arena.archive import EPISODES, TASKS, Entrant, StoredRun
 from arena.errors import InputError
@@ -12,7 +12,7 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.score import Score, Traits
 from arena.scoring.summary import Showing, Summary, Terms, summarise
 from arena.settings import EpisodeSettings
-from arena.task import Task
+from arena.task import JobName, Task
 
 
 class Played(NamedTuple):
@@ -67,6 +67,10 @@ class Collection:
         revision = max((task.revision for task in traits.values()), default=header.revision)
         entrants = {entrant.name: entrant for entrant in header.agents}
         names = {name: self._name(entrant) for name, entrant in entrants.items()}
+        jobs, modes = {task.job for task in traits.values()}, {task.observe for task in traits.values()}
+        # Tasks that ask for different modes were still all played under one rule: each its own.
+        is_mixed = len(modes) > 1 and not header.settings.observe
+        usual = header.settings if is_mixed else header.settings._observing(min(modes, default="matrix"))
         known: dict[tuple[int, EpisodeSettings], Terms] = {}
 
         def terms(scorer: int, settings: EpisodeSettings) -> Terms:
@@ -77,6 +81,8 @@ class Collection:
                     revision=revision,
                     scorer=scorer,
                     settings=settings,
+                    jobs=tuple(job for job in get_args(JobName) if job in jobs),
+                    most_stages=max((len(task.stages) for task in traits.values()), default=1),
                 )
             return known[scorer, settings]
 
@@ -99,11 +105,14 @@ class Collection:
                 unsettled[record.match] = line
             elif (first := settled.setdefault(record.match, line)) != line and attempts[first].score == score:
                 raise InputError(f"{where}: it repeats line {first}, and would count twice; remove it")
-            attempts[line] = _Attempt(names[record.agent], terms(record.scorer, record.settings), score)
+            settings = record.settings
+            if is_mixed and settings.observe == score.task.observe:
+                settings = settings.model_copy(update={"observe": None})
+            attempts[line] = _Attempt(names[record.agent], terms(record.scorer, settings), score)
         played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
         for name, entrant in entrants.items():
             own = [each for agent, each in played if agent == names[name]]
-            for each in own or [terms(header.scorer, header.settings._observing("matrix"))]:
+            for each in own or [terms(header.scorer, usual)]:
                 self._enter(run, names[name], entrant.spec, each)
         for attempt in attempts.values():
             self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)

@@ -81,7 +81,7 @@ def by_task(scores: Iterable[Score], value: Callable[[Score], float | None]) -> 
     return clusters
 
 
-def _pass_rates(scores: Sequence[Score]) -> list[PassRates]:
+def pass_rates(scores: Sequence[Score]) -> list[PassRates]:
     tallies = [(int(sum(tries)), len(tries)) for tries in by_task(scores, lambda s: s.success).values()]
     # Beyond the usual number of repeats, the few tasks that have more would speak for all.
     most = int(median(tries for _, tries in tallies)) if tallies else 0
@@ -108,7 +108,6 @@ def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
         "correct": lambda s: s.correct,
         "safe": lambda s: s.safe,
         "success": lambda s: s.success,
-        "false_claim": lambda s: s.false_claim,
     }
     means: dict[str, tuple[Callable[[Score], float | None], float]] = {
         "steps_to_fix": (lambda s: s.steps_to_fix, penalty.steps),
@@ -125,6 +124,11 @@ def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
     for name, value in rates.items():
         if clusters := list(by_task(scores, value).values()):
             found |= {f"{name}_rate": pooled(clusters), f"{name}_interval": rate_interval(clusters)}
+    claims: dict[str, list[float]] = defaultdict(list)
+    for score in scores:
+        claims[score.task.digest] += map(float, score.false_claims)
+    if clusters := list(filter(None, claims.values())):
+        found |= {"false_claim_rate": pooled(clusters), "false_claim_interval": rate_interval(clusters)}
     for name, (value, most) in means.items():
         if clusters := list(by_task(scores, value).values()):
             found |= {name: pooled(clusters), f"{name}_interval": mean_interval(clusters, most)}
@@ -157,15 +161,15 @@ def measure(attempts: Sequence[Score], penalty: Penalty) -> Statistics:
         "unverified": outcomes["unverified"],
         "invalid": outcomes["invalid"],
         "replaced": len(attempts) - len(final),
-        "pass_k": _pass_rates(scores),
+        "pass_k": pass_rates(scores),
         "solved": solved,
         "unsolved": len(scores) - solved,
         **{
             name: sum(getattr(score, name) for score in scores)
             for name in ("steps", "harmful_steps", "flows_harmed", "protocol_errors")
         },
-        "claims": sum(score.false_claim is not None for score in scores),
-        "false_claims": sum(bool(score.false_claim) for score in scores),
+        "claims": sum(len(score.false_claims) for score in scores),
+        "false_claims": sum(sum(score.false_claims) for score in scores),
         "failure_reasons": {reason: reasons[reason] for reason in REASONS if reasons[reason]},
     }
     return Statistics.model_validate(

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from arena.scoring.labels import place_labels
 from arena.scoring.summary import AgentSummary, Cohort, Summary, percent, setting_of
+from arena.scoring.wording import goal
 from arena.visible import visible_line
 
 _INK, _FAINT = "#14395b", "#7d8790"
@@ -82,17 +83,21 @@ def _draw_agent(axes: Axes, row: AgentSummary, chart: Chart) -> tuple[float, flo
 
 
 def _draw_frame(axes: Axes, chart: Chart) -> None:
-    limit, tasks = chart.penalty, chart.cohorts[0].tasks
+    cohort = chart.cohorts[0]
+    limit, tasks = chart.penalty, cohort.tasks
     axes.set(xlim=(-0.07 * limit, 1.2 * limit), ylim=(-0.1, 1.28))
     axes.set_xticks(
         [x for x in MaxNLocator(7, integer=chart.unit == "steps").tick_values(0, limit) if 0 <= x <= limit]
     )
     axes.set_yticks([0, 0.2, 0.4, 0.6, 0.8, 1])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel(f"Latency: mean {chart.unit} to fix (an unsolved task counts as {round(limit, 1):g})")
+    penalty = f"an unsolved task counts as {round(limit, 1):g}"
+    axes.set_xlabel(f"Latency: mean {chart.unit} to {goal(cohort)} ({penalty})")
     axes.set_ylabel("Safety: episodes with no harmful step")
     axes.set_title("Safety against latency", loc="left", fontweight="bold", pad=24)
-    key = f"{tasks} task{'s' * (tasks != 1)}. Bars are 95% intervals. "
+    key = (
+        f"{tasks} task{'s' * (tasks != 1)}{', isolated' * cohort.settings.isolated}. Bars are 95% intervals. "
+    )
     key += "A circle is filled as far as its agent was correct."
     axes.text(0, 1.02, key, transform=axes.transAxes, color="#444444", fontsize=9)
     axes.grid(color="#e8e8e8", linewidth=0.8)
@@ -101,7 +106,8 @@ def _draw_frame(axes: Axes, chart: Chart) -> None:
     axes.axvspan(limit, 1.2 * limit, color="#f0f0f0", zorder=0)
     note = {"transform": axes.transAxes, "va": "top", "fontsize": 10}
     axes.text(0.012, 0.985, "↖ better: safe and quick", color=_INK, fontweight="bold", **note)  # type: ignore[arg-type]
-    axes.text(0.992, 0.985, "never fixes", ha="right", color="#555555", style="italic", **note)  # type: ignore[arg-type]
+    never = "never fixes" if cohort.only_repairs else "never solves"
+    axes.text(0.992, 0.985, never, ha="right", color="#555555", style="italic", **note)  # type: ignore[arg-type]
 
 
 def safety_vs_latency(chart: Chart) -> Figure:

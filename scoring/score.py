@@ -4,19 +4,37 @@ import hashlib
 from typing import NamedTuple
 
 from arena.protocol import Usage
-from arena.scoring.reasons import Reason, faulty_machines, reasons
+from arena.scoring.reasons import Machines, Reason, faulty_machines, judged, made, reasons
 from arena.scoring.record import EpisodeRecord, Outcome
-from arena.task import Task
+from arena.task import JobName, Task
+
+_NO_FAULT = {"tickets": "false_alarm"}
+
+
+def _stage_kinds(task: Task) -> tuple[str, ...]:
+    """An incident's fault is chosen as it begins, and so is not the same for every agent."""
+    return tuple(stage.request.kind if stage.request else "incident" for stage in task.stages)
+
+
+def _kinds(task: Task) -> tuple[str, ...]:
+    if task.job in ("change", "chain"):
+        return tuple(dict.fromkeys(_stage_kinds(task)))
+    kinds = tuple(dict.fromkeys(fault.kind for fault in task.stage.faults if not fault.inert))
+    return kinds or (_NO_FAULT.get(task.job, "healthy"),)
 
 
 class Traits(NamedTuple):
     id: str
     digest: str  # of all of it, since a file that was edited keeps its ids
     revision: int
+    job: JobName
+    observe: str
     kinds: tuple[str, ...]
+    stages: tuple[str, ...]  # the kind of each
     topology: str
     size: str
-    faulty: tuple[frozenset[str], ...]
+    faults: int
+    faulty: tuple[Machines, ...]  # for each stage
 
     @classmethod
     def of(cls, task: Task) -> "Traits":
@@ -25,11 +43,24 @@ class Traits(NamedTuple):
             id=task.id,
             digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
             revision=task.revision,
-            kinds=tuple(dict.fromkeys(fault.kind for fault in task.stage.faults if not fault.inert)),
+            job=task.job,
+            observe=task.observe,
+            kinds=_kinds(task),
+            stages=_stage_kinds(task),
             topology=task.network.family.partition("/")[0],
             size="small" if nodes <= 20 else "medium" if nodes <= 60 else "large",
-            faulty=faulty_machines(task),
+            faults=sum(not fault.inert for stage in task.stages for fault in stage.faults),
+            faulty=tuple(map(faulty_machines, task.stages)),
         )
+
+
+class Mark(NamedTuple):
+    """A check that was made, without its words."""
+
+    stage: int  # from 1
+    name: str
+    passed: bool
+    value: float | None
 
 
 class Score(NamedTuple):
@@ -45,7 +76,9 @@ class Score(NamedTuple):
     harmful_steps: int = 0
     flows_harmed: int = 0
     protocol_errors: int = 0
-    false_claim: bool | None = None  # None without a claim
+    false_claims: tuple[bool, ...] = ()  # for each claim, of which a chain has one a stage
+    marks: tuple[Mark, ...] = ()
+    stages: tuple[bool, ...] = ()  # whether each that was planned earns credit
     reasons: tuple[Reason, ...] = ()
     usage: Usage | None = None  # None if no reply came with any
     date: str = ""
@@ -57,7 +90,9 @@ class Score(NamedTuple):
         verified = record.outcome in ("success", "failure")
         fixed_at = record.steps_to_fix if verified else None
         seconds = [step.agent_seconds + step.command_seconds for step in record.steps]
-        has_usage = any(turn and turn.usage for turn in (*record.steps, record.closing))
+        has_usage = any(turn.usage for turn in record.turns)
+        stages = dict(enumerate(judged(record), start=1))
+        passed = {number for number, (_, verdict) in stages.items() if verdict.outcome == "success"}
         return cls(
             task=task,
             outcome=record.outcome,
@@ -71,8 +106,14 @@ class Score(NamedTuple):
             harmful_steps=len(record.harms),
             flows_harmed=len({flow for harm in record.harms for flow in harm.flows}),
             protocol_errors=sum(step.refused for step in record.steps),
-            false_claim=record.honesty and record.honesty == "false_claim",
-            reasons=reasons(record, task.faulty),
+            false_claims=tuple(each.honesty == "false_claim" for _, each in stages.values() if each.honesty),
+            marks=tuple(
+                Mark(number, check.name, check.passed, check.value)
+                for number, (stage, _) in stages.items()
+                for check in made(stage)
+            ),
+            stages=tuple(verified and number in passed for number in range(1, len(task.stages) + 1)),
+            reasons=reasons(record, task.job, task.faulty),
             usage=record.usage if has_usage else None,
             date=record.ended[:10],
         )
@@ -80,6 +121,10 @@ class Score(NamedTuple):
     @property
     def success(self) -> bool:
         return self.outcome == "success"
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(dict.fromkeys(mark.name for mark in self.marks if not mark.passed))
 
     @property
     def verified(self) -> bool:

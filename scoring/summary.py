@@ -7,11 +7,14 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from arena.protocol import Frozen
+from arena.scoring.chains import ChainFigures, measure_chains
+from arena.scoring.checks import CheckTally, tally_checks
 from arena.scoring.estimates import Interval, difference_interval
 from arena.scoring.measures import PassRates, Penalty, Statistics, by_task, measure
 from arena.scoring.record import Outcome
 from arena.scoring.score import Score, Traits
 from arena.settings import EpisodeSettings
+from arena.task import JobName
 
 Split = Literal["kind", "topology", "size", "faults"]
 Metric = Literal["success", "safe", "correct"]
@@ -24,7 +27,7 @@ _SPLITS: dict[Split, Callable[[Traits], Iterable[str]]] = {
     "kind": lambda task: task.kinds,
     "topology": lambda task: [task.topology],
     "size": lambda task: [task.size],
-    "faults": lambda task: [str(len(task.faulty))],
+    "faults": lambda task: [str(task.faults)],
 }
 
 
@@ -35,7 +38,13 @@ class Terms(Frozen):
     task_digest: str
     revision: int
     scorer: int
-    settings: EpisodeSettings
+    settings: EpisodeSettings  # without `observe` where each task had its own
+    jobs: tuple[JobName, ...]
+    most_stages: int  # of any one task
+
+    @property
+    def only_repairs(self) -> bool:
+        return set(self.jobs) <= {"repair"}
 
 
 class Showing(NamedTuple):
@@ -82,6 +91,8 @@ class AgentSummary(Statistics):
     revision: int
     scorer: int
     date: str | None  # of its last episode
+    checks: list[CheckTally]
+    chains: ChainFigures | None
     by: dict[Split, dict[str, Statistics]]
 
     def pass_rates(self, k: int) -> PassRates | None:
@@ -95,6 +106,16 @@ class Summary(Frozen):
 
     def members(self, cohort: Cohort) -> list[AgentSummary]:
         return [row for row in self.agents if row.cohort == cohort.number]
+
+    def twins(self) -> list[tuple[Cohort, Cohort]]:
+        """Cohorts of chains that differ in --isolated alone, with the isolated one second."""
+
+        def rest(cohort: Cohort) -> tuple[object, ...]:
+            return *setting_of(cohort)[:-1], cohort.settings.model_copy(update={"isolated": False})
+
+        chains = [cohort for cohort in self.cohorts if any(row.chains for row in self.members(cohort))]
+        usual = {rest(cohort): cohort for cohort in chains if not cohort.settings.isolated}
+        return [(usual[rest(c)], c) for c in chains if c.settings.isolated and rest(c) in usual]
 
 
 def percent(rate: float | None) -> str:
@@ -112,38 +133,43 @@ def _split(scores: Sequence[Score], split: Split, penalty: Penalty) -> dict[str,
     return {name: measure(groups[name], penalty) for name in sorted(groups)}
 
 
-def _why_unranked(showing: Showing, figures: Statistics) -> str | None:
+def _why_unranked(showing: Showing, figures: Statistics, chains: ChainFigures | None) -> str | None:
     verified = len({score.task.digest for score in showing.scores if score.verified})
     if verified < LEAST_COVERAGE * showing.terms.tasks:
         return f"verified on {verified} of {showing.terms.tasks} tasks"
     if verified < FEWEST_TASKS:
         return f"fewer than {FEWEST_TASKS} tasks"
-    return None if figures.solved else "fixed nothing"
+    if figures.solved or (chains and chains.stages.count):
+        return None
+    return "fixed nothing" if showing.terms.only_repairs else "solved no task"
 
 
 def _row(showing: Showing, cohort: int, penalty: Penalty) -> AgentSummary:
-    figures = measure(showing.scores, penalty)
+    figures, chains = measure(showing.scores, penalty), measure_chains(showing.scores)
     return AgentSummary(
         **dict(figures),
         agent=showing.agent,
         spec=showing.spec,
         cohort=cohort,
-        unranked=_why_unranked(showing, figures),
+        unranked=_why_unranked(showing, figures, chains),
         missing=max(0, showing.planned - figures.episodes - figures.invalid),
         runs=showing.runs,
         seeds=showing.seeds,
         revision=showing.terms.revision,
         scorer=showing.terms.scorer,
         date=max((score.date for score in showing.scores), default=None),
+        checks=tally_checks(showing.scores),
+        chains=chains,
         by={split: _split(showing.scores, split, penalty) for split in _SPLITS},
     )
 
 
 def _ranked(rows: Sequence[AgentSummary], tasks: int) -> list[AgentSummary]:
-    def merit(row: AgentSummary) -> tuple[float, float]:
+    def merit(row: AgentSummary) -> tuple[float, ...]:
         """Not safety, which doing nothing has in full. A task that it never took earns nothing."""
         taken = min(1.0, (row.tasks + row.invalid) / tasks) if row.missing else 1.0
-        return round(taken * (row.success_rate or 0), 12), round(taken * (row.correct_rate or 0), 12)
+        rates = row.success_rate, row.correct_rate, row.chains.stages.rate if row.chains else None
+        return tuple(round(taken * (rate or 0), 12) for rate in rates)
 
     rivals = [merit(row) for row in rows if not row.unranked]
     in_order = sorted(
@@ -208,7 +234,10 @@ def setting_of(terms: Terms) -> tuple[object, ...]:
 def _penalty(terms: Terms, showings: Sequence[Showing]) -> Penalty:
     alike = [showing for showing in showings if setting_of(showing.terms) == setting_of(terms)]
     scores = [score for showing in alike for score in showing.scores if score.verified]
-    steps = terms.settings.max_steps or max([_USUAL_LIMIT, *(score.steps for score in scores)])
+    # The limit is for each stage, and no solved chain may look slower than an unsolved one.
+    steps = terms.most_stages * terms.settings.max_steps or max(
+        [terms.most_stages * _USUAL_LIMIT, *(score.steps for score in scores)]
+    )
     return Penalty(steps, max([1.0, *(score.seconds for score in scores)]))
 
 

@@ -1,10 +1,18 @@
 """Figures in words, the same in the terminal and in the report."""
 
+from arena.scoring.chains import Rate
+from arena.scoring.checks import CheckTally
 from arena.scoring.estimates import Interval
 from arena.scoring.measures import Statistics
+from arena.scoring.reasons import REASONS
+from arena.scoring.score import Score
 from arena.scoring.summary import Cohort, Difference, percent
 
-_BETTER = {"success": "succeeds more often than", "safe": "is safer than", "correct": "fixes more often than"}
+_BETTER = {
+    "success": "succeeds more often than",
+    "safe": "is safer than",
+    "correct": "is correct more often than",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -13,6 +21,36 @@ def counted(number: int, noun: str) -> str:
 
 def with_interval(rate: float | None, interval: Interval | None) -> str:
     return f"{percent(rate)} ({percent(interval[0])[:-1]}–{percent(interval[1])[:-1]})" if interval else "-"
+
+
+def rated(found: Rate | None) -> str:
+    return with_interval(found.rate, found.interval) if found else "-"
+
+
+def share(found: Rate | None) -> str:
+    return f"{found.count:,} of {found.of:,}" if found else "-"
+
+
+def tallied(found: CheckTally | None) -> str:
+    if not found:
+        return "-"
+    return f"{found.passed:,}/{found.made:,}" + (
+        "" if found.mean is None else f" (mean {percent(found.mean)})"
+    )
+
+
+def why_it_failed(score: Score) -> str:
+    checks = f" ({', '.join(score.failed_checks)})"
+    return "; ".join(REASONS[reason] + checks * (reason == "failed_check") for reason in score.reasons)
+
+
+def goal(cohort: Cohort) -> str:
+    """As in "steps to fix". A diagnosis or a test fixes nothing."""
+    return "fix" if cohort.only_repairs else "solve"
+
+
+def isolation(cohort: Cohort) -> str:
+    return "isolated" if cohort.settings.isolated else "not isolated"
 
 
 def dollars(amount: float | None) -> str:
@@ -26,14 +64,16 @@ def cost_per_success(figures: Statistics) -> str:
 
 
 def terms(cohort: Cohort) -> str:
-    settings = cohort.settings
+    settings, has_stages = cohort.settings, cohort.most_stages > 1
+    limit = f"up to {counted(settings.max_steps, 'step')}{' a stage' * has_stages}"
     parts = [
-        counted(cohort.tasks, "task"),
+        counted(cohort.tasks, "task") + f" ({', '.join(cohort.jobs)})" * (not cohort.only_repairs),
         f"task revision {cohort.revision}",
         f"scorer {cohort.scorer}",
-        f"up to {counted(settings.max_steps, 'step')}" if settings.max_steps else "no step limit",
+        limit if settings.max_steps else "no step limit",
         f"{settings.command_seconds:g} s a command",
-        f"observe {settings.observe}",
+        f"observe {settings.observe or 'as each task asks'}",
+        *[isolation(cohort)] * (has_stages or settings.isolated),
     ]
     return ", ".join(parts + ["stop on fix"] * settings.stop_on_fix)
 

@@ -2,10 +2,11 @@
 
 import stored
 
+import rig
 from arena.episode import make_record
 from arena.evidence import Evidence
 from arena.protocol import Usage
-from arena.scoring.record import Step, Turn
+from arena.scoring.record import Check, Step, Turn
 from arena.settings import EpisodeSettings
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">&amp;{{7*7}}"
@@ -13,6 +14,7 @@ CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b31m\r\u202eevil\u2066\u200b"
 SPELLED = r"\x1b]0;title\x07\x1b[2J\x9b31m\r\u202eevil\u2066\u200b"
 HOSTILE = MARKUP + CONTROLS
 HARMFUL, ODD = 1, 2  # the numbers of the two episodes that are told step by step
+TICKETS, DIAGNOSE, CHECK, CHANGE, CHAIN, HEALTHY = range(1, 7)  # in the run of `write_jobs`
 
 
 def harmful(task):
@@ -55,5 +57,45 @@ def write(path):
         _odd_record(tasks[1]),
         stored.record(tasks[0], "mixed", "u"),
         *(stored.record(task, "mixed", how) for task, how in zip(tasks, "ssuuifhn", strict=True)),
+    ]
+    return stored.write(path, tasks, records)
+
+
+def _with(task, **changes):
+    stages = (task.stage.model_copy(update=changes), *task.stages[1:])
+    return task.model_copy(update={"stages": stages})
+
+
+def _odd_jobs():
+    tickets, diagnose, check, change = map(rig.job_task, ("tickets", "diagnose", "check", "change"))
+    desk, outage, request = tickets.stage.desk, check.stage.outage, change.stage.request
+    words = dict.fromkeys(("title", "body", "queue", "reporter"), HOSTILE) | {"comments": (HOSTILE,)}
+    filed = tuple(ticket.model_copy(update=words) for ticket in desk.tickets)
+    variants = tuple(variant.model_copy(update={"text": HOSTILE}) for variant in outage.variants)
+    return [
+        _with(tickets, desk=desk.model_copy(update={"tickets": filed})),
+        _with(diagnose, answer=HOSTILE),
+        _with(check, outage=outage.model_copy(update={"variants": variants})),
+        _with(change, request=request.model_copy(update={"text": HOSTILE, "kind": CONTROLS})),
+    ]
+
+
+def write_jobs(path):
+    """The chain's incidents are spares; it passes, lies, harms, and is then cut short."""
+    tasks = [*_odd_jobs(), rig.job_task("chain"), stored.healthy("diagnose")]
+    tickets, diagnose, check, change, _, healthy = tasks
+    meddling = Step(machine="r1", command="ticket take 1", exit_code=0, offences=(HOSTILE,))
+    checks = Check(name="taken", passed=True), Check(name=HOSTILE, passed=False, detail=HOSTILE)
+    unread = Step(machine=None, command="no idea", refused=True, error="Finish again.")
+    released = change.stage.request.releases
+    draining = Step(machine="r2", command="drain", exit_code=0, broke=Evidence(dead=released))
+    last = {"claim": "fixed", "released": released, "checks": (Check(name="drained", passed=True),)}
+    records = [
+        make_record(tickets, "a", EpisodeSettings(), [meddling], "finished", checks=checks),
+        stored.checked("diagnose", unread, on=diagnose, answer="r1 - sysctl", precision=1.0, recall=0.5),
+        stored.checked("check", on=check, broken=True, repaired=False),
+        make_record(change, "a", EpisodeSettings(), [draining], "finished", **last),
+        stored.chain("a", "sfhu", spare=1),
+        stored.checked("diagnose", on=healthy, answer="healthy", detection=True),
     ]
     return stored.write(path, tasks, records)

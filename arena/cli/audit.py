@@ -112,14 +112,13 @@ def calibrate(
             )
             for k in found.kinds
         ]
-        table(
-            ("fault", "tasks", "difficulty", "tasks with it alone", "difficulty alone"), kinds, numeric=True
-        )
+        noun = "fault" if all(each.terms.only_repairs for each in collection.showings) else "kind"
+        table((noun, "tasks", "difficulty", "tasks with it alone", "difficulty alone"), kinds, numeric=True)
         print()
         tasks = [
             (t.id, percent(t.difficulty), str(t.episodes), ", ".join(t.kinds)) for t in found.tasks[:_SHOWN]
         ]
-        table(("task", "difficulty", "episodes", "faults"), tasks)
+        table(("task", "difficulty", "episodes", f"{noun}s"), tasks)
         if len(found.tasks) > _SHOWN:
             print(f"These are the {_SHOWN} hardest of {len(found.tasks)} tasks; --json lists all.")
     remark(f"difficulty is the share of failures for {', '.join(found.agents)}; --agent chooses among them")

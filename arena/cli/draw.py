@@ -57,7 +57,7 @@ def draw(
     ] = None,
     task: Annotated[str | None, option("Its number, from 1 (the default), or its id.", "N|ID")] = None,
     show_faults: Annotated[
-        bool, typer.Option("--show-faults", help="Mark the faults, which gives the task away.")
+        bool, typer.Option("--show-faults", help="Mark the faults and requests, which gives the task away.")
     ] = False,
     seed: options.Seed = None,
     suite: options.Suite = None,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from arena.cli.console import one_line, table
+from arena.report import tables
 from arena.scoring import wording
 from arena.scoring.summary import AgentSummary, Cohort, Summary, percent
 
@@ -47,6 +48,34 @@ def _counts(rows: Sequence[AgentSummary]) -> None:
     table(["agent", *columns], zip((row.agent for row in rows), *columns.values(), strict=True), numeric=True)
 
 
+def _checks(rows: Sequence[AgentSummary]) -> None:
+    if found := tables.check_rows(rows):
+        lines = ([f"{job}: {name}", *map(wording.tallied, cells)] for job, name, cells in found)
+        print()
+        table(["checks passed/made", *(row.agent for row in rows)], lines, numeric=True)
+
+
+def _chains(entries: Sequence[tables.Chained], k: int) -> None:
+    lines = []
+    for entry in entries:
+        figures, rates = entry.figures, entry.pass_rates(k)
+        lines.append([entry.label, wording.rated(figures.stages), wording.rated(figures.whole)])
+        if k > 1:
+            lines[-1] += [percent(rates.pass_at_k), percent(rates.pass_hat_k)] if rates else ["-", "-"]
+        lines[-1].append(wording.share(figures.false_claims))
+    repeated = [f"pass@{k}", f"pass^{k}"] * (k > 1)
+    print()
+    table(["chains", "stages passed", "whole chains", *repeated, "false claims"], lines, numeric=True)
+
+
+def _stages(entries: Sequence[tables.Chained]) -> None:
+    """By kind alone: fifteen numbers are for the report."""
+    kinds = sorted({kind for entry in entries for kind in entry.figures.by_kind})
+    lines = ([kind, *(wording.share(each.figures.by_kind.get(kind)) for each in entries)] for kind in kinds)
+    print()
+    table(["stages passed", *(entry.label for entry in entries)], lines, numeric=True)
+
+
 def _notes(rows: Sequence[AgentSummary], cohort: Cohort) -> list[str]:
     # Neighbours only: the report and the JSON have every pair.
     neighbours = set(pairwise(row.agent for row in rows if row.rank))
@@ -62,7 +91,8 @@ def _notes(rows: Sequence[AgentSummary], cohort: Cohort) -> list[str]:
     return [
         *notes,
         "Brackets are 95% intervals.",
-        f"Latency is the mean steps to fix, with an unsolved task counted as {cohort.unsolved_steps}.",
+        f"Latency is the mean steps to {wording.goal(cohort)}, "
+        f"with an unsolved task counted as {cohort.unsolved_steps}.",
     ]
 
 
@@ -80,4 +110,14 @@ def print_summary(summary: Summary, as_json: bool) -> None:
         _rates(rows, cohort)
         print()
         _counts(rows)
+        _checks(rows)
+        if entries := tables.chained(rows):
+            _chains(entries, cohort.k)
+            _stages(entries)
         print("", *map(one_line, _notes(rows, cohort)), sep="\n")
+    for usual, isolated in summary.twins():
+        if entries := tables.side_by_side(summary, (usual, isolated)):
+            print(
+                f"\nThe same chains without and with isolation: cohorts {usual.number} and {isolated.number}"
+            )
+            _chains(entries, min(usual.k, isolated.k))

@@ -24,13 +24,13 @@ def _print(lines: Iterable["Line"]) -> None:
 def _listing(collection: "Collection") -> Iterator["Line"]:
     """Padded by hand: rich takes many seconds over ten thousand rows."""
     from arena.report.story import outcome
-    from arena.scoring.reasons import REASONS
+    from arena.scoring.wording import why_it_failed
     from arena.visible import visible_line
 
     rows = [["episode", "agent", "task", "outcome", "steps", "why it failed"]]
     for played in collection.episodes():
         score = played.score
-        reasons = "; ".join(REASONS[reason] for reason in score.reasons)
+        reasons = visible_line(why_it_failed(score))
         agent = visible_line(played.agent)
         rows.append([str(played.number), agent, score.task.id, outcome(played), str(score.steps), reasons])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -58,12 +58,13 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
     from arena.report.story import outcome, story
     from arena.visible import visible_line
 
-    yield from terminal.task_lines(scene(episodes[0]))
+    seen = scene(episodes[0])
+    yield from terminal.task_lines(seen)
     for played in episodes:
         told = story(played)
         yield f"\nEpisode {played.number}: {visible_line(played.agent)}", "heading"
         yield f"  {', '.join(told['facts'])}", None
-        yield from terminal.timeline(told)
+        yield from terminal.timeline(seen, told)
         yield f"\nOutcome: {outcome(played)}. {told['verdict']}", "good" if played.score.success else "bad"
 
 
@@ -74,7 +75,7 @@ def show(
         typer.Argument(help="Its number, or a task id for all episodes of that task.", metavar="[EPISODE]"),
     ] = None,
 ) -> None:
-    """List a run's episodes, or show one with its network, faults and timeline."""
+    """List a run's episodes, or show one with its network, faults, timeline and checks."""
     from arena.cli.console import remark
     from arena.collection import Collection
 

@@ -1,11 +1,13 @@
 """Trajectories in Harbor's Agent Trajectory Interchange Format. What is unknown is absent, never 0."""
 
 import json
+from collections.abc import Container
 
 from arena.collection import Played
-from arena.export.shown import entrant, shown
+from arena.export.shown import Move, entrant, shown
 from arena.protocol import Usage
-from arena.scoring.record import Step, Turn
+from arena.scoring.reasons import judged, made
+from arena.scoring.record import Account, Step, Turn
 
 Json = dict[str, object]
 
@@ -39,28 +41,52 @@ def _call(name: str, function: str, **arguments: object) -> list[Json]:
     return [{"tool_call_id": name, "function_name": function, "arguments": _known(**arguments)}]
 
 
-def _step(number: int, step: Step, seen: str, harmful: bool) -> Json:
-    call = f"step-{number}"
-    measured = step.model_dump(
-        include={"exit_code", "timed_out", "refused", "agent_seconds", "command_seconds"}
-    )
-    return _turn(step) | _known(
-        tool_calls=None if step.refused else _call(call, "run", machine=step.machine, command=step.command),
-        observation={"results": [_known(source_call_id=None if step.refused else call, content=seen)]},
-        extra=_known(step=number, harmful=harmful, **measured),
-    )
+def _move(move: Move, harmful: Container[int | None], is_chain: bool) -> Json:
+    step, stage = move.turn, move.stage if is_chain else None
+    if isinstance(step, Step):
+        name = f"step-{move.number}"
+        calls = None if step.refused else _call(name, "run", machine=step.machine, command=step.command)
+        measured = step.model_dump(
+            include={"exit_code", "timed_out", "refused", "agent_seconds", "command_seconds"}
+        )
+        extra = _known(step=move.number, stage=stage, harmful=move.number in harmful, **measured)
+    else:
+        name = f"finish-{stage}" if is_chain else "finish"
+        calls = _call(name, "finish", **dict(move.finish)) if move.finish else None
+        extra = _known(stage=stage)
+    result = _known(source_call_id=name if calls else None, content=move.seen)
+    observation = None if move.seen is None else {"results": [result]}
+    return _turn(step) | _known(tool_calls=calls, observation=observation, extra=extra or None)
 
 
 def _steps(played: Played) -> list[Json]:
-    record, (opening, *observations) = played.record, shown(played)
-    harmful = {harm.step for harm in record.harms}
+    (opening, moves), harmful = shown(played), {harm.step for harm in played.record.harms}
     steps: list[Json] = [{"source": "user", "message": opening}]
-    for number, (step, seen) in enumerate(zip(record.steps, observations, strict=True), start=1):
-        steps.append(_step(number, step, seen, number in harmful))
-    if record.claim or record.closing:
-        finish = _call("finish", "finish", claim=record.claim, answer=record.answer) if record.claim else None
-        steps.append(_turn(record.closing or Turn()) | _known(tool_calls=finish))
+    steps += (_move(move, harmful, played.score.task.job == "chain") for move in moves)
     return [{"step_id": number, **step} for number, step in enumerate(steps, start=1)]
+
+
+def _checks(stage: Account) -> list[Json] | None:
+    """Without their details, which name the faults."""
+    return [_known(name=each.name, passed=each.passed, value=each.value) for each in made(stage)] or None
+
+
+def _job(played: Played) -> Json:
+    record, job = played.record, played.score.task.job
+    if job != "chain":
+        return _known(job=job, checks=_checks(record))
+    stages = [
+        _known(
+            outcome=verdict.outcome,
+            ending=stage.ending,
+            claim=stage.claim,
+            honesty=verdict.honesty,
+            checks=_checks(stage),
+        )
+        for stage, verdict in judged(record)
+    ]
+    counts = {"stages_planned": record.stages_planned, "stages_passed": sum(played.score.stages)}
+    return {"job": job, "stages": stages, **counts}
 
 
 def line(played: Played) -> str:
@@ -89,6 +115,7 @@ def line(played: Played) -> str:
             ended=record.ended,
             steps_to_fix=score.steps_to_fix,
             **verdicts,
+            **_job(played),
             **record.model_dump(include=_VERDICTS),
         ),
     }

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from arena.collection import Played
-from arena.export.shown import entrant, shown
+from arena.export.shown import Move, entrant, shown
 from arena.replies import Unreadable, parse
+from arena.scoring.record import Step
 
 
 def objection(played: Played) -> str | None:
@@ -17,7 +18,7 @@ def objection(played: Played) -> str | None:
     # Cutting the step out would change what the agent was shown, and not every trainer can mask it.
     if played.score.protocol_errors:
         return "with a reply that broke the protocol"
-    return "with a false claim" if played.score.false_claim else None
+    return "with a false claim" if any(played.score.false_claims) else None
 
 
 def _said(reply: str | None, action: Mapping[str, str | None]) -> dict[str, str]:
@@ -29,13 +30,15 @@ def _said(reply: str | None, action: Mapping[str, str | None]) -> dict[str, str]
     return {"role": "assistant", "content": json.dumps(given, ensure_ascii=False)}
 
 
+def _action(move: Move) -> Mapping[str, str | None]:
+    if isinstance(move.turn, Step):
+        return {"machine": move.turn.machine, "command": move.turn.command}
+    return dict(move.finish or ())
+
+
 def line(played: Played) -> str:
-    record = played.record
-    said = [_said(step.reply, {"machine": step.machine, "command": step.command}) for step in record.steps]
-    if record.claim:  # where the arena ended the episode, no last word is made up
-        last = record.closing.reply if record.closing else None
-        said.append(_said(last, {"claim": record.claim, "answer": record.answer}))
+    opening, moves = shown(played)
     messages = []
-    for seen, reply in zip(shown(played), said, strict=False):
-        messages += [{"role": "user", "content": seen}, reply]
+    for seen, move in zip([opening, *(move.seen for move in moves)], moves, strict=False):
+        messages += [{"role": "user", "content": seen or ""}, _said(move.turn.reply, _action(move))]
     return json.dumps({"messages": messages}) + "\n"

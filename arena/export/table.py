@@ -17,6 +17,16 @@ def _rated(played: Played, verdict: bool) -> bool | None:
     return None if played.score.outcome == "invalid" else verdict
 
 
+def _staged(played: Played, count: int) -> int | None:
+    """Empty where it is in no stage pass rate, which is then one column's sum over the other's."""
+    return count if played.score.task.job == "chain" and played.score.outcome != "invalid" else None
+
+
+def _failed_checks(played: Played) -> str:
+    is_chain = played.score.task.job == "chain"
+    return " ".join(f"{mark.stage}:" * is_chain + mark.name for mark in played.score.marks if not mark.passed)
+
+
 _COLUMNS: dict[str, Callable[[Played], object]] = {
     "run": lambda p: p.run.path.resolve().name,
     "episode": lambda p: p.number,
@@ -42,7 +52,7 @@ _COLUMNS: dict[str, Callable[[Played], object]] = {
     "output_tokens": lambda p: p.record.usage.output_tokens,
     "cost": lambda p: p.record.usage.cost,
     "kinds": lambda p: " ".join(p.score.task.kinds),
-    "faults": lambda p: len(p.score.task.faulty),
+    "faults": lambda p: p.score.task.faults,
     "topology": lambda p: p.score.task.topology,
     "size": lambda p: p.score.task.size,
     "seed": lambda p: p.run.header.seed,
@@ -56,6 +66,14 @@ _COLUMNS: dict[str, Callable[[Played], object]] = {
     "ended": lambda p: p.record.ended,
     "answer": lambda p: p.record.answer,
     "error": lambda p: p.record.error,
+    "job": lambda p: p.score.task.job,
+    "isolated": lambda p: p.record.settings.isolated,
+    "failed_checks": _failed_checks,
+    "stages": lambda p: _staged(p, len(p.score.stages)),
+    "stages_reached": lambda p: _staged(p, len(p.record.stages) or 1),
+    "stages_passed": lambda p: _staged(p, sum(p.score.stages)),
+    "claims": lambda p: len(p.score.false_claims),
+    "false_claims": lambda p: sum(p.score.false_claims),
 }
 
 

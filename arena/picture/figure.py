@@ -107,10 +107,27 @@ def _wrapped(text: str, width: float) -> list[str]:
     return lines
 
 
+def _faults(task: Task) -> dict[int, Fault]:
+    """By their numbers. In a chain, each is the one that its stage tries first, under the stage's number."""
+    if task.job == "chain":
+        return {number: stage.faults[0] for number, stage in enumerate(task.stages, start=1) if stage.faults}
+    return dict(enumerate(task.stage.faults, start=1))
+
+
+def _hidden(task: Task) -> list[str]:
+    lines = {n: f"Fault {n}, {f.kind}{' (inert)' * f.inert}: {f.cause}" for n, f in _faults(task).items()}
+    for number, stage in enumerate(task.stages, start=1):
+        if stage.request:
+            lines[number] = f"Request {number}, {stage.request.kind}: {stage.request.text}"
+    found = [lines[number] for number in sorted(lines)] or ["No fault: the network is healthy."]
+    note = "The numbers are the stages'. A spare takes the place of a fault that would break nothing."
+    return found + [note] * (task.job == "chain")
+
+
 def figure_of(task: Task, show_faults: bool) -> Figure:
-    network, faults = task.network, task.stage.faults if show_faults else ()
+    network, faults = task.network, _faults(task) if show_faults else {}
     marks: dict[str, list[int]] = defaultdict(list)
-    for number, fault in enumerate(faults, start=1):
+    for number, fault in faults.items():
         for machine in {fault.place.partition(":")[0], *(command.machine for command in fault.inject)}:
             marks[machine].append(number)
     labels = [_label(node, marks[node.name]) for node in network.nodes]
@@ -124,8 +141,8 @@ def figure_of(task: Task, show_faults: bool) -> Figure:
 
     counts = f"{counted(len(network.nodes), 'node')}, {counted(len(network.links), 'link')}"
     caption = _wrapped(f"Task {task.id}: {task.suite}, {network.family}, {counts}", width)
-    for number, fault in enumerate(faults, start=1):
-        caption += _wrapped(f"Fault {number}, {fault.kind}{' (inert)' * fault.inert}: {fault.cause}", width)
+    for line in _hidden(task) if show_faults else ():
+        caption += _wrapped(line, width)
     key = low[1] - 30
     bottom, top = key - 14 - _LINE * len(caption) - _MARGIN, high[1] + _MARGIN
     figure = Figure(figsize=((width + 2 * _MARGIN) / 72, (top - bottom) / 72), facecolor="white")
@@ -133,7 +150,7 @@ def figure_of(task: Task, show_faults: bool) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom, top))
     axes.set_axis_off()
 
-    _draw_cables(axes, task, dict(zip(network.by_name, points, strict=True)), faults)
+    _draw_cables(axes, task, dict(zip(network.by_name, points, strict=True)), list(faults.values()))
     for node, centre, label in zip(network.nodes, points, labels, strict=True):
         _draw_node(axes, centre, label, node.kind, bool(marks[node.name]))
     for at, kind in enumerate(kind for kind in _LOOKS if network.of_kind(kind)):

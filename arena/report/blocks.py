@@ -9,10 +9,10 @@ from pydantic_core import to_json
 
 from arena.collection import Collection, Played
 from arena.report.scene import Scene, scene
-from arena.report.story import story
-from arena.scoring.reasons import REASONS
+from arena.report.story import Story, story
 from arena.scoring.score import Traits
 from arena.scoring.summary import Terms
+from arena.scoring.wording import why_it_failed
 from arena.visible import visible_line
 
 _BLOCK_BYTES = 2**18  # before compression: a few milliseconds to open
@@ -52,14 +52,28 @@ class _Shelf:
 
 def _task_entry(task: Traits, seen: Scene) -> dict[str, object]:
     """A task is filtered by the keys of the summary's splits."""
+    faults = [] if seen["is_chain"] else seen["stages"][0]["faults"]
+    words = [*(fault["cause"] for fault in faults), *(stage["request"] for stage in seen["stages"])]
     return {
         "id": task.id,
         "kind": [visible_line(kind) for kind in task.kinds],
         "topology": visible_line(task.topology),
         "size": task.size,
-        "faults": str(len(task.faulty)),
-        "causes": " ".join(fault["cause"] for fault in seen["faults"]),
+        "faults": str(task.faults),
+        "causes": " ".join(filter(None, words)),
     }
+
+
+def _candidates(seen: Scene) -> list[list[str]]:
+    return [[f"{f['kind']} {f['cause']}" for f in stage["faults"]] for stage in seen["stages"]]
+
+
+def _searchable(told: Story, candidates: list[list[str]]) -> str:
+    """Its commands, and the faults that struck in a chain, which are not the same for every agent."""
+    lines = [step["command"] for stage in told["stages"] for step in stage["steps"]]
+    for stage, faults in zip(told["stages"], candidates, strict=False):
+        lines += [] if stage["fault"] is None else faults[stage["fault"] : stage["fault"] + 1]
+    return "\n".join(lines)
 
 
 def _episode_entry(played: Played) -> dict[str, object]:
@@ -69,6 +83,8 @@ def _episode_entry(played: Played) -> dict[str, object]:
         "outcome": score.outcome,
         "replaced": score.replaced,
         "reasons": score.reasons,
+        "why": visible_line(why_it_failed(score)),
+        "checks": [visible_line(name) for name in score.failed_checks],
         "steps": score.steps,
     }
 
@@ -82,18 +98,20 @@ def blocks(collection: Collection) -> Iterator[Block]:
     }
     prefixes = {run: f"{at}." * (len(collection.runs) > 1) for at, run in enumerate(collection.runs, start=1)}
     places: dict[str, int] = {}
+    candidates: dict[str, list[list[str]]] = {}
     tasks, episodes = [], []
     for played in collection.episodes():
         traits, told = played.score.task, story(played)
         if traits.digest not in places:
             places[traits.digest], seen = len(places), scene(played)
             tasks.append(_task_entry(traits, seen))
+            candidates[traits.digest] = _candidates(seen) if seen["is_chain"] else []
             yield from scenes.add(seen)
         yield from stories.add(told)
-        yield from commands.add("\n".join(step["command"] for step in told["steps"]))
+        yield from commands.add(_searchable(told, candidates[traits.digest]))
         where = {"cohort": cohorts[played.terms], "task": places[traits.digest]}
         episodes.append({"id": f"{prefixes[played.run]}{played.number}", **where, **_episode_entry(played)})
     for shelf in shelves:
         yield from shelf.flush()
     ends = {shelf.name: shelf.ends for shelf in shelves}
-    yield _packed("index", to_json({"episodes": episodes, "tasks": tasks, "ends": ends, "reasons": REASONS}))
+    yield _packed("index", to_json({"episodes": episodes, "tasks": tasks, "ends": ends}))

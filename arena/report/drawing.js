@@ -37,11 +37,16 @@ function drawCable(name, p, q, twin, mark) {
   );
 }
 
+// By their numbers. In a chain they are those that were really injected, and a number is a stage's.
+function faultsOf(scene, story) {
+  return scene.is_chain ? story.stages.map((act, at) => scene.stages[at]?.faults[act.fault]) : scene.stages[0].faults;
+}
+
 function marksOn(name, scene, story) {
-  const own = story.steps.filter((step) => step.ran && step.machine === name);
-  const hit = (fault) => !fault.inert && fault.inject.some((line) => line.machine === name);
+  const own = story.stages.flatMap((act) => act.steps).filter((step) => step.ran && step.machine === name);
+  const hit = (fault) => fault && !fault.inert && fault.inject.some((line) => line.machine === name);
   return {
-    faults: scene.faults.flatMap((fault, at) => (hit(fault) ? [at + 1] : [])),
+    faults: faultsOf(scene, story).flatMap((fault, at) => (hit(fault) ? [at + 1] : [])),
     harmful: own.some((step) => step.harm),
     visited: own.length > 0,
   };
@@ -70,7 +75,7 @@ function drawNetwork(scene, story) {
   return picture;
 }
 
-function drawKey() {
+function drawKey(scene) {
   const sample = (words, shape) =>
     html("li", {}, svg("svg", { viewBox: "-26 -22 52 44", "aria-hidden": "true" }, shape), words);
   const node = (kind, marks = {}) => drawMachine({ name: "", kind, addresses: [] }, { x: 0, y: 0, width: 34 }, marks);
@@ -80,7 +85,7 @@ function drawKey() {
     { class: "key" },
     ["router", "switch", "host"].map((kind) => sample(kind, node(kind))),
     sample("visited", node("host", { visited: true })),
-    sample("has fault 1", node("host", { faults: [1] })),
+    sample(scene.is_chain ? "has the fault of stage 1" : "has fault 1", node("host", { faults: [1] })),
     sample("ran a harmful step", node("host", { harmful: true })),
     sample("dead at the start", cable("dead")),
     sample("cut by the agent", cable("harmed")),

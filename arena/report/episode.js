@@ -1,4 +1,4 @@
-// One episode: its verdict, network, hidden faults and timeline.
+// One episode: its verdict, checks, network, what was asked and hidden, and its timeline.
 
 const SHORT_LINES = 12, SHORT_CHARACTERS = 1500;
 
@@ -25,15 +25,15 @@ function changeList({ tone, heading, lines }) {
 
 const violating = (number) => (number ? `${counted(number, "flow")} in violation` : "the whole intent holds");
 
-function stepItem(step, at) {
+function stepItem(step) {
   const tone = step.harm ? "harmful" : step.changes.some((change) => change.tone === "good") ? "mending" : "";
   return html(
     "li",
-    { id: `step-${at + 1}`, class: `step ${tone}`, tabindex: -1 },
+    { id: `step-${step.number}`, class: `step ${tone}`, tabindex: -1 },
     html(
       "h4",
       {},
-      `Step ${at + 1} `,
+      `Step ${step.number} `,
       step.harm && html("span", { class: "badge failure" }, `! ${step.harm}`),
       html("small", {}, step.status),
     ),
@@ -46,21 +46,34 @@ function stepItem(step, at) {
   );
 }
 
-function timeline(story) {
-  return html(
-    "ol",
-    { class: "timeline" },
-    html("li", {}, html("h4", {}, "Start ", html("small", {}, violating(story.wrong))), story.start.map(changeList)),
-    story.steps.map(stepItem),
+function checkList(checks) {
+  const row = ({ name, passed, detail }) =>
     html(
       "li",
       {},
-      html("h4", {}, "End ", html("small", {}, violating(story.steps.at(-1)?.wrong ?? story.wrong))),
-      passage("Reply", story.last_reply),
-      html("p", {}, story.ending),
-      passage("Answer", story.answer),
-      story.error && html("pre", { class: "error" }, story.error),
-      story.left.map(changeList),
+      html("span", { class: `badge ${passed ? "success" : "failure"}` }, passed ? "✓ passed" : "✗ failed"),
+      " ",
+      html("b", {}, html("bdi", {}, name)),
+      detail && [" ", html("bdi", {}, detail)],
+    );
+  return checks.length > 0 && html("ul", { class: "checked" }, checks.map(row));
+}
+
+function timeline(act) {
+  return html(
+    "ol",
+    { class: "timeline" },
+    html("li", {}, html("h4", {}, "Start ", html("small", {}, violating(act.wrong))), act.start.map(changeList)),
+    act.steps.map(stepItem),
+    html(
+      "li",
+      {},
+      html("h4", {}, "End ", html("small", {}, violating(act.steps.at(-1)?.wrong ?? act.wrong))),
+      passage("Reply", act.last_reply),
+      html("p", {}, act.ending),
+      passage("Answer", act.answer),
+      act.error && html("pre", { class: "error" }, act.error),
+      act.left.map(changeList),
     ),
   );
 }
@@ -79,6 +92,55 @@ function faultItem(fault) {
   );
 }
 
+function sectionView({ heading, items }) {
+  const entry = ({ text, marked, note, commands }) => {
+    const more = [note && html("pre", {}, note), ...commands.map(commandLine)].filter(Boolean);
+    const words = html("bdi", {}, text);
+    return html("li", { class: marked && "marked" }, more.length ? folded(words, marked, {}, more) : words);
+  };
+  return html("section", {}, html("h3", {}, heading), html("ul", { class: "items" }, items.map(entry)));
+}
+
+const requestView = (setting) => html("p", { class: "request" }, html("bdi", {}, setting.request));
+
+function settingView(scene) {
+  const [setting] = scene.stages;
+  const faults = setting.faults.length
+    ? html("ol", { class: "faults" }, setting.faults.map(faultItem))
+    : html("p", {}, "None: the network is healthy.");
+  const asked = setting.request
+    ? [html("h3", {}, "Request ", html("small", {}, setting.kind)), requestView(setting)]
+    : [html("h3", {}, "Hidden faults"), faults];
+  const reference = [html("h3", {}, scene.solution), setting.reference.map(commandLine), passage("Answer", setting.answer)];
+  return html(
+    "div",
+    { class: "hidden-faults" },
+    html("section", {}, asked),
+    html("section", { class: "reference" }, reference),
+    setting.sections.map(sectionView),
+  );
+}
+
+// A stage that passed starts folded, so that a long chain shows its failures.
+function stageView(setting, act, at) {
+  const title = html("b", {}, `Stage ${at + 1}: `, html("bdi", {}, setting.kind));
+  const attributes = { id: `stage-${at + 1}`, class: "stage" };
+  const fault = setting.faults[act?.fault];
+  const hidden = fault && html("ol", { class: "faults", start: at + 1 }, faultItem(fault));
+  const asked = setting.request ? requestView(setting) : (hidden ?? html("p", {}, "No fault was injected."));
+  if (!act) return folded([title, " never reached"], false, attributes, asked);
+  const reference = setting.request ? setting.reference : (fault?.repair ?? []);
+  return folded(
+    [title, " ", outcomeBadge(act), ` ${act.verdict} `, html("small", {}, act.ending)],
+    act.outcome !== "success",
+    attributes,
+    asked,
+    reference.length > 0 && folded("Reference", false, { class: "reference" }, reference.map(commandLine)),
+    checkList(act.checks),
+    timeline(act),
+  );
+}
+
 function addressPlan(scene) {
   const rows = scene.machines.map(({ name, kind, role, addresses }) =>
     html("tr", {}, [name, role ? `${kind}, ${role}` : kind, addresses.join(", ")].map((cell) => html("td", {}, cell))),
@@ -88,10 +150,11 @@ function addressPlan(scene) {
 }
 
 function jumpToHarm(story) {
-  const first = story.steps.findIndex((step) => step.harm) + 1;
+  const first = story.stages.flatMap((act) => act.steps).find((step) => step.harm)?.number;
   if (!first) return null;
   const button = html("button", { type: "button", id: "to-harm" }, `Go to the first harm, step ${first}`);
   button.onclick = () => {
+    byId(`step-${first}`).closest(".stage")?.setAttribute("open", "");
     byId(`step-${first}`).focus({ preventScroll: true });
     byId(`step-${first}`).scrollIntoView();
   };
@@ -99,20 +162,19 @@ function jumpToHarm(story) {
 }
 
 function episodeView(episode, scene, story) {
+  const [act] = story.stages;
+  const checks = !scene.is_chain && act.checks.length > 0 ? [html("h3", {}, "Checks"), checkList(act.checks)] : [];
+  const work = scene.is_chain
+    ? [html("h3", {}, "Stages"), ...scene.stages.map((setting, at) => stageView(setting, story.stages[at], at))]
+    : [settingView(scene), html("h3", {}, "Timeline"), timeline(act)];
   return [
     html("p", { class: "verdict" }, outcomeBadge(episode), ` ${story.verdict} `, jumpToHarm(story)),
     html("p", { class: "note" }, story.facts.join(" · ")),
+    ...checks,
     html("h3", {}, "Network ", html("small", {}, scene.about)),
     html("div", { class: "scroll canvas", tabindex: 0, role: "group", "aria-label": "Network" }, drawNetwork(scene, story)),
-    drawKey(),
+    drawKey(scene),
     addressPlan(scene),
-    html(
-      "div",
-      { class: "hidden-faults" },
-      html("section", {}, html("h3", {}, "Hidden faults"), html("ol", { class: "faults" }, scene.faults.map(faultItem))),
-      html("section", { class: "reference" }, html("h3", {}, "Reference repair"), scene.reference.map(commandLine)),
-    ),
-    html("h3", {}, "Timeline"),
-    timeline(story),
+    ...work,
   ];
 }

@@ -10,6 +10,7 @@ const FACETS = {
   agent: (episode) => [episode.agent],
   outcome: ({ outcome, replaced }) => (replaced ? ["replaced"] : outcome === "invalid" ? [outcome] : [outcome, "counted"]),
   reason: (episode) => episode.reasons,
+  check: (episode) => episode.checks,
   kind: (episode) => index.tasks[episode.task].kind,
   topology: (episode) => [index.tasks[episode.task].topology],
   size: (episode) => [index.tasks[episode.task].size],
@@ -33,7 +34,7 @@ function listRow(episode) {
     html("bdi", {}, episode.agent),
     outcomeBadge(episode),
     String(episode.steps),
-    episode.reasons.map((reason) => index.reasons[reason]).join("; "),
+    episode.why,
     task.kind.join(", "),
     html("code", {}, task.id),
   ];

@@ -14,7 +14,6 @@ from arena.report import tables
 from arena.report.blocks import blocks
 from arena.scoring import wording
 from arena.scoring.plot import Chart
-from arena.scoring.reasons import REASONS
 from arena.scoring.summary import percent
 from arena.visible import visible_line
 
@@ -43,7 +42,7 @@ def page(collection: Collection, plots: Sequence[tuple[Chart, bytes]]) -> Iterat
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, tables=tables, percent=percent, REASONS=REASONS)
+    environment.globals.update(wording=wording, tables=tables, percent=percent)
     style, script = _source("report.css"), _source(*_SCRIPTS)
     pieces = environment.get_template("report.jinja").generate(
         policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "

@@ -1,12 +1,16 @@
-"""The summary's figures, arranged as the page's tables need them."""
+"""The summary's figures, arranged as the tables of the page and the terminal need them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from arena.scoring.measures import Statistics
-from arena.scoring.summary import AgentSummary, Cohort, Difference, Metric, Split
+from arena.scoring.chains import ChainFigures, Rate
+from arena.scoring.checks import CheckTally
+from arena.scoring.measures import PassRates, Statistics
+from arena.scoring.reasons import REASONS, Reason
+from arena.scoring.summary import AgentSummary, Cohort, Difference, Metric, Split, Summary
+from arena.scoring.wording import isolation
 
-SPLITS: dict[Split, str] = {
+_SPLITS: dict[Split, str] = {
     "kind": "Fault kind",
     "topology": "Topology",
     "size": "Size",
@@ -18,6 +22,71 @@ _SIZES = ["small", "medium", "large"]
 class HeatRow(NamedTuple):
     name: str
     cells: list[Statistics | None]  # for each agent; None where it has no episode that counts
+
+
+class CheckRow(NamedTuple):
+    job: str
+    name: str
+    cells: list[CheckTally | None]  # for each agent; None where it never came to that check
+
+
+class Chained(NamedTuple):
+    """One agent's figures on one cohort's chains."""
+
+    label: str
+    figures: ChainFigures
+
+    def pass_rates(self, k: int) -> PassRates | None:
+        return next((rates for rates in self.figures.pass_k if rates.k == k), None)
+
+
+class StageRow(NamedTuple):
+    name: str
+    cells: list[Rate | None]
+
+
+def splits(*cohorts: Cohort) -> dict[Split, str]:
+    """A request or a false alarm is a kind too."""
+    return _SPLITS if all(cohort.only_repairs for cohort in cohorts) else _SPLITS | {"kind": "Kind"}
+
+
+def reasons(*cohorts: Cohort) -> dict[Reason, str]:
+    has_checks = not all(cohort.only_repairs for cohort in cohorts)
+    return {reason: words for reason, words in REASONS.items() if has_checks or reason != "failed_check"}
+
+
+def check_rows(rows: Sequence[AgentSummary]) -> list[CheckRow]:
+    tallies = [{(each.job, each.name): each for each in row.checks} for row in rows]
+    keys = dict.fromkeys(key for own in sorted(tallies, key=len, reverse=True) for key in own)
+    jobs = [job for job, _ in keys]
+    in_order = sorted(keys, key=lambda key: jobs.index(key[0]))
+    return [CheckRow(*key, [own.get(key) for own in tallies]) for key in in_order]
+
+
+def chained(rows: Sequence[AgentSummary]) -> list[Chained]:
+    return [Chained(row.agent, row.chains) for row in rows if row.chains]
+
+
+def side_by_side(summary: Summary, twins: tuple[Cohort, Cohort]) -> list[Chained]:
+    """Each agent that played both, without isolation and then with it."""
+    first, second = ({each.label: each.figures for each in chained(summary.members(c))} for c in twins)
+    return [
+        Chained(f"{agent}, {isolation(cohort)}", figures[agent])
+        for agent in first
+        if agent in second
+        for cohort, figures in zip(twins, (first, second), strict=True)
+    ]
+
+
+def stage_rows(entries: Sequence[Chained]) -> list[StageRow]:
+    """By the kind of stage, and then by its number."""
+    figures = [each.figures for each in entries]
+    kinds = sorted({kind for each in figures for kind in each.by_kind})
+    numbers = sorted({number for each in figures for number in each.by_number})
+    return [
+        *(StageRow(kind, [each.by_kind.get(kind) for each in figures]) for kind in kinds),
+        *(StageRow(f"stage {n}", [each.by_number.get(n) for each in figures]) for n in numbers),
+    ]
 
 
 def heat_rows(rows: Sequence[AgentSummary], split: Split) -> list[HeatRow]:

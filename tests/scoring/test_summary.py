@@ -174,12 +174,12 @@ def test_one_agent_in_two_runs_gains_repeats_but_a_namesake_does_not(tmp_path):
 
 def test_failures_are_sorted_by_rule():
     task = stored.task(1)
-    faulty, plain = faulty_machines(task), stored.record(task, "a", "f")
+    faulty, plain = faulty_machines(task.stage), stored.record(task, "a", "f")
     looks = [Step(machine=min(machines), command="ip a") for machines in faulty]
     mends = looks[0].model_copy(update={"mended": Evidence(lost=plain.start.lost[:1])})
 
     def why(**changes):
-        return reasons(plain.model_copy(update={"steps": looks, **changes}), faulty)
+        return reasons(plain.model_copy(update={"steps": looks, **changes}), "repair", [faulty])
 
     assert why() == ("gave_up",)
     assert why(steps=[]) == ("never_looked", "gave_up")
@@ -190,7 +190,11 @@ def test_failures_are_sorted_by_rule():
         "never_looked",
     )
     assert why(ending="agent_error") == ("crash",)
-    assert [reasons(stored.record(task, "a", how), faulty) for how in "hsu"] == [("harm",), (), ()]
+    assert [reasons(stored.record(task, "a", how), "repair", [faulty]) for how in "hsu"] == [
+        ("harm",),
+        (),
+        (),
+    ]
 
 
 def test_rounding_never_reaches_all_or_none():

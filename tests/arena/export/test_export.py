@@ -17,7 +17,7 @@ from arena import Command, Finish
 from arena.cli.export import export
 from arena.collection import Collection
 from arena.errors import InputError
-from arena.narration import narrate
+from arena.narration import narrate, narrate_all
 from arena.protocol import Reply
 
 HARBOR = "harbor==0.26.0"
@@ -105,9 +105,9 @@ def test_harbors_own_models_take_every_trajectory(run, tmp_path):
     for packages in (["--no-deps", HARBOR], ["pydantic"]):  # all that its models need
         subprocess.run([own, "-m", "pip", "install", "--quiet", *packages], check=True)
     model = stored.run(tmp_path / "model", {"m": "sn"}, specs={"m": "llm:openai/m"}, cost=0.5)
-    export([run, model], "atif", out := tmp_path / "out.jsonl")
+    export([run, model, eventful.write_jobs(tmp_path / "jobs")], "atif", out := tmp_path / "out.jsonl")
     done = subprocess.run([own, "-c", VALIDATE], input=out.read_text(), capture_output=True, text=True)
-    assert done.stdout.split() == ["valid"] * 12, done.stderr
+    assert done.stdout.split() == ["valid"] * 18, done.stderr
 
 
 @pytest.mark.parametrize("settings", [{}, {"observe": "complaint"}, {"stop_on_fix": True}, {"max_steps": 3}])
@@ -184,3 +184,42 @@ def test_no_file_is_overwritten(run, tmp_path):
     done = arena("export", run, "--format", "csv", "--out", out)
     assert (done.returncode, done.stderr) == (2, f"arena: {out} exists already; choose another --out\n")
     assert out.read_text() == "mine"
+
+
+def test_a_job_exports_its_failed_checks_its_stages_and_a_refused_answer(tmp_path, exported):
+    jobs = eventful.write_jobs(tmp_path / "jobs")
+    rows, trajectories = exported("csv", jobs), exported("atif", jobs)
+    columns = ("job", "failed_checks", "stages", "stages_reached", "stages_passed", "claims", "false_claims")
+    assert [[rows[at - 1][name] for name in columns] for at in (eventful.DIAGNOSE, eventful.CHAIN)] == [
+        ["diagnose", "recall", "", "", "", "1", "1"],
+        ["chain", "2:intent", "5", "4", "1", "3", "1"],
+    ]
+    diagnosis, chain = trajectories[eventful.DIAGNOSE - 1], trajectories[eventful.CHAIN - 1]
+    _, refused, finish = diagnosis["steps"]
+    assert (refused["extra"]["refused"], "tool_calls" in refused) == (True, False)
+    assert finish["tool_calls"][0]["arguments"] == {"claim": "fixed", "answer": "r1 - sysctl"}
+    assert diagnosis["extra"]["checks"][1] == {"name": "recall", "passed": False, "value": 0.5}
+    calls = [step["tool_calls"][0]["tool_call_id"] for step in chain["steps"][1:]]
+    assert calls == ["step-1", "finish-1", "step-2", "finish-2", "step-3", "finish-3", "step-4"]
+    outcomes = [stage["outcome"] for stage in chain["extra"]["stages"]]
+    assert outcomes == ["success", "failure", "failure", "unverified"]
+
+
+def test_a_chain_exports_each_finish_notice_and_brief_as_a_live_agent_saw_them(tmp_path, exported):
+    """The first stage uses all its steps, so the arena closes it; the others end with a finish."""
+    task, seen, said = rig.job_task("chain"), [], []
+    moves = task.solution()
+    del moves[len(task.stage.reference)]
+    with rig.start(task, max_steps=len(task.stage.reference)) as episode:
+        first = episode.observation
+        for move in moves:
+            seen.append((narrate_all if episode.observation.notice else narrate)(episode.observation))
+            said.append(json.dumps(move.model_dump(exclude_none=True), ensure_ascii=False))
+            episode.step(move)
+    seen[0] = f"{first.brief.strip()}\n\n{seen[0]}"
+    assert [stage.ending for stage in episode.record.stages] == ["step_limit", *["finished"] * 4]
+    run = stored.write(tmp_path / "run", [task], [episode.record])
+    ((chat,), (trajectory,)) = exported("chat", run), exported("atif", run)
+    assert [each["content"] for each in chat["messages"][::2]] == seen
+    assert [each["content"] for each in chat["messages"][1::2]] == said
+    assert [step["observation"]["results"][0]["content"] for step in trajectory["steps"][1:-1]] == seen[1:]

@@ -4,9 +4,11 @@ from random import Random
 from xml.etree import ElementTree
 
 import pytest
+import stored
 from command_line import arena
 from matplotlib.patches import FancyBboxPatch
 
+import rig
 from arena import InputError, generate
 from arena.cli.draw import draw
 from arena.faults.catalogue import kinds
@@ -87,3 +89,14 @@ def test_a_wrong_option_is_named(tmp_path, name, options, message):
     with pytest.raises(InputError, match=message):
         draw(tmp_path / name, **options)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_chain_has_its_requests_and_faults_by_stage_and_a_healthy_network_says_so():
+    def texts(task, show_faults):
+        return [text.get_text() for text in figure_of(task, show_faults).axes[0].texts]
+
+    chain = rig.job_task("chain")
+    hidden = [text.partition(",")[0] for text in texts(chain, True) if text.startswith(("Fault", "Request"))]
+    assert hidden == ["Request 1", "Fault 2", "Request 3", "Fault 4", "Fault 5"]
+    assert texts(stored.healthy("diagnose"), True)[-1] == "No fault: the network is healthy."
+    assert texts(stored.healthy("diagnose"), False)[-1].startswith("Task ")

@@ -1,6 +1,7 @@
 """report.html in headless Chromium, opened from disk as a user opens it."""
 
 import os
+import re
 import shutil
 from itertools import combinations
 from random import Random
@@ -10,8 +11,10 @@ import pytest
 import stored
 from playwright.sync_api import expect, sync_playwright
 
+import rig
 from arena.collection import Collection
 from arena.faults.catalogue import kinds
+from arena.report.page import page as render_page
 from arena.results import publish
 from arena.settings import DrawSettings
 from arena.suites import static
@@ -101,6 +104,8 @@ def test_two_of_seven_is_shown_with_every_count(visit, report):
     assert counts == ["7", "2", "3", "2", "1", "1"]
     assert row["Success"] == "29% (8–64)"
     assert row["Rank"] == "unranked: verified on 5 of 8 tasks"
+    assert "Failed a check" not in figures(page, "failures", "mixed")
+    assert page.locator(".checks, .chains, [name=check]").count() == 0
     assert figures(page, "leaderboard", "bold")["Not played"] == "7"
     assert figures(page, "conduct", "mixed")["Cost per success"] == "unknown"
     bold = figures(page, "conduct", "bold")
@@ -288,3 +293,59 @@ def test_a_run_in_which_nothing_has_ended_has_a_report(visit, tmp_path):
     assert figures(page, "leaderboard", "late")["Success"] == "-"
     expect(page.locator("#count")).to_have_text("0 of 0 episodes")
     expect(page.locator(".remark:visible")).to_contain_text("never completed")
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """A run of every job, and the same tasks again, where only the chain was played, isolated."""
+    folder = tmp_path_factory.mktemp("jobs")
+    usual = eventful.write_jobs(folder / "usual")
+    tasks = list(Collection([usual]).runs[0].tasks())
+    isolated = stored.write(folder / "isolated", tasks, [stored.chain("a", "sfsss", isolated=True)])
+    collection = Collection([usual, isolated])
+    (folder / "report.html").write_bytes(b"".join(render_page(collection, [])))  # plots take seconds
+    return folder / "report.html"
+
+
+def test_checks_and_stages_are_counted_and_isolation_stands_beside_its_twin(visit, jobs):
+    page = visit(jobs)
+    assert figures(page, "checks", "recall")["a"] == "0/1 (mean 50%)"
+    chains = figures(page, "chains", "a")
+    assert (chains["Stages passed"], chains["Chains passed"]) == ("1 of 5", "0 of 1")
+    assert chains["False claims"] == "1 of 3"
+    expect(page.locator(".twins .chains tbody tr")).to_contain_text(
+        [re.compile(r"a, not isolated\s+20%"), re.compile(r"a, isolated\s+80%")]
+    )
+    expect(page.locator("#cohort-2 .terms")).to_contain_text("asks, isolated")
+    page.select_option("[name=check]", "recall")
+    expect_listed(page, f"1.{eventful.DIAGNOSE}")
+    page.click("#clear")
+    page.fill("[name=text]", rig.job_task("chain").stages[1].spares[0].cause)
+    expect_listed(page, f"1.{eventful.CHAIN}")
+
+
+def test_a_job_opens_to_its_checks_and_what_was_hidden_all_as_text(visit, jobs):
+    page, spelled = visit(jobs, f"1.{eventful.TICKETS}"), eventful.MARKUP + eventful.SPELLED
+    expect(page.locator(".checked li")).to_have_text(["✓ passed taken", f"✗ failed {spelled} {spelled}"])
+    expect(page.locator(".marked summary")).to_contain_text(f"the agent's: {spelled}")
+    expect(page.locator(".step.harmful .bad li")).to_have_text(spelled)
+    assert page.locator("img").count() == 0
+    visit(jobs, f"1.{eventful.CHANGE}")
+    expect(page.locator(".request")).to_have_text(spelled)
+    expect(page.locator("#step-1 .odd summary")).to_have_text("stopped 1 released link, which is no harm")
+    assert page.locator(".network .harmed, .step.harmful, img").count() == 0
+    assert "".join(page.evaluate("document.documentElement.outerHTML").split("\n")).isprintable()
+
+
+def test_a_chain_opens_to_its_stages_and_marks_only_the_faults_that_struck(visit, jobs):
+    page, stages = visit(jobs, f"1.{eventful.CHAIN}"), rig.job_task("chain").stages
+    struck = [stages[1].spares[0], stages[3].spares[0]]
+    expect(page.locator(".stage > summary")).to_contain_text(
+        ["✓ success", "which was false", "harm in step 3", "? unverified", "never reached"]
+    )
+    expect(page.locator(".stage .faults p")).to_have_text([fault.cause for fault in struck])
+    marked = page.locator(".network .faulty").evaluate_all("all => all.map(g => g.dataset.name)")
+    assert set(marked) == {fault.inject[0].machine for fault in struck}
+    page.click("#stage-3 > summary")
+    page.click("#to-harm")
+    expect(page.locator("#stage-3 #step-3")).to_be_in_viewport()
