@@ -125,7 +125,7 @@ class Chain(Job):
         found = [intent_check(played.states[-1])]
         for name, conditions in self._conditions(played.number).items():
             unmet = [each for each in conditions if not lab.succeeds(each.command)]
-            detail = f"not so on {unmet[0].command.machine}: {unmet[0].text}" if unmet else ""
+            detail = f"{unmet[0].command.machine} fails the condition that {unmet[0].text}" if unmet else ""
             found.append(Check(name=name, passed=not unmet, detail=detail))
         if not self.task.stages[played.number].request and played.opening.fault is None:
             found.append(Check(name="incident", passed=False, detail="no stored fault could break anything"))
