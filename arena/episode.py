@@ -9,7 +9,7 @@ from typing import Self
 from arena.actions import Refusal, as_text, is_oversized, vet
 from arena.errors import ArenaError, InputError
 from arena.jobs import JOBS
-from arena.jobs.job import Played
+from arena.jobs.job import Opening, Played
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, StageAccount, Step, Turn
@@ -185,7 +185,7 @@ class Episode:
             self._end(stage)
             return
         # If the next stage cannot open, it is on record with no steps.
-        self._opening, self._states = self._opening._replace(fault=None), self._states[-1:]
+        self._opening, self._states = Opening(self._reading), self._states[-1:]
         self._closed.append(stage)
         if is_isolated:
             self._lab.close()

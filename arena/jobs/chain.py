@@ -127,6 +127,9 @@ class Chain(Job):
             unmet = [each for each in conditions if not lab.succeeds(each.command)]
             detail = f"{unmet[0].command.machine} fails the condition that {unmet[0].text}" if unmet else ""
             found.append(Check(name=name, passed=not unmet, detail=detail))
-        if not self.task.stages[played.number].request and played.opening.fault is None:
-            found.append(Check(name="incident", passed=False, detail="no stored fault could break anything"))
+        if not self.task.stages[played.number].request:
+            bit = played.opening.fault is not None
+            found.append(
+                Check(name="incident", passed=bit, detail="" if bit else "no stored fault could bite")
+            )
         return tuple(found)

@@ -131,14 +131,14 @@ def test_leaving_early_forfeits_the_rest_and_an_outage_cannot_erase_a_failed_sta
             assert episode._abort("unreachable", "gone").outcome == outcome
 
 
-def test_a_lab_that_dies_between_stages_is_the_arenas_failure():
+def test_a_lab_that_dies_is_the_arenas_failure_even_after_a_failed_stage():
     with start(TASK) as episode:
-        for move in [*WELL[0], *WELL[1][:-1]]:
+        for move in [*WELL[0], SKIP]:
             episode.step(move)
         episode._lab.close()
         with pytest.raises(ArenaError):
             episode.step(DONE)
-    assert (episode.record.outcome, outcomes(episode.record)) == ("invalid", "si")
+    assert (episode.record.outcome, outcomes(episode.record)) == ("invalid", "sfi")
 
 
 def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed():
