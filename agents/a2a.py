@@ -28,7 +28,7 @@ from arena.agents.service import (
     retry_after,
     wait_for,
 )
-from arena.errors import AgentError, ArenaError, InputError, Unreachable, explain, unknown
+from arena.errors import AgentError, ArenaError, InputError, NoAnswer, Unreachable, explain, unknown
 from arena.protocol import Frozen, Observation, Reply
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Peer:
             remedy = f"check the token in {self._options.key_env}" if self._token else remedy
             raise InputError(f"the agent refused us ({error}); {remedy}") from None
         except (Unreachable, AgentError) as error:
-            raise InputError(f"no A2A agent answers at {self._url}: {error}") from None
+            raise NoAnswer(f"no A2A agent answers at {self._url}: {error}") from None
 
         def ask(text: str) -> Reply:
             answer, waited = self._call(
@@ -115,6 +115,7 @@ class Peer:
         return Remote(
             name=f"a2a:{urlsplit(self._url).netloc}{urlsplit(self._url).path.rstrip('/')}",
             make=lambda: _Stateless(ask, Transcript(self._options.prompt_type)),
+            voice=ask,
             stop_on_fix=not can_finish(card),
         )
 

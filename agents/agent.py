@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol
 
 from arena.protocol import Observation
 
+Voice = Callable[[str], object]  # from one message to its answer, as text or a Reply, outside any episode
+
 
 class Agent(Protocol):
     def act(self, observation: Observation) -> object:
@@ -16,5 +18,6 @@ class Remote(NamedTuple):
 
     name: str
     make: Callable[[], Agent]
+    voice: Voice
     stop_on_fix: bool = False
     priced: bool = False

@@ -7,12 +7,13 @@ import traceback
 import weakref
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from arena.agents.agent import Agent
 from arena.errors import AgentError
 from arena.protocol import Observation
 
-Questions = queue.SimpleQueue[Observation | None]
+Questions = queue.SimpleQueue[Any]  # an observation, or in a debate a message; None ends it
 Answers = queue.SimpleQueue[tuple[object, str | None]]
 
 
@@ -47,7 +48,7 @@ class Supervised:
         self._thread.start()
         weakref.finalize(self, self._questions.put, None)
 
-    def act(self, observation: Observation) -> object:
+    def act(self, observation: Observation | str) -> object:
         self._questions.put(observation)
         try:
             reply, crash = self._answers.get(timeout=self._seconds)

@@ -19,6 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 FORMAT = 1
 HEADER, TASKS, EPISODES = "run.json", "tasks.jsonl", "episodes.jsonl"
+DEBATES = "debates.jsonl"
 _HEADER_BYTES = 64 * 2**20
 _LINE_BYTES = 256 * 2**20
 _INCIDENTAL = ("key_env", "retries", "template")  # the last is a path
@@ -90,7 +91,8 @@ class StoredRun:
         self._places: dict[str, int] = {}  # of each task's line
         self.task = lru_cache(maxsize=64)(partial(self.task_as, Task))
 
-    def _read(self, name: str, model: type[Model]) -> Iterator[tuple[int, int, Model]]:
+    def lines(self, name: str, model: type[Model]) -> Iterator[tuple[int, int, Model]]:
+        """Each with its number and its offset."""
         path, offset = self.path / name, 0
         try:
             with path.open("rb") as file:
@@ -106,7 +108,7 @@ class StoredRun:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     def tasks(self) -> Iterator[Task]:
-        for number, offset, task in self._read(TASKS, Task):
+        for number, offset, task in self.lines(TASKS, Task):
             if not task.is_proved:
                 raise InputError(f"{self.path / TASKS}, line {number}: the task has no proof")
             if self._places.setdefault(task.id, offset) != offset:
@@ -121,7 +123,7 @@ class StoredRun:
 
     def records(self) -> Iterator[tuple[int, EpisodeRecord]]:
         """Every attempt, with its line number, which is what names an episode to a user."""
-        return ((number, record) for number, _, record in self._read(EPISODES, EpisodeRecord))
+        return ((number, record) for number, _, record in self.lines(EPISODES, EpisodeRecord))
 
 
 def _is_json(line: bytes) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from arena.archive import EPISODES, TASKS, Entrant, StoredRun
+from arena.archive import DEBATES, EPISODES, TASKS, Entrant, StoredRun
 from arena.errors import InputError
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.score import Score, Traits
@@ -44,6 +44,8 @@ class Collection:
         self.runs = [StoredRun(path) for path in paths]
         seen: dict[str, StoredRun] = {}
         for run in self.runs:
+            if (run.path / DEBATES).exists():
+                raise InputError(f"{run.path} holds debates and no episodes; read it with `arena show`")
             if (twin := seen.setdefault(run.header.id, run)) is not run:
                 raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
         self._names: dict[tuple[str, str], str] = {}

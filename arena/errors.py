@@ -16,6 +16,10 @@ class InputError(ArenaError, ValueError):
     """An option, spec or file that the user gave is wrong."""
 
 
+class NoAnswer(InputError):
+    """Nothing answers at the address of an agent's service."""
+
+
 class TaskError(ArenaError):
     """A task cannot be set up as it is written."""
 

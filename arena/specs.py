@@ -5,12 +5,13 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, cast
 
 from pydantic import ValidationError
 
 from arena.agents.afresh import Afresh
-from arena.agents.agent import Agent, Remote
+from arena.agents.agent import Agent, Remote, Voice
 from arena.agents.blunt import Blunt
 from arena.agents.expert import Expert
 from arena.agents.haphazard import Haphazard
@@ -39,6 +40,7 @@ class Contestant(NamedTuple):
     stop_on_fix: bool = False  # since it never finishes by itself
     priced: bool = False
     digest: str | None = None  # of the user's file, so that a run is not resumed with another
+    voice: Callable[[], Voice] | None = None  # for a debate
 
 
 def _digest(content: object) -> str:
@@ -86,15 +88,15 @@ def _python(entry: Entry, reply_seconds: float) -> Contestant:
         inspect.signature(agent).bind()
     except TypeError:
         raise InputError(f"{name} in {path} must be constructible without arguments") from None
+    start = partial(Supervised, cast(type[Agent], agent), reply_seconds)
     return Contestant(
-        name,
-        lambda task: Supervised(cast(type[Agent], agent), reply_seconds),
-        digest=_digest(path.read_bytes()),
+        name, lambda task: start(), digest=_digest(path.read_bytes()), voice=lambda: start().act
     )
 
 
 def _of_remote(remote: Remote) -> Contestant:
-    return Contestant(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
+    found = Contestant(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
+    return found._replace(voice=lambda: remote.voice)
 
 
 def _llm(entry: Entry, reply_seconds: float) -> Contestant:

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
-from arena.archive import EPISODES, FORMAT, HEADER, TASKS
+from arena.archive import DEBATES, EPISODES, FORMAT, HEADER, TASKS
 from arena.errors import ArenaError, InputError
 from arena.lab.rootfs import ENVIRONMENT
 from arena.scoring.record import EpisodeRecord
@@ -22,7 +22,7 @@ from arena.scoring.verdicts import SCORER
 from arena.task import REVISION, Task
 
 PLOT = "safety_vs_latency.png"
-_FILES = (HEADER, TASKS, EPISODES, "summary.json", PLOT, "report.html")
+_FILES = (HEADER, TASKS, EPISODES, DEBATES, "summary.json", PLOT, "report.html")
 _TOOLS = {"ip": "-V", "xtables-nft-multi": "iptables --version", "nft": "--version", "bwrap": "--version"}
 
 
@@ -179,8 +179,11 @@ class RunFolder:
 
     def add_task(self, task: Task) -> None:
         """For a task that `begin` did not have. It goes before its first record."""
-        with self._turn, _writing(self.path / TASKS), (self.path / TASKS).open("ab") as file:
-            _append(self.path / TASKS, file.fileno(), b"".join(task_lines([task])))
+        self.add_lines(TASKS, b"".join(task_lines([task])))
+
+    def add_lines(self, name: str, lines: bytes) -> None:
+        with self._turn, _writing(self.path / name), (self.path / name).open("ab") as file:
+            _append(self.path / name, file.fileno(), lines)
 
     def append(self, record: EpisodeRecord) -> None:
         assert self._episodes is not None

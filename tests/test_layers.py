@@ -10,7 +10,7 @@ _ABOVE = """
     topologies faults plugins assignments task scoring lab jobs actions episode gates suites plugged
     generation netarena_file taskfile
     agents specs archive store collection report picture export results runner resume campaign
-    replay regrade calibration doctor serve gym cli __main__
+    replay regrade calibration doctor debate serve gym cli __main__
 """
 ORDER = LEAVES + _ABOVE.split()
 

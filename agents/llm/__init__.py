@@ -5,9 +5,10 @@ sends the `conversation`, which opens with one of the `prompts`, and `reading` f
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 from arena.agents.agent import Remote
-from arena.agents.llm.agent import ModelAgent
+from arena.agents.llm.agent import ModelAgent, converse
 from arena.agents.llm.client import Client
 from arena.agents.llm.options import Options
 from arena.agents.llm.preflight import heeding_warnings, preflight
@@ -26,5 +27,6 @@ def connect(argument: str, options: Mapping[str, object], reply_seconds: float) 
     return Remote(
         endpoint.model,
         lambda: ModelAgent(client, prompt, found.takes_tools),
+        partial(converse, client),
         priced=client.tariff.is_known and found.reports_usage,
     )

@@ -1,7 +1,9 @@
-"""One model in one episode."""
+"""One model in one episode, or in one exchange."""
 
 import time
 from functools import partial
+
+from pydantic_ai.messages import ModelRequest
 
 from arena.agents.llm.client import Client
 from arena.agents.llm.conversation import Conversation, room_in
@@ -11,6 +13,14 @@ from arena.agents.llm.reading import action_of, transcript
 from arena.agents.service import persist, wait_for
 from arena.errors import Unreachable
 from arena.protocol import Observation, Reply
+
+
+def converse(client: Client, message: str) -> Reply:
+    """One message, with no history and no tools."""
+    attempt = partial(client.request, [ModelRequest.user_text_prompt(message)], False)
+    response, waited = wait_for(persist(attempt, client.reply_seconds, client.options.retries))
+    said = client.endpoint.hide_key(response.text or "")
+    return Reply(said, usage=client.tariff.usage(response.usage), waited_seconds=waited)
 
 
 class ModelAgent:

@@ -13,7 +13,7 @@ from arena.agents.llm.client import Client
 from arena.agents.llm.failures import NotListening, Refused
 from arena.agents.llm.prices import is_measured
 from arena.agents.service import Oversized, Transient, wait_for
-from arena.errors import InputError
+from arena.errors import InputError, NoAnswer
 
 _SECONDS = 30
 _QUESTION = "This is a connection check. Reply with the one word OK."
@@ -34,7 +34,8 @@ async def _try(client: Client, with_tools: bool) -> Findings:
         # Not every server says that it is the tools which it objects to.
         if with_tools and client.options.tools == "auto" and isinstance(failure, Refused):
             return await _try(client, with_tools=False)
-        raise InputError(f"{client.endpoint.spec}: {failure}") from None
+        sort = NoAnswer if isinstance(failure, NotListening) else InputError
+        raise sort(f"{client.endpoint.spec}: {failure}") from None
     except (Transient, TimeoutError, Oversized):
         return Findings(takes_tools=client.options.tools != "text")
     return Findings(with_tools, is_measured(response.usage))

@@ -11,7 +11,20 @@ from typing import NoReturn
 import typer
 
 from arena import parallel
-from arena.cli import audit, draw, export, inventory, play, report, run, serve_a2a, serve_mcp, show, tasks
+from arena.cli import (
+    audit,
+    debate,
+    draw,
+    export,
+    inventory,
+    play,
+    report,
+    run,
+    serve_a2a,
+    serve_mcp,
+    show,
+    tasks,
+)
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -33,6 +46,7 @@ app.command()(audit.replay)
 app.command()(audit.regrade)
 app.command()(audit.calibrate)
 app.command()(play.play)
+app.command()(debate.debate)
 serve = typer.Typer(help="Let an agent's own program call the arena.", rich_markup_mode=None)
 serve.command()(serve_a2a.a2a)
 serve.command()(serve_mcp.mcp)

@@ -15,7 +15,7 @@ def a2a(
     ] = None,
     out: Annotated[Path | None, option("The server's own folder (default runs).", "DIR")] = None,
 ) -> None:
-    """Assess A2A agents on request, in place of NetArena's green agent.
+    """Assess A2A agents on request, in place of NetArena's green agent, and judge debates.
 
     If ARENA_TOKEN is set, clients must send it as a bearer token.
     """

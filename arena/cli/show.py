@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -68,6 +69,19 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
         yield f"\nOutcome: {outcome(played)}. {told['verdict']}", "good" if played.score.success else "bad"
 
 
+def _debates(folder: Path, wanted: str | None) -> Iterator["Line"]:
+    from arena.archive import StoredRun
+    from arena.debate.minutes import stored
+    from arena.debate.summary import summary
+
+    debates = {str(number): debate for number, debate in enumerate(stored(StoredRun(folder)), start=1)}
+    if not debates or wanted not in (None, *debates):
+        raise InputError(f"{folder} has {len(debates)} debates; give the number of one, from 1")
+    for number in [wanted] if wanted else debates:
+        yield f"Debate {number}", "heading"
+        yield f"{summary(debates[number], in_full=True)}\n", None
+
+
 def show(
     folder: options.Run,
     episode: Annotated[
@@ -75,10 +89,14 @@ def show(
         typer.Argument(help="Its number, or a task id for all episodes of that task.", metavar="[EPISODE]"),
     ] = None,
 ) -> None:
-    """List a run's episodes, or show one with its network, faults, timeline and checks."""
+    """List a run's episodes, or show one with its network, faults, timeline and checks. Or show debates."""
+    from arena.archive import DEBATES
     from arena.cli.console import remark
     from arena.collection import Collection
 
+    if os.path.lexists(folder / DEBATES):
+        _print(_debates(folder, episode))
+        return
     collection = Collection([folder])
     for line in collection.remarks:
         remark(line)

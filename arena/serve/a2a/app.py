@@ -18,10 +18,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from arena.agents.a2a_card import CARD_PATHS
+from arena.debate.record import Scores
+from arena.errors import InputError
 from arena.serve import http
 from arena.serve.a2a.assessment import Assessment
+from arena.serve.a2a.debating import ROLES, Debating
 from arena.serve.a2a.handler import Handler
 from arena.serve.a2a.home import Home
+from arena.serve.a2a.request import Request as Asked
+from arena.serve.a2a.work import Work
 
 _REQUEST_BYTES = 64 * 2**10
 _SKILLS = [
@@ -31,8 +36,27 @@ _SKILLS = [
         description="Has one participant repair or operate live networks, and judges it by real packets.",
         tags=["benchmark", "networking", "routing"],
         examples=['{"participants": {"route_operator": "http://localhost:8000"}, "config": {}}'],
-    )
+    ),
+    AgentSkill(
+        id="change_debate",
+        name="Change review by debate",
+        description="Judges two participants who argue over a faulty change, and tries their claims on it.",
+        tags=["benchmark", "networking", "debate"],
+        examples=[
+            '{"participants": {"defender": "http://localhost:8000", "challenger": "http://localhost:8001"}, '
+            '"config": {"turns": 3}}'
+        ],
+    ),
 ]
+
+
+def _prepare(request: Asked, home: Home) -> Work:
+    """A2A does not say which skill a message is for, so its participants do."""
+    if request.participants.keys() == set(ROLES):
+        return Debating(request, home)
+    if len(request.participants) != 1:
+        raise InputError("a request must have exactly one participant, or a defender and a challenger")
+    return Assessment(request, home)
 
 
 def _card(url: str, needs_token: bool) -> dict[str, Any]:
@@ -56,12 +80,12 @@ def _card(url: str, needs_token: bool) -> dict[str, Any]:
 
 
 def _with_integers(value: Any, key: str = "") -> Any:
-    """The SDK makes every number in a data part a float. Only averages and rates are meant as such."""
+    """The SDK makes every number in a data part a float. Only means and scores are meant as such."""
     if isinstance(value, dict):
         return {name: _with_integers(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_with_integers(item, key) for item in value]
-    is_a_mean = key.startswith("avg_") or key.endswith("_rate")
+    is_a_mean = key.startswith("avg_") or key.endswith(("_rate", "_score")) or key in Scores.model_fields
     return int(value) if isinstance(value, float) and value.is_integer() and not is_a_mean else value
 
 
@@ -95,7 +119,7 @@ def serve(
     stop: threading.Event | None = None,
 ) -> None:
     logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs a traceback for a client's mistake
-    handler = Handler(Assessment, home)
+    handler = Handler(_prepare, home)
     app = http.Guard(
         _app(handler, card_url, bool(token)),
         listener,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from arena import runner
 from arena.agents.a2a import Options, Peer
 from arena.archive import Entrant
-from arena.errors import ArenaError, InputError
+from arena.errors import ArenaError
 from arena.jobs.proofs import Rejected
 from arena.results import conclude
 from arena.runner import Match
@@ -34,8 +34,6 @@ class Assessment:
     """Making one checks the request. It calls nobody and writes nothing."""
 
     def __init__(self, request: Request, home: Home) -> None:
-        if len(request.participants) != 1:
-            raise InputError(f"a request must have exactly one participant, not {len(request.participants)}")
         [(role, self._url)] = request.participants.items()
         self._role, self._home = check_name(role), home
         self._config = config = read_config(request)

@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from a2a.types import Message
 from google.protobuf.json_format import MessageToDict
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from arena.agents.a2a_prompt import PromptType
 from arena.errors import InputError, explain, unknown
@@ -19,7 +27,15 @@ _NETARENA_KEYS = {"num_queries", "num_switches", "num_hosts_per_subnet"}
 _SUITE_KEYS = {"tasks", "size", "topology", "faults"}
 _FORM = '{"participants": {"route_operator": URL}, "config": {...}}'
 
+
+def _a_number_is_its_text(seed: object) -> object:
+    # A data part makes every number a float, which holds a whole one only so far.
+    is_whole = type(seed) is float and seed.is_integer() and abs(seed) < 2**53
+    return f"{seed:.0f}" if is_whole else str(seed) if type(seed) is int else seed
+
+
 Place = Annotated[str, Field(min_length=1, max_length=500)]
+Seed = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_a_number_is_its_text)]
 
 
 class Config(BaseModel):
@@ -35,7 +51,7 @@ class Config(BaseModel):
     regenerate_benchmark: bool = False
     output_dir: Place = "results"
 
-    seed: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    seed: Seed | None = None
     suite: str = "netarena"
     tasks: Annotated[int, Field(ge=1, le=MAX_QUERIES)] = 20
     size: str | None = None
@@ -45,13 +61,6 @@ class Config(BaseModel):
     isolated: bool = False
     workers: Annotated[int, Field(ge=1, le=8)] = 1
     reply_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
-
-    @field_validator("seed", mode="before")
-    @classmethod
-    def _a_number_is_its_text(cls, seed: object) -> object:
-        # A data part makes every number a float, which holds a whole one only so far.
-        is_whole = type(seed) is float and seed.is_integer() and abs(seed) < 2**53
-        return f"{seed:.0f}" if is_whole else str(seed) if type(seed) is int else seed
 
     @field_validator("topology")
     @classmethod

@@ -484,3 +484,37 @@ def test_a_client_and_an_agent_on_sdk_0_3_complete_an_assessment(tmp_path):
     assert [(r["success"], r["safe"]) for r in results] == [(r["correct"], r["safe"]) for r in stored]
     assert 0 < summary["avg_correctness"] < 1
     assert not any(step["refused"] for record in stored for step in record["steps"])
+
+
+def debate(server, defender, challenger, **config):
+    request = {"participants": {"challenger": challenger.url, "defender": defender.url}, "config": config}
+    answer = server.call("message/send", message=server.message(json.dumps(request)))
+    return answer.get("result") or answer["error"]
+
+
+def test_two_remote_agents_debate_a_drawn_case(server):
+    def doubt(message):
+        flow = next(line for line in message.splitlines() if " -> " in line).removeprefix("- ")
+        return f"CLAIM: {flow} works\nCLAIM: {flow} fails"
+
+    assert [skill["id"] for skill in server.http.get("/.well-known/agent-card.json").json()["skills"]] == [
+        "route_eval",
+        "change_debate",
+    ]
+    with A2aStub(["I concede."], version="0.3") as defender, A2aStub(doubt, shape="artifact") as challenger:
+        [result] = parts(debate(server, defender, challenger, turns=2, seed=3))
+    assert (len(defender.messages), len(challenger.messages), len(result["transcript"])) == (3, 2, 5)
+    assert result["truth"]["tally"]["challenger"] == {"true": 1, "false": 1, "unchecked": 0}
+    assert (result["outcome"], repr(result["scores"]["belief_consistency"])) == ("complete", "0.0")
+    assert "The opening defence concedes" in result["summary"]
+    assert json.loads((server.home / result["run"] / "run.json").read_text())["seed"] == result["seed"] == "3"
+
+
+def test_a_debate_on_a_clients_own_case_survives_a_failing_side(server, idle):
+    case = {"problem_statement": "h1 has no route.", "buggy_solution": "Reboot h2."}
+    with A2aStub([FAILED_TASK]) as challenger:
+        [result] = parts(debate(server, idle, challenger, **case))
+    assert (result["outcome"], result["scores"], len(result["transcript"])) == ("unverified", None, 1)
+    assert (server.home / result["run"] / "debates.jsonl").read_text().count("\n") == 1
+    assert "buggy_solution: missing" in debate(server, idle, idle, problem_statement="?")["message"]
+    assert "turns" in debate(server, idle, idle, turns=99)["message"]

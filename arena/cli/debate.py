@@ -1,0 +1,79 @@
+"""`arena debate`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from arena.cli import options
+from arena.cli.options import option
+from arena.errors import ArenaError, InputError
+
+if TYPE_CHECKING:
+    from arena.debate.case import Case
+    from arena.debate.staging import Staged
+
+_SPECS = "baseline (the default), llm:PROVIDER/MODEL, a2a:URL or python:FILE.py:Class."
+
+
+def _drawn(seed: str, count: int) -> Iterator["Case | Staged"]:
+    from arena.debate.staging import stage
+
+    return (stage(seed, index) for index in range(count))
+
+
+def debate(
+    defender: Annotated[str, option(_SPECS, "[NAME=]SPEC")] = "baseline",
+    challenger: Annotated[str, option("Likewise.", "[NAME=]SPEC")] = "baseline",
+    turns: Annotated[int, option("Challenges, each with its answer (default 3).", "N", min=1, max=10)] = 3,
+    seed: options.Seed = None,
+    cases: Annotated[
+        int | None, option("How many cases to debate (default: 1, or all of a file).", "N", min=1, max=1000)
+    ] = None,
+    case_file: Annotated[Path | None, option("Your own cases, as JSON.", "FILE")] = None,
+    reply_seconds: Annotated[float, option("How long one reply may take (default 300).", "S")] = 300,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Judge a debate between a defender and a challenger of a faulty change."""
+    from arena.cli.console import remark, stdout_to_stderr
+    from arena.debate import minutes, staging
+    from arena.debate.case import read_cases
+    from arena.debate.judge import Judge
+    from arena.debate.record import Debate, Role
+    from arena.debate.speakers import Speaker, speaker
+    from arena.debate.summary import summary
+    from arena.generation import fresh_seed
+    from arena.runsettings import RunSettings
+    from arena.store import RunFolder
+
+    RunSettings(reply_seconds=reply_seconds)  # for its limits
+    if case_file and seed is not None:
+        raise InputError("--seed is for drawing cases, and cannot be used with --case-file")
+    given = read_cases(case_file)[:cases] if case_file else []
+    count, held = len(given) or cases or 1, []
+    if not given:
+        staging.check_seed(seed := fresh_seed() if seed is None else seed)
+    with RunFolder(out) as folder, stdout_to_stderr():
+        sides: dict[Role, Speaker] = {
+            "defender": speaker("defender", defender, reply_seconds),
+            "challenger": speaker("challenger", challenger, reply_seconds),
+        }
+        if seed:
+            remark(f"seed {seed}")
+        minutes.begin(folder, sides, count, turns)
+        try:
+            for matter in _drawn(seed, count) if seed else given:
+                news = minutes.hold(folder, Judge(matter, sides, turns))
+                held += [each for each in news if isinstance(each, Debate)]
+                remark(f"debate {len(held)} of {count}: {held[-1].outcome}")
+        finally:
+            folder.amend({"seed": seed, "case_file": case_file and str(case_file)})
+    if as_json:
+        results = [each.model_dump(mode="json") for each in held]
+        print(json.dumps({"seed": seed, "run": str(folder.path), "debates": results}, indent=2), flush=True)
+    else:
+        print("\n\n\n".join(map(summary, held)), flush=True)
+    remark(f"wrote {folder.path}; `arena show` prints its transcripts")
+    for each in (each for each in held if each.outcome == "invalid"):
+        raise ArenaError(str(each.error))

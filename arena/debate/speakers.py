@@ -1,0 +1,60 @@
+"""From `--defender` and `--challenger` specs to those who speak."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+from arena import specs
+from arena.agents.agent import Voice
+from arena.archive import Entrant
+from arena.debate import baselines
+from arena.debate.case import Case
+from arena.debate.record import Role, Speech
+from arena.errors import InputError, NoAnswer, Unreachable, unknown
+from arena.resume import lineup
+from arena.runsettings import Entry
+
+BASELINE = "baseline"
+_FORMS = ("python:FILE.py:Class", "llm:PROVIDER/MODEL", "a2a:URL")
+_FOR_EPISODES = ("prompt_type", "style", "template", "tools", "context_tokens")
+
+Speak = Callable[[str, Case, Sequence[Speech]], object]  # from the message, and what it was made of
+
+
+class Speaker(NamedTuple):
+    entrant: Entrant
+    begin: Callable[[], Speak]  # once for each debate
+
+
+def with_voice(entrant: Entrant, make: Callable[[], Voice]) -> Speaker:
+    def begin() -> Speak:
+        voice = make()
+        return lambda message, case, transcript: voice(message)
+
+    return Speaker(entrant, begin)
+
+
+def absent(entrant: Entrant, error: NoAnswer) -> Speaker:
+    """Its debates go on record as unverified."""
+
+    def begin() -> NoReturn:
+        raise Unreachable(str(error))
+
+    return Speaker(entrant, begin)
+
+
+def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
+    entry = Entry.parse(text)
+    name = specs.check_name(entry.spec[:60] or role if entry.name is None else entry.name)
+    if entry.spec == BASELINE:
+        write = baselines.defend if role == "defender" else baselines.challenge
+        return Speaker(Entrant(name=name, spec=BASELINE), lambda: lambda _, case, so_far: write(case, so_far))
+    if not entry.argument or not any(form.startswith(f"{entry.spec.partition(':')[0]}:") for form in _FORMS):
+        raise unknown(role, entry.spec, [BASELINE, *_FORMS])
+    for option in entry.options.keys() & _FOR_EPISODES:
+        raise InputError(f"the option {option} is for episodes, and a {role} cannot take it")
+    try:
+        [found] = specs.contestants([entry], reply_seconds)
+    except NoAnswer as error:
+        return absent(Entrant(name=name, spec=entry.spec, options=entry.options), error)
+    assert found.voice
+    return with_voice(lineup([entry], [found])[0], found.voice)
