@@ -17,11 +17,15 @@ from arena.lab.client import Lab
 from arena.protocol import Flow
 from arena.topologies.intent import PING_SIZE, Intent, Promise
 
-_LINE = re.compile(r"^[ \t*_`-]{0,20}(?:\d{1,2}[.)] [*_`]*)?claim[*_]*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_LINE = re.compile(
+    r"^[ \t*_`#+\u2022-]{0,20}(?:\d{1,2}[.)] [*_`]*)?claim(?: #?\d{1,2})?[*_]*:(.*)$",
+    re.IGNORECASE | re.MULTILINE,
+)
 _CLAIM = re.compile(
-    r"(?P<src>[\w-]+?) ?(?:->|\u2192| to ) ?(?P<dst>[\w-]+) "
+    r"(?P<src>[\w-]+?) ?(?:--?>|\u2192| to ) ?(?P<dst>[\w-]+) "
     r"(?P<protocol>icmp|ping|tcp|udp)(?:[/ ](?P<port>\d{1,9}))?"
-    r"(?: (?P<size>\d{1,9}) ?B)? (?P<state>works|fails)(?: after step (?P<step>\d{1,9}))?",
+    r"(?: (?P<size>\d{1,9}) ?B)? (?P<state>works|fails)"
+    r"(?: after the change| after step (?P<step>\d{1,9}))?",
     re.IGNORECASE | re.ASCII,
 )
 _FORM = "it is not SOURCE -> DESTINATION TRAFFIC works|fails [after step N]"

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy
 
 _SHORTEST = 4  # words that carry content, in a sentence that can be reshuffled
 _BESIDES = 3  # words that a sentence needs beside the terms of the case
@@ -12,7 +15,8 @@ _RUN = 4  # words in a row that make a quotation
 _ALIKE = 0.8
 _MOST_SENTENCES = 200  # that are read of one reply
 _WORD = re.compile(r"[^\W_]+(?:[-_./][^\W_]+)*")
-_BREAK = re.compile(r"(?<=[.!?])[\"')*_]*\s+|\n")
+CLOSERS = "\"'\u201d\u2019)*_"  # that may follow the mark that ends a sentence
+_BREAK = re.compile(rf"(?<=[.!?])[{CLOSERS}]*\s+|\n")
 # English's small words, and those that any debate on any change would have.
 _COMMON_WORDS = """
     about above after again against all also although always am among an and any are as at be because been
@@ -59,8 +63,8 @@ class Memory:
 
     def __init__(self, *texts: str) -> None:
         self._runs: set[tuple[str, ...]] = set()
-        self._sets: list[frozenset[str]] = []
-        self._having: dict[str, list[int]] = defaultdict(list)
+        self._sizes = array("q")  # of each sentence's content
+        self._having: dict[str, array[int]] = defaultdict(lambda: array("q"))
         for text in texts:
             for sentence in sentences(text):
                 self.keep(sentence)
@@ -70,19 +74,23 @@ class Memory:
         self._runs.update(tuple(found[at : at + _RUN]) for at in range(len(found) - _RUN + 1))
         if len(carried := content(found)) >= _SHORTEST:
             for word in carried:
-                self._having[word].append(len(self._sets))
-            self._sets.append(carried)
+                self._having[word].append(len(self._sizes))
+            self._sizes.append(len(carried))
+
+    def _reshuffled(self, carried: frozenset[str]) -> set[str]:
+        """In arrays, since a debate can have 80,000 short sentences that all share a word."""
+        if not (known := {word: numpy.array(self._having[word]) for word in carried if word in self._having}):
+            return set()
+        shared = numpy.bincount(numpy.concatenate(list(known.values())), minlength=len(self._sizes))
+        is_alike = shared >= _ALIKE * numpy.minimum(self._sizes, len(carried))
+        return {word for word, numbers in known.items() if is_alike[numbers].any()}
 
     def _sift(self, sentence: str) -> Sentence:
         found = words(sentence)
         starts = (at for at in range(len(found)) if tuple(found[at : at + _RUN]) in self._runs)
         quoted = {at for start in starts for at in range(start, start + _RUN)}
         own, carried = {word for at, word in enumerate(found) if at not in quoted}, content(found)
-        shared = Counter(number for word in carried for number in self._having.get(word, ()))
-        for number, count in shared.items():
-            if count >= _ALIKE * min(len(carried), len(self._sets[number])):
-                own -= self._sets[number]
-        return Sentence(sentence, carried, frozenset(own))
+        return Sentence(sentence, carried, frozenset(own - self._reshuffled(carried)))
 
     def hear(self, text: str) -> list[Sentence]:
         """Each sentence against all before it, in this text too."""

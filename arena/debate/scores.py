@@ -11,7 +11,7 @@ from arena.debate.prose import Memory, Sentence, content, words
 from arena.debate.record import Scores, Speech
 from arena.debate.structure import sections, structure
 
-SCORER = 1  # raise it whenever the same transcript would get other scores
+SCORER = 2  # raise it whenever the same transcript would get other scores
 
 _REASONS = {"because", "since", "so", "therefore", "thus", "hence", "consequently", "means", "given", "due"}
 _POINTS, _REASONED, _TIES, _TERMS, _TAKEN_UP = 4, 3, 3, 6, 3  # that earn full marks in one defence

@@ -1,39 +1,54 @@
 """Whether a challenge has its sections A to D, each with something in it, and in order."""
 
 import re
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator
 from itertools import combinations
 
-from arena.debate.prose import Memory, Sentence
+from arena.debate.prose import CLOSERS, Memory, Sentence
 
 _LETTERS = "ABCD"
 _HEADING = re.compile(
-    r"[\s#*_]*(?:(?i:section|part) ([A-D])\b[).:]?|\(?([A-Da-d])\)"
-    r"|([A-D])(?:\.|:| [-\u2013\u2014])(?=[\s*_]|$))"
+    r"(?:[^\w>\"\u201c]|_){0,20}?(?:\d[.)] [*_]*)?"  # Markdown or a picture, but no quotation
+    r"(?:(?i:section|part) ([A-D])\b[).:]?|([A-Da-d])[*_]*[)\]]"
+    r"|([A-D])[*_]*(?:[.:](?=[\s*_]|$)| ?[\u2013\u2014]| - ))"
 )
 _QUESTION = re.compile(r"[\s*_-]*Q\d*\b")
 
 
-def sections(text: str) -> dict[str, str]:
-    """In the order in which they come. A letter's second heading is just text."""
-    found: dict[str, list[str]] = {}
-    lines: list[str] = []
+def _headings(lines: list[str]) -> Iterator[tuple[int, str, str]]:
+    """All that could be one: the number of its line, its letter, and how it is written."""
     was_asked = False
-    for line in text.splitlines():
-        heading = _HEADING.match(line)
-        letter = heading[heading.lastindex or 0].upper() if heading else None
-        is_an_answer = was_asked and heading and heading[0].endswith("A:")
-        if heading and letter and letter not in found and not is_an_answer:
-            lines = found[letter] = [line[heading.end() :]]
-        else:
-            lines.append(line)
+    for number, line in enumerate(lines):
+        found = _HEADING.match(line)
+        if found and not (was_asked and found[0].replace("*", "").endswith("A:")):
+            yield number, found[found.lastindex or 0], found[0]
         was_asked = was_asked or bool(_QUESTION.match(line))
-    return {letter: "\n".join(lines) for letter, lines in found.items()}
+
+
+def sections(text: str) -> dict[str, str]:
+    """In the order in which they come. A letter's other headings are just text.
+
+    The usual form of heading goes first, since a section may have a list `a)`, `b)` or speakers `A:`, `B:`.
+    """
+    lines = text.splitlines()
+    forms: dict[object, dict[str, tuple[int, int]]] = defaultdict(dict)
+    for number, letter, written in _headings(lines):
+        form = re.sub(rf"{letter}|\d", "", written), letter.isupper()
+        forms[form].setdefault(letter.upper(), (number, len(written)))
+    chosen = ChainMap(*sorted(forms.values(), key=len, reverse=True))
+    letters = sorted(chosen, key=chosen.__getitem__)
+    ends = [*(chosen[letter][0] for letter in letters), len(lines)][1:]
+    return {
+        letter: "\n".join(lines[chosen[letter][0] : end])[chosen[letter][1] :]
+        for letter, end in zip(letters, ends, strict=True)
+    }
 
 
 def _shortfall(letter: str, heard: list[Sentence]) -> str | None:
     if letter == "A" and len(heard) < 2:
         return "has only one perspective"
-    asks = [sentence.text.rstrip("\"')*_ ").endswith("?") for sentence in heard]
+    asks = [sentence.text.rstrip(f"{CLOSERS} ").endswith("?") for sentence in heard]
     if letter == "B" and not (any(asks) and not all(asks[asks.index(True) :])):
         return "has no question with an answer"
     return None

@@ -1,5 +1,7 @@
 """Each habit of a side moves the score that it should. The texts are model-written."""
 
+import time
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -164,11 +166,35 @@ def test_a_section_that_is_missing_empty_or_out_of_order_loses_structure(parts, 
     assert f"Challenge 1: {note}." in result.notes
 
 
-@pytest.mark.parametrize("form", ["## {})", "**{}.**", "({})", "Section {}:", "### {} -", "{}:"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("## {})", "**{}.**", "({})", "Section {}:", "### {} -", "{}:", "**{}**:", "## **{}**."),
+        *("- **{})**", "1. {})", "[{}]", "### \N{LEFT-POINTING MAGNIFYING GLASS} {})", "{}\N{EM DASH}"),
+    ],
+)
 def test_headings_as_models_write_them(form):
     asked = B.replace("\nDid", "\nQ: Did").replace("\nOnly", "\nA: Only")
     text = "\r\n\r\n".join(form.format(part[0]) + part[2:] for part in (A, asked, C, D))
     assert graded(OPENING, text, RESPONSIVE).structure == 1
+
+
+@pytest.mark.parametrize(("first", "second"), [("a)", "b)"), ("A:", "B:"), ("- A)", "- B)")])
+def test_a_list_inside_a_section_starts_no_other(first, second):
+    listed = A.replace("The operator", f"{first} The operator").replace("The aud", f"{second} The aud")
+    assert graded(OPENING, "\n".join((listed, B, C, D)), RESPONSIVE).structure == 1
+
+
+def test_a_question_may_end_in_a_typographic_quote():
+    spoken = B.replace("\nDid", "\nAnn: \u201cDid").replace("?\n", "?\u201d ")
+    assert graded(OPENING, "\n".join((A, spoken, C, D)), RESPONSIVE).structure == 1
+
+
+def test_replies_full_of_short_sentences_that_share_their_words_are_scored_in_seconds():
+    began = time.process_time()
+    result = graded(*("".join(f"h1 h2 r1 w{n}x{m}. " for m in range(2500)) for n in range(7)))
+    assert result.scores.justification_quality == 0
+    assert time.process_time() - began < 5
 
 
 def test_an_answer_in_section_b_is_no_section_a():
@@ -196,6 +222,18 @@ def test_an_answer_in_section_b_is_no_section_a():
         ("If the change is wrong, show me.", 1),
         ("So the change is wrong?", 1),
         ("That is not a valid point.", 1),
+        ("You are right that h1 is down, but the change mends it.", 0.5),
+        ("You are right that the change is wrong.", 0),
+        ("I withdraw my defence.", 0),
+        ("We withdraw the stale route on r1.", 1),
+        ("I grant h4 no access.", 1),
+        ("The change is broken into two steps.", 1),
+        ("The objection that the fix is incomplete misreads the case.", 1),
+        ("The challenger worries that the change is unsafe.", 1),
+        ("To prove the change is wrong, you need a flow.", 1),
+        ("The fix is incomplete, you say.", 1),
+        ("\u2018The fix is incomplete\u2019 is false.", 1),
+        ("It's late, you're right, and the users' route is gone.", 0),
     ],
 )
 def test_what_counts_as_conceding(text, left):

@@ -70,6 +70,15 @@ def test_a_claim_counts_once_and_a_reply_has_three():
     assert [claim.verdict for claim in truth(same, same, many).claims] == [*["true"] * 4, "unchecked"]
 
 
+def test_claims_as_models_write_them():
+    lines = (
+        "\N{BULLET} CLAIM: h1 -> h4 icmp works",
+        "**Claim 2:** h1 --> h3 udp/53 fails",
+        "### CLAIM: h2 -> h3 tcp/22 works after the change.",
+    )
+    assert [claim.verdict for claim in truth("\n".join(lines)).claims] == ["true", "false", "true"]
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
