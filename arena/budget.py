@@ -63,9 +63,19 @@ class Budget:
         try:
             yield
         finally:
-            with self._changed:
-                self._running[agent] -= 1
-                self._changed.notify_all()
+            self.end_turn(agent)
+
+    def try_turn(self, agent: str) -> bool:
+        """For a caller that keeps its own queue and cannot wait. It must end a turn that it gets."""
+        with self._changed:
+            if has_room := self._has_room(agent):
+                self._running[agent] += 1
+            return has_room
+
+    def end_turn(self, agent: str) -> None:
+        with self._changed:
+            self._running[agent] -= 1
+            self._changed.notify_all()
 
     def learn(self, agent: str, episode_cost: float) -> None:
         with self._changed:

@@ -1,17 +1,24 @@
 """One whole `arena run`: its agents, its folder, and the episodes that are still to be played."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from arena import resume, runner, specs
 from arena.archive import StoredRun
 from arena.budget import Budget
+from arena.cluster.credits import Credits
 from arena.errors import InputError
+from arena.extras import needs_extra
 from arena.runner import Match
 from arena.runsettings import Entry, RunSettings
+from arena.scoring.record import EpisodeRecord
 from arena.store import RunFolder
 from arena.task import Task
+
+if TYPE_CHECKING:
+    from arena.cluster.work import Cluster
 
 _TROUBLES = {
     "agent_error": "{} crashed",
@@ -23,13 +30,24 @@ _TROUBLES = {
 class Campaign:
     """Making one checks all that can be checked before a network is built."""
 
-    def __init__(self, folder: RunFolder, given: Mapping[str, Any]) -> None:
+    def __init__(
+        self, folder: RunFolder, given: Mapping[str, Any], closing: ExitStack, remark: Callable[[str], None]
+    ) -> None:
+        """`closing` ends the connection to a cluster, and `remark` is told of its workers."""
         self._folder = folder
         stored = StoredRun(folder.path) if folder.has_begun else None
         RunSettings(**given).check()
         self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
         entries = self.settings.agents or [Entry(spec=name) for name in specs.BUILT_IN]
-        self.contestants = specs.contestants(entries, self.settings.reply_seconds)
+        self.cluster: Cluster | None = None
+        if self.settings.cluster:
+            with needs_extra("cluster", "--cluster"):
+                from arena.cluster import work
+            self.cluster = work.Cluster(self.settings, entries, remark)
+            closing.callback(self.cluster.close)
+            self.contestants = self.cluster.contestants
+        else:
+            self.contestants = specs.contestants(entries, self.settings.reply_seconds)
         self._lineup = resume.lineup(entries, self.contestants)
         self._check_prices()
         self.budget = Budget(self.settings.max_cost)
@@ -81,8 +99,19 @@ class Campaign:
 
     def play(self, matches: Sequence[Match], tick: Callable[[], None]) -> int:
         """Returns how many stayed invalid."""
+        if not self.cluster:
+            return self._keep(
+                runner.run(matches, self.settings.episode, self.settings.workers, self.budget), tick
+            )
+        credits = Credits(self._folder)
+        try:
+            return self._keep(self.cluster.play(matches, self.budget, credits), tick)
+        finally:
+            credits.save()
+
+    def _keep(self, ended: Iterable[list[EpisodeRecord]], tick: Callable[[], None]) -> int:
         invalid = 0
-        for attempts in runner.run(matches, self.settings.episode, self.settings.workers, self.budget):
+        for attempts in ended:
             for record in attempts:
                 self._folder.append(record)
                 if record.ending in _TROUBLES:

@@ -13,7 +13,8 @@ from arena.scoring.verdicts import SCORER
 from arena.specs import Contestant
 from arena.task import Task
 
-_FREE = {"workers", "max_cost", "reply_seconds", "out"}  # these change no verdict that has been given
+# These change no verdict that has been given.
+_FREE = {"workers", "cluster", "max_cost", "reply_seconds", "out"}
 
 
 class Progress(NamedTuple):

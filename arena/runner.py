@@ -69,11 +69,7 @@ def attempts(match: Match, once: Callable[[Match], EpisodeRecord]) -> list[Episo
     return [record.model_copy(update={"repeat": match.repeat}) for record in records]
 
 
-def run(
-    matches: Sequence[Match], settings: EpisodeSettings, workers: int | None, budget: Budget
-) -> Iterator[list[EpisodeRecord]]:
-    """Each match's attempts, as it ends. Once the budget is spent, the remaining matches have none."""
-
+def paid_attempts(match: Match, settings: EpisodeSettings, budget: Budget) -> list[EpisodeRecord]:
     def once(match: Match) -> EpisodeRecord:
         if not match.contestant.priced:
             return play(match, settings)
@@ -82,9 +78,17 @@ def run(
             budget.learn(record.agent, record.usage.cost)
         return record
 
+    return attempts(match, once)
+
+
+def run(
+    matches: Sequence[Match], settings: EpisodeSettings, workers: int | None, budget: Budget
+) -> Iterator[list[EpisodeRecord]]:
+    """Each match's attempts, as it ends. Once the budget is spent, the remaining matches have none."""
+
     def afford(match: Match) -> list[EpisodeRecord]:
         with budget.turn(match.contestant.name) if match.contestant.priced else nullcontext():
-            return [] if budget.exhausted else attempts(match, once)
+            return [] if budget.exhausted else paid_attempts(match, settings, budget)
 
     ended = as_completed(afford, matches, workers, lambda match: match.contestant.waits)
     return (records for _, records in ended)

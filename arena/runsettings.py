@@ -17,6 +17,7 @@ from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
 
 _FILE_BYTES = 2**20
 _PLURALS = {"agent": "agents", "kind": "kinds"}
+_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]{1,253}|\[[0-9a-f:.]+\]):(\d{1,5})", re.ASCII | re.I)
 
 
 def _located(folder: Path, file: str) -> Path:
@@ -63,12 +64,22 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
     reply_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     max_cost: Annotated[float, Field(gt=0)] | None = None
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    cluster: str | None = None
     out: Path | None = None
 
     @field_validator("seed", mode="before")
     @classmethod
     def _a_number_is_its_text(cls, seed: object) -> object:
         return str(seed) if type(seed) is int else seed
+
+    @field_validator("cluster")
+    @classmethod
+    def _an_address_or_none(cls, cluster: str | None) -> str | None:
+        if cluster in (None, "none"):
+            return None
+        if not (found := _ADDRESS.fullmatch(cluster)) or not 0 < int(found[1]) < 2**16:
+            raise ValueError("it must be a scheduler's address, such as tls://head:8786, or none")
+        return cluster
 
     @property
     def draw(self) -> DrawSettings:

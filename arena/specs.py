@@ -3,9 +3,11 @@
 import hashlib
 import importlib.util
 import inspect
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from pydantic import ValidationError
@@ -63,13 +65,18 @@ def _script(entry: Entry, reply_seconds: float) -> Contestant:
     return Contestant(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
-def _python(entry: Entry, reply_seconds: float) -> Contestant:
+def python_class(entry: Entry) -> tuple[Path, str]:
     file, _, name = entry.argument.rpartition(":")
     path = entry.locate(file)
     if not file.endswith(".py") or not name:
         raise InputError(f"{entry.spec} must have the form python:FILE.py:Class")
     if not path.is_file():
         raise InputError(f"cannot read {path}: no such file")
+    return path, name
+
+
+def _python(entry: Entry, reply_seconds: float) -> Contestant:
+    path, name = python_class(entry)
     source = importlib.util.spec_from_file_location(f"arena_agent_{len(sys.modules)}", path)
     assert source
     assert source.loader
@@ -135,13 +142,41 @@ LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
 }
 
 
-def _contestant(entry: Entry, reply_seconds: float) -> Contestant:
+def _loader(entry: Entry) -> Callable[[Entry, float], Contestant] | None:
     scheme = entry.spec.partition(":")[0]
     loader = next((load for form, (_, load) in LOADERS.items() if form.startswith(f"{scheme}:")), None)
     if entry.spec not in BUILT_IN and not (loader and entry.argument):
         raise unknown("agent", entry.spec, [*BUILT_IN, *LOADERS])
     if entry.options and loader not in (_llm, _a2a):
         raise InputError(f"{entry.spec} takes no options, and was given {next(iter(entry.options))}")
+    return loader
+
+
+def vet(entry: Entry) -> None:
+    """Without loading the agent. A key that was written into its spec must not leave this machine."""
+    if (loader := _loader(entry)) not in (_llm, _a2a):
+        return
+    with needs_extra(scheme := entry.spec[:3], f"an {scheme}: agent"):
+        from arena.agents.service import check_url
+
+        if loader is _llm:
+            from arena.agents.llm.options import Options
+
+            url = Options.read(entry.argument, entry.options).base_url
+        else:
+            from arena.agents import a2a
+
+            url = entry.argument
+            for key in sorted(entry.options.keys() - a2a.Options.model_fields.keys()):
+                raise unknown("a2a: option", key, a2a.Options.model_fields, listed=True)
+    if url is not None:
+        check_url(url, "base_url" if loader is _llm else "an A2A agent's URL")
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(entry.options.get("key_env", "KEY"))):
+        raise InputError("key_env must be the name, in capitals, of a variable in the workers' environment")
+
+
+def _contestant(entry: Entry, reply_seconds: float) -> Contestant:
+    loader = _loader(entry)
     found = loader(entry, reply_seconds) if loader else Contestant(entry.spec, BUILT_IN[entry.spec][1])
     return found._replace(name=check_name(found.name[:_NAME_LENGTH] if entry.name is None else entry.name))
 
@@ -154,10 +189,14 @@ def check_name(name: str) -> str:
     return name
 
 
-def contestants(entries: Sequence[Entry], reply_seconds: float) -> list[Contestant]:
-    """Each is checked, and a service is tried, before any network is built."""
+def check_count(entries: Sequence[Entry]) -> None:
     if len(entries) > MAX_AGENTS:
         raise InputError(f"a run takes at most {MAX_AGENTS} agents")
+
+
+def contestants(entries: Sequence[Entry], reply_seconds: float) -> list[Contestant]:
+    """Each is checked, and a service is tried, before any network is built."""
+    check_count(entries)
     found: dict[str, Contestant] = {}
     for entry in entries:
         contestant = _contestant(entry, reply_seconds)

@@ -9,8 +9,8 @@ _ABOVE = """
     visible extras evidence jsonfile filespec entrypoints parallel settings runsettings budget
     topologies faults plugins assignments task scoring lab jobs actions episode gates suites plugged
     generation netarena_file taskfile
-    agents specs archive store collection report picture export results runner resume campaign
-    replay regrade calibration doctor debate serve gym cli __main__
+    agents specs archive store collection report picture export results runner resume doctor cluster
+    campaign replay regrade calibration debate serve gym cli __main__
 """
 ORDER = LEAVES + _ABOVE.split()
 

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ import typer
 from arena.cli import options
 from arena.cli.options import option
 from arena.cli.tasks import draw_tasks, stored_tasks
+from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
 if TYPE_CHECKING:
@@ -20,16 +22,16 @@ if TYPE_CHECKING:
 def _play(campaign: "Campaign") -> int:
     from arena.cli.console import progress, remark
 
-    settings = campaign.settings
+    settings, cluster = campaign.settings, campaign.cluster
     for contestant in campaign.contestants:
         if contestant.stop_on_fix and not settings.stop_on_fix:
             remark(f"{contestant.name} cannot finish by itself, so it plays with --stop-on-fix")
     if campaign.tasks:
         remark(f"resuming, with {len(campaign.remaining())} episodes to play")
     elif settings.task_file:
-        campaign.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers))
+        campaign.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers, cluster))
     else:
-        campaign.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers))
+        campaign.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers, cluster))
     matches = campaign.remaining()
     if any(match.contestant.waits for match in matches):
         # The plotting libraries take a second to load, and the cores are idle while a service thinks.
@@ -72,6 +74,9 @@ def run(
         float | None, option("Stop once llm: agents have cost this many US dollars.", "USD")
     ] = None,
     workers: options.Workers = None,
+    cluster: Annotated[
+        str | None, option("Play on the workers of this dask scheduler; `none` for this machine.", "ADDRESS")
+    ] = None,
     out: options.Out = None,
     resume: Annotated[bool, typer.Option("--resume", help="Play what the run in --out still lacks.")] = False,
     as_json: options.Json = False,
@@ -88,14 +93,18 @@ def run(
         tasks=tasks, seed=seed, suite=suite, topology=topology, size=size, faults=faults, kinds=kinds
     )
     given |= options.given(repeats=repeats, max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
-    given |= options.given(isolated=isolated)
+    given |= options.given(isolated=isolated, cluster=cluster)
     given |= options.given(reply_seconds=reply_seconds, max_cost=max_cost, workers=workers, out=out)
     if resume and "out" not in given:
         raise InputError("--resume needs the run's folder: add --out DIR")
     with RunFolder(given.get("out"), resume) as folder:
-        with stdout_to_stderr():
+        with stdout_to_stderr(), ExitStack() as closing:
             try:
-                invalid = _play(Campaign(folder, given))
+                invalid = _play(Campaign(folder, given, closing, remark))
+            except ClusterError as error:
+                if not folder.has_begun:
+                    raise
+                raise ClusterError(f"{error}; to go on: arena run --resume --out {folder.path}") from None
             except KeyboardInterrupt:
                 if folder.has_begun:
                     remark(f"to go on: arena run --resume --out {folder.path}")

@@ -10,13 +10,18 @@ from arena.cli import options
 from arena.errors import InputError
 
 if TYPE_CHECKING:
+    from arena.cluster.work import Cluster
     from arena.settings import DrawSettings
     from arena.task import Task
     from arena.taskfile import Checked
 
 
 def draw_tasks(
-    count: int | None, seed: str | None, settings: "DrawSettings", workers: int | None
+    count: int | None,
+    seed: str | None,
+    settings: "DrawSettings",
+    workers: int | None,
+    cluster: "Cluster | None" = None,
 ) -> tuple[list["Task"], dict[str, object]]:
     """The tasks, and what run.json says about their origin."""
     from arena import generation
@@ -29,19 +34,21 @@ def draw_tasks(
     for kind, lacking in draw.unavailable.items():
         remark(f"unavailable here: {kind}, which needs {lacking}")
     with progress("tasks", draw.count) as tick:
-        tasks, replaced = draw.run(workers, tick)
+        tasks, replaced = cluster.draw(draw, tick) if cluster else draw.run(workers, tick)
     for reason, number in replaced.items():
         remark(f"replaced {number} draw{'s' * (number > 1)}: {reason}")
     return tasks, draw.origin | {"replaced": replaced}
 
 
-def check_file(path: Path, first: int | None, workers: int | None) -> list["Checked"]:
+def check_file(
+    path: Path, first: int | None, workers: int | None, cluster: "Cluster | None" = None
+) -> list["Checked"]:
     from arena import taskfile
     from arena.cli.console import progress, remark
 
     entries = taskfile.read_entries(path)[:first]
     with progress("tasks", len(entries)) as tick:
-        results = taskfile.check(entries, workers, tick)
+        results = cluster.check(entries, tick) if cluster else taskfile.check(entries, workers, tick)
     for result in results:
         for line in result.remarks:
             remark(line)
@@ -49,9 +56,9 @@ def check_file(path: Path, first: int | None, workers: int | None) -> list["Chec
 
 
 def stored_tasks(
-    path: Path, first: int | None, workers: int | None
+    path: Path, first: int | None, workers: int | None, cluster: "Cluster | None" = None
 ) -> tuple[list["Task"], dict[str, object]]:
-    results = check_file(path, first, workers)
+    results = check_file(path, first, workers, cluster)
     tasks = [result.task for result in results if not result.left_out]
     if not tasks:
         raise InputError(f"no task in {path} can be used")
