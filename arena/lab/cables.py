@@ -16,7 +16,9 @@ _HEADER = bytes.fromhex("0180c200000e 020000000001") + _ETHERTYPE.to_bytes(2)
 
 
 class CableTester:
-    def __init__(self, namespaces: Mapping[str, Namespace], indexes: Mapping[End, int], quiet: Quiet) -> None:
+    def __init__(
+        self, namespaces: Mapping[str, Namespace], indexes: Mapping[str, Mapping[str, int]], quiet: Quiet
+    ) -> None:
         self._indexes, self._quiet = indexes, quiet
         # Kept for the lab's life: closing one takes milliseconds, and `ss -K` cannot.
         self._taps = {
@@ -33,7 +35,7 @@ class CableTester:
         # The socket may hold one error from an interface that went down earlier.
         self._taps[start.node].getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         try:
-            linux.send_frame(self._taps[start.node], frame, self._indexes[start])
+            linux.send_frame(self._taps[start.node], frame, self._indexes[start.node][start.interface])
         except OSError:
             return False
         if frame in self._received(end):

@@ -151,15 +151,19 @@ class Lab:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""
         return int(self._ask("shortages"))
 
-    def probe(self) -> Reading:
-        found: Findings = self._ask("probe")
+    def probe(self, fully: bool = False) -> Reading:
+        """Unless `fully`, the last reading itself if the commands since then can be proved to be looks."""
+        found: Findings | None = self._ask("probe", fully)
+        if found is None:
+            return self._reading
         violations = tuple(self._flows[number] for number in found.violated)
         evidence = Evidence(
             lost=tuple(str(flow) for flow in violations if flow.expected == "reachable"),
             open=tuple(str(flow) for flow in violations if flow.expected == "blocked"),
             dead=tuple(str(self._links[number]) for number in found.dead),
         )
-        return Reading(evidence, violations, found.overwhelmed)
+        self._reading: Reading = Reading(evidence, violations, found.overwhelmed)
+        return self._reading
 
     def _hear(self, allow: float) -> object:
         if not self._connection.poll(_SILENCE_SECONDS + allow):

@@ -1,24 +1,28 @@
 """Builds a Network with Mininet.
 
 Mininet's own nodes each keep a bash on a terminal, and are configured by many calls of `ifconfig`.
-These are bare namespaces, cabled by one `ip -batch` and configured by one more each.
+These are bare namespaces, cabled and configured through netlink.
 """
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import mininet.link
 import mininet.net
 import mininet.node
 
+from arena.errors import TaskError
 from arena.lab import linux
+from arena.lab.configuration import BRIDGE_INDEX, Plug, cable, requests
 from arena.lab.namespace import Namespace
-from arena.lab.tools import IP, Batch, apply
-from arena.topologies.network import BRIDGE, OVS, End, Network, Node
+from arena.lab.netlink import Request
+from arena.lab.tools import Batch, apply
+from arena.topologies.network import OVS, Network
 
 # The kernel may take a second to notice a carrier if both ends of a veth have the same index.
-_FIRST_INDEX = 10
+_FIRST_INDEX = BRIDGE_INDEX + 1
 
 
 class _Machine(mininet.node.Node):
@@ -43,7 +47,7 @@ class Emulation(mininet.net.Mininet):
     def __init__(self, network: Network) -> None:
         mininet.net.Mininet.inited = True  # its init() would raise host-wide limits
         self.network = network
-        self.indexes: dict[End, int] = {}
+        self.indexes: dict[str, dict[str, int]] = {node.name: {} for node in network.nodes}
         super().__init__(
             network.topo(), host=_Machine, switch=_Machine, link=_Cable, intf=_Port, controller=None
         )
@@ -56,7 +60,10 @@ class Emulation(mininet.net.Mininet):
         self._lay_cables()
         spaces = self.namespaces
         configured = [node for node in self.network.nodes if not node.boots]
-        apply(batch for node in configured for batch in _configuration(spaces[node.name], node))
+        for node in configured:
+            _configure(spaces[node.name], requests(node, self.indexes[node.name]))
+        walled = ((spaces[node.name], node.firewall) for node in configured if node.firewall)
+        apply(Batch(space, firewall.loader(), firewall.ruleset()) for space, firewall in walled)
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
             spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
@@ -67,30 +74,19 @@ class Emulation(mininet.net.Mininet):
                         linux.finish_checksums(handle, near.interface)
 
     def _lay_cables(self) -> None:
-        def plug(port: _Port) -> str:
-            index = _FIRST_INDEX + len(self.indexes)
-            self.indexes[End(node=port.node.name, interface=port.name)] = index
-            where = f"netns /proc/self/fd/{port.node.namespace.descriptor}"
-            return f"name {port.name} index {index} address {port.mac} {where} numtxqueues 1 numrxqueues 1"
+        def plug(port: _Port) -> Plug:
+            index = self.indexes[port.node.name][port.name] = next(numbers)
+            return Plug(
+                self.network[port.node.name].interface(port.name), index, port.node.namespace.descriptor
+            )
 
-        lines = [f"link add {plug(link.intf1)} type veth peer {plug(link.intf2)}\n" for link in self.links]
-        spaces = list(self.namespaces.values())
-        apply([Batch(spaces[0], IP, "".join(lines), [space.descriptor for space in spaces])])
+        numbers = count(_FIRST_INDEX)
+        for link in self.links:
+            _configure(link.intf1.node.namespace, [cable(plug(link.intf1), plug(link.intf2))])
 
 
-def _configuration(namespace: Namespace, node: Node) -> Iterator[Batch]:
-    lines = ["link set dev lo up"]
-    if is_bridge := node.kind == "switch" and OVS not in node.units:
-        lines.append(f"link add name {BRIDGE} up type bridge mcast_snooping 0")
-    for port in node.interfaces:
-        lines.append(f"link set dev {port.name} up" + (f" master {BRIDGE}" if is_bridge else ""))
-        if port.address:
-            lines.append(f"address add {port.address} dev {port.name}")
-    lines += [f"route add {route}" for route in node.routes]
-    lines += [f"rule add {rule}" for rule in node.rules]
-    lines += [f"neigh add {neighbour}" for neighbour in node.neighbours]
-    yield Batch(namespace, IP, "\n".join(lines) + "\n")
-    if queues := [f"qdisc add dev {p.name} root pfifo limit {p.queue}\n" for p in node.interfaces if p.queue]:
-        yield Batch(namespace, ("tc", "-batch", "-"), "".join(queues))
-    if node.firewall:
-        yield Batch(namespace, node.firewall.loader(), node.firewall.ruleset())
+def _configure(namespace: Namespace, wanted: Iterable[Request]) -> None:
+    try:
+        namespace.netlink.apply(list(wanted))
+    except ValueError as error:
+        raise TaskError(f"could not configure {namespace.name} with {error}") from None

@@ -4,9 +4,10 @@ Starting `ip` or going through pyroute2 costs more for each of them than the who
 The layouts are those of rtnetlink(7) and the kernel's uapi headers.
 """
 
+import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ _HEADER = struct.Struct("=IHHII")
 _ATTRIBUTE = struct.Struct("=HH")
 _REQUEST, _DUMP = 0x1, 0x300
 _ERROR, _DONE = 2, 3
+_SOL_NETLINK, _LISTEN_ALL_NSID, _CAP_ACK, _EXT_ACK = 270, 8, 10, 11
+_NEWNSID, _NETNSA_NSID, _NETNSA_FD = 88, 1, 3
 _GETLINK, _GETADDR, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 22, 29, 30, 38, 66
 _CONNTRACK_DELETE = 0x102
 NETLINK_NETFILTER = 12
@@ -40,6 +43,13 @@ class Device(NamedTuple):
     settled: bool
 
 
+class Request(NamedTuple):
+    about: object  # for an error
+    kind: int
+    flags: int
+    body: bytes
+
+
 class Queue(NamedTuple):
     device: int
     handle: int
@@ -48,16 +58,16 @@ class Queue(NamedTuple):
 
 
 def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
-    found = {}
-    while offset + 4 <= len(data):
-        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+    found, last, unpack = {}, len(data) - 4, _ATTRIBUTE.unpack_from
+    while offset <= last:
+        length, kind = unpack(data, offset)
         found[kind & 0x3FFF] = data[offset + 4 : offset + length]
-        offset += max(4, (length + 3) & ~3)
+        offset += (length + 3) & ~3 or 4
     return found
 
 
-def _message(kind: int, flags: int, body: bytes) -> bytes:
-    return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, 0, 0) + body
+def _message(kind: int, flags: int, body: bytes, number: int = 0) -> bytes:
+    return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, number, 0) + body
 
 
 def pending(channel: socket.socket) -> bool:
@@ -93,14 +103,32 @@ def waiting(channel: socket.socket) -> Iterator[tuple[int, bytes]]:
         yield from _messages(data) if not sender else ()
 
 
+class DeviceEvents:
+    """One socket for all of a lab's namespaces: the kernel walks every such socket on the machine for each
+    neighbour that any of them learns.
+    """
+
+    def __init__(self, namespaces: Iterable[int]) -> None:
+        # It hears only those that have an id in its own namespace.
+        ids = (struct.pack("=4xHHIHHi", 8, _NETNSA_FD, each, 8, _NETNSA_NSID, -1) for each in namespaces)
+        Netlink().apply([Request("an id for a namespace", _NEWNSID, 0, body) for body in ids])
+        self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self._events.setsockopt(_SOL_NETLINK, _LISTEN_ALL_NSID, 1)
+        self._events.bind((0, _GROUP_LINK | _GROUP_TC | _GROUP_ADDRESS))
+        self._is_new = True
+
+    def have_come(self) -> bool:
+        """Whether a device, an address or a queue may have changed since the last call."""
+        was_new, self._is_new = self._is_new, False
+        return pending(self._events) or was_new
+
+
 class Netlink:
     """Talks to the network namespace in which it was made."""
 
     def __init__(self) -> None:
         self._route = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self._filter = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_NETFILTER)
-        self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-        self._events.bind((0, _GROUP_LINK | _GROUP_TC | _GROUP_ADDRESS))
         for channel in (self._route, self._filter):
             # Connected to the kernel, a socket takes nothing from an agent's process.
             channel.connect((0, 0))
@@ -113,12 +141,20 @@ class Netlink:
                     return
                 yield found
 
+    def apply(self, requests: Sequence[Request]) -> None:
+        """Raises ValueError for the first that the kernel refuses, and it answers no other."""
+        for option in (_CAP_ACK, _EXT_ACK):  # its reason, in place of a copy of the request
+            self._route.setsockopt(_SOL_NETLINK, option, 1)
+        messages = [_message(*request[1:], number) for number, request in enumerate(requests)]
+        for start in range(0, len(messages), 100):
+            self._route.send(b"".join(messages[start : start + 100]))
+            for _, body in waiting(self._route):
+                code, number = struct.unpack_from("=i8xI", body)
+                reason = attributes(body, 20).get(1, b"").rstrip(b"\0").decode() or os.strerror(-code)
+                raise ValueError(f"{requests[number].about}: {reason}")
+
     def links(self) -> Iterator[bytes]:
         return self._dump(_GETLINK, _ALL_DEVICES)
-
-    def devices_changed(self) -> bool:
-        """Whether a device, an address or a queue has changed since the last call."""
-        return pending(self._events)
 
     def devices(self) -> dict[int, Device]:
         found = {}

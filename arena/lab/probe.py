@@ -3,7 +3,7 @@
 import itertools
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -15,8 +15,10 @@ from arena.lab.exchange import Exchanges, Reach
 from arena.lab.jail import Jail
 from arena.lab.limits import SETTLE_SECONDS
 from arena.lab.messages import Findings
+from arena.lab.netlink import DeviceEvents
 from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
 from arena.lab.services import Services
+from arena.protocol import Flow
 from arena.topologies.intent import Intent
 from arena.topologies.network import Network
 
@@ -24,6 +26,28 @@ T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
 _MOST_ROUNDS = 8
+_NEIGHBOURS_IN_ONE_GO, _NEIGHBOURS_AT_ONCE = 350, 150  # pairs
+
+
+def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, set[str]]:
+    """The flows after which a large round forgets neighbours, each with the machines that have some.
+
+    All namespaces share one table, of 1,024 entries by default. These follow from the task alone, since a
+    verdict may depend on what a machine has learned.
+    """
+    subnets = {node.name: node.interfaces[0].subnet for node in network.nodes if node.interfaces[0].address}
+    routers = {node.name for node in network.of_kind("router")}
+    breaks: dict[int, set[str]] = {}
+    ever: set[frozenset[str]] = set()
+    known: set[frozenset[str]] = set()  # two hosts, or one and its gateway: two entries each
+    for number, flow in flows:
+        ends = flow.src, flow.dst
+        known.update(
+            [frozenset(ends)] if subnets[flow.src] == subnets[flow.dst] else (frozenset([e]) for e in ends)
+        )
+        if len(known) >= _NEIGHBOURS_AT_ONCE:
+            breaks[number], ever, known = routers.union(*known), ever | known, set()
+    return breaks if len(ever | known) > _NEIGHBOURS_IN_ONE_GO else {}
 
 
 class Probe:
@@ -37,6 +61,7 @@ class Probe:
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
         first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
         self._source_ports = range(first, first + 4000)
+        self._events = DeviceEvents(space.descriptor for space in self._namespaces.values())
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces)
@@ -49,6 +74,7 @@ class Probe:
         self._network = plan
         # Blocked flows go first, so that no other probe can have opened the way for them.
         self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
+        self._breaks = _breaks(plan, self._flows)
         self.services.offer(intent.flows)
 
     def measure(self) -> Findings:
@@ -92,7 +118,7 @@ class Probe:
 
     def _settle(self) -> None:
         spaces = self._namespaces.values()
-        if not sum(space.netlink.devices_changed() for space in spaces):
+        if not self._events.have_come():
             return
         deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.0005
         waiting = list(spaces)
@@ -117,6 +143,8 @@ class Probe:
                     wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
                     if self._try(partial(exchanges.attempt, number, flow), attempt) is not wanted:
                         violated.append(number)
+                    for name in self._breaks.get(number, ()):
+                        self._namespaces[name].forget_neighbours()
                 for number, link in enumerate(self._links):
                     if not self._try(partial(self._cables.passes, link), attempt):
                         dead.append(number)

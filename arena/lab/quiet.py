@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from arena.lab import linux
+from arena.lab.configuration import LOOPBACK_UP
 from arena.lab.limits import ANSWER_SECONDS, DAEMON_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
 from arena.lab.namespace import Namespace
 from arena.lab.threads import Threads, switches
-from arena.lab.tools import IP, Batch, apply
 
 _NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
 _STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
@@ -176,7 +176,7 @@ class Quiet:
     def _pass_marker(self) -> bool:
         if self._own is None:
             self._own = Namespace("marker")  # out of every agent's reach
-            apply([Batch(self._own, IP, "link set dev lo up\n")])
+            self._own.netlink.apply([LOOPBACK_UP])
         with self._own.open_socket(socket.SOCK_DGRAM) as marker:
             marker.bind(("127.0.0.1", 0))
             try:

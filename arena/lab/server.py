@@ -13,10 +13,11 @@ from arena.lab.emulation import Emulation
 from arena.lab.jail import Jail
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Findings, Result
+from arena.lab.plain import Effect, effect
 from arena.lab.probe import Probe
 from arena.lab.rootfs import BOOT
 from arena.topologies.intent import Intent
-from arena.topologies.network import Network
+from arena.topologies.network import BRIDGE, Network
 
 _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
@@ -34,6 +35,10 @@ class Server:
         self._apart: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._daemon_nodes = [node.name for node in network.nodes if node.units]
+        # Whether nothing in it has a will or a clock of its own, and all files are as they were written.
+        self._is_plain = not any(node.units or node.boots or node.files for node in network.nodes)
+        self._effects: set[Effect] = set()  # of the commands since the last round
+        self._has_findings = False
         self._probe = Probe(emulation, intent, self._jail)
         for node in (node for node in network.nodes if node.boots):
             control = self._jail(node.name).control
@@ -63,7 +68,13 @@ class Server:
     def _boot(self, machine: str, how: str, seconds: float) -> Result:
         return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
 
+    def _note(self, machine: str, command: str) -> None:
+        names = {BRIDGE, *(port.name for port in self._network[machine].interfaces)}
+        self._effects.add(effect(command, names) if self._is_plain else Effect.UNKNOWN)
+        self._is_plain = Effect.UNKNOWN not in self._effects
+
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
+        self._note(machine, command)
         jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
 
         def handle(words: Sequence[str]) -> Answer:
@@ -90,14 +101,22 @@ class Server:
         return result
 
     def run_apart(self, machine: str, command: str) -> Result:
+        self._note(machine, command)
         if machine not in self._apart:
             self._apart[machine] = Jail(self._namespaces[machine], "", {}, len(self._daemon_nodes), True)
         return shell.run(self._apart[machine], command, _SETUP_SECONDS, ())
 
-    def probe(self) -> Findings:
-        return self._probe.measure()
+    def probe(self, fully: bool) -> Findings | None:
+        """None if only looks have been taken since the last round, so that its findings stand."""
+        has_only_looked, self._effects = self._effects == {Effect.NONE}, set()
+        if has_only_looked and self._has_findings and not fully:
+            return None
+        found = self._probe.measure()
+        self._has_findings = not found.overwhelmed
+        return found
 
     def aim(self, network: Network, intent: Intent) -> None:
+        self._has_findings = False
         self._probe.aim(network, intent)
 
     def shortages(self) -> int:
@@ -112,6 +131,7 @@ class Server:
 
     def write(self, machine: str, path: str, content: bytes) -> None:
         """Only where no agent has been, since a path may follow links."""
+        self._is_plain = False
         (file := self._jail(machine).home / path.lstrip("/")).write_bytes(content)
         file.chmod(0o755)
 

@@ -1,4 +1,4 @@
-"""Feeds configuration to the system's tools. They are not jailed: only for text that the lab wrote."""
+"""Feeds firewalls to the system's tools. They are not jailed: only for text that the lab wrote."""
 
 import os
 import subprocess
@@ -10,7 +10,6 @@ from arena.errors import TaskError
 from arena.lab.namespace import Namespace
 from arena.lab.rootfs import ENVIRONMENT
 
-IP = ("ip", "-batch", "-")
 _AT_ONCE = 8  # starting a program is most of what a node costs, so the next ones start meanwhile
 
 
@@ -18,7 +17,6 @@ class Batch(NamedTuple):
     namespace: Namespace
     program: Sequence[str]
     text: str
-    descriptors: Sequence[int] = ()
 
 
 def _start(batch: Batch) -> subprocess.Popen[bytes]:
@@ -32,7 +30,6 @@ def _start(batch: Batch) -> subprocess.Popen[bytes]:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=ENVIRONMENT,
-            pass_fds=batch.descriptors,
         )
 
 

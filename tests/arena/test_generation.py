@@ -129,5 +129,5 @@ def test_a_network_that_the_kernel_refuses_is_rejected_with_the_kernels_words():
     routes = (Route(prefix="10.0.0.0/8", via="172.16.0.1"),)
     nodes = (router.model_copy(update={"routes": routes}), *others)
     refused = Network(family="refused", nodes=nodes, links=task.network.links)
-    with pytest.raises(Rejected, match=r"cannot be set up: ip could not configure r0: .*gateway"):
+    with pytest.raises(Rejected, match=r"cannot be set up: could not configure r0 with .*gateway"):
         prove(task.model_copy(update={"network": refused}))

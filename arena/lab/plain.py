@@ -1,0 +1,110 @@
+"""What can be proved of a command from its text alone, so that a look need not be followed by a probe.
+
+A command is plain if it is a list of known programs with known words, with no expansion and no redirection.
+Plain commands write no file, so while all have been plain, each program's name means the system's own. They
+also set nothing that counts or expires, so the network stays as it is until the next one.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+
+
+class Effect(IntEnum):
+    NONE = 0  # it changes nothing, and sends nothing
+    AT_ONCE = 1  # whatever it does is done when it ends
+    UNKNOWN = 2
+
+
+_LONGEST = 8000
+_TOKEN = re.compile(
+    r"""[ \t]*(?:
+        (?P<gap>&&|\|\||[;|\n])
+        | (?:2>&1|2?>/dev/null | (?P<word>[\w%+=:,./-]+ | '[^']*' | "[^"$`\\!]*"))(?=[ \t\n;|]|&&|\Z)
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_RULESET = re.compile(r"(?:nft -f -|iptables-restore) <<'END'\n(.*)\nEND\n?", re.DOTALL)
+_VALUE = re.compile(r"\d[\d./]*|\d+:\d+|[0-9a-f]{2}(?::[0-9a-f]{2}){5}", re.ASCII)
+
+# Each program with the arguments, joined by spaces, with which it only reads. `ip link s` would mean "set".
+_REST = r"(?: [\w./:-]+)*"
+_IP_FLAGS = r"(?: -(?:4|6|br|brief|c|d|details|j|json|o|oneline|p|s|stats))*"
+_IP_OBJECTS = r"a|addr|address|l|link|n|neigh|neighbou?r|r|ro|route|rule"
+_LOOKS = {
+    **dict.fromkeys(("cat", "cut", "echo", "grep", "head", "ls", "tail", "ticket", "true", "wc"), r"(?s).*"),
+    "ip": rf"{_IP_FLAGS} (?:(?:{_IP_OBJECTS})(?: (?:show|list){_REST})?|route get{_REST})",
+    "iptables": r"(?: -t (?:filter|nat|mangle|raw)| -[nv]*[LS][nv]*(?: [A-Z]+)?| -[nv]+| --line-numbers)+",
+    "iptables-save": "",
+    "nft": rf"(?: -[ajns])* list{_REST}",
+    "sysctl": r"(?: -[aen])*(?: net\.[\w.-]+)*",
+    "bridge": rf"(?: -[djs])* (?:link|fdb|vlan)(?: show{_REST})?",
+    "tc": rf"(?: -[djs])* (?:qdisc|class|filter)(?: show{_REST})?",
+}
+_SENDERS = ("ping", "tracepath", "traceroute")
+_FILTER = """
+    -A -C -D -F -I -L -P -R -S -d -i -j -m -o -p -s --ctstate --dport --length --reject-with --sport
+    ACCEPT DROP REJECT INPUT FORWARD OUTPUT RELATED,ESTABLISHED ESTABLISHED,RELATED conntrack
+    icmp length tcp udp lo -t mangle PREROUTING MARK --set-mark *filter :INPUT :FORWARD :OUTPUT COMMIT
+"""
+_NFT = """
+    add delete flush insert ruleset table chain rule handle inet filter input forward output type hook
+    priority policy ip saddr daddr protocol length >= iifname oifname lo icmp tcp udp dport sport ct state
+    established,related counter accept drop reject { }
+"""
+_IP = """
+    add del delete replace flush set addr address link neigh route rule dev via metric table main default
+    blackhole unreachable prohibit pref from to all lookup up down mtu arp on off master nomaster lladdr nud
+    permanent lo proto kernel scope src local fwmark
+"""
+_WRITES = {
+    "ip": frozenset(_IP.split()),
+    "nft": frozenset(_NFT.split()),
+    **dict.fromkeys(("iptables", "iptables-restore"), frozenset(_FILTER.split())),
+}
+_SETTING = re.compile(
+    r"-[qw]+|net\.ipv4\.(?:ip_forward|ip_default_ttl|icmp_echo_ignore_all|conf\.[\w-]+\.(?:forwarding|rp_filter))=\d+"
+)
+
+
+def _simple_commands(command: str) -> list[list[str]] | None:
+    found: list[list[str]] = [[]]
+    at, command = 0, command.strip(" \t\n")
+    while at < len(command):
+        if not (token := _TOKEN.match(command, at)):
+            return None
+        if token["gap"]:
+            found.append([])
+        elif word := token["word"]:
+            found[-1].append(word[1:-1] if word[0] in "'\"" else word)
+        at = token.end()
+    return [words for words in found if words]
+
+
+def _writes_plainly(program: str, words: Sequence[str], interfaces: Collection[str]) -> bool:
+    if program == "nft":  # it joins its arguments, and splits them again
+        words = " ".join(words).replace(";", " ").split()
+    known = _WRITES[program]
+    # No keyword has a digit, and an interface could be named like one.
+    return all(w in known or _VALUE.fullmatch(w) or (w in interfaces and w[-1].isdigit()) for w in words)
+
+
+def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> Effect:
+    if program in _LOOKS and re.fullmatch(_LOOKS[program], "".join(f" {word}" for word in words), re.ASCII):
+        return Effect.NONE
+    if program == "sysctl":
+        is_plain = all(map(_SETTING.fullmatch, words))
+    else:
+        is_plain = program in ("ip", "iptables", "nft") and _writes_plainly(program, words, interfaces)
+    return Effect.AT_ONCE if is_plain or program in _SENDERS else Effect.UNKNOWN
+
+
+def effect(command: str, interfaces: Collection[str]) -> Effect:
+    if len(command) > _LONGEST:
+        return Effect.UNKNOWN
+    if ruleset := _RULESET.fullmatch(command):
+        is_plain = _writes_plainly(command.partition(" ")[0], ruleset[1].split(), interfaces)
+        return Effect.AT_ONCE if is_plain else Effect.UNKNOWN
+    if (commands := _simple_commands(command)) is None:
+        return Effect.UNKNOWN
+    return max((_effect(program, words, interfaces) for program, *words in commands), default=Effect.NONE)
