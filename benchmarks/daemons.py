@@ -2,12 +2,12 @@
 
 import os
 import time
-from contextlib import suppress
 from itertools import count
-from pathlib import Path
 from random import Random
 from statistics import median
 from typing import NamedTuple
+
+from machine import descendants, megabytes
 
 from arena import Command, Episode
 from arena.faults.catalogue import kinds
@@ -57,26 +57,13 @@ def task_for(case: Case) -> Task:
     return prove(next(task for task in drawn if task and len(task.network.of_kind(nodes)) == wanted))
 
 
-def megabytes(pid: int) -> float:
-    """The proportional set size of all its descendants: the lab, its daemons and the warm process."""
-    total = 0.0
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, listing.read_text().split()):
-            with suppress(OSError, IndexError):
-                total += (
-                    int(Path(f"/proc/{child}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
-                )
-            total += megabytes(child)
-    return total
-
-
 def trial(task: Task, case: Case) -> tuple[float, float]:
     repair = task.stage.reference[0]
     steps = [*case.looks, case.change, repair.command, *case.looks]
     began = time.perf_counter()
     with Episode(task) as episode:
         codes = [episode.step(Command(repair.machine, step)).exit_code for step in steps]
-        seconds, memory = time.perf_counter() - began, megabytes(os.getpid())
+        seconds, memory = time.perf_counter() - began, megabytes(descendants(os.getpid()))
         assert (episode.finish().outcome, codes) == ("success", [0] * 10)
     return seconds, memory
 

@@ -1,22 +1,22 @@
 """Times one ten-step episode in the arena, and the same on stock Mininet with one `ping` per pair.
 
-Run it on a quiet machine:  .venv/bin/python benchmarks/speed.py
+Then it measures the throughput. Run it on a quiet machine:  .venv/bin/python benchmarks/speed.py
 """
 
 import argparse
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from random import Random
 from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
 
+import throughput
+from machine import hardware, verdict
 from mininet.net import Mininet
 from mininet.nodelib import LinuxBridge
 
@@ -29,7 +29,7 @@ from arena.task import Task
 from arena.topologies import netarena
 from arena.topologies.network import Network
 
-TARGETS = {(4, 4): 12, (8, 6): 30}  # subnets and hosts on each: how many times faster
+TARGETS = {(4, 4): 20, (8, 6): 50}  # subnets and hosts on each: how many times faster
 PING = "ping -c1 -W0.1"  # NetArena's timeout
 PROGRAMS = {
     "mnexec": "mininet",
@@ -159,18 +159,7 @@ def compare(subnets: int, hosts: int, repeats: int, baseline_repeats: int) -> No
     print(f"  stock Mininet         {spread(t.seconds for t in stock)}")
     print(f"    of it on lost pings {spread(t.waiting for t in stock)}, left out of the ratio")
     print(f"  both saw the same pairs lost, from the start on: {[len(lost) for lost in ours[0].lost]}")
-    print(
-        f"  {ratio:.1f} times faster; target {target}: {'met' if ratio >= target else 'MISSED'}", flush=True
-    )
-
-
-def hardware() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return (
-        f"{next(models, platform.machine())}, {len(os.sched_getaffinity(0))} cores, "
-        f"load {os.getloadavg()[0]:.1f}, Linux {platform.release()}, Python {platform.python_version()}"
-    )
+    print(f"  {ratio:.1f} times faster; target {target}: {verdict(ratio >= target)}", flush=True)
 
 
 def main() -> None:
@@ -194,6 +183,7 @@ def main() -> None:
         prove(make_task(2, 1))
         for subnets, hosts in TARGETS:
             compare(subnets, hosts, options.repeats, options.baseline_repeats)
+        throughput.report()
     except ArenaError as error:
         sys.exit(str(error))
 

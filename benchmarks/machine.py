@@ -1,0 +1,50 @@
+"""What the benchmarks read of the machine, and of their own processes."""
+
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+
+def hardware() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return (
+        f"{next(models, platform.machine())}, {len(os.sched_getaffinity(0))} cores, "
+        f"load {os.getloadavg()[0]:.1f}, Linux {platform.release()}, Python {platform.python_version()}"
+    )
+
+
+def descendants(pid: int) -> list[int]:
+    """The warm process, the labs and their daemons."""
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def field(file: str, name: str) -> float:
+    """In MB, from a file of /proc that gives it in KiB."""
+    return int(Path(file).read_text().split(f"\n{name}:")[1].split()[0]) * 1024 / 1e6
+
+
+def megabytes(pids: list[int]) -> float:
+    """Their proportional set size."""
+    total = 0.0
+    for pid in pids:
+        with suppress(OSError, IndexError):
+            total += field(f"/proc/{pid}/smaps_rollup", "Pss")
+    return total
+
+
+def all_memory() -> float:
+    """In MB: this process and its descendants, and what the kernel holds for the whole machine."""
+    kernel = ("Slab", "KernelStack", "PageTables", "Percpu", "VmallocUsed", "Shmem")
+    own = megabytes([os.getpid(), *descendants(os.getpid())])
+    return own + sum(field("/proc/meminfo", name) for name in kernel)
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
