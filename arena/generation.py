@@ -37,6 +37,9 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
         limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
         raise InputError(f"a {settings.suite} task has {limit}")
 
+    if isinstance(settings.size, int) and not suite.takes_any_size:
+        raise InputError(f"the suite {settings.suite} takes --size small, medium or large, and no number")
+
     def is_in_suite(kind: Kind) -> bool:
         return kind.suite == settings.suite or kind.suite in suite.borrows or kind.name in suite.borrows
 
@@ -135,7 +138,7 @@ def generate(
     *,
     suite: str = "static",
     topology: str | os.PathLike[str] | None = None,
-    size: str | None = None,
+    size: str | int | None = None,
     faults: int | None = None,
     kinds: Sequence[str] = (),
 ) -> list[Task]:

@@ -11,10 +11,22 @@ from arena.protocol import Frozen
 
 MAX_TASKS = 100_000
 MAX_FAULTS = 5
+MIN_SIZE, MAX_SIZE = 10, 500
 
 
 def _a_path_is_its_text(value: object) -> object:
     return str(Path(value).absolute()) if isinstance(value, PathLike) else value
+
+
+def _a_size(size: object) -> object:
+    if size in ("small", "medium", "large"):
+        return size
+    digits = str(size).removesuffix(".0")  # as A2A sends a number
+    if not (
+        digits.isascii() and digits.isdigit() and len(digits) < 9 and MIN_SIZE <= int(digits) <= MAX_SIZE
+    ):
+        raise ValueError(f"it must be small, medium, large, or from {MIN_SIZE} to {MAX_SIZE} nodes")
+    return int(digits)
 
 
 class Settings(Frozen):
@@ -46,7 +58,7 @@ class DrawSettings(Settings):
 
     suite: str = "static"
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
-    size: Literal["small", "medium", "large"] = Field(
+    size: Annotated[str | int, BeforeValidator(_a_size)] = Field(
         default_factory=lambda given: "large" if given.get("suite") == "hard" else "small"
     )
     faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None

@@ -48,4 +48,4 @@ def files_of(node: Node) -> dict[str, str]:
 
 def booting(network: Network) -> Network:
     nodes = tuple(node.model_copy(update={"files": files_of(node), "boots": True}) for node in network.nodes)
-    return Network(family=network.family, nodes=nodes, links=network.links)
+    return Network(family=network.family, nodes=nodes, links=network.links, notes=network.notes)

@@ -6,6 +6,7 @@ from random import Random
 
 from arena.errors import InputError
 from arena.filespec import names_a_file
+from arena.topologies.covering import MOST_HOSTS, NOTE
 from arena.topologies.families import FAMILIES
 from arena.topologies.files.fitting import Fitted, with_lans
 from arena.topologies.files.flows import enforcing
@@ -14,7 +15,7 @@ from arena.topologies.files.sketch import Sketch
 from arena.topologies.firewall import Firewall
 from arena.topologies.intent import Intent
 from arena.topologies.layout import Layout, Wiring
-from arena.topologies.network import Network, Node, Route
+from arena.topologies.network import MAX_NODES, Network, Node, Route
 from arena.topologies.oddities import with_oddities
 from arena.topologies.paths import Paths, covers
 from arena.topologies.policy import Policy
@@ -30,11 +31,19 @@ _ROUTER = {
 }
 
 
+def bounds_of(size: str | int) -> tuple[tuple[int, int], tuple[int, int]]:
+    if isinstance(size, str):
+        return SIZES[size]
+    # Each router has a route to each subnet, so in a larger network they must be a smaller share.
+    routers = max(3, min(size // 4, round(2 * size**0.5)))
+    return (size, size), (routers, routers)
+
+
 def draw_network(
-    family: str | PathLike[str], size: str, rng: Random, protocol: str | None = None
+    family: str | PathLike[str], size: str | int, rng: Random, protocol: str | None = None
 ) -> tuple[Network, Intent]:
     """From a family or a file. With static routes, or with the protocol "ospf" or "bgp"."""
-    total, routers = (rng.randint(*bounds) for bounds in SIZES[size])
+    total, routers = (rng.randint(*bounds) for bounds in bounds_of(size))
     if not isinstance(family, str) or names_a_file(family):
         return _from_file(TopologyFile.read(family), total - routers, rng, protocol)
     backbone = FAMILIES[family](routers, rng)
@@ -49,7 +58,8 @@ def draw_network(
 def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None) -> tuple[Network, Intent]:
     plan = file.plan
     sketch = plan.under_protocols if protocol else plan.sketch
-    layout = Fitted(sketch if plan.has_hosts else with_lans(sketch, added, rng), rng)
+    room = MAX_NODES - len(sketch.machines) - 1  # a LAN's second host brings a switch
+    layout = Fitted(sketch if plan.has_hosts else with_lans(sketch, min(added, room), rng), rng)
     design = _design(layout, protocol, rng)
     # Whether the file's routes and the added ones make a loop must not depend on the seed.
     is_routed = any(sketch.machines[router].routes for router in layout.routers)
@@ -110,4 +120,5 @@ def _assembled(
         nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in layout.kinds),
         links=tuple(layout.links),
         adjacencies=tuple(design.adjacencies) if design else (),
+        notes=(NOTE,) * (len(layout.roles) > MOST_HOSTS),
     )

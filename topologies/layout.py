@@ -8,7 +8,7 @@ from random import Random
 from typing import Literal
 
 from arena.topologies.families import Backbone
-from arena.topologies.network import End, Interface, Link, Route
+from arena.topologies.network import MAX_NODES, End, Interface, Link, Route
 from arena.topologies.values import DEFAULT
 
 ROLES = ("servers", "guests", "staff")
@@ -30,7 +30,10 @@ def random_block(rng: Random) -> str:
 
 def lan_sizes(nodes: int, rng: Random) -> list[int]:
     """Hosts on each LAN. A LAN of one host is a cable; a larger one spends a node on its switch."""
-    sizes = [2, 1, 1] + [2] * (nodes // 5 - len(ROLES))
+    count = min(
+        nodes // 5, round(2 * max(nodes, 0) ** 0.5)
+    )  # so that the pairs of LANs grow only as the nodes do
+    sizes = [2, 1, 1] + [2] * (count - len(ROLES))
     while sum(size + (size > 1) for size in sizes) < nodes:
         sizes[rng.randrange(len(sizes))] += 1
     return sizes
@@ -78,6 +81,8 @@ class Layout(Wiring):
         router = dict(zip(backbone.graph, self._names("r", len(backbone.graph)), strict=True))
         self.routers = list(router.values())
         sizes = lan_sizes(nodes - len(router), rng)
+        if len(router) + sum(size + (size > 1) for size in sizes) > MAX_NODES:  # by the last host's switch
+            sizes[sizes.index(max(sizes))] -= 1
         self._hosts = self._names("h", sum(sizes))
         self._switches = self._names("s", sum(size > 1 for size in sizes))
         self._transit_subnets = self._cut_transits(rng.choice((30, 30, 31)))

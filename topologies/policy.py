@@ -1,8 +1,10 @@
 """Who may talk to whom: the intent, and the firewalls that enforce it."""
 
+from collections.abc import Mapping
 from random import Random
 
 from arena.protocol import Transport
+from arena.topologies.covering import MOST_HOSTS, Home, covering
 from arena.topologies.firewall import Backend, Chain, Firewall, Rule
 from arena.topologies.intent import Intent, Promise
 from arena.topologies.layout import ROLES, Wiring
@@ -10,6 +12,17 @@ from arena.topologies.network import MTU
 
 BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
 _ESTABLISHED = Rule(action="accept", established=True)
+
+
+def _covered(promise: Promise, homes: Mapping[str, Home]) -> list[Promise]:
+    if promise.port:  # a service is tried from one host on each LAN
+        sources = (host for host in reversed(promise.sources) if host not in promise.destinations)
+        firsts = {homes[host].lan if host in homes else host: host for host in sources}
+        return [promise.model_copy(update={"sources": tuple(reversed(firsts.values()))})]
+    if len(promise.destinations) == 1:
+        return [promise]
+    parts = covering(promise.sources, promise.destinations, homes)
+    return [promise.model_copy(update={"sources": a, "destinations": b}) for a, b in parts]
 
 
 class Policy:
@@ -50,6 +63,9 @@ class Policy:
             *(also(promise, guests, "blocked") for promise in internal[:2]),
             also(self._private, staff + guests, "blocked"),
         )
+        if len(roles) > MOST_HOSTS:
+            homes = {host: Home(lan.router, lan.subnet) for lan in layout.lans for host in lan.hosts}
+            promises = tuple(part for whole in promises for part in _covered(whole, homes))
         self.intent = Intent(promises=tuple(each for each in promises if each.sources and each.destinations))
 
     def firewalls(self) -> dict[str, Firewall]:

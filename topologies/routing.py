@@ -6,6 +6,7 @@ from random import Random
 
 import networkx as nx
 
+from arena.topologies.covering import MOST_HOSTS
 from arena.topologies.layout import Wiring
 from arena.topologies.network import Route
 from arena.topologies.values import DEFAULT
@@ -16,8 +17,11 @@ def _costed_graph(layout: Wiring, rng: Random) -> nx.DiGraph:
     graph = nx.DiGraph()
     graph.add_nodes_from(layout.routers)
     asymmetric = rng.random() < 0.5
+    # So many paths cross a stateful firewall that one would do so in one direction alone, also by a tie.
+    is_large = len(layout.roles) > MOST_HOSTS
+    asymmetric = asymmetric and not is_large
     for link in layout.peerings:
-        cost = rng.randint(10, 40)
+        cost = rng.randint(10**7, 4 * 10**7) if is_large else rng.randint(10, 40)
         for near, far in ((link.a, link.b), (link.b, link.a)):
             via = next(port.ip for port in layout.ports[far.node] if port.name == far.interface)
             cost = rng.randint(10, 40) if asymmetric else cost

@@ -24,7 +24,10 @@ Topology = Annotated[
 ]
 Size = Annotated[
     str | None,
-    option("About 10 (the default), 30 or 100 (the default in `hard`) nodes.", "small|medium|large"),
+    option(
+        "About 10 (the default), 30 or 100 (the default in `hard`) nodes, or any number up to 500.",
+        "small|medium|large|N",
+    ),
 ]
 Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
 Kinds = Annotated[

@@ -40,11 +40,12 @@ class Suite(NamedTuple):
     # What it makes of a topology file, or an InputError that says why nothing. None if it takes no file.
     from_file: Callable[[Plan], Sketch] | None = None
     requests: Sequence[str] = ()  # kinds of change, which --kind takes too
+    takes_any_size: bool = False  # daemons would not fit in memory
 
 
 def _job(summary: str, draw: Drawing, weights: Sequence[int], borrows: Sequence[str] = ()) -> Suite:
     """On the networks of `static`."""
-    return Suite(summary, list(FAMILIES), draw, weights, borrows, lambda plan: plan.sketch)
+    return Suite(summary, list(FAMILIES), draw, weights, borrows, lambda plan: plan.sketch, (), True)
 
 
 SUITES = {
@@ -54,6 +55,7 @@ SUITES = {
         static.draw,
         (6, 6, 4, 2, 2),
         from_file=lambda plan: plan.sketch,
+        takes_any_size=True,
     ),
     "routing": Suite(
         "FRR routers under OSPF or BGP, with one to three faults.",
@@ -84,6 +86,7 @@ SUITES = {
         (0, 0, 1, 1, 1),
         ["static"],
         from_file=lambda plan: plan.sketch,
+        takes_any_size=True,
     ),
     "persist": _job(
         "Machines that boot from files. The repair must hold live, and after a restart.",

@@ -25,7 +25,7 @@ def task_of(index: int, network: Network, intent: Intent, faults: Sequence[Fault
 
 
 def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = netarena.build(*(rng.randint(*bounds) for bounds in _SIZES[settings.size]))
+    network, intent = netarena.build(*(rng.randint(*bounds) for bounds in _SIZES[str(settings.size)]))
     site = Site(network, intent, rng)
     types = list(dict.fromkeys(kind.layer for kind in kinds))
     if count > len(types):

@@ -12,7 +12,7 @@ from arena.filespec import names_a_file
 from arena.settings import DrawSettings
 from arena.suites.static import with_faults
 from arena.task import Task
-from arena.topologies.draw import SIZES, draw_network
+from arena.topologies.draw import bounds_of, draw_network
 from arena.topologies.families import FAMILIES
 from arena.topologies.files.plan import MAX_SPEAKERS, Plan
 from arena.topologies.files.reading import TopologyFile
@@ -30,12 +30,12 @@ def from_file(plan: Plan) -> Sketch:
     return replace(sketch, remarks=[remark])
 
 
-def network_of(family: str, size: str, rng: Random) -> tuple[Network, Intent]:
+def network_of(family: str, size: str | int, rng: Random) -> tuple[Network, Intent]:
     if names_a_file(family):
         file = TopologyFile.read(family)
         graph, family = nx.Graph(from_file(file.plan).graph()), file.family
     else:
-        graph = FAMILIES[family](rng.randint(*SIZES[size][1]), rng).graph
+        graph = FAMILIES[family](rng.randint(*bounds_of(size)[1]), rng).graph
     site, intent = draw_network("star", size, rng)
     return over_openflow(site, intent, graph, family, rng), intent
 

@@ -5,6 +5,8 @@ from itertools import product
 from random import Random
 
 from arena.errors import InputError
+from arena.topologies.covering import MOST_HOSTS, Home, covering
+from arena.topologies.files.cabling import segments
 from arena.topologies.files.sketch import GivenFlow, Sketch, quoted
 from arena.topologies.firewall import Chain, Firewall, Hook, Rule
 from arena.topologies.intent import MAX_FLOWS, PING_SIZE, Intent, Promise
@@ -37,14 +39,24 @@ def _promises(flow: GivenFlow, pairs: list[tuple[str, str]]) -> list[Promise]:
     return [Promise.model_validate({"sources": s, "destinations": d, **traffic}) for d, s in groups.items()]
 
 
+def _homes(sketch: Sketch) -> dict[str, Home]:
+    homes: dict[str, Home] = {}
+    for number, segment in enumerate(segments(sketch)):
+        names = [member.plug.node for member in segment]
+        gateway = next((name for name in names if sketch.machines[name].kind == "router"), None)
+        homes |= dict.fromkeys(names, Home(gateway, number))
+    return homes
+
+
 def given_intent(sketch: Sketch, flows: list[GivenFlow]) -> Intent:
     """The flows, and a ping between any two hosts that they do not keep from it."""
     hosts = tuple(sketch.of_kind("host"))
-    pings = GivenFlow(sketch.where, hosts, hosts, "icmp", None, PING_SIZE, "reachable")
+    ends = covering(hosts, hosts, _homes(sketch)) if len(hosts) > MOST_HOSTS else [(hosts, hosts)]
+    pings = [GivenFlow(sketch.where, a, b, "icmp", None, PING_SIZE, "reachable") for a, b in ends]
     deciders: dict[tuple[object, ...], GivenFlow] = {}
     stated: set[tuple[object, ...]] = set()
     promises, count = [], 0
-    for flow in (*flows, pings):
+    for number, flow in enumerate((*flows, *pings)):
         if (count := count + len(flow.sources) * len(flow.destinations)) > MAX_FLOWS:
             raise InputError(f"{flow.where}: with the pings, the intent has more than {MAX_FLOWS} flows")
         pairs = [(src, dst) for src, dst in product(flow.sources, flow.destinations) if src != dst]
@@ -54,7 +66,7 @@ def given_intent(sketch: Sketch, flows: list[GivenFlow]) -> Intent:
         for pair in pairs:
             key = (*pair, flow.protocol, flow.port)
             earlier = deciders.setdefault(key, flow)
-            if earlier.expected != flow.expected and flow is not pings:
+            if earlier.expected != flow.expected and number < len(flows):
                 raise InputError(
                     f"{flow.where}: {flow.protocol} from {' to '.join(sketch.titles([end]) for end in pair)} "
                     f"must be {flow.expected}, but is {earlier.expected} by {earlier.where}"

@@ -9,8 +9,8 @@ import networkx as nx
 from arena.errors import InputError
 from arena.protocol import Expectation, Transport
 
-MAX_NODES, MAX_LINKS = 400, 800
-MAX_OF_KIND = {"router": 200, "host": 150}
+MAX_NODES, MAX_LINKS = 500, 1000
+MAX_OF_KIND = {"router": 200, "host": 490}
 
 Kind = Literal["host", "router", "switch"]
 

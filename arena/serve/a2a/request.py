@@ -54,7 +54,7 @@ class Config(BaseModel):
     seed: Seed | None = None
     suite: str = "netarena"
     tasks: Annotated[int, Field(ge=1, le=MAX_QUERIES)] = 20
-    size: str | None = None
+    size: str | int | None = None
     topology: str | None = None
     faults: int | None = None
     observe: Literal["matrix", "complaint"] | None = None
