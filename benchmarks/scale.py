@@ -45,9 +45,7 @@ def measure(family: str, nodes: int) -> Cost:
 
 
 print(hardware())
-print(
-    "Each pair is at 50 and at 500 nodes. A build is the median of three, and a step the slowest."
-)
+print("Each pair is at 50 and at 500 nodes. A build is the median of three, and a step the slowest.")
 print(f"{'family':<11}{'nodes+flows':>14}{'build, s':>14}{'step, s':>14}{'MB':>14}{'brief':>14}")
 small, large = [], []
 for family in FAMILIES:

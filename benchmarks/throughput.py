@@ -61,9 +61,7 @@ def report() -> None:
     rates = [[a_minute(tasks, workers) for workers in counts] for _ in range(ROUNDS)]
     print(f"\n{TASKS} default static tasks, drawn and gated at {gates:.0f} a minute; medians of {ROUNDS}")
     for workers, column in zip(counts, zip(*rates, strict=True), strict=True):
-        print(
-            f"  {workers} workers: {median(column):.0f} a minute ({min(column):.0f} to {max(column):.0f})"
-        )
+        print(f"  {workers} workers: {median(column):.0f} a minute ({min(column):.0f} to {max(column):.0f})")
     print(f"  target 300 a minute on two cores: {verdict(median(row[2] for row in rates) >= 300)}")
     gain, memory = median(two / one for one, two, _ in rates), waiting_megabytes(tasks)
     print(f"  two workers do {gain:.2f} times what one does; target 1.7: {verdict(gain >= 1.7)}")

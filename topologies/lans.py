@@ -111,7 +111,9 @@ def with_spare(network: Network, rng: Random) -> Network:
         for node in network.nodes
     )
     link = Link(a=End(node=router.name, interface=near.name), b=End(node=name, interface=far.name))
-    return Network(family=network.family, nodes=(*nodes, host), links=(*network.links, link))
+    return Network(
+        family=network.family, nodes=(*nodes, host), links=(*network.links, link), notes=network.notes
+    )
 
 
 def spare_of(network: Network) -> tuple[Node, End] | None:

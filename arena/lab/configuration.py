@@ -57,7 +57,9 @@ def _prefix(text: str | None) -> tuple[bytes | None, int]:
 def cable(a: Plug, b: Plug) -> Request:
     def end(plug: Plug, info: bytes | None = None) -> bytes:
         about = {_NAME: f"{plug.port.name}\0".encode(), _ADDRESS: _mac(plug.port.mac)}
-        return _link(plug.device, 0, {**about, _NETNS: plug.namespace, _TX_QUEUES: 1, _RX_QUEUES: 1, _LINKINFO: info})
+        return _link(
+            plug.device, 0, {**about, _NETNS: plug.namespace, _TX_QUEUES: 1, _RX_QUEUES: 1, _LINKINFO: info}
+        )
 
     info = _attributes({_KIND: b"veth", _DATA: _attributes({_PEER: end(b)})})
     return Request(f"the cable from {a.port.name} to {b.port.name}", _NEWLINK, _CREATE, end(a, info))

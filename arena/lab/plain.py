@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _RULESET = re.compile(r"(?:nft -f -|iptables-restore) <<'END'\n(.*)\nEND\n?", re.DOTALL)
+_TABLE = re.compile(r"\b((?:table|chain|rule) (?:inet|netdev|bridge)) [a-z_]+\b")  # any name may stand there
 _VALUE = re.compile(r"\d[\d./]*|\d+:\d+|[0-9a-f]{2}(?::[0-9a-f]{2}){5}", re.ASCII)
 
 # Each program with the arguments, joined by spaces, with which it only reads. `ip link s` would mean "set".
@@ -43,23 +44,27 @@ _LOOKS = {
 }
 _SENDERS = ("ping", "tracepath", "traceroute")
 _FILTER = """
-    -A -C -D -F -I -L -P -R -S -d -i -j -m -o -p -s --ctstate --dport --length --reject-with --sport
-    ACCEPT DROP REJECT INPUT FORWARD OUTPUT RELATED,ESTABLISHED ESTABLISHED,RELATED conntrack
-    icmp length tcp udp lo -t mangle PREROUTING MARK --set-mark *filter :INPUT :FORWARD :OUTPUT COMMIT
+    -A -C -D -F -I -L -P -R -S -d -i -j -m -o -p -s --ctstate --dport --length --reject-with --sport ACCEPT
+    DROP REJECT INPUT FORWARD OUTPUT RELATED,ESTABLISHED ESTABLISHED,RELATED conntrack icmp length tcp udp
+    lo -t mangle nat raw PREROUTING POSTROUTING MARK --set-mark DNAT SNAT --to CT --notrack *filter :INPUT
+    :FORWARD :OUTPUT COMMIT
 """
 _NFT = """
     add delete flush insert ruleset table chain rule handle inet filter input forward output type hook
     priority policy ip saddr daddr protocol length >= iifname oifname lo icmp tcp udp dport sport ct state
-    established,related counter accept drop reject { }
+    established,related counter accept drop reject { } netdev ingress device bridge ether
 """
 _IP = """
     add del delete replace flush set addr address link neigh route rule dev via metric table main default
     blackhole unreachable prohibit pref from to all lookup up down mtu arp on off master nomaster lladdr nud
-    permanent lo proto kernel scope src local fwmark
+    permanent lo proto protocol kernel scope src local fwmark type bridge mcast_snooping
 """
 _WRITES = {
     "ip": frozenset(_IP.split()),
     "nft": frozenset(_NFT.split()),
+    "bridge": frozenset(
+        ("link", "set", "dev", "isolated", "on", "off", "fdb", "replace", "del", "master", "static")
+    ),
     **dict.fromkeys(("iptables", "iptables-restore"), frozenset(_FILTER.split())),
 }
 _SETTING = re.compile(
@@ -81,12 +86,16 @@ def _simple_commands(command: str) -> list[list[str]] | None:
     return [words for words in found if words]
 
 
+def _is_device(word: str, interfaces: Collection[str]) -> bool:
+    """An interface could be named like a keyword, but none that sets a timer ends in a digit."""
+    return word[-1:].isdigit() and (word in interfaces or word.rstrip("0123456789") == "br")
+
+
 def _writes_plainly(program: str, words: Sequence[str], interfaces: Collection[str]) -> bool:
     if program == "nft":  # it joins its arguments, and splits them again
-        words = " ".join(words).replace(";", " ").split()
+        words = _TABLE.sub(r"\1", " ".join(words)).replace(";", " ").replace('"', " ").split()
     known = _WRITES[program]
-    # No keyword has a digit, and an interface could be named like one.
-    return all(w in known or _VALUE.fullmatch(w) or (w in interfaces and w[-1].isdigit()) for w in words)
+    return all(w in known or _VALUE.fullmatch(w) or _is_device(w, interfaces) for w in words)
 
 
 def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> Effect:
@@ -95,7 +104,9 @@ def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> 
     if program == "sysctl":
         is_plain = all(map(_SETTING.fullmatch, words))
     else:
-        is_plain = program in ("ip", "iptables", "nft") and _writes_plainly(program, words, interfaces)
+        is_plain = program in ("bridge", "ip", "iptables", "nft") and _writes_plainly(
+            program, words, interfaces
+        )
     return Effect.AT_ONCE if is_plain or program in _SENDERS else Effect.UNKNOWN
 
 

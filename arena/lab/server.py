@@ -17,7 +17,7 @@ from arena.lab.plain import Effect, effect
 from arena.lab.probe import Probe
 from arena.lab.rootfs import BOOT
 from arena.topologies.intent import Intent
-from arena.topologies.network import BRIDGE, Network
+from arena.topologies.network import Network
 
 _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
@@ -69,7 +69,7 @@ class Server:
         return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
 
     def _note(self, machine: str, command: str) -> None:
-        names = {BRIDGE, *(port.name for port in self._network[machine].interfaces)}
+        names = {port.name for port in self._network[machine].interfaces}
         self._effects.add(effect(command, names) if self._is_plain else Effect.UNKNOWN)
         self._is_plain = Effect.UNKNOWN not in self._effects
 
