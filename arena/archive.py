@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from arena.errors import InputError, explain
 from arena.jsonfile import read_text
 from arena.scoring.record import EpisodeRecord
+from arena.scoring.soundness import flaws, out_of_range
 from arena.settings import EpisodeSettings
 from arena.task import Task
 
@@ -57,10 +58,17 @@ class Header(BaseModel):
     scorer: int
     seed: str | None
     tasks: int  # as planned
-    agents: list[Entrant]
+    agents: list[Entrant] = Field(fail_fast=True)
     settings: EpisodeSettings
     repeats: int = 1
     options: dict[str, JsonValue] | None = None  # of `arena run`, which alone can be resumed
+
+    @model_validator(mode="after")
+    def _can_be_counted(self) -> Self:
+        counts = {"tasks": self.tasks, "repeats": self.repeats, "settings.max_steps": self.settings.max_steps}
+        for flaw in out_of_range(counts):
+            raise ValueError(flaw)
+        return self
 
 
 def _parse(model: type[Model], text: str | bytes, where: str) -> Model:
@@ -70,7 +78,7 @@ def _parse(model: type[Model], text: str | bytes, where: str) -> Model:
         reason = explain(error)
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         if (found := json.loads(text)["format"]) > FORMAT:
-            reason = f"it has format {found}; upgrade the arena to read it"
+            reason = f"it has format {found!s:.20}; upgrade the arena to read it"
     raise InputError(f"{where}: {reason}")
 
 
@@ -123,7 +131,10 @@ class StoredRun:
 
     def records(self) -> Iterator[tuple[int, EpisodeRecord]]:
         """Every attempt, with its line number, which is what names an episode to a user."""
-        return ((number, record) for number, _, record in self.lines(EPISODES, EpisodeRecord))
+        for number, _, record in self.lines(EPISODES, EpisodeRecord):
+            for flaw in flaws(record):
+                raise InputError(f"{self.path / EPISODES}, line {number}: {flaw}")
+            yield number, record
 
 
 def _is_json(line: bytes) -> bool:

@@ -73,7 +73,7 @@ def calibrate(collection: Collection, agents: Sequence[str]) -> Calibration:
             for score in showing.scores:
                 results[score.task.digest][showing.agent] += [score.success] * score.verified
     if not any(tries for each in results.values() for tries in each.values()):
-        raise InputError("these runs have no verified episode to calibrate with")
+        raise InputError(f"{collection.folders}: no verified episode to calibrate with")
     tasks = []
     for digest, task in traits.items():
         tries = list(results[digest].values())

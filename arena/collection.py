@@ -97,6 +97,8 @@ class Collection:
                 raise InputError(f"{where}: {TASKS} has no task {record.task_id!r:.70}")
             if record.agent not in names:
                 raise InputError(f"{where}: the run has no agent {record.agent!r:.70}")
+            if len(record.stages) > (most := len(traits[record.task_id].stages)):
+                raise InputError(f"{where}: it has {len(record.stages)} stages, and its task {most}")
             score = Score.of(record, traits[record.task_id])
             # Only an attempt without a verdict gives way to a later one: a failure can never be played away.
             if earlier := unsettled.pop(record.match, None):
@@ -128,6 +130,10 @@ class Collection:
             seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, [header.seed])])),
             planned=so_far.planned + header.tasks * header.repeats,
         )
+
+    @property
+    def folders(self) -> str:
+        return ", ".join(str(run.path) for run in self.runs)
 
     @property
     def showings(self) -> list[Showing]:

@@ -8,12 +8,19 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
+def _spelled(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 class ArenaError(Exception):
     """The machine or the arena failed. The message names the cause and the remedy."""
 
 
 class InputError(ArenaError, ValueError):
-    """An option, spec or file that the user gave is wrong."""
+    """An option, spec or file that the user gave is wrong. Whatever it quotes, it is one plain line."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_spelled(" ".join(message.splitlines())))
 
 
 class NoAnswer(InputError):
@@ -44,8 +51,8 @@ def unknown(what: str, name: str, known: Iterable[str], listed: bool = False) ->
 def explain(error: "ValidationError") -> str:
     """The first thing that pydantic objects to, in one line."""
     first = error.errors(include_url=False)[0]
-    place = ".".join(str(part) for part in first["loc"])
-    reason = first["msg"].removeprefix("Value error, ")
+    place = _spelled(".".join(f"{part!s:.100}" for part in first["loc"]))
+    reason = f"{first['msg'].removeprefix('Value error, '):.500}"
     if first["type"] == "extra_forbidden":
         reason = "unknown key"
     elif first["type"] == "missing":

@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from arena.errors import InputError
 
+_PIECE = 2**16
 _BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined with `cat` may have a BOM in the middle
 
 
@@ -16,7 +20,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
         if path.stat().st_size > limit:
             raise too_large
         with path.open("rb") as file:
-            data = file.read(limit + 1)  # a pipe or a device has no size to ask for
+            # A pipe or a device has no size to ask for, and one read would reserve the whole limit.
+            data = b"".join(islice(iter(partial(file.read, _PIECE), b""), limit // _PIECE + 1))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > limit:
@@ -39,8 +44,8 @@ def decoded(data: bytes, path: Path) -> str:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {next(k for k in found if keys.count(k) > 1)!r:.60} is given twice")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r:.60} is given twice")
     return found
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from random import Random
 from typing import Annotated, Any, Self
 
@@ -17,6 +18,9 @@ from arena.topologies import netarena
 from arena.topologies.values import Address
 
 MAX_HOSTS = 240  # every pair is a flow
+
+# Queries of one size share a network, since each is 100 bytes and it takes up to a megabyte.
+_network = lru_cache(maxsize=512)(netarena.build)
 
 # NetArena puts a prefix such as p31_ before its names.
 _INTERFACE = re.compile(r"(?:\w+_)?r0-eth(\d{1,3})")
@@ -43,7 +47,7 @@ class Query(BaseModel):
     num_hosts_per_subnet: Annotated[int, Field(ge=1, le=255 - netarena.FIRST_HOST)]
     errornumber: int | None = None
     errortype: Annotated[list[str], Field(min_length=1, max_length=len(TYPES))]
-    errordetail: list[_Detail]
+    errordetail: Annotated[list[_Detail], Field(fail_fast=True)]
 
     @model_validator(mode="before")
     @classmethod
@@ -67,7 +71,7 @@ class Query(BaseModel):
     def task(self, index: int) -> Task:
         """Raises ValueError if a detail is missing, or names what the network does not have."""
         faults = [self._fault(*pair) for pair in zip(self.errortype, self.errordetail, strict=True)]
-        return task_of(index, *netarena.build(self.num_switches, self.num_hosts_per_subnet), faults)
+        return task_of(index, *_network(self.num_switches, self.num_hosts_per_subnet), faults)
 
     def _fault(self, fault_type: str, given: _Detail) -> Fault:
         if fault_type not in TYPES:

@@ -27,14 +27,17 @@ class Finding(NamedTuple):
     ]  # steps that hit the time limit either time, whose effect depends on the machine's speed
 
 
+def commands(stage: Account) -> list[Command | dict[str, object]]:
+    """A reply that was refused is refused again."""
+    return [{} if step.refused else Command(step.machine, step.command) for step in stage.steps]
+
+
 def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
     """Raises ArenaError if the arena fails this time."""
     stages = split(record)
     with Episode(task, agent=record.agent, settings=record.settings) as episode:
         for number, stage in enumerate(stages, start=1):
-            moves: list[Command | Finish | dict[str, object]] = [
-                {} if step.refused else Command(step.machine, step.command) for step in stage.steps
-            ]
+            moves: list[Command | Finish | dict[str, object]] = [*commands(stage)]
             if number < len(stages):  # with no claim, the arena closed it, and should again
                 moves.append(Finish(stage.claim or "unresolved", stage.answer))
             for move in moves:

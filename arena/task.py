@@ -62,6 +62,13 @@ def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> 
             raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
 
 
+def _has_flow(intent: Intent, name: str) -> bool:
+    src, _, rest = name.partition(" -> ")
+    dst = rest.partition(" ")[0]
+    between = (p for p in intent.promises if src != dst and src in p.sources and dst in p.destinations)
+    return any(str(promise.flow(src, dst)) == name for promise in between)
+
+
 def _check_parts(stage: Stage, job: JobName) -> None:
     if job in _NEEDS and getattr(stage, _NEEDS[job]) is None:
         raise ValueError(f"a {job} task needs `{_NEEDS[job]}` in its stage")
@@ -71,7 +78,7 @@ def _check_parts(stage: Stage, job: JobName) -> None:
         raise ValueError(f"a stage of a {job} has either one request or one fault")
     if stage.request and job not in ("change", "chain"):
         raise ValueError(f"a {job} task takes no `request`")
-    if stage.outage and stage.outage.flow not in map(str, stage.intent.flows):
+    if stage.outage and not _has_flow(stage.intent, stage.outage.flow):
         raise ValueError("the outage is of a flow that the intent lacks")
 
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from arena.settings import MAX_TASKS
 from arena.task import FORMAT, Task
 
 MAX_BYTES = 512 * 2**20
+_QUERY_NODES = 20_000  # in all the different networks that a file's queries expand to
 
 
 class Entry(NamedTuple):
@@ -51,7 +53,7 @@ def _values(path: Path) -> Iterator[tuple[str, object]]:
 def entry_of(index: int, value: object) -> Entry:
     if isinstance(value, dict) and "format" in value:
         if isinstance(value["format"], int) and value["format"] > FORMAT:
-            raise ValueError(f"the task has format {value['format']}; upgrade the arena to read it")
+            raise ValueError(f"the task has format {value['format']!s:.20}; upgrade the arena to read it")
         task = Task.model_validate(value)
         return Entry(f"task {task.id}", task)
     if isinstance(value, dict) and not value.keys().isdisjoint(Query.model_fields):
@@ -62,10 +64,13 @@ def entry_of(index: int, value: object) -> Entry:
 
 def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[Entry, object]]:
     """Each with the value from which `entry_of` made it."""
-    values = list(_values(path))
+    values = list(islice(_values(path), most + 1))
     if not 1 <= len(values) <= most:
-        raise InputError(f"{path} holds {len(values) or 'no'} tasks; it must hold from 1 to {most}")
+        raise InputError(
+            f"{path} holds {'too many' if values else 'no'} tasks; it must hold from 1 to {most}"
+        )
     ids: set[str] = set()
+    sizes: set[tuple[int, int]] = set()
     for index, (where, value) in enumerate(values):
         try:
             entry = entry_of(index, value)
@@ -75,6 +80,13 @@ def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[Entry, objec
         if entry.task.id in ids:
             raise InputError(f"{where}: an earlier task has the id {entry.task.id} too")
         ids.add(entry.task.id)
+        if isinstance(value, dict) and "format" not in value:
+            network = entry.task.network
+            sizes.add((len(network.nodes), len(network.of_kind("switch"))))
+            if sum(nodes for nodes, _ in sizes) > _QUERY_NODES:
+                raise InputError(
+                    f"{where}: the queries' different networks have over {_QUERY_NODES} nodes; split the file"
+                )
         yield entry, value
 
 

@@ -62,7 +62,10 @@ class Intent(Frozen):
         if sum(len(p.sources) * len(p.destinations) for p in self.promises) > MAX_FLOWS:
             raise ValueError(f"the intent has more than {MAX_FLOWS} flows")
         seen: set[str] = set()
-        for name in map(str, self.flows):
+        # Without making the flows, which would take megabytes for each few lines of a file.
+        kinds = ((p, p.flow("", "").traffic) for p in self.promises)
+        keys = [(kind, a, b) for p, kind in kinds for a in p.sources for b in p.destinations if a != b]
+        for name in map(str, self.flows if len(set(keys)) < len(keys) else ()):
             if name in seen:
                 raise ValueError(f"the intent states {name} twice")
             seen.add(name)

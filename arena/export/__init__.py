@@ -43,7 +43,8 @@ class Export:
                 self.written += 1
                 yield self._form.line(played).encode()
         if not self.written:
-            raise InputError(f"nothing to export: {self._omissions() or 'no episode has ended'}")
+            why = self._omissions() or "no episode has ended"
+            raise InputError(f"{self._collection.folders}: nothing to export: {why}")
 
     def _omissions(self) -> str:
         parts = ", ".join(f"{number:,} {why}" for why, number in self._left_out.most_common())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import comb
 from typing import NamedTuple
 
 import networkx as nx
@@ -21,6 +22,8 @@ from arena.topologies.files.sketch import (
 )
 
 MAX_HOPS = 50  # a packet's TTL is 64, and the best path is not always the shortest
+# Working out the routes takes time for each of these and each subnet.
+_MOST_ROUTES, _MOST_PEERINGS = 5000, 2000
 
 
 class Member(NamedTuple):
@@ -151,6 +154,13 @@ def _check_shape(sketch: Sketch) -> None:
                 )
 
 
+def _check_routing(sketch: Sketch) -> None:
+    check_count(sketch.where, sum(len(m.routes) for m in sketch.machines.values()), "routes", _MOST_ROUTES)
+    routers = set(sketch.of_kind("router"))
+    pairs = sum(comb(sum(member.plug.node in routers for member in each), 2) for each in segments(sketch))
+    check_count(sketch.where, pairs, "pairs of routers that share a subnet", _MOST_PEERINGS)
+
+
 def tidy(sketch: Sketch) -> None:
     if not sketch.machines:
         raise InputError(f"{sketch.where} has no nodes")
@@ -164,4 +174,5 @@ def tidy(sketch: Sketch) -> None:
     leave_out(sketch, loops, "links from a node to itself")
     _address_first_interfaces(sketch)
     _break_loops(sketch)
+    _check_routing(sketch)
     _check_shape(sketch)

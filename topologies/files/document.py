@@ -48,7 +48,7 @@ _Number, _AnyCase = BeforeValidator(_no_truth_value), BeforeValidator(_folded)
 Text = Annotated[str, Field(min_length=1, max_length=200)]
 Group = Annotated[
     list[Text],
-    Field(min_length=1, max_length=MAX_NODES),
+    Field(min_length=1, max_length=MAX_NODES, fail_fast=True),
     BeforeValidator(
         lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
     ),
@@ -81,7 +81,7 @@ class Node(_Part):
     role: Text | None = Field(None, description="A host's group: servers, staff, guests or your own word.")
     address: Text | None = Field(None, description="Of its first interface, such as 10.1.0.10/24.")
     gateway: Text | None = Field(None, description="Short for a default route via this address or router.")
-    routes: list[Route] = Field([], max_length=_MOST_ROUTES)
+    routes: list[Route] = Field([], max_length=_MOST_ROUTES, fail_fast=True)
 
 
 class End(_Part):

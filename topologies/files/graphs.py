@@ -9,9 +9,14 @@ from xml.etree import ElementTree
 import networkx as nx
 
 from arena.errors import InputError
-from arena.topologies.files.sketch import Cable, Kind, Machine, Plug, Sketch, check_size, quoted
+from arena.topologies.files.sketch import MAX_LINKS, Cable, Kind, Machine, Plug, Sketch, check_size, quoted
 
 _GML_TOKEN = re.compile(r'"[^"]*"|#.*|\b(graph|node|edge)\s*\[')
+# Each is written once, and then copied into any number of elements.
+_DECLARATION = re.compile("<!(ENTITY|ATTLIST)")
+_LONG_NAMESPACE = re.compile(r"""xmlns(?::[^\s=:]*)?\s*=\s*(?:"[^"]{300}|'[^']{300})""")
+_ATTRIBUTES = {"kind", "type", "label", "name", "role", "address"}  # all that are read
+_LABEL = 200  # characters that are read
 
 Vertex = tuple[object, Mapping[str, object]]
 
@@ -32,7 +37,7 @@ def _sketch(file: str, vertices: Sequence[Vertex], edges: Sequence[Edge]) -> Ske
     sketch = Sketch(file)
     # The Zoo's `type` describes a site's equipment, so it counts only in a graph that has hosts.
     has_hosts = any((_text(data, "kind", "type") or "").lower() == "host" for _, data in vertices)
-    labels = [_text(data, "label", "name") or str(key) for key, data in vertices]
+    labels = [(_text(data, "label", "name") or str(key))[:_LABEL] for key, data in vertices]
     for (key, data), label in zip(vertices, labels, strict=True):
         title = quoted(label) + (f" (id {key!s:.40})" if labels.count(label) > 1 else "")
         kind = (_text(data, "kind", "type") or "router").lower() if has_hosts else "router"
@@ -58,7 +63,8 @@ def _sketch(file: str, vertices: Sequence[Vertex], edges: Sequence[Edge]) -> Ske
 def from_gml(text: str, file: str) -> Sketch:
     opened = [found for found in _GML_TOKEN.finditer(text) if found[1]]
     counts = Counter(found[1] for found in opened)
-    check_size(file, counts["node"], 0)  # before the parser, which is slow
+    # Before the parser, which is slow. A link can be two edges.
+    check_size(file, counts["node"], counts["edge"] if counts["edge"] > 2 * MAX_LINKS else 0)
     # The Zoo has parallel edges in graphs that do not declare them.
     if start := next((found.end() for found in opened if found[1] == "graph"), None):
         text = f"{text[:start]} multigraph 1 {text[start:]}"
@@ -75,8 +81,11 @@ def from_gml(text: str, file: str) -> Sketch:
 
 def from_graphml(text: str, file: str) -> Sketch:
     """Not by networkx, which merges nodes of one id, and invents a node for an edge that misspells one."""
-    if "<!ENTITY" in text:  # they can expand without bound
-        raise InputError(f"{file} declares XML entities, which are not read; spell them out")
+    if found := _DECLARATION.search(text):
+        what = "entities" if found[1] == "ENTITY" else "attribute lists"
+        raise InputError(f"{file} declares XML {what}, which are not read; spell them out")
+    if _LONG_NAMESPACE.search(text):
+        raise InputError(f"{file}: not valid GraphML (the name of a namespace is too long)")
     try:
         root = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, ValueError) as error:
@@ -87,10 +96,13 @@ def from_graphml(text: str, file: str) -> Sketch:
     if root.find(".//{*}hyperedge") is not None:
         raise InputError(f"{file} has a hyperedge; make it a switch, with an edge to each of its ends")
     keys = [key for key in root.findall("{*}key") if key.get("for", "all") in ("node", "all")]
-    names = {key.get("id"): key.get("attr.name", "") for key in keys}
-    defaults = {names[key.get("id")]: key.findtext("{*}default") for key in keys}
+    names = {key.get("id"): key.get("attr.name", "")[:_LABEL] for key in keys}
+    read = (key for key in keys if names[key.get("id")].lower() in _ATTRIBUTES)
+    defaults = {names[key.get("id")]: key.findtext("{*}default") for key in read}
+    nodes = graphs[0].findall(".//{*}node")
+    check_size(file, sum(node.find("{*}graph") is None for node in nodes), 0)  # each is searched to its depth
     vertices: list[Vertex] = []
-    for number, node in enumerate(graphs[0].iterfind(".//{*}node"), start=1):
+    for number, node in enumerate(nodes, start=1):
         if node.get("id") is None:
             raise InputError(f"{file}: node {number} has no id")
         if node.find("{*}graph") is None:  # or it is only a frame around other nodes

@@ -46,7 +46,7 @@ def _build(source: bytes, path: Path, member: str) -> Topo:
     }
     if isinstance(listed := vars(module).get("topos"), dict):  # as `mn --custom` reads it
         makers |= {str(name): maker for name, maker in listed.items()}
-    name, arguments, options = splitArgs(member)
+    name, arguments, options = _guarded(path, lambda: splitArgs(member))
     if not makers:
         raise InputError(f"{path} has no subclass of Mininet's Topo")
     if name not in makers:
@@ -85,6 +85,10 @@ def from_topo(source: bytes, path: Path, member: str) -> Sketch:
     for link in links:
         for side in "12":
             node, port = link[f"node{side}"], link[f"port{side}"]
+            if not isinstance(port, int):
+                raise InputError(
+                    f"{file}: a port of {quoted(str(node))} is {port!r:.40}, and must be a number"
+                )
             first[node] = min(port, first.get(node, port))
     for link in links:
         plugs = []
@@ -113,5 +117,5 @@ def from_topo(source: bytes, path: Path, member: str) -> Sketch:
     if forwarding:
         sketch.remarks.append(f"a host with several neighbours is a router: {sketch.titles(forwarding)}")
     if unused:
-        sketch.remarks.append(f"these options have no effect: {', '.join(sorted(unused)):.200}")
+        sketch.remarks.append(f"these options have no effect: {', '.join(sorted(map(str, unused))):.200}")
     return sketch

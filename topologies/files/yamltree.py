@@ -7,6 +7,7 @@ import yaml
 from arena.errors import InputError
 
 _MOST_VALUES, _MOST_DEPTH = 100_000, 20
+_MOST_CHARACTERS = 2**22
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _PLAIN = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", "timestamp", "value")}
@@ -16,7 +17,7 @@ Steps = tuple[str | int, ...]
 
 class YamlTree:
     def __init__(self, text: str, file: str) -> None:
-        self._file, self._count = file, 0
+        self._file, self._count, self._characters = file, 0, 0
         self.lines: dict[Steps, int] = {}
         try:
             self._check_extent(text)
@@ -58,7 +59,13 @@ class YamlTree:
             return [self._value(item, (*steps, at), depth + 1) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, steps, depth + 1)
-        return None if node.tag == f"{_TAG}null" else node.value
+        return None if node.tag == f"{_TAG}null" else self._text(node)
+
+    def _text(self, node: yaml.Node) -> str:
+        self._characters += len(node.value)
+        if self._characters > _MOST_CHARACTERS:
+            raise self._error(node, f"more than {_MOST_CHARACTERS} characters, with what aliases repeat")
+        return str(node.value)
 
     def _mapping(self, node: yaml.MappingNode, steps: Steps, depth: int) -> dict[str, object]:
         own: dict[str, object] = {}
@@ -75,5 +82,5 @@ class YamlTree:
                 raise self._error(key, f"the key {key.value!r:.60} is given twice")
             else:
                 self.lines[*steps, key.value] = key.start_mark.line + 1
-                own[key.value] = self._value(value, (*steps, key.value), depth)
+                own[self._text(key)] = self._value(value, (*steps, key.value), depth)
         return merged | own
