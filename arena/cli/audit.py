@@ -11,7 +11,7 @@ _SHOWN = 20  # tasks; --json has all
 
 
 def replay(folder: options.Run, workers: options.Workers = None, as_json: options.Json = False) -> None:
-    """Play a run's actions again on fresh networks, and report any verdict that differs."""
+    """Play a run's actions again, and name verdicts that differ."""
     from arena import replay
     from arena.cli.console import one_line, progress, read_runs
     from arena.lab.features import require_basics
@@ -52,7 +52,10 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
 
 
 def regrade(folder: options.Run) -> None:
-    """Judge a run's stored evidence by today's scorer, into a new revision beside the original."""
+    """Judge a run's stored evidence by today's scorer.
+
+    The result is a new revision beside the original.
+    """
     from arena import regrade
     from arena.cli.console import one_line, read_runs
     from arena.replay import disagreement
@@ -86,7 +89,10 @@ def calibrate(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure the difficulty of tasks and faults, and save the tasks that not every agent solved."""
+    """Measure the difficulty of tasks and faults.
+
+    It also saves the tasks that not every agent solved.
+    """
     from arena import calibration, store
     from arena.cli.console import read_runs, remark, table
     from arena.scoring.summary import percent

@@ -35,7 +35,7 @@ def debate(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Judge a debate between a defender and a challenger of a faulty change."""
+    """Judge two agents who argue over a faulty change."""
     from arena.cli.console import remark, stdout_to_stderr
     from arena.debate import minutes, staging
     from arena.debate.case import read_cases

@@ -89,7 +89,7 @@ def show(
         typer.Argument(help="Its number, or a task id for all episodes of that task.", metavar="[EPISODE]"),
     ] = None,
 ) -> None:
-    """List a run's episodes, or show one with its network, faults, timeline and checks. Or show debates."""
+    """List a run's episodes or debates, or show one in full."""
     from arena.archive import DEBATES
     from arena.cli.console import remark
     from arena.collection import Collection

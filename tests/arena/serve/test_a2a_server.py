@@ -121,7 +121,7 @@ def test_both_cards_serve_both_versions_at_the_address_that_the_client_used(serv
     assert (card["url"], card["protocolVersion"]) == (f"{server.url}/", "0.3")
     assert [way["protocolVersion"] for way in card["supportedInterfaces"]] == ["1.0", "0.3"]
     assert card["capabilities"]["streaming"]
-    assert [skill["id"] for skill in card["skills"]] == ["route_eval"]
+    assert [skill["id"] for skill in card["skills"]] == ["route_eval", "change_debate"]
 
 
 @pytest.mark.parametrize(
