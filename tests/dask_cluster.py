@@ -10,7 +10,8 @@ from contextlib import suppress
 
 import psutil
 
-DASK = [sys.executable, "-P", "-m", "dask"]
+# Also if the tests are killed, no server is left behind.
+DASK = ["setpriv", "--pdeathsig", "KILL", sys.executable, "-P", "-m", "dask"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

@@ -98,16 +98,18 @@ def run(
     if resume and "out" not in given:
         raise InputError("--resume needs the run's folder: add --out DIR")
     with RunFolder(given.get("out"), resume) as folder:
+        moved = f" --cluster {given['cluster'] or 'none'}" if folder.has_begun and "cluster" in given else ""
+        way_on = f"to go on: arena run --resume --out {folder.path}{moved}"
         with stdout_to_stderr(), ExitStack() as closing:
             try:
                 invalid = _play(Campaign(folder, given, closing, remark))
             except ClusterError as error:
                 if not folder.has_begun:
                     raise
-                raise ClusterError(f"{error}; to go on: arena run --resume --out {folder.path}") from None
+                raise ClusterError(f"{error}; {way_on}") from None
             except KeyboardInterrupt:
                 if folder.has_begun:
-                    remark(f"to go on: arena run --resume --out {folder.path}")
+                    remark(way_on)
                 raise
 
         from arena.cli.scoreboard import print_summary

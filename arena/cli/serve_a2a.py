@@ -15,9 +15,9 @@ def a2a(
     ] = None,
     out: Annotated[Path | None, option("The server's own folder (default runs).", "DIR")] = None,
 ) -> None:
-    """Assess A2A agents on request, in place of NetArena's green agent, and judge debates.
+    """Assess A2A agents and judge debates, on request.
 
-    If ARENA_TOKEN is set, clients must send it as a bearer token.
+    It stands in for NetArena's green agent. If ARENA_TOKEN is set, clients must send it as a bearer token.
     """
     with needs_extra("a2a", "arena serve a2a"):
         from arena.agents.service import check_url

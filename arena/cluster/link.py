@@ -49,11 +49,11 @@ class Link:
         self.patience = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
         self._name, self._numbers = f"arena-{secrets.token_hex(8)}", count()
         # Dask would tell in pages of tracebacks and tables what the arena says in a line.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        for name in ("distributed", "distributed.client"):  # the second has a level of its own
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         warnings.filterwarnings("ignore", category=VersionMismatchWarning)
-        connect: Callable[..., Any] = Client  # which has few type hints
         try:
-            self._client = connect(address, name="arena", set_as_default=False, direct_to_workers=False)
+            self._connect()
         except (TypeError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"dask's settings do not suit {address}; see docs/cluster.md for TLS ({error!s:.200})"
@@ -63,6 +63,16 @@ class Link:
             raise ClusterError(f"no dask scheduler answers at {address} ({cause!s:.200})") from None
         self._loop = self._client.loop.asyncio_loop
         self._client.subscribe_topic(self._name, lambda event: on_event(event[1]))
+
+    def _connect(self) -> None:
+        """In two steps, since a failed client that is left unclosed holds up the exit for a minute."""
+        self._client: Any = Client.__new__(Client)
+        try:
+            start: Callable[..., None] = Client.__init__  # which has few type hints
+            start(self._client, self.address, name="arena", set_as_default=False, direct_to_workers=False)
+        except BaseException:
+            self.close()
+            raise
 
     def _soon(self, start: Callable[[], Awaitable[Any]]) -> Future[Any]:
         """On dask's own thread, since its blocking calls wait for ever on a worker that has gone."""

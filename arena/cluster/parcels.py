@@ -52,7 +52,7 @@ def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
 
 
 def _with_modules(entry: Entry, path: Path) -> Parcel:
-    folder, files, data, names = path.parent, {}, set(), set()
+    folder, files, data, names = path.parent, {}, set(), set[str]()
     waiting = [path]
     while waiting:
         if (file := waiting.pop()) not in files:
@@ -74,7 +74,7 @@ def pack(entry: Entry) -> Parcel:
     if scheme == "python":
         return _with_modules(entry, specs.python_class(entry)[0].resolve())
     if scheme == "script" or isinstance(template, str):
-        path = entry.locate(str(template or entry.argument)).absolute()
+        path = entry.locate(entry.argument if scheme == "script" else str(template)).absolute()
         return Parcel(entry, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
     return Parcel(entry)
 
@@ -91,8 +91,8 @@ def unpack(parcel: Parcel, spare: Path) -> Entry:
     if folder is None:
         return entry
     # Without one of these the agent would crash, and that would be scored as its failure.
-    for name in (name for name in libraries if not find_spec(name)):
-        raise InputError(f"{files[0][0]} imports {name}, which is not installed there")
+    if absent := [library for library in libraries if not find_spec(library)]:
+        raise InputError(f"{files[0][0]} imports {absent[0]}, which is not installed there")
     is_in_place = all(_holds(folder / name, content) for name, content in files)
     if data:
         lacking = [path for path in data if not path.exists()]

@@ -157,8 +157,10 @@ class Roster:
             return
         if seats:
             raise ClusterError(f"no worker {where} is fit to play; {seats[0].worker}: {seats[0].refusal}")
-        what = "every worker has gone" if self.traits else "no worker has joined"
-        raise ClusterError(f"{what} {where}, after a wait of {self._link.patience:g} s")
+        what = (
+            f"every worker {where} has gone, and none" if self.traits else f"no worker is {where}, and none"
+        )
+        raise ClusterError(f"{what} has joined in {self._link.patience:g} s")
 
     def update(self) -> None:
         """Raises once nobody has been able to play for too long."""

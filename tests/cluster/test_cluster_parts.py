@@ -127,7 +127,7 @@ def test_a_settings_file_names_the_cluster(tmp_path, written, read):
 
 
 def test_without_dask_only_the_flag_fails_and_names_the_extra(tmp_path):
-    code = "import sys; sys.modules['dask'] = sys.modules['distributed'] = None; from arena.cli import main; main()"
+    code = "import sys; sys.modules.update(dask=None, distributed=None); from arena.cli import main; main()"
     command = [sys.executable, "-c", code, "run", "--cluster", "127.0.0.1:1"]
     [line] = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stderr.splitlines()
     assert "./scripts/setup --extra cluster" in line

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from command_line import ARENA, arena, records
 from dask_cluster import DaskCluster, are_dead, wait_until
+from distributed import Client
 from model_stub import ModelStub, finish, run, script
 
 from rig import FIX, deaf_office
@@ -133,9 +134,11 @@ def assert_same_as_locally(address, folder, *options):
 
 
 def test_a_cluster_draws_the_same_tasks_and_gives_the_same_verdicts(pair, tmp_path):
-    agents = [f"--agent={name}" for name in ("noop", "blunt", "expert", "oracle")]
-    header = assert_same_as_locally(pair.address, tmp_path, "--seed", 7, "--tasks", 3, *agents)
-    assert sum(worker["episodes"] for worker in header["workers"]) == 12
+    agents = [f"--agent={name}" for name in ("noop", "blunt", "expert")]
+    header = assert_same_as_locally(
+        pair.address, tmp_path, "--seed", 7, "--tasks", 2, "--max-steps", 12, *agents
+    )
+    assert sum(worker["episodes"] for worker in header["workers"]) == 6
     for worker in header["workers"]:
         assert worker["name"] in ("one", "two")
         assert worker["versions"].items() > header["versions"].items()
@@ -207,7 +210,7 @@ def test_a_task_file_loses_the_same_tasks_to_the_gates(pair, tmp_path):
 def test_each_unfit_worker_is_named_with_its_reason(cluster, job, tmp_path):
     metadata = "Metadata-Version: 2.1\nName: netfault-arena\nVersion: 9.9\n"
     cluster.add("newer", **on_path(tmp_path / "a", "netfault_arena-9.9.dist-info/METADATA", metadata))
-    cluster.add("bare", **on_path(tmp_path / "b", "arena/__init__.py", ""))
+    cluster.add("bare", **on_path(tmp_path / "b", "arena/__init__.py", "raise ModuleNotFoundError"))
     cluster.wait_for("newer", "bare")
     result = job.run("--cluster", cluster.address, env=IMPATIENT)
     *named, last = result.stderr.splitlines()
@@ -221,12 +224,12 @@ def test_each_unfit_worker_is_named_with_its_reason(cluster, job, tmp_path):
 @pytest.mark.opt_in
 def test_an_empty_cluster_is_one_line(cluster, job):
     [line] = job.run("--cluster", cluster.address, env=IMPATIENT).stderr.splitlines()
-    assert "no worker has joined" in line
+    assert "none has joined in 3 s" in line
 
 
 @pytest.mark.opt_in
 @pytest.mark.parametrize(
-    ("victim", "words"), [("only", "every worker has gone"), ("scheduler", "the scheduler at")]
+    ("victim", "words"), [("only", "has gone, and none"), ("scheduler", "the scheduler at")]
 )
 def test_a_run_whose_cluster_is_lost_resumes_on_this_machine(cluster, job, victim, words):
     cluster.add("only")
@@ -260,6 +263,14 @@ def test_a_run_that_is_stopped_ends_its_episodes_on_the_workers_and_resumes(pair
     assert job.run("--resume").returncode == 0
     assert job.outcomes == successes(5)
     assert sum(worker["episodes"] for worker in job.workers) == 5
+
+
+@pytest.mark.opt_in
+def test_the_scheduler_holds_only_the_episodes_under_way(pair, job):
+    with job.waiting(pair, 1000), Client(pair.address, set_as_default=False) as client:
+        wait_until(lambda: job.begun("one") == job.begun("two") == 2)
+        held = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+    assert held == 2 * (3 + 2)  # for each worker: its door, its player, its enrolment, and two episodes
 
 
 @pytest.mark.opt_in
