@@ -4,6 +4,7 @@ import os
 import platform
 from contextlib import suppress
 from pathlib import Path
+from time import sleep
 
 
 def hardware() -> str:
@@ -44,6 +45,15 @@ def all_memory() -> float:
     kernel = ("Slab", "KernelStack", "PageTables", "Percpu", "VmallocUsed", "Shmem")
     own = megabytes([os.getpid(), *descendants(os.getpid())])
     return own + sum(field("/proc/meminfo", name) for name in kernel)
+
+
+def memory_at_rest() -> float:
+    """The kernel takes seconds to free the namespaces of labs that have ended."""
+    seen = [all_memory()]
+    while len(seen) < 7 or seen[-7] - seen[-1] > 1:
+        sleep(1)
+        seen.append(all_memory())
+    return seen[-1]
 
 
 def verdict(is_met: bool) -> str:

@@ -4,7 +4,7 @@ from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
 
-from machine import all_memory, hardware, verdict
+from machine import all_memory, hardware, memory_at_rest, verdict
 
 from arena import Command, Episode, generate
 from arena.lab.client import Lab
@@ -27,8 +27,7 @@ def measure(family: str, nodes: int) -> Cost:
         began = perf_counter()
         with Lab(task.network, task.stage.intent):
             builds.append(perf_counter() - began)
-    sleep(1 + nodes / 125)
-    before = all_memory()
+    before = memory_at_rest()
     with Episode(task) as episode:
         # A change to a link is the dearest, since every device must then be seen to settle.
         flaps = [
@@ -56,7 +55,10 @@ for family in FAMILIES:
 for name, limit in (("build", 10), ("step", 2)):
     worst = max(getattr(cost, name) for cost in large)
     print(f"the slowest {name} at 500 nodes: {worst:.2f} s; target {limit} s: {verdict(worst <= limit)}")
-growth = {name: sum(c[at] for c in large) / sum(c[at] for c in small) for at, name in enumerate(Cost._fields)}
+growth = {"nodes": 10.0} | {
+    name: sum(c[at] for c in large) / sum(c[at] for c in small) for at, name in enumerate(Cost._fields)
+}
 print("from 50 to 500 nodes:", ", ".join(f"{name} × {factor:.1f}" for name, factor in growth.items()))
-is_linear = max(growth["build"], growth["step"], growth["megabytes"]) <= growth["size"]
-print(f"no faster than nodes and flows: {verdict(is_linear)}")
+fastest = max(growth["build"], growth["step"], growth["megabytes"])
+print(f"no faster than the sum of nodes and flows: {verdict(fastest <= growth['size'])}")
+print(f"no faster than the nodes, as a price for each node and flow allows: {verdict(fastest <= 10)}")

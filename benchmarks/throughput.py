@@ -4,9 +4,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from time import perf_counter, sleep
+from time import perf_counter
 
-from machine import all_memory, hardware, verdict
+from machine import all_memory, hardware, memory_at_rest, verdict
 
 from arena import Command, Episode, EpisodeSettings, generate
 from arena.agents.scripted import Scripted
@@ -43,8 +43,7 @@ def a_minute(tasks: list[Task], workers: int) -> float:
 
 
 def waiting_megabytes(tasks: list[Task]) -> float:
-    sleep(3)  # for the kernel to free the earlier ones
-    before = all_memory()
+    before = memory_at_rest()
     with ExitStack() as stack:
         for task in tasks:
             episode = stack.enter_context(Episode(task))
