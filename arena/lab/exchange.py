@@ -4,7 +4,7 @@ import os
 import socket
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from enum import IntEnum
 from functools import partial
@@ -13,6 +13,7 @@ from arena.lab import leases, linux, names
 from arena.lab.jail import Jail
 from arena.lab.listener import Listener
 from arena.lab.namespace import Namespace
+from arena.lab.nonces import NONCE, nonces
 from arena.lab.ping6 import ping6
 from arena.lab.quiet import Disturbed, Quiet
 from arena.lab.services import (
@@ -33,7 +34,6 @@ _LABEL = struct.Struct("!HH")
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
 _SYN, _ACK = 0x02, 0x10
-_NONCE = 16
 _FITS_ANY_PATH = 576
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
@@ -48,16 +48,9 @@ def _past_ip_header(packet: bytes) -> bytes:
     return packet[(packet[0] & 0xF) * 4 :]
 
 
-def _nonces() -> Iterator[bytes]:
-    """Drawn in bulk, since a system call for each is a twentieth of a round."""
-    while True:
-        pool = os.urandom(256 * _NONCE)
-        yield from [pool[start : start + _NONCE] for start in range(0, len(pool), _NONCE)]
-
-
-def _echo(kind: int, marked: bytes, padding: bytes) -> bytes:
-    """`marked` is the identifier, the sequence number and the nonce. Zeros add nothing to a checksum."""
-    return _ECHO_HEADER.pack(kind, 0, -((kind << 8) + int.from_bytes(marked)) % 0xFFFF) + marked + padding
+def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
+    """`label` is the identifier and the sequence number. A nonce and zeros add nothing to a checksum."""
+    return _ECHO_HEADER.pack(kind, 0, -((kind << 8) + int.from_bytes(label)) % 0xFFFF) + label + payload
 
 
 class _Pinger:
@@ -114,7 +107,7 @@ class Exchanges(ExitStack):
         self._pingers: dict[str, _Pinger] = {}
         self._listener = Listener(quiet)
         self._expect = self._listener.expect
-        self._nonces = _nonces()
+        self._nonces = nonces()
         self._senders = {
             "icmp": self._ping,
             "udp": self._datagram,
@@ -134,7 +127,7 @@ class Exchanges(ExitStack):
         return send(number, flow) if self._listener.crowded and reach is not Reach.ANSWERED else reach
 
     def _payload(self, flow: Flow) -> bytes:
-        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - _NONCE)
+        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - NONCE)
 
     def _planned(self, flow: Flow) -> str:
         port = self._network[flow.dst].interfaces[0]
@@ -148,14 +141,15 @@ class Exchanges(ExitStack):
     def _ping(self, number: int, flow: Flow) -> Reach:
         source = self._pingers.get(flow.src) or self._pinger(flow.src)
         target = self._pingers.get(flow.dst) or self._pinger(flow.dst)
-        nonce, padding = next(self._nonces), bytes(flow.size - _HEADERS["icmp"] - _NONCE)
+        padding = bytes(flow.size - _HEADERS["icmp"] - NONCE)
+        payload = next(self._nonces) + padding
         # Its own identifier for each flow, or connection tracking would take one for another's answer.
         label = _LABEL.pack(number + 1, 1)
         try:
-            source.ask(_echo(_ECHO_REQUEST, label + nonce, padding), target)
+            source.ask(_echo(_ECHO_REQUEST, label, payload), target)
         except OSError:
             return Reach.NOWHERE
-        request = self._catch(target, nonce + padding, None)
+        request = self._catch(target, payload, None)
         if request is None:
             return Reach.NOWHERE
         if flow.expected == "blocked" or request[16:20] != target.address:
@@ -166,12 +160,12 @@ class Exchanges(ExitStack):
         # whenever any namespace has filled the one buffer that all of them share for ICMP. So the target
         # answers as its kernel would, with a nonce that nobody else has seen.
         source.discard_one()
-        nonce = next(self._nonces)
+        payload = next(self._nonces) + padding
         try:
-            target.answer(_echo(_ECHO_REPLY, _past_ip_header(request)[4:8] + nonce, padding), request[12:16])
+            target.answer(_echo(_ECHO_REPLY, _past_ip_header(request)[4:8], payload), request[12:16])
         except OSError:
             return Reach.ARRIVED
-        reply = self._catch(source, nonce + padding, _ECHO_REPLY)
+        reply = self._catch(source, payload, _ECHO_REPLY)
         return Reach.ANSWERED if reply and reply[12:16] == target.address else Reach.ARRIVED
 
     def _catch(self, pinger: _Pinger, payload: bytes, kind: int | None) -> bytes | None:
@@ -191,7 +185,8 @@ class Exchanges(ExitStack):
 
     def _ping6(self, number: int, flow: Flow) -> Reach:
         source, target = self._namespaces[flow.src], self._namespaces[flow.dst]
-        return Reach(sum(ping6(number, flow, source, target, self._planned(flow), self._listener)))
+        payloads = self._payload(flow), self._payload(flow)
+        return Reach(sum(ping6(number, payloads, source, target, self._planned(flow), self._listener)))
 
     def _look_up(self, node: str, name: str) -> str | None:
         def ask(server: str, query: bytes) -> bytes | None:
@@ -250,7 +245,7 @@ class Exchanges(ExitStack):
                 return reach
             reach = Reach.ARRIVED
             if flow.expected == "reachable" and request.address == self._planned(flow):
-                request.answer(answer := os.urandom(len(payload)))
+                request.answer(answer := self._payload(flow))
                 if self._expect(lambda: client.recv(2048), lambda got: got == answer):
                     reach = Reach.ANSWERED if self._streams(flow, client, server) else reach
         return reach
@@ -300,7 +295,7 @@ class Exchanges(ExitStack):
             if (
                 caller.getsockname()[0] == self._planned(flow)
                 and self._carries(client, caller, payload)
-                and self._carries(caller, client, os.urandom(len(payload)))
+                and self._carries(caller, client, self._payload(flow))
             ):
                 return Reach.ANSWERED
         return Reach.ARRIVED

@@ -1,15 +1,12 @@
 """A ping over IPv6, held to the same proof as one over IPv4. The kernel does the checksums here."""
 
-import os
 import socket
 from contextlib import suppress
 
 from arena.lab.listener import Listener
 from arena.lab.namespace import Namespace
-from arena.protocol import Flow
 
 _REQUEST, _REPLY = b"\x80\0\0\0", b"\x81\0\0\0"
-_HEADERS, _NONCE = 48, 16
 
 
 def _open(namespace: Namespace) -> socket.socket:
@@ -19,11 +16,16 @@ def _open(namespace: Namespace) -> socket.socket:
 
 
 def ping6(
-    number: int, flow: Flow, source: Namespace, target: Namespace, address: str, listener: Listener
+    number: int,
+    payloads: tuple[bytes, bytes],
+    source: Namespace,
+    target: Namespace,
+    address: str,
+    listener: Listener,
 ) -> tuple[bool, bool]:
     """Whether it arrived, and whether it was answered."""
     packed, arrived = socket.inet_pton(socket.AF_INET6, address), False
-    first, second = (os.urandom(_NONCE).ljust(flow.size - _HEADERS, b"\0") for _ in range(2))
+    first, second = payloads
     with _open(source) as asker, _open(target) as asked, suppress(OSError):
         asker.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_DONTFRAG, 1)
         asker.sendto(_REQUEST + (number + 1).to_bytes(2) + b"\0\1" + first, (address, 0))

@@ -154,3 +154,15 @@ def test_an_odd_state_is_measured_and_never_fails_the_lab(lab, case):
     found = after(lab, machine, command)
     assert bool(found.failing) == breaks
     assert after(lab, machine, "true") == found
+
+
+def test_a_filter_on_ports_that_also_meets_the_checksums_of_pings_loses_the_same_flows_in_every_round(lab):
+    starve = (
+        "tc qdisc add dev h3-eth0 root handle 1: htb",
+        "tc class add dev h3-eth0 parent 1: classid 1:10 htb rate 1mbit",
+        "tc qdisc add dev h3-eth0 parent 1:10 pfifo limit 0",
+        "tc filter add dev h3-eth0 parent 1: protocol ip u32 match ip dport 1 1 flowid 1:10",  # every odd one
+    )
+    first = after(lab, "h3", " && ".join(starve))
+    assert any("icmp" in flow for flow in first.lost)
+    assert [lab.probe(fully=True).evidence for _ in range(5)] == [first] * 5
