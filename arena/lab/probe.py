@@ -4,10 +4,12 @@ import itertools
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
 from arena.errors import ArenaError
+from arena.lab import turns
 from arena.lab.cables import CableTester
 from arena.lab.daemons import Daemons
 from arena.lab.emulation import Emulation
@@ -16,7 +18,7 @@ from arena.lab.jail import Jail
 from arena.lab.limits import SETTLE_SECONDS
 from arena.lab.messages import Findings
 from arena.lab.netlink import DeviceEvents
-from arena.lab.quiet import Disturbed, Overwhelmed, Quiet
+from arena.lab.quiet import Crowded, Disturbed, Overwhelmed, Quiet
 from arena.lab.services import Services
 from arena.protocol import Flow
 from arena.topologies.intent import Intent
@@ -57,6 +59,7 @@ class Probe:
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Findings | None = None
+        self._is_crowded = False
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
         first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
@@ -105,8 +108,10 @@ class Probe:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for attempt in itertools.count():
             try:
-                return self._round(attempt)
-            except Disturbed:
+                with turns.turn() if self._is_crowded else nullcontext():
+                    return self._round(attempt)
+            except Disturbed as why:
+                self._is_crowded |= isinstance(why, Crowded)
                 if time.monotonic() > deadline:
                     break
                 # Uneven, so that labs which overflow a table together do not try again together.

@@ -31,6 +31,10 @@ class Disturbed(Exception):
     """The machine dropped packets for want of room, so this round proves nothing."""
 
 
+class Crowded(Disturbed):
+    """It was the neighbour table that had no room."""
+
+
 class Overwhelmed(Exception):
     """The network has a packet storm, or has been made too slow to measure."""
 
@@ -70,8 +74,8 @@ class Quiet:
             yield
             self.wait()
             self._check_for_storm_elsewhere(allowed)
-            if self._overflows() != self._before:
-                raise Disturbed
+            if (after := self._overflows()) != self._before:
+                raise Disturbed if after[1] == self._before[1] else Crowded
         finally:
             os.sched_setaffinity(0, allowed)
             self.threads.confine(allowed)

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from mininet.util import numCores
 
 from arena.errors import ArenaError
-from arena.lab import sandbox, seccomp, server
+from arena.lab import sandbox, seccomp, server, turns
 
 
 def main(requests: socket.socket) -> None:
@@ -22,6 +22,7 @@ def main(requests: socket.socket) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds ten for each node
     numCores()  # Mininet starts a process for this, once
     seccomp.program()
+    turns.baton()
     gc.freeze()  # a collection in a child would copy every shared page
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         with Connection(descriptors[0]) as client:
