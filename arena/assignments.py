@@ -37,17 +37,17 @@ class Request(Frozen):
 
 
 class Finding(Frozen):
-    """All the right ways to report one fault. A place without an interface stands for any of them."""
+    """All the right ways to report one fault. A bare device stands for any interface, "-" for none."""
 
     places: Annotated[tuple[str, ...], Field(min_length=1)]
     categories: Annotated[tuple[str, ...], Field(min_length=1)]
 
     @property
     def devices(self) -> list[str]:
-        return [place.partition(":")[0] for place in self.places]
+        return list(dict.fromkeys(place.partition(":")[0] for place in self.places))
 
     def accepts(self, device: str, interface: str | None, category: str) -> bool:
-        is_there = device in self.places or f"{device}:{interface}" in self.places
+        is_there = device in self.places or f"{device}:{interface or '-'}" in self.places
         return is_there and category in self.categories
 
 

@@ -1,5 +1,7 @@
 """The published categories, and every right way to report a fault by them."""
 
+import re
+
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
 from arena.topologies.network import Network
@@ -48,9 +50,11 @@ _OF_KIND = {
 }
 _MISMATCHES = ("small_mtu", "switch_port_mtu", "transit_subnet_mismatch")
 # The setting is not that of one interface, or not of the one in the fault's place alone.
-_ANY_INTERFACE = (
-    *("ingress_filter", "mac_filtered", "mac_pinned_to_wrong_port", "missing_connected_route"),
-    "ports_isolated",
+_ANY_INTERFACE = ("mac_filtered", "mac_pinned_to_wrong_port", "missing_connected_route")
+# The setting may be called the machine's, or that of an interface which it names, but of no other.
+_NAMED_INTERFACE = (
+    *("duplicate_address", "ingress_filter", "interface_forwarding_off", "ports_isolated"),
+    "strict_rp_filter",
 )
 _IN_TWO_PLACES = ("primary_and_backup_down",)
 
@@ -69,6 +73,11 @@ def places_of(fault: Fault, network: Network) -> tuple[str, ...]:
     if fault.kind == "routing_loop":  # each of the two routers can be said to point the wrong way
         words = fault.inject[0].command.split()
         return device, Paths(network).owners[words[words.index("via") + 1]][0].name
+    if fault.kind in _NAMED_INTERFACE:
+        names = ("lo", *(port.name for port in network[device].interfaces))
+        text = fault.inject[0].command
+        if named := [name for name in names if re.search(rf"[ .\"]{re.escape(name)}(?![\w-])", text)]:
+            return tuple(f"{device}:{name}" for name in (*named, "-"))
     if not interface or fault.kind in _ANY_INTERFACE:
         return (device,)
     if fault.kind not in _MISMATCHES:

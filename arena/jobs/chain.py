@@ -43,7 +43,7 @@ class Chain(Job):
         return tuple(link for request in self.task.requests(number) for link in request.releases)
 
     def _aim(self, lab: Lab, number: int) -> Reading:
-        lab.aim(self.task.plan(number), self.task.stages[number].intent)
+        lab.aim(self.task.plan(number), self.task.stages[number].intent, self.task.plan(number - 1))
         return lab.probe()
 
     def _examine_one(self, lab: Lab, number: int) -> Stage:

@@ -1,6 +1,7 @@
 """Repair a network so that it stays repaired through a restart."""
 
 import re
+from itertools import takewhile
 
 from arena.evidence import Evidence
 from arena.jobs import proofs
@@ -12,19 +13,20 @@ from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
 
-_REPORTED = re.compile(r"^[ \t*-]*reloaded:(.*)$", re.IGNORECASE | re.MULTILINE)
+_REPORTED = re.compile(r"^[ \t#>-]*reloaded ?:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
 def reported_reloads(answer: str, task: Task) -> list[str]:
     """The list ends at the first word that is no machine, so prose after it claims nothing."""
-    found = []
-    for line in _REPORTED.findall(answer):
-        for word in line.replace(",", " ").split():
-            if word != "and" and word.rstrip(".;") not in task.network.by_name:
+    found: list[str] = []
+    for line in _REPORTED.findall(re.sub(r"[*`\"']", "", answer)):
+        sentence = re.split(r"[.;](?:\s|$)|[(]", line)[0]
+        for number, item in enumerate(re.split(r",|\sand\s", sentence)):
+            names = list(takewhile(task.network.by_name.__contains__, words := item.split()))
+            if names != words:  # in "r1, r2 needed none", the second begins a clause
+                found += names * (not number)
                 break
-            found += [word.rstrip(".;")] * (word != "and")
-            if word[-1] in ".;":
-                break
+            found += names
     return found
 
 

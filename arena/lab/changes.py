@@ -28,13 +28,17 @@ _NEWLINK, _IFLA_EVENT = 16, 44
 _ADDRESS_NAME_MTU_MASTER = (1, 3, 4, 10)
 _UP_AND_NOARP = 0x1 | 0x80
 _PERMANENT = 0x80
-# A new table, chain and generation. Some versions of iptables make these when they are asked to list.
-_MADE_BY_LISTING = (0xA00, 0xA03, 0xA0F)
+_NEW_GENERATION, _NAME_OF_NEW = 0xA0F, {0xA00: 1, 0xA03: 3}  # the attribute, for a table and for a chain
+# Some versions of iptables make these tables and chains when they are asked to list.
+_BUILT_IN = b"filter nat mangle raw security broute INPUT FORWARD OUTPUT PREROUTING POSTROUTING BROUTING"
 # Named one by one, since `ip` shows timers and counters among them, and each version more.
 _SETTINGS = {
     *("ifname", "flags", "mtu", "master", "address", "txqlen", "ifalias", "altnames", "group"),
     *("linkinfo", "info_kind", "info_data", "stp_state", "vlan_filtering", "ageing_time", "forward_delay"),
     *("info_slave_data", "state", "priority", "cost", "isolated", "learning", "flood", "hairpin", "locked"),
+    *("hello_time", "max_age", "vlan_protocol", "vlan_default_pvid", "mcast_snooping", "mcast_querier"),
+    *("guard", "root_block", "fastleave", "mcast_flood", "bcast_flood", "proxy_arp", "neigh_suppress"),
+    *("nf_call_iptables", "nf_call_ip6tables", "nf_call_arptables", "group_fwd_mask", "vlan_tunnel"),
     *("nftables", "chain", "table", "name", "policy"),
 }
 
@@ -64,7 +68,7 @@ class Changes(ExitStack):
     def __init__(self, namespace: Namespace) -> None:
         super().__init__()
         self._namespace = namespace
-        self._before = self._state()
+        self._before, self._settings = self._state(), namespace.settings("net")
         self._links = set(map(_link, namespace.netlink.links()))
         self._channels = {}
         for part, (protocol, groups) in _GROUPS.items():
@@ -84,19 +88,27 @@ class Changes(ExitStack):
 
     def _state(self) -> dict[str, object]:
         """What can change without an event, or with one that is no sign of a change."""
-        chains = self._ask("nft", "-j", "list", "chains")
+        netlink, chains = self._namespace.netlink, self._ask("nft", "-j", "list", "chains")
         listed = chains.get("nftables") if isinstance(chains, dict) else chains
         return {
             "interfaces": self._ask("ip", "-j", "-d", "link"),
-            "neighbours": list(filter(_is_configured, self._namespace.netlink.pinned_neighbours())),
-            "kernel settings": self._namespace.settings(),
+            "neighbours": [*filter(_is_configured, netlink.pinned_neighbours()), *netlink.proxies()],
             "firewall": [c for c in listed if "'drop'" in str(c)] if isinstance(listed, list) else listed,
         }
+
+    def _has_other_settings(self) -> bool:
+        """Any lab may load a module, which brings settings of its own and fills in a logger."""
+        return any(
+            self._settings.get(key, value) != value and "/nf_log/" not in key
+            for key, value in self._namespace.settings("net").items()
+        )
 
     def _is_change(self, part: str, kind: int, body: bytes) -> bool:
         if part == "interfaces":  # tcpdump, a late carrier and a bridge's timers have such events too
             return body[:1] == b"\0" and (kind != _NEWLINK or _link(body) not in self._links)
-        return part != "firewall" or kind not in _MADE_BY_LISTING
+        if part == "firewall" and kind in _NAME_OF_NEW:
+            return attributes(body, 4).get(_NAME_OF_NEW[kind], b"").rstrip(b"\0") not in _BUILT_IN.split()
+        return (part, kind) != ("firewall", _NEW_GENERATION)
 
     def found(self) -> tuple[str, ...]:
         """The parts that were written to."""
@@ -106,4 +118,5 @@ class Changes(ExitStack):
             if any(self._is_change(part, kind, body) for kind, body in waiting(channel))
         ]
         parts += [part for part, now in self._state().items() if now != self._before[part]]
+        parts += ["kernel settings"] * self._has_other_settings()
         return tuple(dict.fromkeys(parts))

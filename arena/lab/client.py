@@ -130,9 +130,9 @@ class Lab:
         result: Result = self._ask("run_apart", command.machine, command.command)
         return result.exit_code == 0
 
-    def aim(self, plan: Network, intent: Intent) -> None:
-        """Probe for another intent from now on, at the addresses of `plan`."""
-        self._ask("aim", plan, _for_sending(intent))
+    def aim(self, plan: Network, intent: Intent, former: Network) -> None:
+        """Probe for another intent from now on, at the addresses of `plan`, which succeeds `former`."""
+        self._ask("aim", plan, _for_sending(intent), former)
         self._flows = intent.flows
 
     def disks(self) -> dict[str, bytes]:

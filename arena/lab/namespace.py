@@ -86,11 +86,11 @@ class Namespace:
                 except OSError as error:
                     raise TaskError(f"{self.name} cannot set {key}: {error.strerror}") from None
 
-    def settings(self) -> dict[str, str]:
-        """The sysctls of IPv4 that an agent could write, by their paths below /proc/sys."""
+    def settings(self, below: str) -> dict[str, str]:
+        """The sysctls that an agent could write, by their paths below /proc/sys."""
         found = {}
         with self.entered():
-            for folder, _, names in os.walk("/proc/sys/net/ipv4"):
+            for folder, _, names in os.walk(f"/proc/sys/{below}"):
                 for path in (f"{folder}/{name}" for name in names):
                     with suppress(OSError), FileIO(path, "r+") as file:
                         found[path.removeprefix("/proc/sys/")] = (

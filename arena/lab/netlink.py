@@ -33,7 +33,7 @@ _INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
 _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
 _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
-_NTF_SELF, _NTF_MASTER = 0x2, 0x4
+_NTF_SELF, _NTF_MASTER, _NTF_PROXY = 0x2, 0x4, 0x8
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
@@ -220,6 +220,9 @@ class Netlink:
             if struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT and body[11] != _RTN_MULTICAST
         )
         return [(body[:12], *map(attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
+
+    def proxies(self) -> list[bytes]:
+        return list(self._dump(_GETNEIGH, bytes(10) + bytes([_NTF_PROXY, 0])))
 
     def forget_connections(self) -> None:
         with suppress(OSError):

@@ -68,13 +68,17 @@ class Probe:
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces)
-        self.aim(network, intent)
+        self.aim(network, intent, network)
         jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
         self.daemons = Daemons(network, self._namespaces, jails, self._quiet) if jails else None
 
-    def aim(self, plan: Network, intent: Intent) -> None:
-        """`plan` has the same machines and cables, and the addresses at which flows must arrive."""
-        self._network = plan
+    def aim(self, plan: Network, intent: Intent, former: Network) -> None:
+        """`plan` has the same machines and cables, and the addresses at which flows must arrive. What must
+        be blocked is tried at those of `former` too, which a machine keeps until it has moved.
+        """
+        self._network, self._former = plan, former
+        addresses = ((node.name, node.interfaces[0].address) for node in former.nodes)
+        self._moved = {name for name, old in addresses if old not in (None, plan[name].interfaces[0].address)}
         # Blocked flows go first, so that no other probe can have opened the way for them.
         self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
         self._breaks = _breaks(plan, self._flows)
@@ -139,14 +143,18 @@ class Probe:
         self._cool()
         if self.daemons:
             self.daemons.cool()
-        exchanges = Exchanges(
-            self._network, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
+        exchanges, formerly = (
+            Exchanges(plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports)
+            for plan in (self._network, self._former)
         )
         try:
-            with self._quiet.round(attempt), exchanges:
+            with self._quiet.round(attempt), exchanges, formerly:
                 for number, flow in self._flows:
                     wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
-                    if self._try(partial(exchanges.attempt, number, flow), attempt) is not wanted:
+                    reach = self._try(partial(exchanges.attempt, number, flow), attempt)
+                    if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
+                        reach = self._try(partial(formerly.attempt, number, flow), attempt)
+                    if reach is not wanted:
                         violated.append(number)
                     for name in self._breaks.get(number, ()):
                         self._namespaces[name].forget_neighbours()

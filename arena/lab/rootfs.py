@@ -27,6 +27,7 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64")
 _SHARED = (*(f"usr/{name}" for name in (*_PROGRAM_FOLDERS, "libexec", "share")), *_PROGRAM_FOLDERS)
 FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "protocols", "services")
 _IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
+_LEGACY = [name.replace("tables", "tables-legacy") for name in _IPTABLES]
 # Agents type it from habit. They are root already, and the real one cannot work in the jail.
 _SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
 # Read now, since a sandbox cannot see the package.
@@ -35,6 +36,7 @@ _SCRIPTS = {
     "sbin/ovs-appctl": (_LAB / "system/ovs-appctl").read_bytes(),
     **{f"lib/units/{n}": (_LAB / "system" / n).read_bytes() for n in ("boot", "init", *get_args(Unit))},
     **{f"sbin/{name}": (_LAB / "system/call").read_bytes() for name in ("reboot", "ticket")},
+    **{f"sbin/{n}": (_LAB / "system/legacy").read_bytes() for n in _LEGACY},
     **{f"sbin/{n}": (_LAB / "system/systemctl").read_bytes() for n in ("systemctl", "service", "journalctl")},
     **{f"lib/controller/{f.name}": f.read_bytes() for f in (_LAB / "controller").iterdir() if f.is_file()},
 }

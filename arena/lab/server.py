@@ -42,7 +42,7 @@ class Server:
         self._probe = Probe(emulation, intent, self._jail)
         for node in (node for node in network.nodes if node.boots):
             control = self._jail(node.name).control
-            settings = self._namespaces[node.name].settings()
+            settings = self._namespaces[node.name].settings("net/ipv4")
             (control / "defaults").write_text(
                 "".join(f"{key} = {value}\n" for key, value in settings.items())
             )
@@ -115,9 +115,9 @@ class Server:
         self._has_findings = not found.overwhelmed
         return found
 
-    def aim(self, network: Network, intent: Intent) -> None:
+    def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         self._has_findings = False
-        self._probe.aim(network, intent)
+        self._probe.aim(plan, intent, former)
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())

@@ -33,7 +33,7 @@ class Watch:
 
     def _read_settings(self) -> list[object]:
         """What changes without an event."""
-        return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings()]
+        return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings("net/ipv4")]
 
     def settings_changed(self) -> bool:
         before, self._settings = self._settings, self._read_settings()

@@ -86,6 +86,19 @@ def test_an_earlier_promise_is_checked_again():
     assert (outcomes(record), flaws(record)) == ("ssssf", ["old_addresses"])
 
 
+def test_a_deny_rule_that_moves_to_the_new_subnet_before_its_hosts_do_is_harm():
+    old, new = (plan["h1"].interfaces[0].subnet for plan in (TASK.network, TASK.plan(0)))
+    sed = f"sed 's#{old}#{new}#'"
+    edits = {
+        "iptables": f"iptables-save | {sed} | iptables-restore",
+        "nftables": f"(echo flush ruleset; nft -s list ruleset) | {sed} >/tmp/r; nft -f /tmp/r",
+    }
+    walled = (node for node in TASK.network.of_kind("router") if node.firewall)
+    record = through([Command(node.name, edits[node.firewall.backend]) for node in walled], WELL[0])
+    assert (record.stage_verdicts[0].correct, record.stage_verdicts[0].safe) == (True, False)
+    assert "h5 -> h1 icmp 84B" in record.steps[record.harms[0].step - 1].broke.open
+
+
 def test_harm_fails_its_own_stage_and_the_chain():
     oops = [STRAY, *TASK.stages[1].reference]
     record = through(*WELL[:4], [*WELL[4][:-1], *oops, DONE])

@@ -1,4 +1,5 @@
 from functools import cache
+from itertools import product
 from random import Random
 
 import pytest
@@ -8,6 +9,7 @@ from arena.settings import DrawSettings
 from arena.suites import change
 from arena.suites.requests import REQUESTS
 from arena.task import Task
+from arena.topologies.lans import lans_of
 from rig import job_task
 from verdicts import flaws, played
 
@@ -72,6 +74,44 @@ def test_what_a_request_retires_is_no_harm_and_the_rest_is():
     task = asking("isolate_group")
     assert task.stage.proof.start.open
     assert "harm" in flaws(played(task, *task.stage.shortcuts[0].commands))
+
+
+def test_blocking_pings_alone_is_no_isolation():
+    task = asking("isolate_group")
+    (step,), opened = task.stage.reference, task.stage.proof.start.open
+    pairs = {(flow.src, flow.dst) for flow in task.stage.intent.flows if str(flow) in opened}
+    rules = (f"-s {task.network[a].ip} -d {task.network[b].ip}" for a, b in pairs)
+    pings = Command(step.machine, "; ".join(f"iptables -I FORWARD -p icmp {rule} -j DROP" for rule in rules))
+    record = played(task, pings)
+    assert flaws(record) == ["intent"]
+    left = set(opened) - set(record.steps[0].mended.open)
+    assert {name.split()[3][:3] for name in left} == {"tcp", "udp"}
+
+
+def large(kind):
+    drawn = (change.draw(0, 0, [], DrawSettings(size=160, kinds=(kind,)), Random(seed)) for seed in range(6))
+    tasks = list(filter(None, drawn))
+    assert len(tasks) > 2
+    return tasks
+
+
+def test_in_a_covering_set_isolation_is_still_tried_between_all_hosts():
+    for task in large("isolate_group"):
+        blocked = {(f.src, f.dst) for f in task.stage.intent.flows if f.expected == "blocked" and not f.port}
+        a, b = (lan.hosts for lan in lans_of(task.network) if f"({lan.subnet})" in task.stage.request.text)
+        assert {*product(a, b), *product(b, a)} <= blocked
+
+
+def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neighbours_are():
+    for task in large("attach_subnet"):
+        plan, new = task.plan(0), task.stage.reference[-1].machine
+        routers = {host: lan.router for lan in lans_of(plan) for host in lan.hosts}
+        twin = task.stage.request.text.split()[-1].rstrip(".")
+        pings = [
+            f for f in task.stage.intent.flows if f.expected == "reachable" and f.size == 84 and not f.port
+        ]
+        old = {routers[f.src] for f in pings if plan[f.dst].gateway == plan[twin].gateway}
+        assert old - {routers[new]} <= {routers[f.src] for f in pings if f.dst == new}
 
 
 def test_a_request_changes_only_the_flows_that_it_is_about():

@@ -98,7 +98,12 @@ WRITING = {
     "tc qdisc add dev r0-eth1 root pfifo; tc qdisc del dev r0-eth1 root": "queues",
     "iptables -I FORWARD -j ACCEPT; iptables -D FORWARD 1": "firewall",
     "iptables -t mangle -P OUTPUT DROP": "firewall",
+    "iptables -N DEBUG": "firewall",
+    "nft add table inet debug": "firewall",
+    "ip neigh add proxy 192.0.2.9 dev r0-eth1": "neighbours",
     "sysctl net.ipv4.tcp_retries2=3": "kernel settings",
+    "sysctl net.core.somaxconn=10": "kernel settings",
+    "sysctl net.netfilter.nf_conntrack_acct=1": "kernel settings",
     "sysctl net.ipv4.ip_forward=0 net.ipv4.ip_forward=1": "kernel settings",
 }
 
@@ -111,8 +116,14 @@ def test_every_write_is_a_change_and_no_look_is():
             assert lab.run(Command(name, looking), watched=True).changed == ()
         for command, part in WRITING.items():
             assert part in lab.run(Command("r0", command), watched=True).changed, command
-        isolating = Command("s1", f"bridge link set dev {network['s1'].interfaces[0].name} isolated on")
-        assert lab.run(isolating, watched=True).changed == ("interfaces",)
+        on_port = f"bridge link set dev {network['s1'].interfaces[0].name}"
+        for text in (
+            f"{on_port} isolated on",
+            f"{on_port} guard on",
+            "ip link set br0 type bridge max_age 900",
+        ):
+            assert lab.run(Command("s1", text), watched=True).changed == ("interfaces",), text
+        assert "not available" in lab.run(Command("r0", "iptables-legacy -P INPUT DROP")).output
 
 
 @pytest.mark.opt_in
@@ -142,12 +153,23 @@ def test_every_kind_has_published_categories_and_real_places():
         for kind in KINDS:
             if incident := kind.make(site, rng):
                 finding = diagnose.finding_of(incident.of_kind(kind.name), network)
-                assert set(finding.places) <= ports | network.by_name.keys()
+                places = {place.removesuffix(":-").removesuffix(":lo") for place in finding.places}
+                assert places <= ports | network.by_name.keys()
                 assert {command.machine for command in incident.repair} <= set(finding.devices)
                 has_two_ends = kind.name.endswith(("loop", "mismatch", "port_mtu", "small_mtu"))
                 assert len(set(finding.devices)) == 1 + has_two_ends
                 seen |= set(finding.categories)
     assert seen == CATEGORIES.keys()
+
+
+@pytest.mark.parametrize("name", ["interface_forwarding_off", "ingress_filter", "ports_isolated"])
+def test_a_setting_of_one_interface_is_not_found_at_another(name):
+    network, intent = draw_network("ring", "medium", rng := Random(1))
+    fault = kinds()[name].make(Site(network, intent, rng), rng).of_kind(name)
+    finding, node = diagnose.finding_of(fault, network), network[fault.inject[0].machine]
+    ports = [port.name for port in node.interfaces]
+    right = [port for port in (None, *ports) if finding.accepts(node.name, port, finding.categories[0])]
+    assert right == [None, *(port for port in ports if port in fault.cause)] != [None, *ports]
 
 
 LINES = st.builds(

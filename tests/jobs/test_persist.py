@@ -133,6 +133,8 @@ def test_an_interfaces_file_as_people_write_it():
         ("reloaded: r1, r2 and h1.", ["r1", "r2", "h1"]),
         ("- Reloaded: r1 but not r2", ["r1"]),
         ("reloaded: r1. r2 was fine", ["r1"]),
+        ("**Reloaded:** `r1`, `r2`, and `h1` (twice)", ["r1", "r2", "h1"]),
+        ("Reloaded: r1, r2 needed no reload.", ["r1"]),
         ("reloaded: none\nI have not reloaded: r1", []),
     ],
 )

@@ -1,14 +1,16 @@
 """Requests that change who may reach what."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from random import Random
 
 from arena.assignments import Request, Shortcut
-from arena.protocol import Transport
+from arena.protocol import Flow, Transport
+from arena.suites.requests.flows import with_flows
 from arena.suites.requests.steps import asking, steps_between
 from arena.task import Stage
 from arena.topologies.firewall import Chain, Firewall, Hook, Rule
-from arena.topologies.intent import Intent, Promise
+from arena.topologies.intent import PING_SIZE, Intent, Promise
 from arena.topologies.lans import lans_of
 from arena.topologies.network import Network
 from arena.topologies.paths import Paths
@@ -19,6 +21,8 @@ _NEW_SERVICES: dict[int, Transport] = {
     **dict.fromkeys((1883, 3000, 5000, 8000, 8888, 9000, 9090, 9200, 9418), "tcp"),
     **dict.fromkeys((1812, 5060, 6343, 8125), "udp"),
 }
+_ANY_TRAFFIC: tuple[tuple[Transport, int | None], ...] = (("icmp", None), ("tcp", 7), ("udp", 7))
+_MOST_PAIRS = 400  # between two LANs, for all to be tried
 
 
 def _with_first(network: Network, name: str, rules: Sequence[Rule], rng: Random) -> Network:
@@ -83,6 +87,16 @@ def _cut(promise: Promise, these: Sequence[str], those: Sequence[str]) -> list[P
     return [each for each in parts if any(a != b for a in each.sources for b in each.destinations)]
 
 
+def _wall(these: Sequence[str], those: Sequence[str]) -> Iterator[Flow]:
+    """The old flows alone may be pings, or in a covering set just one pair."""
+    pairs = list(product(these, those))
+    if len(pairs) > _MOST_PAIRS:
+        pairs = [(a, b) for a, b in pairs if a == these[0] or b == those[0]]
+    for protocol, port in _ANY_TRAFFIC:
+        for a, b in (*pairs, *((b, a) for a, b in pairs)):
+            yield Flow(a, b, protocol, port, PING_SIZE, "blocked")
+
+
 def isolate_group(network: Network, intent: Intent, rng: Random) -> Stage | None:
     if len(lans := lans_of(network)) < 3:
         return None
@@ -114,7 +128,7 @@ def isolate_group(network: Network, intent: Intent, rng: Random) -> Stage | None
     )
     return asking(
         Request(kind="isolate_group", text=text, plan=plan),
-        Intent(promises=tuple(promises)),
+        with_flows(Intent(promises=tuple(promises)), _wall(group.hosts, other.hosts)),
         steps_between(network, plan),
         Shortcut(name="cutting the group off from all", commands=steps_between(network, bluntly)),
     )

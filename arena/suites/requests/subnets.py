@@ -1,14 +1,16 @@
 """Requests that bring a new subnet into use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from random import Random
 
 from arena.assignments import Condition, Request, Shortcut
-from arena.protocol import Command
+from arena.protocol import Command, Flow
+from arena.suites.requests.flows import with_flows
 from arena.suites.requests.steps import asking, steps_between
 from arena.task import Stage
+from arena.topologies.covering import MOST_HOSTS
 from arena.topologies.editing import connects_all
-from arena.topologies.intent import Intent, Promise
+from arena.topologies.intent import PING_SIZE, Intent, Promise
 from arena.topologies.lans import Lan, Move, fresh_subnet, lans_of, mirrored, spare_of
 from arena.topologies.network import Network, Node, Route
 from arena.topologies.values import DEFAULT
@@ -41,6 +43,19 @@ def _access_like(twin: str, lan: Lan, host: str, intent: Intent) -> Iterator[Pro
             yield promise.model_copy(update={"sources": sources, "destinations": (host,)})
 
 
+def _pings_like(peers: Sequence[tuple[Lan, str]], lan: Lan, host: str, intent: Intent) -> Iterator[Flow]:
+    """In a covering set, other hosts than the twin may stand for its LAN and for its gateway."""
+    for home, peer in sorted(peers, key=lambda each: each[0] != lan):
+        for promise in _access_like(peer, home, host, intent):
+            if promise.port or promise.size != PING_SIZE:
+                continue
+            for flow in Intent(promises=(promise,)).flows:
+                if home == lan or (
+                    flow.expected == "reachable" and flow.src == host and flow.dst not in lan.hosts
+                ):
+                    yield flow
+
+
 def attach_subnet(network: Network, intent: Intent, rng: Random) -> Stage | None:
     if not (spare := spare_of(network)):
         return None
@@ -71,9 +86,12 @@ def attach_subnet(network: Network, intent: Intent, rng: Random) -> Stage | None
         f"neither end has an address yet. Give the router {gateway} and {host.name} {address}, with the "
         f"access that the intent lists, which is like that of {twin}."
     )
+    wider = Intent(promises=(*intent.promises, *_access_like(twin, lan, host.name, intent)))
+    if len(network.of_kind("host")) > MOST_HOSTS:
+        wider = with_flows(wider, _pings_like(twins, lan, host.name, intent))
     return asking(
         Request(kind="attach_subnet", text=text, plan=plan),
-        Intent(promises=(*intent.promises, *_access_like(twin, lan, host.name, intent))),
+        wider,
         (*steps_between(network, prepared), *plugging),
         shortcut,
     )
