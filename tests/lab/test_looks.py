@@ -95,7 +95,7 @@ def some_steps(network, intent, rng):
 
 
 @pytest.mark.parametrize(
-    "networks", [2, pytest.param(200, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
+    "networks", [2, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
 )
 def test_random_steps_read_the_same_as_under_the_full_probe(networks):
     counts = Counter()
@@ -108,13 +108,15 @@ def test_random_steps_read_the_same_as_under_the_full_probe(networks):
                 command = next(steps)
                 if "_lft" in command.command:  # two labs cannot agree on when it ends
                     continue
-                for lab in (quick, full):
-                    lab.run(command, 0.5)
+                if any(lab.run(command, 5).timed_out for lab in (quick, full)):
+                    counts.update(late=1)  # the two may have got different parts of it
+                    break
                 now = quick.probe()
                 assert now == full.probe(fully=True), (seed, command)
                 counts.update(steps=1, spared=now is last, moved=now != last)
                 last = now
     print(dict(counts))
+    assert counts["steps"] > 20 * networks
     assert counts["spared"] > counts["steps"] / 10
     assert counts["moved"] > counts["steps"] / 25
 
