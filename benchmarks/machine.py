@@ -48,9 +48,9 @@ def all_memory() -> float:
 
 
 def memory_at_rest() -> float:
-    """The kernel takes seconds to free the namespaces of labs that have ended."""
+    """An idle kernel may put off freeing the namespaces of labs that have ended for ten seconds."""
     seen = [all_memory()]
-    while len(seen) < 7 or seen[-7] - seen[-1] > 1:
+    while len(seen) < 13 or seen[-13] - seen[-1] > 2:
         sleep(1)
         seen.append(all_memory())
     return seen[-1]

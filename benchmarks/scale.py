@@ -1,5 +1,7 @@
 """Builds networks of 50 and of 500 nodes in every family, and compares their cost with their size."""
 
+from contextlib import ExitStack
+from itertools import product
 from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
@@ -9,6 +11,8 @@ from machine import all_memory, hardware, memory_at_rest, verdict
 from arena import Command, Episode, generate
 from arena.lab.client import Lab
 from arena.topologies.families import FAMILIES
+
+NODES_AT_ONCE = 500  # in copies: one small lab would fit in room that the kernel has to spare
 
 
 class Cost(NamedTuple):
@@ -27,20 +31,21 @@ def measure(family: str, nodes: int) -> Cost:
         began = perf_counter()
         with Lab(task.network, task.stage.intent):
             builds.append(perf_counter() - began)
-    before = memory_at_rest()
-    with Episode(task) as episode:
-        # A change to a link is the dearest, since every device must then be seen to settle.
-        flaps = [
-            Command(router.name, f"ip link set {router.interfaces[0].name} alias a{n}") for n in range(4)
-        ]
-        for command in (*task.stage.reference, *flaps):
+    # A change to a link is the dearest, since every device must then be seen to settle.
+    flaps = [Command(router.name, f"ip link set {router.interfaces[0].name} alias a{n}") for n in range(4)]
+    before, copies = memory_at_rest(), NODES_AT_ONCE // nodes
+    with ExitStack() as stack:
+        episodes = [stack.enter_context(Episode(task)) for _ in range(copies)]
+        for episode, command in product(episodes, (*task.stage.reference, *flaps)):
             began = perf_counter()
             episode.step(command)
             steps.append(perf_counter() - began)
-        memory = all_memory() - before
-        assert episode.finish().outcome == "success"
+        memory = (all_memory() - before) / copies
+        assert all(episode.finish().outcome == "success" for episode in episodes)
     size = len(task.network.nodes) + len(task.stage.intent.flows)
-    return Cost(size, median(builds), max(steps), memory, len(episode.observation.brief))
+    return Cost(
+        size, median(builds), max(steps[: len(steps) // copies]), memory, len(episode.observation.brief)
+    )
 
 
 print(hardware())
