@@ -56,7 +56,7 @@ def test_a_file_may_have_500_nodes(tmp_path, flows):
     links = [["r0", f"s{n}"] for n in range(19)] + [[f"h{n}", f"s{n % 19}"] for n in range(480)]
     (tmp_path / "big.yaml").write_text(f"nodes: {kinds}\nlinks: {links}\n{flows}")
     network, intent = draw_network(tmp_path / "big.yaml", "small", Random(0))
-    assert len(network.nodes) == 500
+    assert (len(network.nodes), network.notes) == (500, (NOTE,))
     assert 480 < len(intent.flows) < 12 * 500
 
 
