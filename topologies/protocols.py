@@ -64,10 +64,12 @@ class Design:
         self.configs[router]["interface lo",].append(f"ip ospf area {area}")
 
     def _join_by_ospf(self, link: Link, area: int, key: str | None = None) -> None:
-        lines = [f"ip ospf area {area}", f"ip ospf cost {self._rng.randint(100, 4000)}", FAST_HELLOS]
+        lines = [f"ip ospf cost {self._rng.randint(100, 4000)}", FAST_HELLOS]
         lines += ["ip ospf network point-to-point", "ip ospf retransmit-interval 1"]
         if key:
             lines += ["ip ospf authentication message-digest", f"ip ospf message-digest-key 1 md5 {key}"]
+        # Last, since it starts the hellos. An exchange that begins before the key is read can stick for good.
+        lines.append(f"ip ospf area {area}")
         for end in (link.a, link.b):
             self.configs[end.node][f"interface {end.interface}",] += lines
         self.adjacencies.append(Adjacency(protocol="OSPF", a=link.a, b=link.b, area=area))

@@ -83,8 +83,12 @@ class Job:
 
     def as_gated(self, reading: Reading, number: int) -> Reading:
         proof = self.task.stages[number].proof
-        if not proof or not reading.evidence.same_as(proof.start):
-            raise TaskError(f"task {self.task.id} does not start in the state that its gates saw")
+        assert proof
+        if differing := sorted(set(reading.evidence.failing) ^ set(proof.start.failing)):
+            raise TaskError(
+                f"task {self.task.id} does not start in the state that its gates saw: "
+                f"{len(differing)} of its flows and links differ, such as {differing[0]}"
+            )
         return reading
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:

@@ -30,7 +30,8 @@ def test_a_failing_or_harmless_injection_is_rejected(inject, gating, reason):
 
 
 @pytest.mark.parametrize(
-    ("inject", "reason"), [("true", "does not start in the state"), ("false", "cannot start")]
+    ("inject", "reason"),
+    [("true", r"does not start in the state .* such as h\d -> h\d"), ("false", "cannot start")],
 )
 def test_an_episode_does_not_start_in_another_state_than_the_gates_saw(inject, reason):
     stage = deaf_office().stage.model_copy(update={"faults": (fault("h4", inject, "true"),)})
