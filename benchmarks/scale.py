@@ -1,7 +1,6 @@
 """Builds networks of 50 and of 500 nodes in every family, and compares their cost with their size."""
 
 from contextlib import ExitStack
-from itertools import product
 from statistics import median
 from time import perf_counter, sleep
 from typing import NamedTuple
@@ -23,9 +22,15 @@ class Cost(NamedTuple):
     brief: int
 
 
+def timed(episode: Episode, command: Command) -> float:
+    began = perf_counter()
+    episode.step(command)
+    return perf_counter() - began
+
+
 def measure(family: str, nodes: int) -> Cost:
     [task] = generate("scale", size=nodes, topology=family, faults=1)
-    router, builds, steps = task.network.of_kind("router")[0], [], []
+    router, builds = task.network.of_kind("router")[0], []
     for _ in range(3):
         sleep(nodes / 250)  # for the kernel to free the last one
         began = perf_counter()
@@ -36,16 +41,12 @@ def measure(family: str, nodes: int) -> Cost:
     before, copies = memory_at_rest(), NODES_AT_ONCE // nodes
     with ExitStack() as stack:
         episodes = [stack.enter_context(Episode(task)) for _ in range(copies)]
-        for episode, command in product(episodes, (*task.stage.reference, *flaps)):
-            began = perf_counter()
-            episode.step(command)
-            steps.append(perf_counter() - began)
+        steps = [[timed(each, command) for command in (*task.stage.reference, *flaps)] for each in episodes]
         memory = (all_memory() - before) / copies
         assert all(episode.finish().outcome == "success" for episode in episodes)
     size = len(task.network.nodes) + len(task.stage.intent.flows)
-    return Cost(
-        size, median(builds), max(steps[: len(steps) // copies]), memory, len(episode.observation.brief)
-    )
+    slowest = max(steps[0])  # of one copy, so that both sizes have as many tries
+    return Cost(size, median(builds), slowest, memory, len(episodes[0].observation.brief))
 
 
 print(hardware())

@@ -84,10 +84,11 @@ class Job:
     def as_gated(self, reading: Reading, number: int) -> Reading:
         proof = self.task.stages[number].proof
         assert proof
-        if differing := sorted(set(reading.evidence.failing) ^ set(proof.start.failing)):
+        if not reading.evidence.same_as(proof.start):
+            differing = ((reading.evidence - proof.start) | (proof.start - reading.evidence)).failing
             raise TaskError(
                 f"task {self.task.id} does not start in the state that its gates saw: "
-                f"{len(differing)} of its flows and links differ, such as {differing[0]}"
+                f"{len(differing)} of its flows and links differ, such as {min(differing)}"
             )
         return reading
 
