@@ -24,8 +24,8 @@ _GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10 | 0x100
 _DELROUTE, _GETROUTE, _RTM_F_CLONED = 25, 26, 0x200
 _DAD_FAILED, _TENTATIVE = 0x08, 0x40
 _IFF_UP, _IFF_RUNNING, _IFF_LOWER_UP = 0x1, 0x40, 0x10000
-_IFLA_OPERSTATE, _IFLA_LINKINFO, _IFLA_EXT_MASK = 16, 18, 29
-_TESTING_OR_DORMANT = (b"\4", b"\5")
+_IFLA_OPERSTATE, _IFLA_LINKINFO, _IFLA_EXT_MASK, _IFLA_CARRIER_CHANGES = 16, 18, 29, 35
+_UNKNOWN, _TESTING_OR_DORMANT = b"\0", (b"\4", b"\5")
 # With any mask, here "skip statistics", the kernel makes room for its largest device. Without, the list
 # ends at one that has many names.
 _ALL_DEVICES = bytes(16) + struct.pack("=HHI", 8, _IFLA_EXT_MASK, 0x8)
@@ -167,6 +167,8 @@ class Netlink:
             info = attributes(about.get(_IFLA_LINKINFO, b""))
             # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
             lagging = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
+            # Until that worker's first visit, a new device counts as RUNNING, though it may drop everything.
+            lagging |= about.get(_IFLA_OPERSTATE) == _UNKNOWN and any(about.get(_IFLA_CARRIER_CHANGES, b""))
             lagging &= bool(flags & _IFF_UP) and about.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
             # A bridge lags by up to a second, which matters only to traffic of its own.
             is_bridge = info.get(_INFO_KIND) == b"bridge\0"

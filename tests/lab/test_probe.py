@@ -166,3 +166,16 @@ def test_a_filter_on_ports_that_also_meets_the_checksums_of_pings_loses_the_same
     first = after(lab, "h3", " && ".join(starve))
     assert any("icmp" in flow for flow in first.lost)
     assert [lab.probe(fully=True).evidence for _ in range(5)] == [first] * 5
+
+
+def test_a_new_cable_is_waited_for_while_the_kernel_is_behind_with_carriers(lab):
+    """Its worker takes at most 200 devices, and then rests for a second. Until its turn, a veth is mute."""
+    detour = """{
+        seq -f 'link add idle%g type veth' 150
+        echo link add br1 up type bridge
+        echo link set s1-eth1 master br1
+        echo link add near index 900 master br0 type veth peer far index 901
+        echo link set if901 master br1 # by index, since a look-up by name would bring it up to date
+        echo link set group default up
+    } | ip -batch -"""
+    assert after(lab, "s1", detour) == Evidence()
