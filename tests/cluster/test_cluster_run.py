@@ -251,7 +251,7 @@ def test_a_run_whose_cluster_is_lost_resumes_on_this_machine(cluster, job, victi
 @pytest.mark.opt_in
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_that_is_stopped_ends_its_episodes_on_the_workers_and_resumes(pair, job, number):
-    with job.waiting(pair, 5, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with job.waiting(pair, 5) as process:
         wait_until(lambda: job.begun("one") == job.begun("two") == 2)
         theirs = [each for player in pair.players("one") for each in (player, *player.children(True))]
         process.send_signal(number)
