@@ -42,7 +42,7 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
     try:
         for workers in (1, 8):
             environment = os.environ | {"PYTHONHASHSEED": str(workers)}
-            run(tmp_path / str(workers), "--seed", 11, "--tasks", 3, "--workers", workers, env=environment)
+            run(tmp_path / str(workers), "--seed", 11, "--tasks", 5, "--workers", workers, env=environment)
             spinners += [subprocess.Popen(spin) for _ in range(2 if workers == 1 else 0)]
     finally:
         for spinner in spinners:
@@ -57,7 +57,7 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
         return sorted(map(json.dumps, evidence))
 
     assert (tmp_path / "1/tasks.jsonl").read_bytes() == (tmp_path / "8/tasks.jsonl").read_bytes()
-    assert len(verdicts(tmp_path / "1")) == 15
+    assert len(verdicts(tmp_path / "1")) == 25
     assert verdicts(tmp_path / "1") == verdicts(tmp_path / "8")
 
 
