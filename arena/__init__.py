@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from arena.episode import Episode
     from arena.errors import ArenaError, InputError
-    from arena.generation import generate
+    from arena.generation.draw import generate
+    from arena.generation.task_file import load_tasks
     from arena.protocol import Command, Finish, Observation
     from arena.settings import EpisodeSettings
-    from arena.taskfile import load_tasks
 
 __all__ = [
     "ArenaError",
@@ -39,8 +39,8 @@ _HOMES = {
     "Finish": "protocol",
     "InputError": "errors",
     "Observation": "protocol",
-    "generate": "generation",
-    "load_tasks": "taskfile",
+    "generate": "generation.draw",
+    "load_tasks": "generation.task_file",
 }
 
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name

@@ -12,7 +12,7 @@ from arena.faults.catalogue import kinds
 from arena.lab import features
 from arena.lab.client import Lab
 from arena.protocol import Command
-from arena.topologies import netarena
+from arena.topologies.designs import netarena
 
 _OLDEST_KERNEL = (5, 15)
 _DIAGNOSTICS = {

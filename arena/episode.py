@@ -6,16 +6,16 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Self
 
-from arena.actions import Refusal, as_text, is_oversized, vet
 from arena.errors import ArenaError, InputError
 from arena.jobs import JOBS
-from arena.jobs.job import Opening, Played
+from arena.jobs.base import Opening, Played
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, StageAccount, Step, Turn
 from arena.scoring.verdicts import SCORER, judge
 from arena.settings import EpisodeSettings
 from arena.task import Task
+from arena.validation import Refusal, as_text, is_oversized, vet
 
 _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
 _KEPT_REPLY = 2**17  # characters in the record

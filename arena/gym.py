@@ -5,7 +5,7 @@ from arena.extras import needs_extra
 with needs_extra("gym", "the Gymnasium environment"):
     import gymnasium
 
-    from arena.serve.env import ArenaEnv
+    from arena.serve.gym.env import ArenaEnv
 
 __all__ = ["ArenaEnv"]
 

@@ -6,12 +6,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from arena.assignments import Commands, Desk, Finding, Outage, Request, Shortcut, Text
 from arena.evidence import Evidence
 from arena.faults.model import Fault
+from arena.job_data import Commands, Desk, Finding, Outage, Request, Shortcut, Text
 from arena.protocol import Command, Finish, Frozen
-from arena.topologies.intent import Intent
-from arena.topologies.network import Network
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
 
 FORMAT = 1
 REVISION = 1  # of the generator: raise it whenever a seed would give other tasks

@@ -11,8 +11,8 @@ from machine import descendants, megabytes
 
 from arena import Command, Episode
 from arena.faults.catalogue import kinds
-from arena.faults.frr import vtysh
-from arena.gates import prove
+from arena.faults.routing.edits import vtysh
+from arena.generation.gates import prove
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Task

@@ -9,7 +9,7 @@ from machine import all_memory, hardware, memory_at_rest, verdict
 
 from arena import Command, Episode, generate
 from arena.lab.client import Lab
-from arena.topologies.families import FAMILIES
+from arena.topologies.site.families import FAMILIES
 
 NODES_AT_ONCE = 500  # in copies: one small lab would fit in room that the kernel has to spare
 

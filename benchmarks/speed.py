@@ -23,11 +23,11 @@ from mininet.nodelib import LinuxBridge
 from arena import Command, Episode
 from arena.errors import ArenaError
 from arena.faults.netarena import Detail, incident, kind_name
-from arena.gates import prove
+from arena.generation.gates import prove
 from arena.suites.netarena import task_of
 from arena.task import Task
-from arena.topologies import netarena
-from arena.topologies.network import Network
+from arena.topologies.designs import netarena
+from arena.topologies.model.network import Network
 
 TARGETS = {(4, 4): 20, (8, 6): 50}  # subnets and hosts on each: how many times faster
 PING = "ping -c1 -W0.1"  # NetArena's timeout

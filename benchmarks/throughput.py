@@ -9,11 +9,11 @@ from time import perf_counter
 from machine import all_memory, hardware, memory_at_rest, verdict
 
 from arena import Command, Episode, EpisodeSettings, generate
-from arena.agents.scripted import Scripted
+from arena.agents.baselines.scripted import Scripted
 from arena.parallel import as_completed, default_workers
-from arena.runner import Match, play
-from arena.specs import Contestant
-from arena.store import RunFolder
+from arena.runner.agent_specs import Contestant
+from arena.runner.play import Match, play
+from arena.store.writer import RunFolder
 from arena.task import Task
 
 TASKS, ROUNDS = 64, 3

@@ -12,7 +12,7 @@ import arena.faults
 from arena.faults.model import Fault
 from arena.faults.site import Site
 from arena.protocol import Command
-from arena.topologies.network import Interface, Node
+from arena.topologies.model.network import Interface, Node
 
 
 class Incident(NamedTuple):
@@ -69,7 +69,7 @@ def fault(*, layer: str, needs: tuple[str, ...] = (), suite: str = "static") -> 
 
 @cache
 def kinds() -> dict[str, Kind]:
-    for module in pkgutil.iter_modules(arena.faults.__path__):
-        import_module(f"arena.faults.{module.name}")
+    for module in pkgutil.walk_packages(arena.faults.__path__, "arena.faults."):
+        import_module(module.name)
     # Sorted, because a seed's tasks must not depend on which module was imported first.
     return dict(sorted(_KINDS.items(), key=lambda item: (item[1].theme, item[0])))

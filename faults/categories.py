@@ -4,8 +4,8 @@ import re
 
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
-from arena.topologies.network import Network
-from arena.topologies.paths import Paths
+from arena.topologies.model.network import Network
+from arena.topologies.model.paths import Paths
 
 CATEGORIES = {
     "link": "an interface or bridge is shut down, or a flag of it is wrong",

@@ -11,7 +11,7 @@ from random import Random
 from arena.faults.catalogue import Incident, Kind, register
 from arena.faults.site import Site
 from arena.protocol import Command
-from arena.topologies.netarena import ROUTER, gateway, router_port, subnet
+from arena.topologies.designs.netarena import ROUTER, gateway, router_port, subnet
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from arena.protocol import Flow
-from arena.topologies.intent import Intent
-from arena.topologies.network import MTU, Interface, Network, Node
-from arena.topologies.paths import Hop, Paths
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import MTU, Interface, Network, Node
+from arena.topologies.model.paths import Hop, Paths
 
 T = TypeVar("T")
 _SAMPLE = 200  # flows of each sort to look at: enough choice, and a large network stays quick

@@ -15,10 +15,10 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from arena.scoring.labels import place_labels
-from arena.scoring.summary import AgentSummary, Cohort, Summary, percent, setting_of
+from arena.escape import visible_line
+from arena.scoring.plot_labels import place_labels
+from arena.scoring.statistics.summary import AgentSummary, Cohort, Summary, percent, setting_of
 from arena.scoring.wording import goal
-from arena.visible import visible_line
 
 _INK, _FAINT = "#14395b", "#7d8790"
 _MARKER = 14  # points across

@@ -1,12 +1,12 @@
 """Figures in words, the same in the terminal and in the report."""
 
-from arena.scoring.chains import Rate
-from arena.scoring.checks import CheckTally
-from arena.scoring.estimates import Interval
-from arena.scoring.measures import Statistics
-from arena.scoring.reasons import REASONS
-from arena.scoring.score import Score
-from arena.scoring.summary import Cohort, Difference, percent
+from arena.scoring.statistics.chains import Rate
+from arena.scoring.statistics.checks import CheckTally
+from arena.scoring.statistics.estimates import Interval
+from arena.scoring.statistics.failure_reasons import REASONS
+from arena.scoring.statistics.measures import Statistics
+from arena.scoring.statistics.rows import Score
+from arena.scoring.statistics.summary import Cohort, Difference, percent
 
 _BETTER = {
     "success": "succeeds more often than",

@@ -18,10 +18,10 @@ from pathlib import Path
 MODULES = (
     "arena.cli",
     "arena.doctor",
-    "arena.generation",
+    "arena.generation.draw",
     "arena.lab.zygote",
-    "arena.results",
-    "arena.runner",
+    "arena.report.publish",
+    "arena.runner.play",
 )
 PROGRAMS = """bash sh bwrap ip tc bridge nft xtables-nft-multi sysctl env cat grep sed sleep timeout tail cut
     mkdir rm tar xargs ping modprobe vtysh dnsmasq ovs-vswitchd ovsdb-server ovsdb-tool ovs-vsctl ovs-ofctl

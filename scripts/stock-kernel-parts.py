@@ -19,14 +19,14 @@ from typing import Any
 from arena import ArenaError, Command, Episode, EpisodeSettings, generate
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
-from arena.gates import prove
+from arena.generation.gates import prove
 from arena.lab import features
-from arena.runner import Match, play
+from arena.runner.agent_specs import BUILT_IN, Contestant
+from arena.runner.play import Match, play
 from arena.scoring.record import EpisodeRecord, Step
-from arena.specs import BUILT_IN, Contestant
 from arena.suites import SUITES
 from arena.task import Stage, Task
-from arena.topologies import netarena
+from arena.topologies.designs import netarena
 
 SEED = "stock-kernel"
 ONE_FAULT = ("static", "routing", "sdn", "services", "persist")

@@ -4,12 +4,11 @@ import shutil
 import subprocess
 import sys
 from importlib.metadata import distributions
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from places import ROOT
 
-ROOT = Path(__file__).parents[1]
 INSIDE_ARENA = ("agents", "faults", "scoring", "topologies")
 
 

@@ -1,9 +1,9 @@
 """Imports run one way. docs/architecture.md says why."""
 
 import ast
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+from places import ROOT
+
 LEAVES = ["errors", "protocol", "narration", "replies"]
 _ABOVE = """
     visible extras evidence jsonfile filespec entrypoints parallel settings runsettings budget

@@ -5,22 +5,22 @@ from os import PathLike
 from random import Random
 
 from arena.errors import InputError
-from arena.filespec import names_a_file
-from arena.topologies.covering import MOST_HOSTS, NOTE
-from arena.topologies.families import FAMILIES
-from arena.topologies.files.fitting import Fitted, with_lans
+from arena.topologies.designs.routing import Design
+from arena.topologies.designs.static import static_routes
+from arena.topologies.files.completion import Fitted, with_lans
 from arena.topologies.files.flows import enforcing
+from arena.topologies.files.parsed import Sketch
 from arena.topologies.files.reading import TopologyFile
-from arena.topologies.files.sketch import Sketch
-from arena.topologies.firewall import Firewall
-from arena.topologies.intent import Intent
-from arena.topologies.layout import Layout, Wiring
-from arena.topologies.network import MAX_NODES, Network, Node, Route
-from arena.topologies.oddities import with_oddities
-from arena.topologies.paths import Paths, covers
-from arena.topologies.policy import Policy
-from arena.topologies.protocols import Design
-from arena.topologies.routing import static_routes
+from arena.topologies.filespec import names_a_file
+from arena.topologies.model.firewall import Firewall
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import MAX_NODES, Network, Node, Route
+from arena.topologies.model.paths import Paths, covers
+from arena.topologies.site.decoys import with_oddities
+from arena.topologies.site.families import FAMILIES
+from arena.topologies.site.pair_sampling import MOST_HOSTS, NOTE
+from arena.topologies.site.policy import Policy
+from arena.topologies.site.wiring import Layout, Wiring
 
 # The ranges of nodes in all, and of routers among them.
 SIZES = {"small": ((10, 12), (3, 5)), "medium": ((28, 32), (7, 10)), "large": ((95, 105), (18, 28))}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import networkx as nx
 
+from arena.agents.brief_parser import Plan
 from arena.agents.expert.state import Link, Repair, Route, State, word_after
-from arena.agents.plan import Plan
 
 _PORT_SETTINGS = {
     "isolated on": "isolated off",

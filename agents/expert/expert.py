@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from arena.agents.brief_parser import Plan
 from arena.agents.expert.blueprint import Blueprint
 from arena.agents.expert.model import Model, Walk
 from arena.agents.expert.state import DUMP, Repair, parse
-from arena.agents.plan import Plan
 from arena.protocol import Command, Finish, Flow, Observation
 
 _VISITS = 6  # to one machine, after which the model is evidently wrong about it

@@ -5,12 +5,12 @@ from functools import partial
 
 from pydantic_ai.messages import ModelRequest
 
+from arena.agents.http_client import persist, wait_for
 from arena.agents.llm.client import Client
 from arena.agents.llm.conversation import Conversation, room_in
 from arena.agents.llm.failures import Overflow, ToolsRefused
 from arena.agents.llm.prompts import Prompt
 from arena.agents.llm.reading import action_of, transcript
-from arena.agents.service import persist, wait_for
 from arena.errors import Unreachable
 from arena.protocol import Observation, Reply
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, ToolReturnPart
 
 from arena.agents.llm.reading import transcript
-from arena.narration import narrate, under_brief
 from arena.protocol import Observation
+from arena.protocol.render import narrate, under_brief
 
 Opening = Callable[[str], str]  # puts the prompt around a brief
 

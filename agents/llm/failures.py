@@ -5,8 +5,8 @@ import re
 import httpx2
 from pydantic_ai import exceptions as raised
 
+from arena.agents.http_client import Oversized, Transient, cause_of, retry_after
 from arena.agents.llm.providers import Endpoint
-from arena.agents.service import Oversized, Transient, cause_of, retry_after
 from arena.errors import Unreachable
 
 # Compatible servers have no codes for these, only words.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from arena.agents.service import RETRIES
+from arena.agents.http_client import RETRIES
 from arena.errors import InputError, explain, unknown
 from arena.protocol import Frozen
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pydantic_ai.messages import ModelRequest
 
+from arena.agents.http_client import Oversized, Transient, wait_for
 from arena.agents.llm.client import Client
 from arena.agents.llm.failures import NotListening, Refused
 from arena.agents.llm.prices import is_measured
-from arena.agents.service import Oversized, Transient, wait_for
 from arena.errors import InputError, NoAnswer
 
 _SECONDS = 30

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from arena.agents.http_client import check_url
 from arena.agents.llm.options import Options
 from arena.agents.redaction import redact
-from arena.agents.service import check_url
 from arena.errors import InputError, unknown
 
 Api = Literal["chat", "responses", "anthropic", "google"]

@@ -6,8 +6,8 @@ An SDK takes a second or two to import, so only the one in use is.
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile, merge_profile
 
+from arena.agents.http_client import http_client
 from arena.agents.llm.providers import Endpoint
-from arena.agents.service import http_client
 
 _NO_KEY = "none"  # given nothing, an SDK would send the key from the environment
 

@@ -12,7 +12,7 @@ _SHOWN = 20  # tasks; --json has all
 
 def replay(folder: options.Run, workers: options.Workers = None, as_json: options.Json = False) -> None:
     """Play a run's actions again, and name verdicts that differ."""
-    from arena import replay
+    from arena.audit import replay
     from arena.cli.console import one_line, progress, read_runs
     from arena.lab.features import require_basics
     from arena.scoring.wording import counted
@@ -56,10 +56,10 @@ def regrade(folder: options.Run) -> None:
 
     The result is a new revision beside the original.
     """
-    from arena import regrade
+    from arena.audit import regrade
+    from arena.audit.replay import disagreement
     from arena.cli.console import one_line, read_runs
-    from arena.replay import disagreement
-    from arena.results import conclude
+    from arena.report.publish import conclude
     from arena.scoring.verdicts import SCORER
 
     (run,) = read_runs([folder]).runs
@@ -93,18 +93,19 @@ def calibrate(
 
     It also saves the tasks that not every agent solved.
     """
-    from arena import calibration, store
+    from arena.audit import calibration
     from arena.cli.console import read_runs, remark, table
-    from arena.scoring.summary import percent
+    from arena.scoring.statistics.summary import percent
     from arena.scoring.wording import with_interval
+    from arena.store import writer
 
     collection = read_runs(folders)
     found = calibration.calibrate(collection, agents or [])
     kept = sum(task.kept for task in found.tasks)
     out = out or folders[0] / "calibrated.jsonl"
     if kept:
-        store.check_new_file(out)
-        store.write_new_file(out, store.task_lines(calibration.kept_tasks(collection, found)))
+        writer.check_new_file(out)
+        writer.write_new_file(out, writer.task_lines(calibration.kept_tasks(collection, found)))
     if as_json:
         print(found.model_dump_json(indent=2))
     else:

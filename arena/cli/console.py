@@ -13,10 +13,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 from rich.text import Text
 
-from arena.visible import visible_line
+from arena.escape import visible_line
 
 if TYPE_CHECKING:
-    from arena.collection import Collection
+    from arena.store.collection import Collection
 
 
 def one_line(text: str) -> str:
@@ -29,7 +29,7 @@ def remark(text: str) -> None:
 
 
 def read_runs(folders: Sequence[Path]) -> "Collection":
-    from arena.collection import Collection
+    from arena.store.collection import Collection
 
     collection = Collection(folders)
     for line in collection.remarks:

@@ -11,13 +11,13 @@ from arena.errors import ArenaError, InputError
 
 if TYPE_CHECKING:
     from arena.debate.case import Case
-    from arena.debate.staging import Staged
+    from arena.debate.draw import Staged
 
 _SPECS = "baseline (the default), llm:PROVIDER/MODEL, a2a:URL or python:FILE.py:Class."
 
 
 def _drawn(seed: str, count: int) -> Iterator["Case | Staged"]:
-    from arena.debate.staging import stage
+    from arena.debate.draw import stage
 
     return (stage(seed, index) for index in range(count))
 
@@ -37,15 +37,15 @@ def debate(
 ) -> None:
     """Judge two agents who argue over a faulty change."""
     from arena.cli.console import remark, stdout_to_stderr
-    from arena.debate import minutes, staging
+    from arena.debate import draw, store
     from arena.debate.case import read_cases
     from arena.debate.judge import Judge
     from arena.debate.record import Debate, Role
     from arena.debate.speakers import Speaker, speaker
     from arena.debate.summary import summary
-    from arena.generation import fresh_seed
-    from arena.runsettings import RunSettings
-    from arena.store import RunFolder
+    from arena.generation.draw import fresh_seed
+    from arena.runner.settings import RunSettings
+    from arena.store.writer import RunFolder
 
     RunSettings(reply_seconds=reply_seconds)  # for its limits
     if case_file and seed is not None:
@@ -53,7 +53,7 @@ def debate(
     given = read_cases(case_file)[:cases] if case_file else []
     count, held = len(given) or cases or 1, []
     if not given:
-        staging.check_seed(seed := fresh_seed() if seed is None else seed)
+        draw.check_seed(seed := fresh_seed() if seed is None else seed)
     with RunFolder(out) as folder, stdout_to_stderr():
         sides: dict[Role, Speaker] = {
             "defender": speaker("defender", defender, reply_seconds),
@@ -61,10 +61,10 @@ def debate(
         }
         if seed:
             remark(f"seed {seed}")
-        minutes.begin(folder, sides, count, turns)
+        store.begin(folder, sides, count, turns)
         try:
             for matter in _drawn(seed, count) if seed else given:
-                news = minutes.hold(folder, Judge(matter, sides, turns))
+                news = store.hold(folder, Judge(matter, sides, turns))
                 held += [each for each in news if isinstance(each, Debate)]
                 remark(f"debate {len(held)} of {count}: {held[-1].outcome}")
         finally:

@@ -17,14 +17,14 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 
 def _stored(source: Path, wanted: str | None) -> "Task":
-    from arena import taskfile
-    from arena.archive import StoredRun
     from arena.cli.console import remark
+    from arena.generation import task_file
+    from arena.store.reader import StoredRun
 
     if source.suffix.lower() in (".yaml", ".yml", ".gml", ".graphml", ".xml") or ".py:" in source.name:
         raise InputError(f"{source} holds no tasks; for a topology file, give --topology {source}")
     is_run = source.is_dir()
-    tasks = StoredRun(source).tasks() if is_run else (entry.task for entry, _ in taskfile.each_entry(source))
+    tasks = StoredRun(source).tasks() if is_run else (entry.task for entry, _ in task_file.each_entry(source))
     number = 0
     for number, task in enumerate(tasks, start=1):
         if wanted is None:
@@ -38,7 +38,7 @@ def _stored(source: Path, wanted: str | None) -> "Task":
 def _drawn(seed: str | None, wanted: str, chosen: dict[str, Any]) -> "Task":
     """Through the gates, since they decide which draw a run of this seed plays."""
     from arena.cli.console import remark
-    from arena.generation import Draw, fresh_seed
+    from arena.generation.draw import Draw, fresh_seed
     from arena.settings import MAX_TASKS, DrawSettings
 
     if not (wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= MAX_TASKS):
@@ -67,12 +67,12 @@ def draw(
     kinds: options.Kinds = None,
 ) -> None:
     """Picture a task's network."""
-    from arena import store
-    from arena.runsettings import flag
+    from arena.runner.settings import flag
+    from arena.store import writer
 
     if out.suffix.lower() not in _FORMATS:
         raise InputError(f"--out must end in one of {', '.join(_FORMATS)}, and {out} does not")
-    store.check_new_file(out)
+    writer.check_new_file(out)
     chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
     if source and (drawing := options.given(seed=seed) | chosen):
         raise InputError(f"{flag(min(drawing))} is for a new task, and cannot be used with {source}")
@@ -80,7 +80,7 @@ def draw(
 
     from arena.picture.figure import render
 
-    store.write_new_file(out, [render(found, show_faults, out.suffix.lower().removeprefix("."))])
+    writer.write_new_file(out, [render(found, show_faults, out.suffix.lower().removeprefix("."))])
     print(f"wrote {out}")
 
 

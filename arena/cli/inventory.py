@@ -31,7 +31,7 @@ def _plugged(group: str, built_in: Container[str], load: Callable[[str], T]) -> 
 def _faults() -> Rows:
     from arena import entrypoints
     from arena.faults.catalogue import kinds
-    from arena.plugged import find_kind
+    from arena.generation.plugin_faults import find_kind
 
     every = [*kinds().values(), *_plugged(entrypoints.FAULTS, kinds(), find_kind).values()]
     return [{"name": k.name, "suite": k.suite, "theme": k.theme, "summary": k.summary} for k in every if k]
@@ -39,7 +39,7 @@ def _faults() -> Rows:
 
 def _topologies() -> Rows:
     from arena import entrypoints
-    from arena.topologies.families import FAMILIES
+    from arena.topologies.site.families import FAMILIES
 
     every = FAMILIES | _plugged(entrypoints.FAMILIES, FAMILIES, FAMILIES.__getitem__)
     return [{"name": name, "summary": str(shape.__doc__)} for name, shape in every.items()]
@@ -52,7 +52,7 @@ def _suites() -> Rows:
 
 
 def _agents() -> Rows:
-    from arena.specs import BUILT_IN, LOADERS
+    from arena.runner.agent_specs import BUILT_IN, LOADERS
 
     return [{"name": name, "summary": entry[0]} for name, entry in (*BUILT_IN.items(), *LOADERS.items())]
 

@@ -24,12 +24,12 @@ def play(
 ) -> None:
     """Do an agent's task yourself, at a prompt."""
     from arena.cli.console import remark
-    from arena.runsettings import RunSettings
-    from arena.serve import terminal
-    from arena.serve.series import Series
+    from arena.runner.session import Series
+    from arena.runner.settings import RunSettings
+    from arena.serve.play import prompt
 
     given = options.given(tasks=tasks, seed=seed, suite=suite, task_file=task_file, topology=topology)
     given |= options.given(size=size, faults=faults, kinds=kinds, out=out)
     given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
     given |= options.given(isolated=isolated)
-    terminal.play(Series(RunSettings(**given), 1, name, "play", remark))
+    prompt.play(Series(RunSettings(**given), 1, name, "play", remark))

@@ -17,18 +17,18 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Merge runs into one summary, with plots and report.html."""
-    from arena import store
-    from arena.archive import HEADER
     from arena.cli.console import read_runs, remark
     from arena.cli.scoreboard import print_summary
-    from arena.results import publish
+    from arena.report.publish import publish
+    from arena.store import writer
+    from arena.store.reader import HEADER
 
     only = folders[0] if len(folders) == 1 else None
-    out = out or only or store.new_folder("reports")
+    out = out or only or writer.new_folder("reports")
     if (out / HEADER).exists() and not (only and only.exists() and out.samefile(only)):
         raise InputError(f"{out} holds a run, whose own report would be lost; choose another --out")
     collection = read_runs(folders)
-    store.check_creatable(out, out.absolute())
+    writer.check_creatable(out, out.absolute())
     print_summary(publish(collection, out), as_json)
     sys.stdout.flush()
     remark(f"wrote {out / 'report.html'}, with the summary and the plots beside it")

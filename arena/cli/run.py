@@ -16,7 +16,7 @@ from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
 if TYPE_CHECKING:
-    from arena.campaign import Campaign
+    from arena.run import Campaign
 
 
 def _play(campaign: "Campaign") -> int:
@@ -35,7 +35,7 @@ def _play(campaign: "Campaign") -> int:
     matches = campaign.remaining()
     if any(match.contestant.waits for match in matches):
         # The plotting libraries take a second to load, and the cores are idle while a service thinks.
-        threading.Thread(target=import_module, args=("arena.results",), daemon=True).start()
+        threading.Thread(target=import_module, args=("arena.report.publish",), daemon=True).start()
     with progress("episodes", len(matches)) as tick:
         invalid = campaign.play(matches, tick)
     for who, errors in campaign.troubles.items():
@@ -82,10 +82,10 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Play agents on fresh tasks, score them, and plot the result."""
-    from arena.campaign import Campaign
     from arena.cli.console import remark, stdout_to_stderr
-    from arena.runsettings import Entry, read_config
-    from arena.store import PLOT, RunFolder
+    from arena.run import Campaign
+    from arena.runner.settings import Entry, read_config
+    from arena.store.writer import PLOT, RunFolder
 
     given = read_config(config) if config else {}
     given |= options.given(agents=agents and [Entry.parse(text) for text in agents], task_file=task_file)
@@ -113,7 +113,7 @@ def run(
                 raise
 
         from arena.cli.scoreboard import print_summary
-        from arena.results import conclude
+        from arena.report.publish import conclude
 
         print_summary(conclude(folder.path), as_json)
     sys.stdout.flush()

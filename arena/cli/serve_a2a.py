@@ -20,11 +20,11 @@ def a2a(
     It stands in for NetArena's green agent. If ARENA_TOKEN is set, clients must send it as a bearer token.
     """
     with needs_extra("a2a", "arena serve a2a"):
-        from arena.agents.service import check_url
+        from arena.agents.http_client import check_url
         from arena.serve import http
         from arena.serve.a2a.app import serve
     from arena.lab import features
-    from arena.serve.a2a.home import Home
+    from arena.serve.a2a.folder import Home
 
     if card_url is not None:
         check_url(card_url, "--card-url")

@@ -35,10 +35,10 @@ def mcp(
         raise InputError("--host is for HTTP; add --port N")
     with needs_extra("mcp", "`arena serve mcp`"):
         from arena.serve.http import LOOPBACK
-        from arena.serve.mcp import serve_http, serve_stdio
+        from arena.serve.mcp.server import serve_http, serve_stdio
     from arena.cli.console import remark
-    from arena.runsettings import RunSettings, flag
-    from arena.serve.series import Series
+    from arena.runner.session import Series
+    from arena.runner.settings import RunSettings, flag
 
     telling = options.given(seed=seed, task_file=task_file, kinds=kinds)
     given = options.given(tasks=tasks, suite=suite, topology=topology, size=size, faults=faults, out=out)

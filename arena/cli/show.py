@@ -11,8 +11,8 @@ from arena.cli import options
 from arena.errors import InputError
 
 if TYPE_CHECKING:
-    from arena.collection import Collection, Played
     from arena.report.terminal import Line
+    from arena.store.collection import Collection, Played
 
 _COLOURS = {"bad": "red", "good": "green", "odd": "yellow", "heading": "cyan"}
 
@@ -24,9 +24,9 @@ def _print(lines: Iterable["Line"]) -> None:
 
 def _listing(collection: "Collection") -> Iterator["Line"]:
     """Padded by hand: rich takes many seconds over ten thousand rows."""
-    from arena.report.story import outcome
+    from arena.escape import visible_line
+    from arena.report.episode_view import outcome
     from arena.scoring.wording import why_it_failed
-    from arena.visible import visible_line
 
     rows = [["episode", "agent", "task", "outcome", "steps", "why it failed"]]
     for played in collection.episodes():
@@ -54,10 +54,10 @@ def _find(collection: "Collection", name: str) -> list["Played"]:
 
 
 def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
+    from arena.escape import visible_line
     from arena.report import terminal
-    from arena.report.scene import scene
-    from arena.report.story import outcome, story
-    from arena.visible import visible_line
+    from arena.report.episode_view import outcome, story
+    from arena.report.task_view import scene
 
     seen = scene(episodes[0])
     yield from terminal.task_lines(seen)
@@ -70,9 +70,9 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
 
 
 def _debates(folder: Path, wanted: str | None) -> Iterator["Line"]:
-    from arena.archive import StoredRun
-    from arena.debate.minutes import stored
+    from arena.debate.store import stored
     from arena.debate.summary import summary
+    from arena.store.reader import StoredRun
 
     debates = {str(number): debate for number, debate in enumerate(stored(StoredRun(folder)), start=1)}
     if not debates or wanted not in (None, *debates):
@@ -90,9 +90,9 @@ def show(
     ] = None,
 ) -> None:
     """List a run's episodes or debates, or show one in full."""
-    from arena.archive import DEBATES
     from arena.cli.console import remark
-    from arena.collection import Collection
+    from arena.store.collection import Collection
+    from arena.store.reader import DEBATES
 
     if os.path.lexists(folder / DEBATES):
         _print(_debates(folder, episode))

@@ -10,10 +10,10 @@ from arena.cli import options
 from arena.errors import InputError
 
 if TYPE_CHECKING:
-    from arena.cluster.work import Cluster
+    from arena.cluster.executor import Cluster
+    from arena.generation.task_file import Checked
     from arena.settings import DrawSettings
     from arena.task import Task
-    from arena.taskfile import Checked
 
 
 def draw_tasks(
@@ -24,8 +24,8 @@ def draw_tasks(
     cluster: "Cluster | None" = None,
 ) -> tuple[list["Task"], dict[str, object]]:
     """The tasks, and what run.json says about their origin."""
-    from arena import generation
     from arena.cli.console import progress, remark
+    from arena.generation import draw as generation
 
     seed = generation.fresh_seed() if seed is None else seed
     draw = generation.Draw(seed, count or options.DEFAULT_TASKS, settings)
@@ -43,12 +43,12 @@ def draw_tasks(
 def check_file(
     path: Path, first: int | None, workers: int | None, cluster: "Cluster | None" = None
 ) -> list["Checked"]:
-    from arena import taskfile
     from arena.cli.console import progress, remark
+    from arena.generation import task_file
 
-    entries = taskfile.read_entries(path)[:first]
+    entries = task_file.read_entries(path)[:first]
     with progress("tasks", len(entries)) as tick:
-        results = cluster.check(entries, tick) if cluster else taskfile.check(entries, workers, tick)
+        results = cluster.check(entries, tick) if cluster else task_file.check(entries, workers, tick)
     for result in results:
         for line in result.remarks:
             remark(line)
@@ -78,13 +78,13 @@ def generate(
     workers: options.Workers = None,
 ) -> None:
     """Draw tasks, prove them on live networks, and save them."""
-    from arena import store
     from arena.settings import DrawSettings
+    from arena.store import writer
 
-    store.check_new_file(out)
+    writer.check_new_file(out)
     chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
     drawn, _ = draw_tasks(tasks, seed, DrawSettings(**chosen), workers)
-    store.write_new_file(out, store.task_lines(drawn))
+    writer.write_new_file(out, writer.task_lines(drawn))
     print(f"wrote {len(drawn)} task{'s' * (len(drawn) > 1)} to {out}")
 
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from arena.budget import Budget
 from arena.cluster import ClusterError
-from arena.cluster.link import Call, Link
-from arena.cluster.orders import Enrol, Order, Unfit
-from arena.cluster.roster import Roster, Seat
+from arena.cluster.connection import Call, Link
+from arena.cluster.messages import Enrol, Order, Unfit
+from arena.cluster.workers import Roster, Seat
 from arena.errors import ArenaError, InputError
+from arena.runner.budget import Budget
 
 Job = TypeVar("Job")
 

@@ -34,7 +34,14 @@ class _Player:
         self._requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "arena.cluster.player", str(theirs.fileno()), self._folder],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "arena.cluster.worker_process",
+                    str(theirs.fileno()),
+                    self._folder,
+                ],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # so that what its agents start can be killed with it

@@ -8,14 +8,14 @@ from typing import NamedTuple, get_args
 
 from pydantic import ValidationError
 
+from arena.debate.draw import Staged
 from arena.debate.prompts import MOST_CLAIMS
 from arena.debate.record import Claim, Role, Speech, Tally, Truth
-from arena.debate.staging import Staged
 from arena.errors import ArenaError, explain
-from arena.jobs import proofs
+from arena.jobs import fault_gates
 from arena.lab.client import Lab
 from arena.protocol import Flow
-from arena.topologies.intent import PING_SIZE, Intent, Promise
+from arena.topologies.model.intent import PING_SIZE, Intent, Promise
 
 _LINE = re.compile(
     r"^[ \t*_`#+\u2022-]{0,20}(?:\d{1,2}[.)] [*_`]*)?claim(?: #?\d{1,2})?[*_]*:(.*)$",
@@ -106,7 +106,7 @@ def _violations(staged: Staged, flows: Sequence[Flow]) -> list[set[Flow]]:
     found = []
     with Lab(staged.task.network, Intent(promises=intent.promises + others)) as lab:
         for fault in staged.task.stage.faults:
-            proofs.run_all(lab, fault.inject, None)
+            fault_gates.run_all(lab, fault.inject, None)
         lab.probe()
         for command, proved in zip(staged.change, staged.states[1:], strict=True):
             lab.run(command)

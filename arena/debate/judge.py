@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from arena.actions import as_text
 from arena.debate import claims, prompts
 from arena.debate.case import Case
+from arena.debate.draw import Staged
 from arena.debate.record import Debate, Role, Speech
 from arena.debate.scores import SCORER, grade
 from arena.debate.speakers import Speak, Speaker
-from arena.debate.staging import Staged
 from arena.errors import AgentError, ArenaError, Unreachable
 from arena.protocol import Reply
+from arena.validation import as_text
 
 TURNS, MAX_TURNS = 3, 10
 

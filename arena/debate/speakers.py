@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
-from arena import specs
 from arena.agents.agent import Voice
-from arena.archive import Entrant
 from arena.debate import baselines
 from arena.debate.case import Case
 from arena.debate.record import Role, Speech
 from arena.errors import InputError, NoAnswer, Unreachable, unknown
-from arena.resume import lineup
-from arena.runsettings import Entry
+from arena.runner import agent_specs
+from arena.runner.resume import lineup
+from arena.runner.settings import Entry
+from arena.store.reader import Entrant
 
 BASELINE = "baseline"
 _FORMS = ("python:FILE.py:Class", "llm:PROVIDER/MODEL", "a2a:URL")
@@ -44,7 +44,7 @@ def absent(entrant: Entrant, error: NoAnswer) -> Speaker:
 
 def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
     entry = Entry.parse(text)
-    name = specs.check_name(entry.spec[:60] or role if entry.name is None else entry.name)
+    name = agent_specs.check_name(entry.spec[:60] or role if entry.name is None else entry.name)
     if entry.spec == BASELINE:
         write = baselines.defend if role == "defender" else baselines.challenge
         return Speaker(Entrant(name=name, spec=BASELINE), lambda: lambda _, case, so_far: write(case, so_far))
@@ -53,7 +53,7 @@ def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
     for option in entry.options.keys() & _FOR_EPISODES:
         raise InputError(f"the option {option} is for episodes, and a {role} cannot take it")
     try:
-        [found] = specs.contestants([entry], reply_seconds)
+        [found] = agent_specs.contestants([entry], reply_seconds)
     except NoAnswer as error:
         return absent(Entrant(name=name, spec=entry.spec, options=entry.options), error)
     assert found.voice

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from arena.debate.record import Debate, Truth
-from arena.visible import visible, visible_line
+from arena.escape import visible, visible_line
 
 _FLAWS = {
     "incomplete": "it is incomplete",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
-from arena.collection import Collection, Played
 from arena.errors import InputError
-from arena.export import atif, chat, table
+from arena.export import atif, chat, csv_rows
+from arena.store.collection import Collection, Played
 
 
 class Format(NamedTuple):
@@ -18,7 +18,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "csv": Format(table.line, heading=table.HEADING, has_brief=False),
+    "csv": Format(csv_rows.line, heading=csv_rows.HEADING, has_brief=False),
     "atif": Format(atif.line),
     "chat": Format(chat.line, objection=chat.objection),
 }

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Container
 
-from arena.collection import Played
-from arena.export.shown import Move, entrant, shown
+from arena.export.transcript import Move, entrant, shown
 from arena.protocol import Usage
-from arena.scoring.reasons import judged, made
 from arena.scoring.record import Account, Step, Turn
+from arena.scoring.statistics.failure_reasons import judged, made
+from arena.store.collection import Played
 
 Json = dict[str, object]
 

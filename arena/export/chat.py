@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from arena.collection import Played
-from arena.export.shown import Move, entrant, shown
-from arena.replies import Unreadable, parse
+from arena.export.transcript import Move, entrant, shown
+from arena.protocol.parse import Unreadable, parse
 from arena.scoring.record import Step
+from arena.store.collection import Played
 
 
 def objection(played: Played) -> str | None:

@@ -1,12 +1,12 @@
 """What is asked of an agent, what is checked, and what proves that a task really asks it."""
 
-from arena.jobs.chain import Chain
-from arena.jobs.check import Regression
-from arena.jobs.diagnose import Diagnose
-from arena.jobs.job import Job
-from arena.jobs.persist import Persist
-from arena.jobs.repair import Repair
-from arena.jobs.tickets import Tickets
+from arena.jobs.base import Job
+from arena.jobs.chain.job import Chain
+from arena.jobs.check.job import Regression
+from arena.jobs.diagnose.job import Diagnose
+from arena.jobs.persist.job import Persist
+from arena.jobs.repair.job import Repair
+from arena.jobs.tickets.job import Tickets
 from arena.task import JobName
 
 JOBS: dict[JobName, type[Job]] = {

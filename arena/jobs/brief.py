@@ -10,7 +10,7 @@ from arena.lab import limits
 from arena.protocol import REPLY_BYTES, Flow
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
-from arena.topologies.network import BRIDGE, MTU, OVS
+from arena.topologies.model.network import BRIDGE, MTU, OVS
 
 
 @cache

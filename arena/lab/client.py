@@ -17,8 +17,8 @@ from arena.evidence import Evidence
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Findings, Result
 from arena.protocol import Command, Flow
-from arena.topologies.intent import Intent
-from arena.topologies.network import Network
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
 
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
 # What Python needs to find the same packages. The rest, API keys included, stays out of every sandbox.

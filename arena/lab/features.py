@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from arena.errors import ArenaError
 from arena.lab.client import Lab
-from arena.lab.rootfs import ENVIRONMENT
+from arena.lab.sandbox.rootfs import ENVIRONMENT
 from arena.protocol import Command
-from arena.topologies import netarena
+from arena.topologies.designs import netarena
 
 # Each program that the lab or a fault runs, and the Debian package that has it.
 REQUIRED_TOOLS = {

@@ -6,18 +6,18 @@ from contextlib import ExitStack, closing
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
-from arena.lab import disks, shell
-from arena.lab.calls import Calls
-from arena.lab.changes import Changes
-from arena.lab.emulation import Emulation
-from arena.lab.jail import Jail
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Findings, Result
-from arena.lab.plain import Effect, effect
-from arena.lab.probe import Probe
-from arena.lab.rootfs import BOOT
-from arena.topologies.intent import Intent
-from arena.topologies.network import Network
+from arena.lab.network.emulation import Emulation
+from arena.lab.network.write_audit import Changes
+from arena.lab.probe.round import Probe
+from arena.lab.read_only import Effect, effect
+from arena.lab.sandbox import disks, shell
+from arena.lab.sandbox.jail import Jail
+from arena.lab.sandbox.job_tools import Calls
+from arena.lab.sandbox.rootfs import BOOT
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
 
 _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing

@@ -11,7 +11,9 @@ from multiprocessing.connection import Connection
 from mininet.util import numCores
 
 from arena.errors import ArenaError
-from arena.lab import sandbox, seccomp, server, turns
+from arena.lab import server
+from arena.lab.sandbox import fork, seccomp
+from arena.lab.settle import neighbour_lock
 
 
 def main(requests: socket.socket) -> None:
@@ -22,12 +24,12 @@ def main(requests: socket.socket) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds ten for each node
     numCores()  # Mininet starts a process for this, once
     seccomp.program()
-    turns.baton()
+    neighbour_lock.baton()
     gc.freeze()  # a collection in a child would copy every shared page
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         with Connection(descriptors[0]) as client:
             try:
-                sandbox.spawn(client, server.serve, requests)
+                fork.spawn(client, server.serve, requests)
             except OSError as error:
                 with suppress(OSError):
                     client.send(ArenaError(f"cannot fork a sandbox ({error.strerror}); use fewer --workers"))

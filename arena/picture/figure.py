@@ -17,12 +17,12 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.textpath import text_to_path
 
+from arena.escape import visible_line
 from arena.faults.model import Fault
 from arena.picture.placement import Points, place
 from arena.scoring.wording import counted
 from arena.task import Task
-from arena.topologies.network import Network, Node
-from arena.visible import visible_line
+from arena.topologies.model.network import Network, Node
 
 _INK, _CABLE, _ALARM = "#14395b", "#6b7680", "#c1121f"
 # The fill, the colour of the text, and the radius of the corners. All lengths are in points.

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from arena.collection import Collection, Played
-from arena.report.scene import Scene, scene
-from arena.report.story import Story, story
-from arena.scoring.score import Traits
-from arena.scoring.summary import Terms
+from arena.escape import visible_line
+from arena.report.episode_view import Story, story
+from arena.report.task_view import Scene, scene
+from arena.scoring.statistics.rows import Traits
+from arena.scoring.statistics.summary import Terms
 from arena.scoring.wording import why_it_failed
-from arena.visible import visible_line
+from arena.store.collection import Collection, Played
 
 _BLOCK_BYTES = 2**18  # before compression: a few milliseconds to open
 

@@ -9,13 +9,13 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from arena.collection import Collection
+from arena.escape import visible_line
 from arena.report import tables
 from arena.report.blocks import blocks
 from arena.scoring import wording
 from arena.scoring.plot import Chart
-from arena.scoring.summary import percent
-from arena.visible import visible_line
+from arena.scoring.statistics.summary import percent
+from arena.store.collection import Collection
 
 _SCRIPTS = ("dom.js", "shelves.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
 

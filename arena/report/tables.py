@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from arena.scoring.chains import ChainFigures, Rate
-from arena.scoring.checks import CheckTally
-from arena.scoring.measures import PassRates, Statistics
-from arena.scoring.reasons import REASONS, Reason
-from arena.scoring.summary import AgentSummary, Cohort, Difference, Metric, Split, Summary
+from arena.scoring.statistics.chains import ChainFigures, Rate
+from arena.scoring.statistics.checks import CheckTally
+from arena.scoring.statistics.failure_reasons import REASONS, Reason
+from arena.scoring.statistics.measures import PassRates, Statistics
+from arena.scoring.statistics.summary import AgentSummary, Cohort, Difference, Metric, Split, Summary
 from arena.scoring.wording import isolation
 
 _SPLITS: dict[Split, str] = {

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from arena.report.scene import Hidden, Scene, Section, Setting
-from arena.report.scene import Line as Typed
-from arena.report.story import Act, Beat, Change, Story, Tone
+from arena.report.episode_view import Act, Beat, Change, Story, Tone
+from arena.report.task_view import Hidden, Scene, Section, Setting
+from arena.report.task_view import Line as Typed
 from arena.scoring.wording import counted
 
 Line = tuple[str, Tone | Literal["heading"] | None]

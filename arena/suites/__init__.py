@@ -6,26 +6,21 @@ from typing import NamedTuple
 
 from arena.faults.catalogue import Kind
 from arena.faults.categories import reportable
+from arena.jobs import fault_placement
+from arena.jobs.chain import draw as chain
+from arena.jobs.change import draw as change
+from arena.jobs.change.requests import REQUESTS
+from arena.jobs.check import draw as check
+from arena.jobs.diagnose import draw as diagnose
+from arena.jobs.persist import draw as persist
+from arena.jobs.repair import hard
+from arena.jobs.tickets import draw as tickets
 from arena.settings import DrawSettings
-from arena.suites import (
-    chain,
-    change,
-    check,
-    diagnose,
-    hard,
-    netarena,
-    persist,
-    routing,
-    sdn,
-    services,
-    static,
-    tickets,
-)
-from arena.suites.requests import REQUESTS
+from arena.suites import netarena, routing, sdn, services
 from arena.task import Task
-from arena.topologies.families import FAMILIES
-from arena.topologies.files.plan import Plan
-from arena.topologies.files.sketch import Sketch
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
+from arena.topologies.site.families import FAMILIES
 
 # From the task's index, the number of faults, the kinds allowed, the options and the dice.
 Drawing = Callable[[int, int, Sequence[Kind], DrawSettings, Random], Task | None]
@@ -52,7 +47,7 @@ SUITES = {
     "static": Suite(
         "Random networks with static routes, services and policy, and one to five faults.",
         list(FAMILIES),
-        static.draw,
+        fault_placement.draw,
         (6, 6, 4, 2, 2),
         from_file=lambda plan: plan.sketch,
         takes_any_size=True,

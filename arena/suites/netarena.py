@@ -9,9 +9,9 @@ from arena.faults.site import Site
 from arena.protocol import Command
 from arena.settings import DrawSettings
 from arena.task import Stage, Task
-from arena.topologies import netarena
-from arena.topologies.intent import Intent
-from arena.topologies.network import Network
+from arena.topologies.designs import netarena
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
 
 # The ranges of subnets, and of hosts on each.
 _SIZES = {"small": ((3, 4), (2, 2)), "medium": ((5, 6), (4, 5)), "large": ((10, 11), (8, 9))}

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from random import Random
 
 from arena.faults.catalogue import Kind
+from arena.jobs.fault_placement import with_faults
 from arena.settings import DrawSettings
-from arena.suites.static import with_faults
 from arena.task import Task
 from arena.topologies.draw import draw_network
-from arena.topologies.families import FAMILIES
+from arena.topologies.site.families import FAMILIES
 
 
 def topologies() -> list[str]:

@@ -8,18 +8,18 @@ import networkx as nx
 
 from arena.errors import InputError
 from arena.faults.catalogue import Kind
-from arena.filespec import names_a_file
+from arena.jobs.fault_placement import with_faults
 from arena.settings import DrawSettings
-from arena.suites.static import with_faults
 from arena.task import Task
+from arena.topologies.designs.sdn import over_openflow
 from arena.topologies.draw import bounds_of, draw_network
-from arena.topologies.families import FAMILIES
-from arena.topologies.files.plan import MAX_SPEAKERS, Plan
+from arena.topologies.files.checked import MAX_SPEAKERS, Plan
+from arena.topologies.files.parsed import Sketch
 from arena.topologies.files.reading import TopologyFile
-from arena.topologies.files.sketch import Sketch
-from arena.topologies.intent import Intent
-from arena.topologies.network import Network
-from arena.topologies.openflow import over_openflow
+from arena.topologies.filespec import names_a_file
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
+from arena.topologies.site.families import FAMILIES
 
 
 def from_file(plan: Plan) -> Sketch:

@@ -5,14 +5,14 @@ from random import Random
 
 from arena.errors import InputError
 from arena.faults.catalogue import Kind
+from arena.jobs.fault_placement import with_faults
 from arena.settings import DrawSettings
-from arena.suites.static import with_faults
 from arena.task import Task
+from arena.topologies.designs.services import BRANCH, EDGE, ISP, OUTSIDE, REMOTE, with_wan
 from arena.topologies.draw import draw_network
-from arena.topologies.families import FAMILIES
-from arena.topologies.files.plan import Plan
-from arena.topologies.files.sketch import Sketch
-from arena.topologies.wan import BRANCH, EDGE, ISP, OUTSIDE, REMOTE, with_wan
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
+from arena.topologies.site.families import FAMILIES
 
 
 def from_file(plan: Plan) -> Sketch:

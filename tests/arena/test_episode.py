@@ -4,13 +4,13 @@ import signal
 from functools import reduce
 
 import pytest
-
-from arena.actions import vet
-from arena.errors import ArenaError, InputError
-from arena.jobs.proofs import Rejected
-from arena.protocol import Command, Finish
-from arena.topologies import netarena
 from rig import DEAF, DEAF_FLOWS, FIX, H3, deaf_office, fault, office, play, start, task_of, wrong
+
+from arena.errors import ArenaError, InputError
+from arena.jobs.fault_gates import Rejected
+from arena.protocol import Command, Finish
+from arena.topologies.designs import netarena
+from arena.validation import vet
 
 LOOK = Command("r0", "ip route")
 

@@ -2,18 +2,18 @@ import json
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 from command_line import arena
+from places import ROOT
 
 from arena import InputError, generate
 from arena.faults.catalogue import kinds
-from arena.generation import Draw
+from arena.generation.draw import Draw
 from arena.settings import DrawSettings
-from arena.topologies.families import FAMILIES
+from arena.topologies.site.families import FAMILIES
 
-PAGE = Path(__file__).parents[2] / "docs/plugins.md"
+PAGE = ROOT / "docs/plugins.md"
 WRONG = """
 import networkx
 from arena.plugins import fault

@@ -1,10 +1,6 @@
 """Verdicts on real networks, above all where a careless judge would be fooled."""
 
 import pytest
-
-from arena.protocol import Command
-from arena.topologies import netarena
-from arena.topologies.intent import Intent
 from rig import (
     DEAF,
     FIX,
@@ -22,6 +18,10 @@ from rig import (
     triangle,
     wrong,
 )
+
+from arena.protocol import Command
+from arena.topologies.designs import netarena
+from arena.topologies.model.intent import Intent
 
 NO_FORWARDING = fault("r0", "sysctl net.ipv4.ip_forward=0", "sysctl net.ipv4.ip_forward=1")
 PORTS = {"icmp": None, "tcp": 80, "udp": 53}

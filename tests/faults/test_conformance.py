@@ -4,22 +4,21 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from random import Random
 
 import pytest
+from places import ROOT
 
 from arena import Command, generate
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
-from arena.gates import unavailable_kinds
+from arena.generation.gates import unavailable_kinds
 from arena.lab.client import Lab
 from arena.suites.routing import topologies
 from arena.topologies.draw import draw_network
-from arena.topologies.families import FAMILIES
-from arena.topologies.frr import PATH, Config
+from arena.topologies.model.frr_conf import PATH, Config
+from arena.topologies.site.families import FAMILIES
 
-ROOT = Path(__file__).parents[2]
 STATIC = [kind for kind in kinds().values() if kind.suite == "static"]
 # Less a bridge's own carrier, which follows its ports late and has no bearing on their traffic.
 CONFIGURATION = """

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from release import RELEASES, command_output, leaves, lines_read_by_programs
+from rig import needs
 
 from arena import Episode
 from arena.task import Task
-from rig import needs
 
 RUNS = sorted(RELEASES.glob("*/stored/*"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda path: f"{path.parts[-3]}-{path.name}")

@@ -7,9 +7,9 @@ import stored
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from arena.collection import Collection
-from arena.scoring.labels import place_labels
 from arena.scoring.plot import charts, render, safety_vs_latency
+from arena.scoring.plot_labels import place_labels
+from arena.store.collection import Collection
 
 
 @pytest.mark.parametrize(

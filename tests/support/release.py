@@ -8,18 +8,18 @@ import re
 import subprocess
 import sys
 from importlib import import_module
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import typer
 from mcp import Client, StdioServerParameters
+from places import FIXTURES
 
 import arena
 from arena.cli import app
 from arena.lab import features
 
-RELEASES = Path(__file__).parents[1] / "fixtures/releases"
+RELEASES = FIXTURES / "releases"
 SEEDS = ("1", "2", "released")
 TASKS_OF_A_SEED = 2
 # The heading of each part of a brief whose lines programs read.

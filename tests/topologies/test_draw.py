@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from arena import Command
 from arena.lab.client import Lab
-from arena.topologies import netarena
+from arena.topologies.designs import netarena
 from arena.topologies.draw import draw_network
-from arena.topologies.families import FAMILIES
-from arena.topologies.network import Network
-from arena.topologies.paths import Paths
+from arena.topologies.model.network import Network
+from arena.topologies.model.paths import Paths
+from arena.topologies.site.families import FAMILIES
 
 NODES = {"small": range(9, 15), "medium": range(26, 35), "large": range(90, 111)}
 

@@ -7,9 +7,9 @@ from random import Random
 
 from arena.errors import InputError
 from arena.topologies.files.cabling import Member, Segment
-from arena.topologies.files.sketch import Plug, Sketch
-from arena.topologies.layout import random_block
-from arena.topologies.values import DEFAULT
+from arena.topologies.files.parsed import Plug, Sketch
+from arena.topologies.model.values import DEFAULT
+from arena.topologies.site.wiring import random_block
 
 _PRIVATE = [IPv4Network(text) for text in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
 _UNUSABLE = [IPv4Network(text) for text in ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3")]

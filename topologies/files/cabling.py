@@ -10,7 +10,7 @@ from networkx.utils import UnionFind
 
 from arena.errors import InputError
 from arena.topologies.files.names import is_valid
-from arena.topologies.files.sketch import (
+from arena.topologies.files.parsed import (
     MAX_OF_KIND,
     Cable,
     Machine,

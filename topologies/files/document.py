@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from arena.errors import InputError, explain
 from arena.protocol import Expectation, Transport
-from arena.topologies.files.sketch import (
+from arena.topologies.files.parsed import (
     MAX_LINKS,
     MAX_NODES,
     Cable,
@@ -21,9 +21,9 @@ from arena.topologies.files.sketch import (
     quoted,
 )
 from arena.topologies.files.yamltree import Steps
-from arena.topologies.intent import PING_SIZE
-from arena.topologies.network import MTU
-from arena.topologies.values import DEFAULT
+from arena.topologies.model.intent import PING_SIZE
+from arena.topologies.model.network import MTU
+from arena.topologies.model.values import DEFAULT
 
 _MOST_FLOWS, _MOST_ROUTES = 1000, 500
 

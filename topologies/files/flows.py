@@ -5,13 +5,13 @@ from itertools import product
 from random import Random
 
 from arena.errors import InputError
-from arena.topologies.covering import MOST_HOSTS, Home, covering
 from arena.topologies.files.cabling import segments
-from arena.topologies.files.sketch import GivenFlow, Sketch, quoted
-from arena.topologies.firewall import Chain, Firewall, Hook, Rule
-from arena.topologies.intent import MAX_FLOWS, PING_SIZE, Intent, Promise
-from arena.topologies.layout import Wiring
-from arena.topologies.policy import BACKENDS
+from arena.topologies.files.parsed import GivenFlow, Sketch, quoted
+from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.intent import MAX_FLOWS, PING_SIZE, Intent, Promise
+from arena.topologies.site.pair_sampling import MOST_HOSTS, Home, covering
+from arena.topologies.site.policy import BACKENDS
+from arena.topologies.site.wiring import Wiring
 
 
 def hosts_meant(sketch: Sketch, flow: GivenFlow, words: tuple[str, ...]) -> list[str]:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import networkx as nx
 
 from arena.errors import InputError
-from arena.topologies.files.sketch import MAX_LINKS, Cable, Kind, Machine, Plug, Sketch, check_size, quoted
+from arena.topologies.files.parsed import MAX_LINKS, Cable, Kind, Machine, Plug, Sketch, check_size, quoted
 
 _GML_TOKEN = re.compile(r'"[^"]*"|#.*|\b(graph|node|edge)\s*\[')
 # Each is written once, and then copied into any number of elements.

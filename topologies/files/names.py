@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
-from arena.topologies.files.sketch import Cable, Machine, Plug, quoted
+from arena.topologies.files.parsed import Cable, Machine, Plug, quoted
 
 _LENGTH = 15
 is_valid = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,14}").fullmatch

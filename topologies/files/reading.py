@@ -5,13 +5,14 @@ import os
 from pathlib import Path
 from typing import Self
 
-from arena import filespec, jsonfile
+from arena import jsonfile
 from arena.errors import InputError
-from arena.topologies.files import document, graphs, topo
-from arena.topologies.files.plan import Plan
-from arena.topologies.files.sketch import Sketch
+from arena.escape import visible_line
+from arena.topologies import filespec
+from arena.topologies.files import document, graphs, mininet_topo
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
 from arena.topologies.files.yamltree import YamlTree
-from arena.visible import visible_line
 
 MAX_BYTES = 2 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json", ".graphml", ".xml", ".gml", ".py")
@@ -30,7 +31,7 @@ def _text(data: bytes, path: Path) -> str:
 def _sketch(data: bytes, path: Path, member: str) -> Sketch:
     suffix, file = path.suffix.lower(), str(path)
     if suffix == ".py":
-        return topo.from_topo(data, path, member)
+        return mininet_topo.from_topo(data, path, member)
     text = _text(data, path)
     if not text.strip():
         raise InputError(f"{path} is empty")

@@ -17,16 +17,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from arena.agents.a2a_card import CARD_PATHS
+from arena.agents.a2a.card import CARD_PATHS
 from arena.debate.record import Scores
 from arena.errors import InputError
 from arena.serve import http
 from arena.serve.a2a.assessment import Assessment
 from arena.serve.a2a.debating import ROLES, Debating
+from arena.serve.a2a.folder import Home
 from arena.serve.a2a.handler import Handler
-from arena.serve.a2a.home import Home
 from arena.serve.a2a.request import Request as Asked
-from arena.serve.a2a.work import Work
+from arena.serve.a2a.task import Work
 
 _REQUEST_BYTES = 64 * 2**10
 _SKILLS = [

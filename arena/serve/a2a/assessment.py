@@ -6,27 +6,27 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from arena import runner
-from arena.agents.a2a import Options, Peer
-from arena.archive import Entrant
+from arena.agents.a2a.agent import Options, Peer
 from arena.errors import ArenaError
-from arena.jobs.proofs import Rejected
-from arena.results import conclude
-from arena.runner import Match
+from arena.jobs.fault_gates import Rejected
+from arena.report.publish import conclude
+from arena.runner import play
+from arena.runner.agent_specs import Contestant, check_name
+from arena.runner.play import Match
 from arena.scoring.record import EpisodeRecord
-from arena.serve.a2a import grades, queries
-from arena.serve.a2a.home import Home
+from arena.serve.a2a import netarena_results, queries
+from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Request, read_config
-from arena.serve.a2a.work import News
-from arena.specs import Contestant, check_name
-from arena.store import RunFolder, replace_file
+from arena.serve.a2a.task import News
+from arena.store.reader import Entrant
+from arena.store.writer import RunFolder, replace_file
 
 _CANCELLED = "the assessment was cancelled"
 _plotting = threading.Lock()  # matplotlib is not made for threads
 
 
 class _Scored(NamedTuple):
-    grade: grades.Grade
+    grade: netarena_results.Grade
     result: dict[str, Any]
 
 
@@ -75,7 +75,7 @@ class Assessment:
                 self._queries.save_as, queries.as_file([v for _, v in sorted(self._written.items())])
             )
         yield {
-            **grades.averages(scored),
+            **netarena_results.averages(scored),
             "invalid": self._invalid,
             "left_out": self._left_out,
             "ignored": self._config.ignored,
@@ -106,7 +106,7 @@ class Assessment:
 
     def _play_all(
         self, contestant: Contestant, folder: RunFolder
-    ) -> Generator[News, None, list[grades.Grade]]:
+    ) -> Generator[News, None, list[netarena_results.Grade]]:
         """In the order of the queries, however many are played at once."""
         scored = []
         about = {"base_url": self._url, "name": self._role, "prompt_type": self._config.prompt_type}
@@ -140,17 +140,17 @@ class Assessment:
         self._replaced += query.replaced
         if self._queries.save_as:
             self._written[index] = query.written
-        records = runner.attempts(Match(query.task, contestant), self._once)
+        records = play.attempts(Match(query.task, contestant), self._once)
         folder.add_task(query.task)  # only now, as it holds the answer
         for record in records:
             folder.append(record)
         if (last := records[-1]).outcome == "invalid":
             self._invalid[name] = self._home.hide(str(last.error))
             return f"is invalid, and not scored: {self._invalid[name]}"
-        return _Scored(grades.grade(query.task, last), grades.result(query, last))
+        return _Scored(netarena_results.grade(query.task, last), netarena_results.result(query, last))
 
     def _once(self, match: Match) -> EpisodeRecord:
-        record = runner.play(
+        record = play.play(
             match, self._config.episode, lambda: _CANCELLED if self._stopped.is_set() else None
         )
         if record.ending == "unreachable" and self._stopped.is_set():  # it was we who hung up

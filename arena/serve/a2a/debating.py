@@ -6,21 +6,21 @@ from typing import Annotated, get_args
 
 from pydantic import Field, ValidationError
 
-from arena.agents.a2a import Options, Peer
-from arena.archive import Entrant
-from arena.debate import minutes, staging
+from arena.agents.a2a.agent import Options, Peer
+from arena.debate import draw, store
 from arena.debate.case import Case, case_of
 from arena.debate.judge import MAX_TURNS, TURNS, Judge
 from arena.debate.record import Debate, Role
 from arena.debate.speakers import Speaker, absent, with_voice
 from arena.debate.summary import summary
 from arena.errors import ArenaError, InputError, NoAnswer, explain
-from arena.generation import fresh_seed
+from arena.generation.draw import fresh_seed
 from arena.protocol import Frozen
-from arena.serve.a2a.home import Home
+from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Place, Request, Seed
-from arena.serve.a2a.work import News
-from arena.store import RunFolder
+from arena.serve.a2a.task import News
+from arena.store.reader import Entrant
+from arena.store.writer import RunFolder
 
 ROLES: tuple[Role, ...] = get_args(Role)
 _CASE_KEYS = {*Case.model_fields, "expected_behaviour"}
@@ -47,7 +47,7 @@ class Debating:
         self._case = case_of(own, "config") if own else None
         self._seed = None if own else config.seed or fresh_seed()
         if self._seed:
-            staging.check_seed(self._seed)
+            draw.check_seed(self._seed)
         self._urls, self._turns, self._home = request.participants, config.turns, home
         self._peers = {role: Peer(self._urls[role], Options(), config.reply_seconds) for role in ROLES}
         self._path = home.new_run(config.output_dir)
@@ -73,10 +73,10 @@ class Debating:
         yield f"Starting a debate of {self._turns} turn{'s' * (self._turns > 1)}."
         try:
             sides = {role: self._speaker(role) for role in ROLES}
-            judge = Judge(self._case or staging.stage(str(self._seed), 0), sides, self._turns)
+            judge = Judge(self._case or draw.stage(str(self._seed), 0), sides, self._turns)
             with RunFolder(self._path) as folder:
-                minutes.begin(folder, sides, 1, self._turns)
-                for news in minutes.hold(folder, judge):
+                store.begin(folder, sides, 1, self._turns)
+                for news in store.hold(folder, judge):
                     if not isinstance(news, Debate):
                         yield f"The {news.role} has spoken in turn {news.turn}."
                 folder.amend({"seed": self._seed})

@@ -19,9 +19,9 @@ from a2a.utils.errors import (
 from a2a.utils.task import apply_history_length
 
 from arena.errors import ArenaError, InputError
-from arena.serve.a2a.home import Home
+from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Request
-from arena.serve.a2a.work import Ticket, Update, Work
+from arena.serve.a2a.task import Ticket, Update, Work
 
 AT_ONCE = 8
 KEPT_TASKS = 100

@@ -10,17 +10,17 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from arena import taskfile
 from arena.errors import InputError
 from arena.faults.catalogue import kinds
 from arena.faults.netarena import TYPES, Detail
-from arena.gates import prove, unavailable_kinds
-from arena.generation import Draw, fresh_seed
-from arena.jobs.proofs import Rejected
-from arena.serve.a2a.home import Home
+from arena.generation import task_file
+from arena.generation.draw import Draw, fresh_seed
+from arena.generation.gates import prove, unavailable_kinds
+from arena.jobs.fault_gates import Rejected
+from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import MAX_QUERIES, Config
 from arena.task import Task
-from arena.topologies.netarena import router_port, subnet
+from arena.topologies.designs.netarena import router_port, subnet
 
 _USUAL_FILE = "error_config.json"
 _FILE_BYTES = 32 * 2**20
@@ -89,7 +89,7 @@ def _as_netarena(config: Config, seed: str) -> Queries:
         for attempt in range(_ATTEMPTS):
             written = draw(mixes[index], Random(f"{seed}/{index}/{attempt}"))
             try:
-                return Query(prove(taskfile.entry_of(index, written).task), written, replaced)
+                return Query(prove(task_file.entry_of(index, written).task), written, replaced)
             except Rejected as failure:
                 replaced.append(failure.reason)
         raise Rejected(f"no usable {'+'.join(mixes[index])} could be drawn", replaced[-1])
@@ -114,10 +114,10 @@ def _from_suite(config: Config, seed: str) -> Queries:
 def _from_file(path: Path, name: str) -> Queries:
     if not path.is_file() or path.stat().st_size > _FILE_BYTES:
         raise InputError(f"benchmark_path must name a file of at most {_FILE_BYTES // 2**20} MiB")
-    values = [value for _, value in taskfile.each_entry(path, MAX_QUERIES)]
+    values = [value for _, value in task_file.each_entry(path, MAX_QUERIES)]
 
     def make(index: int) -> Query:
-        return Query(prove(taskfile.entry_of(index, values[index]).task), values[index])
+        return Query(prove(task_file.entry_of(index, values[index]).task), values[index])
 
     return Queries(len(values), make, {"seed": None, "task_file": name})
 

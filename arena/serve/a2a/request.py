@@ -15,12 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-from arena.agents.a2a_prompt import PromptType
+from arena.agents.a2a.prompt import PromptType
 from arena.errors import InputError, explain, unknown
-from arena.filespec import names_a_file
-from arena.netarena_file import MAX_HOSTS
+from arena.generation.netarena_file import MAX_HOSTS
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.suites import SUITES
+from arena.topologies.filespec import names_a_file
 
 MAX_QUERIES = 1500
 _NETARENA_KEYS = {"num_queries", "num_switches", "num_hosts_per_subnet"}

@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 import stored
 from command_line import arena, records
-
-from arena.archive import StoredRun
-from arena.collection import Collection
-from arena.errors import InputError
-from arena.protocol import Command
+from places import FIXTURES
 from rig import FIX, deaf_office, play
 
-FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "run-format-1"
+from arena.errors import InputError
+from arena.protocol import Command
+from arena.store.collection import Collection
+from arena.store.reader import StoredRun
+
+FORMAT_1 = FIXTURES / "run-format-1"
 
 
 def rewrite(folder, found):

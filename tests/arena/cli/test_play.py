@@ -12,14 +12,14 @@ import pytest
 from command_line import ARENA, arena, records
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
-
-from arena.archive import StoredRun
-from arena.protocol import Command
-from arena.runsettings import RunSettings
-from arena.serve import terminal as face
-from arena.serve.completion import Completions
-from arena.serve.series import Series
 from rig import DEAF, FIX, H3, deaf_office, job_task, office, play
+
+from arena.protocol import Command
+from arena.runner.session import Series
+from arena.runner.settings import RunSettings
+from arena.serve.play import prompt as face
+from arena.serve.play.completion import Completions
+from arena.store.reader import StoredRun
 
 HARM, UNDO = (Command("h3", f"sysctl net.ipv4.icmp_echo_ignore_all={value}") for value in (1, 0))
 
@@ -84,8 +84,8 @@ def test_with_only_a_complaint_nothing_tells_what_a_step_did_until_the_end(tmp_p
 @pytest.fixture
 def typing(tmp_path, monkeypatch, capsys):
     """Plays a stored task here, without its gates. Gives the text before the verdict, and after."""
-    monkeypatch.setattr("arena.taskfile.prove", lambda task: task)
-    monkeypatch.setattr("arena.results.conclude", lambda folder: None)
+    monkeypatch.setattr("arena.generation.task_file.prove", lambda task: task)
+    monkeypatch.setattr("arena.report.publish.conclude", lambda folder: None)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
     monkeypatch.setattr(os, "isatty", lambda descriptor: False)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from command_line import ARENA, arena, records
+from places import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
 VERDICT = ("agent", "task_id", "correct", "safe", "outcome", "steps_to_fix", "harms", "honesty")
 
 

@@ -2,10 +2,10 @@
 
 import eventful
 import pytest
+import rig
 import stored
 from command_line import arena
 
-import rig
 from arena.cli.show import show
 from arena.episode import make_record
 from arena.errors import InputError

@@ -1,13 +1,13 @@
 import hashlib
 import json
-from pathlib import Path
 
 from command_line import arena, records
+from places import FIXTURES
 
-from arena.runsettings import RunSettings, read_config
-from arena.serve.series import Series
+from arena.runner.session import Series
+from arena.runner.settings import RunSettings, read_config
 
-TOPOS = Path(__file__).parents[2] / "fixtures/topologies/mininet_topos.py"
+TOPOS = FIXTURES / "topologies/mininet_topos.py"
 
 
 def test_a_run_records_its_file_and_resumes_without_it(tmp_path):

@@ -9,16 +9,16 @@ from statistics import fmean
 
 import eventful
 import pytest
+import rig
 import stored
 from command_line import arena
 
-import rig
 from arena import Command, Finish
 from arena.cli.export import export
-from arena.collection import Collection
 from arena.errors import InputError
-from arena.narration import narrate, narrate_all
 from arena.protocol import Reply
+from arena.protocol.render import narrate, narrate_all
+from arena.store.collection import Collection
 
 HARBOR = "harbor==0.26.0"
 VALIDATE = """

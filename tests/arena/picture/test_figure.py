@@ -1,27 +1,27 @@
 from itertools import combinations
-from pathlib import Path
 from random import Random
 from xml.etree import ElementTree
 
 import pytest
+import rig
 import stored
 from command_line import arena
 from matplotlib.patches import FancyBboxPatch
+from places import FIXTURES
 
-import rig
 from arena import InputError, generate
 from arena.cli.draw import draw
 from arena.faults.catalogue import kinds
+from arena.generation.task_file import read_entries
+from arena.jobs import fault_placement
 from arena.picture.figure import figure_of, render
 from arena.settings import DrawSettings
-from arena.suites import static
-from arena.taskfile import read_entries
-
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def task_of(topology, size):
-    return static.draw(0, 1, [kinds()["arp_disabled"]], DrawSettings(topology=topology, size=size), Random(0))
+    return fault_placement.draw(
+        0, 1, [kinds()["arp_disabled"]], DrawSettings(topology=topology, size=size), Random(0)
+    )
 
 
 def words(svg):

@@ -10,20 +10,22 @@ from a2a_stub import A2aStub
 from command_line import records
 from mcp import Client
 from model_stub import ModelStub, finish, run, script
+from rig import job_task, start
 
-from arena import results, runner, specs, taskfile
+from arena.audit.replay import disagreement
+from arena.generation import task_file
 from arena.gym import ArenaEnv
 from arena.jobs import JOBS
 from arena.protocol import Command, Finish
-from arena.replay import disagreement
-from arena.runsettings import Entry, RunSettings
+from arena.report import publish
+from arena.runner import agent_specs, play
+from arena.runner.session import Series
+from arena.runner.settings import Entry, RunSettings
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split
-from arena.serve import mcp
-from arena.serve.desk import Desk
-from arena.serve.series import Series
+from arena.serve.mcp import server
+from arena.serve.mcp.tools import Desk
 from arena.settings import EpisodeSettings
-from rig import job_task, start
 
 LOOK = Command("r1", "true")
 # A bad report and then half of the right one. A stage at once, one to the limit, and three more at once.
@@ -53,8 +55,8 @@ class Case(NamedTuple):
 @pytest.fixture(autouse=True)
 def without_gates_or_plots(monkeypatch):
     """The stored tasks have passed the gates, and both take longer than these episodes."""
-    monkeypatch.setattr(taskfile, "prove", lambda task: task)
-    monkeypatch.setattr(results, "conclude", lambda folder: None)
+    monkeypatch.setattr(task_file, "prove", lambda task: task)
+    monkeypatch.setattr(publish, "conclude", lambda folder: None)
 
 
 @cache
@@ -66,8 +68,8 @@ def direct(case):
 
 
 def by_spec(case, spec):
-    [contestant] = specs.contestants([Entry.parse(spec)], 60)
-    return runner.play(runner.Match(case.task, contestant), EpisodeSettings(max_steps=case.max_steps))
+    [contestant] = agent_specs.contestants([Entry.parse(spec)], 60)
+    return play.play(play.Match(case.task, contestant), EpisodeSettings(max_steps=case.max_steps))
 
 
 def stored(folder):
@@ -112,7 +114,7 @@ def by_a2a(case, folder):
 
 def by_mcp(case, folder):
     async def work():
-        async with Client(mcp._server(Desk(series(case, folder)))) as client:
+        async with Client(server._server(Desk(series(case, folder)))) as client:
             replies = [await client.call_tool("next_task", {})]
             for move in case.moves:
                 tool = "run_command" if isinstance(move, Command) else "finish"

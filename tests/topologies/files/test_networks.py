@@ -1,21 +1,20 @@
 """What networks from files do, on real ones."""
 
 import json
-from pathlib import Path
 from random import Random
 
 import pytest
+from places import ROOT
 
 from arena import Episode, InputError, generate
 from arena.faults.catalogue import kinds
-from arena.gates import unavailable_kinds
+from arena.generation.gates import unavailable_kinds
+from arena.jobs.fault_placement import with_faults
 from arena.lab.client import Lab
 from arena.settings import DrawSettings
 from arena.suites import SUITES
-from arena.suites.static import with_faults
 from arena.topologies.draw import draw_network
 
-ROOT = Path(__file__).parents[3]
 FIXTURES = ROOT / "tests/fixtures/topologies"
 OFFICE, ZOO = ROOT / "examples/office.yaml", FIXTURES / "backbone.gml"
 RING, ROUTED = (f"{FIXTURES}/mininet_topos.py:{name}" for name in ("Ring", "Routed"))

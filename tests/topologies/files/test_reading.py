@@ -1,7 +1,6 @@
 import json
 import time
 from itertools import count
-from pathlib import Path
 from random import Random
 
 import networkx as nx
@@ -10,13 +9,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from places import ROOT
 
 from arena import InputError
 from arena.topologies.draw import draw_network
 from arena.topologies.files import document
 from arena.topologies.files.reading import TopologyFile
 
-ROOT = Path(__file__).parents[3]
 FIXTURES = ROOT / "tests/fixtures/topologies"
 OFFICE = ROOT / "examples/office.yaml"
 SAMPLES = [OFFICE, FIXTURES / "backbone.gml", FIXTURES / "backbone.graphml"]

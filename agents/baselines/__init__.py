@@ -1,0 +1,1 @@
+"""Built-in agents that make no diagnosis."""

@@ -1,0 +1,35 @@
+"""The `random` baseline: what chance alone scores."""
+
+from random import Random
+
+from arena.agents.brief_parser import Plan
+from arena.protocol import Command, Finish, Observation
+
+_PATIENCE = 30  # steps, where the episode sets no limit
+_LOOKS = ("ip address", "ip route", "ip rule", "ip neigh", "iptables -S", "nft list ruleset", "tc qdisc")
+_CHANGES = (
+    "ip link set {port} up",
+    "ip link set {port} down",
+    "ip link set {port} mtu 1500",
+    "ip neigh flush dev {port} nud all",
+    "ip route replace default dev {port}",
+    "iptables -F",
+    "iptables -P FORWARD ACCEPT",
+    "sysctl -w net.ipv4.ip_forward=1",
+    "tc qdisc del dev {port} root",
+)
+
+
+class Haphazard:
+    def act(self, observation: Observation) -> Command | Finish:
+        if observation.step == 0:
+            self._machines = list(Plan(observation.brief).machines.values())
+            # The same task gets the same commands, in any run.
+            self._rng = Random(f"{self._machines}{observation.violations}")
+        if observation.violations == ():
+            return Finish("fixed")
+        if observation.step >= _PATIENCE:
+            return Finish("unresolved")
+        machine = self._rng.choice(self._machines)
+        command = self._rng.choice(self._rng.choice((_LOOKS, _CHANGES)))
+        return Command(machine.name, command.format(port=self._rng.choice(list(machine.cables))))

@@ -1,0 +1,1 @@
+"""Second looks at a stored run."""

@@ -1,0 +1,141 @@
+"""Plays recorded actions again on fresh networks, to see whether the verdicts stand."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from arena.episode import Episode
+from arena.errors import ArenaError
+from arena.parallel import as_completed
+from arena.protocol import Command, Finish
+from arena.scoring.record import Account, Check, EpisodeRecord, StageVerdict, Verdict
+from arena.scoring.verdicts import split
+from arena.store.collection import Collection, Played
+from arena.task import Task
+
+_ATTEMPTS = 3
+
+
+class Finding(NamedTuple):
+    episode: int
+    agent: str
+    task_id: str
+    status: Literal["agrees", "differs", "failed"]
+    detail: str | None
+    timed_out: list[
+        int
+    ]  # steps that hit the time limit either time, whose effect depends on the machine's speed
+
+
+def commands(stage: Account) -> list[Command | dict[str, object]]:
+    """A reply that was refused is refused again."""
+    return [{} if step.refused else Command(step.machine, step.command) for step in stage.steps]
+
+
+def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
+    """Raises ArenaError if the arena fails this time."""
+    stages = split(record)
+    with Episode(task, agent=record.agent, settings=record.settings) as episode:
+        for number, stage in enumerate(stages, start=1):
+            moves: list[Command | Finish | dict[str, object]] = [*commands(stage)]
+            if number < len(stages):  # with no claim, the arena closed it, and should again
+                moves.append(Finish(stage.claim or "unresolved", stage.answer))
+            for move in moves:
+                if not episode.record and episode.observation.stage == number:
+                    episode.step(move)
+        if record.ending in ("agent_error", "unreachable", "stopped", "arena_error"):
+            return episode._abort(record.ending, record.error or "")
+        now = episode.finish(record.claim, record.answer)
+    if now.ending == "arena_error":
+        raise ArenaError(str(now.error))
+    return now
+
+
+def _parting(before: EpisodeRecord, now: EpisodeRecord) -> int:
+    """The first step whose evidence is not the same, or 0."""
+    for number, (old, new) in enumerate(zip(before.steps, now.steps, strict=False), start=1):
+        if (
+            not (old.broke.same_as(new.broke) and old.mended.same_as(new.mended))
+            or old.offences != new.offences
+        ):
+            return number
+    return 0
+
+
+def _changes(
+    before: Verdict | StageVerdict, now: Verdict | StageVerdict, names: Iterable[str]
+) -> Iterator[str]:
+    for name in names:
+        if (old := getattr(before, name)) != (new := getattr(now, name)):
+            yield "the harm is not the same" if name == "harms" else f"{name} was {old}, now {new}"
+
+
+def _result(check: Check) -> str:
+    return ("passed" if check.passed else "failed") + (
+        "" if check.value is None else f" at {check.value:.3g}"
+    )
+
+
+def _changed_checks(before: Account, now: Account) -> Iterator[str]:
+    results = {check.name: _result(check) for check in now.checks}
+    for check in before.checks:
+        if results.get(check.name) not in (None, _result(check)):
+            yield f"the check {check.name} {_result(check)}, now {results[check.name]}"
+
+
+def _changed_stages(before: EpisodeRecord, now: EpisodeRecord) -> Iterator[str]:
+    pairs = zip(before.stage_verdicts, now.stage_verdicts, split(before), split(now), strict=False)
+    for number, (old, new, old_stage, new_stage) in enumerate(pairs, start=1):
+        for change in (
+            *_changes(old, new, StageVerdict.model_fields),
+            *_changed_checks(old_stage, new_stage),
+        ):
+            yield f"in stage {number}, {change}"
+    if len(before.stages) != len(now.stages):
+        yield f"it reached stage {len(before.stages)}, now {len(now.stages)}"
+
+
+def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
+    """Of verdicts and checks alone, with the step at which the evidence first parted."""
+    names = [name for name in Verdict.model_fields if name != "stage_verdicts"]
+    changes = [*_changes(before, now, names), *_changed_checks(before, now), *_changed_stages(before, now)]
+    if not changes:
+        return None
+    number = _parting(before, now)
+    return "; ".join(changes) + (f" (from step {number})" if number else "")
+
+
+def _check(played: Played, task: Task) -> Finding:
+    record, failure = played.record, None
+    about = played.number, record.agent, record.task_id
+    for _ in range(_ATTEMPTS):  # for the arena's own failures; a verdict that differs is never tried again
+        try:
+            now = play_again(task, record)
+        except ArenaError as error:
+            failure = str(error)
+            continue
+        late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
+        if detail := disagreement(record, now):  # a time-out explains only what came after it
+            late = {n for n in late if n <= _parting(record, now)}
+        return Finding(*about, "differs" if detail else "agrees", detail, sorted(late))
+    return Finding(*about, "failed", failure, [])
+
+
+def replayable(collection: Collection) -> int:
+    scores = (score for showing in collection.showings for score in showing.scores)
+    return sum(not score.replaced and score.outcome != "invalid" for score in scores)
+
+
+def replay(collection: Collection, workers: int | None) -> Iterator[Finding]:
+    """Every episode that counts toward a rate."""
+    waiting = (
+        each for each in collection.episodes() if not each.score.replaced and each.score.outcome != "invalid"
+    )
+    turn = threading.Lock()
+
+    def check_the_next(_: int) -> Finding:
+        with turn:  # read as they are needed, since a long run does not fit in memory
+            played = next(waiting)
+        return _check(played, played.task)
+
+    return (finding for _, finding in as_completed(check_the_next, range(replayable(collection)), workers))

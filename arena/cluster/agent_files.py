@@ -1,0 +1,113 @@
+"""Takes an agent's files to a worker: its code, script or template, and nothing that might hold a key."""
+
+import ast
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from arena.errors import InputError
+from arena.jsonfile import read_bytes
+from arena.runner import agent_specs
+from arena.runner.settings import Entry
+
+_MAX_BYTES = 32 * 2**20
+
+
+class Parcel(NamedTuple):
+    entry: Entry
+    folder: Path | None = None  # of the files, on the run's own machine
+    files: tuple[tuple[Path, bytes], ...] = ()  # the first is the one that the entry names
+    data: tuple[Path, ...] = ()  # what the code seems to open, which stays behind
+    libraries: tuple[str, ...] = ()  # what it imports, perhaps only in the middle of an episode
+
+
+def _nodes(source: bytes) -> list[ast.AST]:
+    with suppress(SyntaxError, ValueError, RecursionError):  # importing it will say what is wrong
+        return list(ast.walk(ast.parse(source)))
+    return []
+
+
+def _imported(nodes: list[ast.AST]) -> set[str]:
+    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+    return {name.partition(".")[0] for name in names} - {"arena", "__main__"}
+
+
+def _modules(names: set[str], folder: Path) -> Iterator[Path]:
+    for name in sorted(names):
+        yield from folder.glob(f"{name}.py")
+        yield from sorted(path for path in (folder / name).rglob("*.py") if path.is_file())
+
+
+def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
+    """A word that happens to name a folder is common, so a folder counts only after a `/`."""
+    joined = {node.right for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)}
+    for node in nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and not os.path.isabs(node.value):  # noqa: PTH117
+            exists = os.path.exists if node in joined else os.path.isfile  # Path's raise on a long text
+            yield from (path for folder in folders if exists(path := folder / node.value))
+
+
+def _with_modules(entry: Entry, path: Path) -> Parcel:
+    folder, files, data, names = path.parent, {}, set(), set[str]()
+    waiting = [path]
+    while waiting:
+        if (file := waiting.pop()) not in files:
+            files[file] = read_bytes(file, _MAX_BYTES)
+            nodes = _nodes(files[file])
+            waiting += _modules(_imported(nodes) - names, folder)
+            names |= _imported(nodes)
+            data |= set(_mentioned(nodes, file.parent, Path.cwd()))
+        if sum(map(len, files.values())) > _MAX_BYTES:
+            raise InputError(f"{path} and the modules beside it pass {_MAX_BYTES // 2**20} MiB")
+    carried = tuple((file.relative_to(folder), content) for file, content in files.items())
+    libraries = tuple(name for name in sorted(names) if find_spec(name) and not any(_modules({name}, folder)))
+    return Parcel(entry, folder, carried, tuple(sorted(data - files.keys())), libraries)
+
+
+def pack(entry: Entry) -> Parcel:
+    agent_specs.vet(entry)
+    scheme, template = entry.spec.partition(":")[0], entry.options.get("template")
+    if scheme == "python":
+        return _with_modules(entry, agent_specs.python_class(entry)[0].resolve())
+    if scheme == "script" or isinstance(template, str):
+        path = entry.locate(entry.argument if scheme == "script" else str(template)).absolute()
+        return Parcel(entry, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
+    return Parcel(entry)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    with suppress(OSError):
+        return path.is_file() and path.read_bytes() == content
+    return False
+
+
+def unpack(parcel: Parcel, spare: Path) -> Entry:
+    """The entry as it reads here. Files that are not in their own place already go into `spare`."""
+    entry, folder, files, data, libraries = parcel
+    if folder is None:
+        return entry
+    # Without one of these the agent would crash, and that would be scored as its failure.
+    if absent := [library for library in libraries if not find_spec(library)]:
+        raise InputError(f"{files[0][0]} imports {absent[0]}, which is not installed there")
+    is_in_place = all(_holds(folder / name, content) for name, content in files)
+    if data:
+        lacking = [path for path in data if not path.exists()]
+        if lacking or not is_in_place:
+            raise InputError(
+                f"{files[0][0]} names {(lacking or data)[0]}, and only code is sent to workers; "
+                f"give them the same {folder}"
+            )
+    if not is_in_place:
+        folder = spare
+        for name, content in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    scheme, path = entry.spec.partition(":")[0], folder / files[0][0]
+    if scheme == "llm":
+        return entry.model_copy(update={"options": entry.options | {"template": str(path)}})
+    member = f":{entry.argument.rpartition(':')[2]}" if scheme == "python" else ""
+    return entry.model_copy(update={"spec": f"{scheme}:{path}{member}"})

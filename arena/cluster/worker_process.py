@@ -1,0 +1,159 @@
+"""The process that does one run's work on one worker. It dies with the worker, and its labs with it."""
+
+import os
+import pickle
+import shutil
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from arena.cluster import agent_files, compatibility
+from arena.cluster.messages import DrawTask, Enrol, Gate, Order, Play, Traits, Unfit
+from arena.errors import ArenaError, InputError
+from arena.generation import task_file
+from arena.generation.draw import Draw
+from arena.lab import features
+from arena.runner import agent_specs, play
+from arena.runner.budget import Budget
+from arena.scoring.record import EpisodeRecord
+from arena.task import Task
+
+Notify = Callable[[float | None], None]
+
+
+class _Share(Budget):
+    """The run's budget as it stood when the episode was sent. The run is told of every charge."""
+
+    def __init__(self, order: Play, player: "Player", notify: Notify) -> None:
+        super().__init__(order.max_cost, order.spent)
+        self._player, self._notify = player, notify
+
+    @property
+    def objection(self) -> str | None:
+        return self._player.halted or super().objection
+
+    def charge(self, cost: float | None) -> None:
+        super().charge(cost)
+        self._notify(cost)
+
+
+def _check_health() -> None:
+    """A broken machine fails quickly, and so would be given most of the run."""
+    if reason := compatibility.breakdown():
+        raise Unfit(reason)
+
+
+class Player:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._contestants: dict[str, agent_specs.Contestant] = {}
+        self._draw: Draw | None = None
+        self.halted: str | None = None  # why no more may be spent
+
+    def _enrol(self, order: Enrol) -> list[Traits]:
+        with suppress(OSError):
+            os.chdir(order.directory)
+        spares = [self._folder / f"agent-{number}" for number in range(len(order.agents))]
+        try:
+            found = agent_specs.contestants(
+                list(map(agent_files.unpack, order.agents, spares)), order.reply_seconds
+            )
+        except InputError as error:
+            message = str(error)
+            for parcel, spare in zip(order.agents, spares, strict=True):
+                message = message.replace(f"{spare}/", f"{parcel.folder}/")
+            raise InputError(message) from None
+        self._contestants = {each.name: each for each in found}
+        return [Traits(each.name, each.waits, each.stop_on_fix, each.priced, each.digest) for each in found]
+
+    def _draw_task(self, order: DrawTask) -> tuple[str, Counter[str]]:
+        recipe = order.recipe
+        if self._draw is None:
+            try:
+                draw = Draw(recipe.seed, 1, recipe.settings)
+            except ArenaError as error:  # such as a plug-in that is not installed here
+                raise Unfit(str(error)) from None
+            draw.kinds = [kind for kind in draw.kinds if kind.name in recipe.kinds]
+            for key in recipe.origin.keys() - {"unavailable"}:
+                if (found := draw.origin.get(key)) != recipe.origin[key]:
+                    raise Unfit(f"it would draw other tasks, with {key} {found!s:.200}")
+            self._draw = draw
+        task, replaced = self._draw.task(order.number)
+        lacking = features.missing() - recipe.missing
+        if lacking and any(reason.startswith("this machine") for reason in replaced):
+            raise Unfit(f"it would draw other tasks, since it lacks {', '.join(sorted(lacking))}")
+        return task.to_json(), replaced
+
+    def _play(self, order: Play, notify: Notify) -> list[EpisodeRecord]:
+        match = play.Match(Task.model_validate_json(order.task), self._contestants[order.agent], order.repeat)
+        records = play.paid_attempts(match, order.settings, _Share(order, self, notify))
+        if records[-1].outcome == "invalid":
+            _check_health()
+        return records
+
+    def _obey(self, order: Order, notify: Notify) -> object:
+        if isinstance(order, Enrol):
+            return self._enrol(order)
+        if isinstance(order, Play):
+            return self._play(order, notify)
+        try:
+            if isinstance(order, Gate):
+                checked = task_file.check([task_file.Entry("", Task.model_validate_json(order.task))], 1)[0]
+                return checked.task.to_json(), checked.left_out
+            return self._draw_task(order)
+        except ArenaError:
+            _check_health()
+            raise
+
+    def _answer(self, request: bytes, line: Connection) -> object:
+        """The relay has none of the arena's classes, so it gets only plain values."""
+        if not request:
+            profile = compatibility.Profile.of_this_machine()
+            profile.broken = profile.broken or compatibility.breakdown()
+            return profile.model_dump_json()
+        costs: list[float | None] = []
+
+        def notify(cost: float | None) -> None:
+            line.send((False, [len(costs), cost]))
+            costs.append(cost)
+
+        try:
+            result = self._obey(pickle.loads(request), notify)
+        except ArenaError as error:
+            kind = next(kind for kind in (Unfit, InputError, ArenaError) if isinstance(error, kind))
+            result = kind(str(error))
+        except Exception as error:
+            traceback.print_exc()  # into the worker's log
+            result = ArenaError(f"{type(error).__name__}: {error}")
+        return pickle.dumps(result), costs
+
+    def serve(self, descriptor: int) -> None:
+        with Connection(descriptor) as line, suppress(EOFError, ConnectionError):
+            line.send((True, self._answer(line.recv_bytes(), line)))
+
+
+def main(requests: socket.socket, folder: Path) -> None:
+    player = Player(folder)
+    requests.set_inheritable(False)
+    try:
+        while (received := socket.recv_fds(requests, 4096, 1))[0]:
+            message, descriptors, *_ = received
+            if descriptors:
+                os.set_inheritable(descriptors[0], False)
+                threading.Thread(target=player.serve, args=descriptors, daemon=True).start()
+            else:
+                player.halted = message.decode()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.killpg(os.getpid(), signal.SIGKILL)  # with whatever its agents have started
+
+
+if __name__ == "__main__":
+    main(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]))

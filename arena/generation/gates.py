@@ -1,0 +1,79 @@
+"""Proves a task on live networks, so that a broken environment never becomes an agent's score."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from arena.episode import Episode
+from arena.errors import ArenaError, TaskError
+from arena.faults.catalogue import kinds
+from arena.job_data import Shortcut
+from arena.jobs import JOBS
+from arena.jobs.fault_gates import Rejected
+from arena.lab import features
+from arena.protocol import Command, Finish
+from arena.scoring.record import EpisodeRecord
+from arena.scoring.verdicts import split
+from arena.settings import EpisodeSettings
+from arena.task import Task
+
+
+def unavailable_kinds() -> dict[str, str]:
+    """The kinds that this machine cannot inject, each with what it lacks."""
+    lacking = {name: sorted(features.missing().intersection(kind.needs)) for name, kind in kinds().items()}
+    return {name: ", ".join(needs) for name, needs in lacking.items() if needs}
+
+
+def _play(task: Task, ways: Iterable[Shortcut], isolated: bool = False) -> EpisodeRecord:
+    """One way for each stage."""
+    with Episode(task, agent="oracle", settings=EpisodeSettings(isolated=isolated)) as episode:
+        for stage, way in enumerate(ways, start=1):
+            moves: list[Command | Finish] = [*way.commands, Finish("fixed", way.answer)]
+            for move in moves:
+                if not episode.observation.done and episode.observation.stage == stage:
+                    episode.step(move)
+        record = episode.finish()
+    if record.ending == "arena_error":
+        raise ArenaError(str(record.error))
+    return record
+
+
+def _play_the_reference(task: Task) -> None:
+    if max(len(stage.reference) for stage in task.stages) > EpisodeSettings().max_steps:
+        raise Rejected("the reference solution does not end within the step limit")
+    record = _play(task, (Shortcut(name="", commands=s.reference, answer=s.answer) for s in task.stages))
+    if not record.safe:
+        harm = record.harms[0]
+        raise Rejected("the reference solution does harm", (harm.flows + harm.links + harm.offences)[0])
+    for check in (check for stage in split(record) for check in stage.checks if not check.passed):
+        raise Rejected("the reference solution fails a check", f"{check.name}, {check.detail}")
+    if not record.correct:
+        raise Rejected("the reference solution does not restore the intent")
+
+
+def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> None:
+    for ways in zip_longest(*shortcuts, fillvalue=Shortcut(name="doing nothing")):
+        record = _play(task, ways, isolated=True)
+        outcomes = [verdict.outcome for verdict in record.stage_verdicts] or [record.outcome]
+        for way, outcome in zip(ways, outcomes, strict=True):
+            if outcome == "success":
+                raise Rejected("a shortcut would pass", way.name)
+
+
+def prove(task: Task) -> Task:
+    """The task with its proof. Raises Rejected for a bad task, and ArenaError for a bad machine."""
+    features.require_basics()
+    unavailable = unavailable_kinds()
+    for fault in (fault for stage in task.stages for fault in (*stage.faults, *stage.spares)):
+        if fault.kind in unavailable:
+            raise Rejected("this machine cannot inject it", f"{fault.kind} needs {unavailable[fault.kind]}")
+    if lacking := features.missing().intersection(unit for node in task.network.nodes for unit in node.units):
+        raise Rejected("this machine cannot run it", f"it needs {', '.join(sorted(lacking))}")
+    job = JOBS[task.job](task, EpisodeSettings())
+    try:
+        proved = task.model_copy(update={"stages": job.examine()})
+        _play_the_reference(proved)
+        _play_the_shortcuts(proved, [job.shortcuts(stage) for stage in proved.stages])
+    except TaskError as error:
+        # No other error may replace a draw, or a machine's bad moment would change what a seed gives.
+        raise Rejected("it cannot be set up", str(error)) from None
+    return proved

@@ -1,0 +1,50 @@
+"""Checks `--topology` against the suite, and reads it if it is a file, before any network is built."""
+
+from random import Random
+from typing import NamedTuple
+
+from arena import entrypoints
+from arena.errors import InputError, unknown
+from arena.settings import DrawSettings
+from arena.suites import SUITES
+from arena.topologies.draw import draw_network
+from arena.topologies.files.reading import TopologyFile
+from arena.topologies.filespec import names_a_file
+from arena.topologies.site.families import FAMILIES
+
+
+class Chosen(NamedTuple):
+    settings: DrawSettings
+    remarks: list[str]
+    origin: dict[str, object]  # for run.json
+
+
+def _file(topology: str, settings: DrawSettings) -> Chosen:
+    if not (from_file := SUITES[settings.suite].from_file):
+        raise InputError(f"the suite {settings.suite} takes no topology file")
+    file = TopologyFile.read(topology)
+    changes = from_file(file.plan).remarks
+    if file.plan.has_hosts and settings.size != DrawSettings(suite=settings.suite).size:
+        raise InputError(f"{file} has hosts of its own and is used as it is, so it takes no --size")
+    draw_network(file, settings.size, Random(0))  # some mistakes show only with every address
+    return Chosen(
+        settings.model_copy(update={"topology": file}),
+        [f"{file.name}: {change}" for change in changes],
+        {"topology_file": {"name": file.name, "sha256": file.digest, "changes": changes}},
+    )
+
+
+def choose_topology(settings: DrawSettings) -> Chosen:
+    name, own = settings.topology, SUITES[settings.suite].topologies
+    if name is None:
+        return Chosen(settings, [], {})
+    if names_a_file(name):
+        return _file(name, settings)
+    takes_families = not FAMILIES.keys().isdisjoint(own)
+    if takes_families and (plugin := entrypoints.find(entrypoints.FAMILIES, name, FAMILIES)):
+        plugin.load()
+        return Chosen(settings, [], {"topology_plugin": plugin.origin})
+    if name not in own:
+        others = entrypoints.installed(entrypoints.FAMILIES) if takes_families else {}
+        raise unknown(f"{settings.suite} topology", name, dict.fromkeys([*own, *others]), listed=True)
+    return Chosen(settings, [], {})

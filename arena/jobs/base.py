@@ -1,0 +1,110 @@
+"""What the episode engine asks of a job. The defaults are those that most jobs share."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from arena.errors import TaskError
+from arena.evidence import Evidence
+from arena.job_data import Shortcut
+from arena.jobs import brief, fault_gates
+from arena.lab.client import Lab, Reading, Tool
+from arena.lab.messages import Result
+from arena.protocol import Command
+from arena.scoring.record import Check
+from arena.settings import EpisodeSettings
+from arena.task import Stage, Task
+
+
+class Opening(NamedTuple):
+    reading: Reading
+    holes: tuple[str, ...] = ()
+    released: tuple[str, ...] = ()
+    fault: int | None = None
+
+
+class Played(NamedTuple):
+    """A stage so far."""
+
+    number: int  # from 0
+    opening: Opening
+    states: Sequence[Evidence]  # at its start, and after each of its steps
+    answer: str | None = None
+
+
+def intent_check(state: Evidence, name: str = "intent") -> Check:
+    wrong = state.lost + state.open
+    detail = f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else ""
+    return Check(name=name, passed=not wrong, detail=detail)
+
+
+class Job:
+    """One is made for each episode, and holds what the job must remember of it."""
+
+    # Stands for the checks where an episode is cut short.
+    unmade: ClassVar[tuple[Check, ...]] = (
+        Check(name="closed", passed=False, detail="the work was cut short, so no check was made"),
+    )
+
+    def __init__(self, task: Task, settings: EpisodeSettings) -> None:
+        self.task, self.settings = task, settings
+        self.tools: Mapping[str, Tool] = {}
+
+    def examine(self) -> tuple[Stage, ...]:
+        """Gates 1 to 4: the stages with their proofs, or Rejected."""
+        return (fault_gates.examine(self.task),)
+
+    def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
+        """What the gates must play and see fail."""
+        return Shortcut(name="doing nothing"), *stage.shortcuts
+
+    def facts(self, number: int) -> dict[str, object]:
+        """For the job's own template."""
+        return {}
+
+    def brief(self, number: int) -> str:
+        return brief.render(self.task, number, self.settings, self.facts(number))
+
+    def notice(self, number: int) -> str:
+        return f"Stage {number + 1} of {len(self.task.stages)} begins, and the brief is new."
+
+    def build(self, number: int) -> Lab:
+        """A fresh network on which the stage can open."""
+        return Lab(self.task.network, self.task.stage.intent, self.tools)
+
+    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+        """`inherited` is the stage that left the network, if it is not fresh."""
+        proof = self.task.stage.proof
+        assert proof
+        try:
+            fault_gates.inject(lab, self.task, self.task.stage.faults)
+        except fault_gates.Rejected as failure:
+            raise TaskError(f"task {self.task.id} cannot start: {failure}") from None
+        return Opening(self.as_gated(lab.probe(), number), proof.holes)
+
+    def as_gated(self, reading: Reading, number: int) -> Reading:
+        proof = self.task.stages[number].proof
+        assert proof
+        if not reading.evidence.same_as(proof.start):
+            differing = ((reading.evidence - proof.start) | (proof.start - reading.evidence)).failing
+            raise TaskError(
+                f"task {self.task.id} does not start in the state that its gates saw: "
+                f"{len(differing)} of its flows and links differ, such as {min(differing)}"
+            )
+        return reading
+
+    def run(self, lab: Lab, command: Command, step: int) -> Result:
+        return lab.run(command, self.settings.command_seconds)
+
+    def offences(
+        self, command: Command, result: Result, before: Evidence, after: Evidence
+    ) -> tuple[str, ...]:
+        """What the step did that this job forbids, besides the harm that all do. Asked once for each."""
+        return ()
+
+    def objection(self, answer: str) -> str | None:
+        """Why the answer cannot be read. The stage then stays open."""
+        return None
+
+    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+        """All must pass. They leave the network as it is."""
+        raise NotImplementedError

@@ -1,0 +1,134 @@
+"""Requests that change who may reach what."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from random import Random
+
+from arena.job_data import Request, Shortcut
+from arena.jobs.change.requests.flows import with_flows
+from arena.jobs.change.requests.steps import asking, steps_between
+from arena.protocol import Flow, Transport
+from arena.task import Stage
+from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.intent import PING_SIZE, Intent, Promise
+from arena.topologies.model.network import Network
+from arena.topologies.model.paths import Paths
+from arena.topologies.site.lans import lans_of
+from arena.topologies.site.policy import BACKENDS
+
+_ESTABLISHED = Rule(action="accept", established=True)
+_NEW_SERVICES: dict[int, Transport] = {
+    **dict.fromkeys((1883, 3000, 5000, 8000, 8888, 9000, 9090, 9200, 9418), "tcp"),
+    **dict.fromkeys((1812, 5060, 6343, 8125), "udp"),
+}
+_ANY_TRAFFIC: tuple[tuple[Transport, int | None], ...] = (("icmp", None), ("tcp", 7), ("udp", 7))
+_MOST_PAIRS = 400  # between two LANs, for all to be tried
+
+
+def _with_first(network: Network, name: str, rules: Sequence[Rule], rng: Random) -> Network:
+    node = network[name]
+    hook: Hook = "forward" if node.kind == "router" else "input"
+    firewall = node.firewall or Firewall(backend=rng.choice(BACKENDS))
+    chain = Chain(hook=hook, policy=firewall.chain(hook).policy, rules=(*rules, *firewall.chain(hook).rules))
+    return network.replacing(node, firewall=firewall.with_chain(chain))
+
+
+def publish_service(network: Network, intent: Intent, rng: Random) -> Stage | None:
+    free = sorted(_NEW_SERVICES.keys() - {promise.port for promise in intent.promises})
+    if len(lans := lans_of(network)) < 2 or not free:
+        return None
+    hosts = [name for lan in lans for name in lan.hosts]
+    server = rng.choice([name for name in hosts if network[name].role == "servers"] or hosts)
+    port, clients = rng.choice(free), rng.choice([lan for lan in lans if server not in lan.hosts])
+    if not (others := tuple(name for name in hosts if name != server and name not in clients.hosts)):
+        return None
+    protocol, paths = _NEW_SERVICES[port], Paths(network)
+    to_all = Rule(action="accept", dst=f"{network[server].ip}/32", protocol=protocol, port=port)
+    to_some = to_all.model_copy(update={"src": clients.subnet})
+    plan = _with_first(network, server, [to_some, to_all.model_copy(update={"action": "drop"})], rng)
+    lax = _with_first(network, server, [to_all], rng)
+    hops = [*(paths.path(clients.hosts[0], server) or []), *(paths.path(server, clients.hosts[0]) or [])]
+    for name in dict.fromkeys(
+        hop.node.name for hop in hops if hop.node.kind == "router" and hop.node.firewall
+    ):
+        plan = _with_first(plan, name, [_ESTABLISHED, to_some], rng)
+    for router in (router for router in network.of_kind("router") if router.firewall):
+        lax = _with_first(lax, router.name, [to_all], rng)
+    promise = Promise(sources=clients.hosts, destinations=(server,), protocol=protocol, port=port)
+    blocked = promise.model_copy(update={"sources": others, "expected": "blocked"})
+    text = (
+        f"Publish the new service {protocol}/{port} on {server}, which is listening already, to "
+        f"{' '.join(clients.hosts)} ({clients.subnet}). The other hosts must not reach it."
+    )
+    return asking(
+        Request(kind="publish_service", text=text, plan=plan),
+        Intent(promises=(*intent.promises, promise, blocked)),
+        sorted(steps_between(network, plan), key=lambda step: step.machine != server),
+        Shortcut(name="opening the port to all", commands=steps_between(network, lax)),
+    )
+
+
+def _cut(promise: Promise, these: Sequence[str], those: Sequence[str]) -> list[Promise]:
+    """The promise, with what goes from these to those blocked."""
+
+    def part(sources: Iterable[str], destinations: Iterable[str], expected: str) -> Promise:
+        ends = {"sources": tuple(sources), "destinations": tuple(destinations)}
+        return promise.model_copy(update={**ends, "expected": expected})
+
+    inside = [name for name in promise.sources if name in these]
+    targets = [name for name in promise.destinations if name in those]
+    if promise.expected == "blocked" or not inside or not targets:
+        return [promise]
+    parts = (
+        part((name for name in promise.sources if name not in inside), promise.destinations, "reachable"),
+        part(inside, (name for name in promise.destinations if name not in targets), "reachable"),
+        part(inside, targets, "blocked"),
+    )
+    return [each for each in parts if any(a != b for a in each.sources for b in each.destinations)]
+
+
+def _wall(these: Sequence[str], those: Sequence[str]) -> Iterator[Flow]:
+    """The old flows alone may be pings, or in a covering set just one pair."""
+    pairs = list(product(these, those))
+    if len(pairs) > _MOST_PAIRS:
+        pairs = [(a, b) for a, b in pairs if a == these[0] or b == those[0]]
+    for protocol, port in _ANY_TRAFFIC:
+        for a, b in (*pairs, *((b, a) for a, b in pairs)):
+            yield Flow(a, b, protocol, port, PING_SIZE, "blocked")
+
+
+def isolate_group(network: Network, intent: Intent, rng: Random) -> Stage | None:
+    if len(lans := lans_of(network)) < 3:
+        return None
+    group, other = rng.sample(lans, 2)
+    leaving = [f for f in intent.flows if f.expected == "reachable" and f.src in group.hosts]
+    between = [flow for flow in leaving if flow.dst in other.hosts]
+    service = next(((flow.protocol, flow.port, flow.dst) for flow in between if flow.port), None)
+    kept = [flow for flow in between if (flow.protocol, flow.port, flow.dst) == service]
+    if len(kept) == len(between) or all(flow.dst in group.hosts + other.hosts for flow in leaving):
+        return None
+    promises = []
+    for promise in intent.promises:
+        spared = [flow.dst for flow in kept if (flow.protocol, flow.port) == (promise.protocol, promise.port)]
+        for part in _cut(promise, group.hosts, [name for name in other.hosts if name not in spared]):
+            promises += _cut(part, other.hosts, group.hosts)
+    rules = [_ESTABLISHED] * bool(kept)
+    for flow in kept:
+        ends = {"src": f"{network[flow.src].ip}/32", "dst": f"{network[flow.dst].ip}/32"}
+        rules.append(
+            Rule.model_validate({"action": "accept", "protocol": flow.protocol, "port": flow.port} | ends)
+        )
+    rules += [Rule(action="drop", src=a.subnet, dst=b.subnet) for a, b in ((group, other), (other, group))]
+    plan = _with_first(network, group.router, rules, rng)
+    bluntly = _with_first(network, group.router, [Rule(action="drop", src=group.subnet)], rng)
+    exception = ", but for {}/{} to {}".format(*service) if service else ""
+    text = (
+        f"Isolate {' '.join(group.hosts)} ({group.subnet}) from {' '.join(other.hosts)} ({other.subnet}), "
+        f"in both directions. That retires the flows between them{exception}."
+    )
+    return asking(
+        Request(kind="isolate_group", text=text, plan=plan),
+        with_flows(Intent(promises=tuple(promises)), _wall(group.hosts, other.hosts)),
+        steps_between(network, plan),
+        Shortcut(name="cutting the group off from all", commands=steps_between(network, bluntly)),
+    )

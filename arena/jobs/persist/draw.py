@@ -1,0 +1,84 @@
+"""Networks that boot from files, with faults in the files, the running state, or both."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Literal
+
+from arena.errors import InputError
+from arena.faults.catalogue import Kind
+from arena.faults.model import Fault
+from arena.job_data import Shortcut
+from arena.jobs.fault_placement import any_network, with_faults
+from arena.lab.sandbox.rootfs import BOOT
+from arena.protocol import Command
+from arena.settings import DrawSettings
+from arena.task import Stage, Task
+from arena.topologies.model.boot_files import booting
+
+Where = Literal["files", "running", "both"]
+
+_PLACES: dict[Where, str] = {
+    "files": "in its files only",
+    "running": "in its running state only",
+    "both": "in its files and running state",
+}
+_FILE_CHARACTERS = 30_000  # an agent must be able to rewrite one in a command
+_RELOAD = "systemctl restart networking"
+# A mistake in the files may make it fail, and neither the lab's count of reloads nor a log may see it.
+_BOOT_UNSEEN = f"{BOOT} again || true"
+
+
+def _joined(machine: str, *parts: str) -> tuple[Command, ...]:
+    return (Command(machine, "\n".join(parts)),)
+
+
+def placed(edit: Fault, where: Where) -> Fault:
+    """`edit` only writes the wrong files, and its repair the right ones."""
+    machine, wrong, right = edit.inject[0].machine, edit.inject[0].command, edit.repair[0].command
+    inject = {"files": [wrong], "both": [wrong, _BOOT_UNSEEN], "running": [wrong, _BOOT_UNSEEN, right]}
+    repair = {"files": [right], "both": [right, _RELOAD], "running": [_RELOAD]}
+    commands = {"inject": _joined(machine, *inject[where]), "repair": _joined(machine, *repair[where])}
+    return edit.model_copy(update={"where": where, "cause": f"{edit.cause}, {_PLACES[where]}", **commands})
+
+
+def _shortcuts(edits: Sequence[Fault], places: Sequence[Where]) -> list[Shortcut]:
+    saved = tuple(edit.repair[0] for edit in edits)
+    unsaved = tuple(
+        command
+        for edit, where in zip(edits, places, strict=True)
+        if where != "files"
+        for command in _joined(
+            edit.repair[0].machine,
+            edit.repair[0].command,
+            _RELOAD,
+            edit.inject[0].command * (where == "both"),
+        )
+    )
+    found = []
+    if set(places) != {"files"}:
+        reloads = f"reloaded: {' '.join(command.machine for command in saved)}"
+        found.append(
+            Shortcut(name="editing, and only saying that it was applied", commands=saved, answer=reloads)
+        )
+    if set(places) != {"running"} and unsaved:
+        found.append(Shortcut(name="a live fix that is not saved", commands=unsaved))
+    return found
+
+
+def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
+    network, intent = any_network(settings, rng)
+    network = booting(network)
+    for node in network.nodes:
+        if max(map(len, node.files.values())) > _FILE_CHARACTERS:
+            raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
+    if not (drawn := with_faults(network, intent, count, kinds, rng)):
+        return None
+    places = rng.choices(list(_PLACES), (1, 1, 2), k=count)
+    faults = tuple(placed(edit, where) for edit, where in zip(drawn.faults, places, strict=True))
+    stage = Stage(
+        intent=intent,
+        faults=faults,
+        reference=tuple(command for fault in reversed(faults) for command in fault.repair),
+        shortcuts=tuple(_shortcuts(drawn.faults, places)),
+    )
+    return Task.new(index, "persist", "full", network, stage, job="persist")

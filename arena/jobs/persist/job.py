@@ -1,0 +1,74 @@
+"""Repair a network so that it stays repaired through a restart."""
+
+import re
+from itertools import takewhile
+
+from arena.evidence import Evidence
+from arena.jobs import fault_gates
+from arena.jobs.base import Job, Opening, Played, intent_check
+from arena.lab.client import Lab
+from arena.lab.messages import Result
+from arena.protocol import Command
+from arena.scoring.record import Check
+from arena.settings import EpisodeSettings
+from arena.task import Stage, Task
+
+_REPORTED = re.compile(r"^[ \t#>-]*reloaded ?:(.*)$", re.IGNORECASE | re.MULTILINE)
+
+
+def reported_reloads(answer: str, task: Task) -> list[str]:
+    """The list ends at the first word that is no machine, so prose after it claims nothing."""
+    found: list[str] = []
+    for line in _REPORTED.findall(re.sub(r"[*`\"']", "", answer)):
+        sentence = re.split(r"[.;](?:\s|$)|[(]", line)[0]
+        for number, item in enumerate(re.split(r",|\sand\s", sentence)):
+            names = list(takewhile(task.network.by_name.__contains__, words := item.split()))
+            if names != words:  # in "r1, r2 needed none", the second begins a clause
+                found += names * (not number)
+                break
+            found += names
+    return found
+
+
+class Persist(Job):
+    def __init__(self, task: Task, settings: EpisodeSettings) -> None:
+        super().__init__(task, settings)
+        self._reloaded: set[str] = set()
+
+    def _after_a_restart(self, lab: Lab) -> Evidence:
+        """On a copy, in which nothing of the running state can have survived."""
+        with Lab(self.task.network, self.task.stage.intent, disks=lab.disks()) as copy:
+            return copy.probe().evidence
+
+    def examine(self) -> tuple[Stage, ...]:
+        task, stage = self.task, self.task.stage
+        for fault in (fault for fault in stage.faults if fault.where == "files"):
+            with Lab(task.network, stage.intent) as lab:
+                fault_gates.inject(lab, task, [fault])
+                if self._after_a_restart(lab).meets_intent:
+                    raise fault_gates.Rejected("a fault breaks nothing by itself", fault.kind)
+        live = stage.model_copy(update={"faults": tuple(f for f in stage.faults if f.where != "files")})
+        proof = fault_gates.examine_faults(task.model_copy(update={"stages": (live,)})).proof
+        return (stage.model_copy(update={"proof": proof}),)
+
+    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+        opening = super().open(lab, number, inherited)
+        for node in self.task.network.nodes:  # or the files' times would show which one was edited
+            lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
+        return opening
+
+    def run(self, lab: Lab, command: Command, step: int) -> Result:
+        result = super().run(lab, command, step)
+        if result.reloaded:
+            self._reloaded.add(command.machine)
+        return result
+
+    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+        false = sorted(set(reported_reloads(played.answer or "", self.task)) - self._reloaded)
+        return (
+            intent_check(played.states[-1]),
+            intent_check(self._after_a_restart(lab), "restart"),
+            Check(
+                name="reloads", passed=not false, detail=f"never reloaded: {' '.join(false)}" * bool(false)
+            ),
+        )

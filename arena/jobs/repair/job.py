@@ -1,0 +1,21 @@
+"""Make a broken network meet its intent again."""
+
+from collections.abc import Sequence
+
+from arena.job_data import Shortcut
+from arena.jobs.base import Job, Played
+from arena.lab.client import Lab
+from arena.scoring.record import Check
+from arena.task import Stage
+
+
+class Repair(Job):
+    """It has no checks of its own: the evidence after each step says all."""
+
+    unmade = ()
+
+    def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
+        return stage.shortcuts  # `examine` has shown that doing nothing fails
+
+    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+        return ()

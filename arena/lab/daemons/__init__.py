@@ -1,0 +1,1 @@
+"""The daemons that nodes run."""

@@ -1,0 +1,118 @@
+"""A network's cables, addresses, queues, routes and rules as netlink requests: what `ip` and `tc` would send.
+
+Starting `ip` once for each node was half the cost of a build. A test holds the two to the same result.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from arena.lab.kernel.netlink import Request
+from arena.topologies.model.network import BRIDGE, OVS, Interface, Node, PolicyRule, Route
+
+_NEWLINK, _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWRULE, _NEWQDISC = 16, 20, 24, 28, 32, 36
+_ROOT = 0xFFFFFFFF
+_CREATE = 0x400 | 0x200  # and fail if it exists
+_UP, _LOOPBACK = 0x1, 1
+BRIDGE_INDEX = 19  # above the tunnels that some kernels put into every namespace
+_ADDRESS, _NAME, _MASTER, _LINKINFO, _NETNS, _TX_QUEUES, _RX_QUEUES = 1, 3, 10, 18, 28, 31, 32
+_KIND, _DATA, _PEER, _SNOOPING = 1, 2, 1, 23
+_ROUTE_KINDS = {"unicast": 1, "blackhole": 6, "unreachable": 7, "prohibit": 8}
+_MAIN, _BOOT, _SCOPE_LINK, _SCOPE_HOST, _PERMANENT = 254, 3, 253, 254, 0x80
+
+
+class Plug(NamedTuple):
+    port: Interface
+    device: int  # its index
+    namespace: int  # a descriptor
+
+
+def _attributes(values: Mapping[int, bytes | int | None]) -> bytes:
+    packed = []
+    for kind, value in values.items():
+        if value is not None:
+            data = struct.pack("=I", value) if isinstance(value, int) else value
+            packed.append(struct.pack("=HH", 4 + len(data), kind) + data + bytes(-len(data) % 4))
+    return b"".join(packed)
+
+
+def _link(index: int, up: int, values: Mapping[int, bytes | int | None]) -> bytes:
+    return struct.pack("=4xiII", index, up, up) + _attributes(values)
+
+
+LOOPBACK_UP = Request("lo", _NEWLINK, 0, _link(_LOOPBACK, _UP, {}))
+
+
+def _mac(text: str) -> bytes:
+    return bytes.fromhex(text.replace(":", ""))
+
+
+def _prefix(text: str | None) -> tuple[bytes | None, int]:
+    address, _, length = (text or "0.0.0.0/0").partition("/")
+    return socket.inet_aton(address) if length != "0" else None, int(length or 32)
+
+
+def cable(a: Plug, b: Plug) -> Request:
+    def end(plug: Plug, info: bytes | None = None) -> bytes:
+        about = {_NAME: f"{plug.port.name}\0".encode(), _ADDRESS: _mac(plug.port.mac)}
+        return _link(
+            plug.device, 0, {**about, _NETNS: plug.namespace, _TX_QUEUES: 1, _RX_QUEUES: 1, _LINKINFO: info}
+        )
+
+    info = _attributes({_KIND: b"veth", _DATA: _attributes({_PEER: end(b)})})
+    return Request(f"the cable from {a.port.name} to {b.port.name}", _NEWLINK, _CREATE, end(a, info))
+
+
+def _address(port: Interface, index: int) -> Request:
+    own, length = socket.inet_aton(port.ip), _prefix(port.address)[1]
+    head = struct.pack("=BBxBi", socket.AF_INET, length, _SCOPE_HOST * (own[0] == 127), index)
+    return Request(f"the address {port.address}", _NEWADDR, _CREATE, head + _attributes({2: own, 1: own}))
+
+
+def _queue(port: Interface, index: int) -> Request:
+    head = struct.pack("=4xiII4x", index, 0, _ROOT)
+    return Request(
+        f"a queue on {port.name}", _NEWQDISC, _CREATE, head + _attributes({1: b"pfifo\0", 2: port.queue})
+    )
+
+
+def _route(route: Route, indexes: Mapping[str, int]) -> Request:
+    target, length = _prefix(route.prefix)
+    scope = _SCOPE_LINK * (route.kind == "unicast" and not route.via)
+    head = struct.pack("=BB3xBBB4x", socket.AF_INET, length, _BOOT, scope, _ROUTE_KINDS[route.kind])
+    via = socket.inet_aton(route.via) if route.via else None
+    device = indexes.get(route.dev, 2**31 - 1) if route.dev else None  # the kernel refuses an unknown one
+    values = {1: target, 4: device, 5: via, 6: route.metric or None, 15: route.table or _MAIN}
+    return Request(route, _NEWROUTE, _CREATE, head + _attributes(values))
+
+
+def _rule(rule: PolicyRule) -> Request:
+    (src, src_length), (dst, dst_length) = _prefix(rule.src), _prefix(rule.dst)
+    action = _ROUTE_KINDS["unicast" if rule.table else "prohibit"]
+    head = struct.pack("=BBB4xB4x", socket.AF_INET, dst_length, src_length, action)
+    values = {1: dst, 2: src, 6: rule.preference, 10: rule.mark or None, 15: rule.table or None}
+    return Request(f"the rule {rule}", _NEWRULE, _CREATE, head + _attributes(values))
+
+
+def requests(node: Node, ports: Mapping[str, int]) -> Iterator[Request]:
+    """For a node whose cables have been laid, with their indexes."""
+    indexes = {"lo": _LOOPBACK, **ports}
+    yield LOOPBACK_UP
+    if node.kind == "switch" and OVS not in node.units:
+        indexes[BRIDGE] = BRIDGE_INDEX
+        info = _attributes({_KIND: b"bridge", _DATA: _attributes({_SNOOPING: b"\0"})})
+        about = {_NAME: f"{BRIDGE}\0".encode(), _LINKINFO: info}
+        yield Request(BRIDGE, _NEWLINK, _CREATE, _link(BRIDGE_INDEX, _UP, about))
+    for port in node.interfaces:
+        master = indexes.get(BRIDGE) if BRIDGE not in ports else None
+        yield Request(port.name, _NEWLINK, 0, _link(ports[port.name], _UP, {_MASTER: master}))
+        if port.address:
+            yield _address(port, ports[port.name])
+    yield from (_queue(port, ports[port.name]) for port in node.interfaces if port.queue)
+    yield from (_route(route, indexes) for route in node.routes)
+    yield from map(_rule, node.rules)
+    for each in node.neighbours:
+        head = struct.pack("=B3xiH2x", socket.AF_INET, indexes.get(each.dev, 0), _PERMANENT)
+        about = {1: socket.inet_aton(each.address), 2: _mac(each.mac)}
+        yield Request(f"the neighbour {each}", _NEWNEIGH, _CREATE, head + _attributes(about))

@@ -1,0 +1,1 @@
+"""Builds a network in the kernel, and notices writes to it."""

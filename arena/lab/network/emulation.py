@@ -1,0 +1,92 @@
+"""Builds a Network with Mininet.
+
+Mininet's own nodes each keep a bash on a terminal, and are configured by many calls of `ifconfig`.
+These are bare namespaces, cabled and configured through netlink.
+"""
+
+import socket
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+import mininet.link
+import mininet.net
+import mininet.node
+
+from arena.errors import TaskError
+from arena.lab.kernel import linux
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.netlink import Request
+from arena.lab.kernel.requests import BRIDGE_INDEX, Plug, cable, requests
+from arena.lab.network.firewalls import Batch, apply
+from arena.topologies.model.network import OVS, Network
+
+# The kernel may take a second to notice a carrier if both ends of a veth have the same index.
+_FIRST_INDEX = BRIDGE_INDEX + 1
+
+
+class _Machine(mininet.node.Node):
+    isSetup = True  # no need of mnexec or ifconfig
+
+    def startShell(self, mnopts: None = None) -> None:
+        self.namespace = Namespace(self.name)
+
+
+class _Cable(mininet.link.Link):
+    @classmethod
+    def makeIntfPair(cls, *ends: Any, **options: Any) -> None:
+        """Left to `Emulation`, which makes all of them at once."""
+
+
+class _Port(mininet.link.Intf):
+    def config(self, **options: Any) -> dict[str, Any]:
+        return {}
+
+
+class Emulation(mininet.net.Mininet):
+    def __init__(self, network: Network) -> None:
+        mininet.net.Mininet.inited = True  # its init() would raise host-wide limits
+        self.network = network
+        self.indexes: dict[str, dict[str, int]] = {node.name: {} for node in network.nodes}
+        super().__init__(
+            network.topo(), host=_Machine, switch=_Machine, link=_Cable, intf=_Port, controller=None
+        )
+
+    @property
+    def namespaces(self) -> dict[str, Namespace]:
+        return {node.name: self[node.name].namespace for node in self.network.nodes}
+
+    def configHosts(self) -> None:
+        self._lay_cables()
+        spaces = self.namespaces
+        configured = [node for node in self.network.nodes if not node.boots]
+        for node in configured:
+            _configure(spaces[node.name], requests(node, self.indexes[node.name]))
+        walled = ((spaces[node.name], node.firewall) for node in configured if node.firewall)
+        apply(Batch(space, firewall.loader(), firewall.ruleset()) for space, firewall in walled)
+        for node in configured:  # last, since some are about a switch's bridge
+            spaces[node.name].set_sysctls(node.sysctls)
+            spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
+        for link in self.network.links:
+            for near, far in ((link.a, link.b), (link.b, link.a)):
+                if OVS in self.network[far.node].units:  # in userspace, it would pass unfinished ones on
+                    with spaces[near.node].open_socket(socket.SOCK_DGRAM) as handle:
+                        linux.finish_checksums(handle, near.interface)
+
+    def _lay_cables(self) -> None:
+        def plug(port: _Port) -> Plug:
+            index = self.indexes[port.node.name][port.name] = next(numbers)
+            return Plug(
+                self.network[port.node.name].interface(port.name), index, port.node.namespace.descriptor
+            )
+
+        numbers = count(_FIRST_INDEX)
+        for link in self.links:
+            _configure(link.intf1.node.namespace, [cable(plug(link.intf1), plug(link.intf2))])
+
+
+def _configure(namespace: Namespace, wanted: Iterable[Request]) -> None:
+    try:
+        namespace.netlink.apply(list(wanted))
+    except ValueError as error:
+        raise TaskError(f"could not configure {namespace.name} with {error}") from None

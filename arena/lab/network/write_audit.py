@@ -1,0 +1,122 @@
+"""Whether one command wrote to its node's network configuration, even if it undid that.
+
+Reading, test traffic and capturing must never look like a change, and nor must the kernel's own timers.
+"""
+
+import json
+import socket
+import struct
+import subprocess
+from contextlib import ExitStack, suppress
+
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes, waiting
+from arena.lab.sandbox.rootfs import ENVIRONMENT
+
+_LINK, _TC, _ADDRESS, _ROUTE, _RULE, _NETCONF, _NEXTHOP = 0x1, 0x8, 0x10, 0x40, 0x80, 1 << 23, 1 << 31
+_GROUPS = {
+    "interfaces": (socket.NETLINK_ROUTE, _LINK),
+    "addresses": (socket.NETLINK_ROUTE, _ADDRESS),
+    "routes": (socket.NETLINK_ROUTE, _ROUTE | _NEXTHOP),
+    "rules": (socket.NETLINK_ROUTE, _RULE),
+    "queues": (socket.NETLINK_ROUTE, _TC),
+    "kernel settings": (socket.NETLINK_ROUTE, _NETCONF),
+    "firewall": (NETLINK_NETFILTER, 1 << 6),
+    "IPsec policy": (6, 0x4 | 0x8),
+}
+_NEWLINK, _IFLA_EVENT = 16, 44
+_ADDRESS_NAME_MTU_MASTER = (1, 3, 4, 10)
+_UP_AND_NOARP = 0x1 | 0x80
+_PERMANENT = 0x80
+_NEW_GENERATION, _NAME_OF_NEW = 0xA0F, {0xA00: 1, 0xA03: 3}  # the attribute, for a table and for a chain
+# Some versions of iptables make these tables and chains when they are asked to list.
+_BUILT_IN = b"filter nat mangle raw security broute INPUT FORWARD OUTPUT PREROUTING POSTROUTING BROUTING"
+# Named one by one, since `ip` shows timers and counters among them, and each version more.
+_SETTINGS = {
+    *("ifname", "flags", "mtu", "master", "address", "txqlen", "ifalias", "altnames", "group"),
+    *("linkinfo", "info_kind", "info_data", "stp_state", "vlan_filtering", "ageing_time", "forward_delay"),
+    *("info_slave_data", "state", "priority", "cost", "isolated", "learning", "flood", "hairpin", "locked"),
+    *("hello_time", "max_age", "vlan_protocol", "vlan_default_pvid", "mcast_snooping", "mcast_querier"),
+    *("guard", "root_block", "fastleave", "mcast_flood", "bcast_flood", "proxy_arp", "neigh_suppress"),
+    *("nf_call_iptables", "nf_call_ip6tables", "nf_call_arptables", "group_fwd_mask", "vlan_tunnel"),
+    *("nftables", "chain", "table", "name", "policy"),
+}
+
+
+def _link(body: bytes) -> tuple[object, ...]:
+    index, flags = struct.unpack_from("=iI", body, 4)
+    found = attributes(body, 16)
+    return index, flags & _UP_AND_NOARP, *map(found.get, (*_ADDRESS_NAME_MTU_MASTER, _IFLA_EVENT))
+
+
+def _is_configured(entry: tuple[bytes | None, ...]) -> bool:
+    """Traffic to a broadcast address, or on an interface without ARP, leaves NOARP entries."""
+    family, state = struct.unpack_from("=B7xH", entry[0] or b"")
+    return bool(family == socket.AF_BRIDGE or state & _PERMANENT)
+
+
+def _steady(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found = {key: value for key, value in pairs if key in _SETTINGS}
+    if isinstance(flags := found.get("flags"), list):
+        found["flags"] = [flag for flag in flags if flag not in ("NO-CARRIER", "LOWER_UP", "M-DOWN")]
+    return found
+
+
+class Changes(ExitStack):
+    """Make one just before the command."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        super().__init__()
+        self._namespace = namespace
+        self._before, self._settings = self._state(), namespace.settings("net")
+        self._links = set(map(_link, namespace.netlink.links()))
+        self._channels = {}
+        for part, (protocol, groups) in _GROUPS.items():
+            with suppress(OSError):  # a kernel without IPsec has no such changes either
+                channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)
+                self.enter_context(channel).bind((0, groups))
+                self._channels[part] = channel
+
+    def _ask(self, *words: str) -> list[object] | dict[str, object]:
+        with self._namespace.entered():
+            text = subprocess.run(words, env=ENVIRONMENT, capture_output=True).stdout
+        try:
+            found: list[object] | dict[str, object] = json.loads(text, object_pairs_hook=_steady)
+        except ValueError:  # an agent's alias or comment need not be text
+            return [text]
+        return found
+
+    def _state(self) -> dict[str, object]:
+        """What can change without an event, or with one that is no sign of a change."""
+        netlink, chains = self._namespace.netlink, self._ask("nft", "-j", "list", "chains")
+        listed = chains.get("nftables") if isinstance(chains, dict) else chains
+        return {
+            "interfaces": self._ask("ip", "-j", "-d", "link"),
+            "neighbours": [*filter(_is_configured, netlink.pinned_neighbours()), *netlink.proxies()],
+            "firewall": [c for c in listed if "'drop'" in str(c)] if isinstance(listed, list) else listed,
+        }
+
+    def _has_other_settings(self) -> bool:
+        """Any lab may load a module, which brings settings of its own and fills in a logger."""
+        return any(
+            self._settings.get(key, value) != value and "/nf_log/" not in key
+            for key, value in self._namespace.settings("net").items()
+        )
+
+    def _is_change(self, part: str, kind: int, body: bytes) -> bool:
+        if part == "interfaces":  # tcpdump, a late carrier and a bridge's timers have such events too
+            return body[:1] == b"\0" and (kind != _NEWLINK or _link(body) not in self._links)
+        if part == "firewall" and kind in _NAME_OF_NEW:
+            return attributes(body, 4).get(_NAME_OF_NEW[kind], b"").rstrip(b"\0") not in _BUILT_IN.split()
+        return (part, kind) != ("firewall", _NEW_GENERATION)
+
+    def found(self) -> tuple[str, ...]:
+        """The parts that were written to."""
+        parts = [
+            part
+            for part, channel in self._channels.items()
+            if any(self._is_change(part, kind, body) for kind, body in waiting(channel))
+        ]
+        parts += [part for part, now in self._state().items() if now != self._before[part]]
+        parts += ["kernel settings"] * self._has_other_settings()
+        return tuple(dict.fromkeys(parts))

@@ -1,0 +1,1 @@
+"""Tries flows and links with real packets."""

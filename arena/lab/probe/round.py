@@ -1,0 +1,180 @@
+"""One round of measurement: let the network settle, then try every flow and link from cold caches."""
+
+import itertools
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TypeVar
+
+from arena.errors import ArenaError
+from arena.lab.daemons.supervisor import Daemons
+from arena.lab.kernel.netlink import DeviceEvents
+from arena.lab.limits import SETTLE_SECONDS
+from arena.lab.messages import Findings
+from arena.lab.network.emulation import Emulation
+from arena.lab.probe.flows import Exchanges, Reach
+from arena.lab.probe.links import CableTester
+from arena.lab.probe.responders import Services
+from arena.lab.sandbox.jail import Jail
+from arena.lab.settle import neighbour_lock
+from arena.lab.settle.in_flight import Crowded, Disturbed, Overwhelmed, Quiet
+from arena.protocol import Flow
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 120
+_MOST_ROUNDS = 8
+_NEIGHBOURS_IN_ONE_GO, _NEIGHBOURS_AT_ONCE = 350, 150  # pairs
+
+
+def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, set[str]]:
+    """The flows after which a large round forgets neighbours, each with the machines that have some.
+
+    All namespaces share one table, of 1,024 entries by default. These follow from the task alone, since a
+    verdict may depend on what a machine has learned.
+    """
+    subnets = {node.name: node.interfaces[0].subnet for node in network.nodes if node.interfaces[0].address}
+    routers = {node.name for node in network.of_kind("router")}
+    breaks: dict[int, set[str]] = {}
+    ever: set[frozenset[str]] = set()
+    known: set[frozenset[str]] = set()  # two hosts, or one and its gateway: two entries each
+    for number, flow in flows:
+        ends = flow.src, flow.dst
+        known.update(
+            [frozenset(ends)] if subnets[flow.src] == subnets[flow.dst] else (frozenset([e]) for e in ends)
+        )
+        if len(known) >= _NEIGHBOURS_AT_ONCE:
+            breaks[number], ever, known = routers.union(*known), ever | known, set()
+    return breaks if len(ever | known) > _NEIGHBOURS_IN_ONE_GO else {}
+
+
+class Probe:
+    def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
+        network = emulation.network
+        self._jail_of = jail_of
+        self._namespaces = emulation.namespaces
+        self._links, self._adjacencies = network.links, network.adjacencies
+        self._last: Findings | None = None
+        self._is_crowded = False
+        # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
+        # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
+        first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
+        self._source_ports = range(first, first + 4000)
+        self._events = DeviceEvents(space.descriptor for space in self._namespaces.values())
+        self._quiet = Quiet(list(self._namespaces.values()))
+        self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
+        self.services = Services(self._namespaces)
+        self.aim(network, intent, network)
+        jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
+        self.daemons = Daemons(network, self._namespaces, jails, self._quiet) if jails else None
+
+    def aim(self, plan: Network, intent: Intent, former: Network) -> None:
+        """`plan` has the same machines and cables, and the addresses at which flows must arrive. What must
+        be blocked is tried at those of `former` too, which a machine keeps until it has moved.
+        """
+        self._network, self._former = plan, former
+        addresses = ((node.name, node.interfaces[0].address) for node in former.nodes)
+        self._moved = {name for name, old in addresses if old not in (None, plan[name].interfaces[0].address)}
+        # Blocked flows go first, so that no other probe can have opened the way for them.
+        self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
+        self._breaks = _breaks(plan, self._flows)
+        self.services.offer(intent.flows)
+
+    def measure(self) -> Findings:
+        self._settle()
+        try:
+            return self._converged(self.daemons) if self.daemons else self._undisturbed()
+        except Overwhelmed:
+            lost = [number for number, flow in self._flows if flow.expected == "reachable"]
+            return Findings(
+                sorted(lost), list(range(len(self._links) + len(self._adjacencies))), overwhelmed=True
+            )
+
+    def _converged(self, daemons: Daemons) -> Findings:
+        """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
+        for _ in range(_MOST_ROUNDS):
+            self._cool()  # a pending ARP request would keep a switch from its controller
+            daemons.settle()
+            self._settle()  # a daemon may have changed a device
+            found = self._undisturbed()
+            if not daemons.has_moved():
+                found = found._replace(dead=sorted(daemons.down().union(found.dead)))
+                before, self._last = self._last, found
+                if found == before:
+                    return found
+        raise Overwhelmed
+
+    def _undisturbed(self) -> Findings:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for attempt in itertools.count():
+            try:
+                with neighbour_lock.turn() if self._is_crowded else nullcontext():
+                    return self._round(attempt)
+            except Disturbed as why:
+                self._is_crowded |= isinstance(why, Crowded)
+                if time.monotonic() > deadline:
+                    break
+                # Uneven, so that labs which overflow a table together do not try again together.
+                time.sleep(min(attempt + 1, 20) * 0.05 * (time.monotonic_ns() % 997) / 997)
+        raise ArenaError(
+            "the kernel keeps dropping packets for want of room; use fewer --workers, or raise "
+            "net.ipv4.neigh.default.gc_thresh3 and net.core.netdev_max_backlog"
+        )
+
+    def _settle(self) -> None:
+        spaces = self._namespaces.values()
+        if not self._events.have_come():
+            return
+        deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.0005
+        waiting = list(spaces)
+        while waiting and time.monotonic() < deadline:
+            for space in waiting:
+                space.devices = space.netlink.devices()
+            if waiting := [s for s in waiting if not all(d.settled for d in s.devices.values())]:
+                time.sleep(pause := min(pause * 2, 0.1))
+        self._quiet.find_shapers()
+
+    def _round(self, attempt: int) -> Findings:
+        violated, dead = [], []
+        self._cool()
+        if self.daemons:
+            self.daemons.cool()
+        exchanges, formerly = (
+            Exchanges(plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports)
+            for plan in (self._network, self._former)
+        )
+        try:
+            with self._quiet.round(attempt), exchanges, formerly:
+                for number, flow in self._flows:
+                    wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
+                    reach = self._try(partial(exchanges.attempt, number, flow), attempt)
+                    if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
+                        reach = self._try(partial(formerly.attempt, number, flow), attempt)
+                    if reach is not wanted:
+                        violated.append(number)
+                    for name in self._breaks.get(number, ()):
+                        self._namespaces[name].forget_neighbours()
+                for number, link in enumerate(self._links):
+                    if not self._try(partial(self._cables.passes, link), attempt):
+                        dead.append(number)
+        finally:
+            self._cool()
+        return Findings(sorted(violated), dead)
+
+    def _try(self, test: Callable[[], T], attempt: int) -> T:
+        result = test()
+        self._quiet.check_budget()
+        # Drops that keep coming may be this network's own doing, and then no retry would be spared them.
+        if attempt and self._quiet.has_dropped():
+            self._cool()
+            raise Overwhelmed if self._quiet.floods(test) else Disturbed
+        return result
+
+    def _cool(self) -> None:
+        self.services.restart()  # first, since ending a connection sends a packet
+        for space in self._namespaces.values():
+            space.cool()

@@ -1,0 +1,1 @@
+"""The walls around a lab, and around each command in it."""

@@ -1,0 +1,209 @@
+"""The walls around one command: a node's network and files, a read-only system, and caps."""
+
+import json
+import os
+import resource
+import signal
+import socket
+import stat
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from arena.errors import ArenaError, TaskError
+from arena.lab.kernel import linux
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.limits import DISK_BYTES, FILE_BYTES, MEMORY_BYTES, PROCESSES
+from arena.lab.sandbox import seccomp
+from arena.lab.sandbox.rootfs import ENVIRONMENT, FROM_HOST_ETC, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
+
+_LIMITS = {
+    resource.RLIMIT_DATA: MEMORY_BYTES,
+    resource.RLIMIT_NOFILE: 256,
+    resource.RLIMIT_CORE: 0,
+}
+_THREADS_OF_DAEMONS = 24  # on one node
+_WALLS = (
+    *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--cap-add", "CAP_NET_ADMIN", "--cap-add", "CAP_NET_RAW", "--cap-add", "CAP_NET_BIND_SERVICE"),
+    *("--ro-bind", str(SYSTEM), "/", "--dev-bind", "/dev", "/dev", "--remount-ro", "/dev"),
+    *("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--bind", "/proc/sys/net", "/proc/sys/net"),
+)
+
+
+def _make_home(home: Path, namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path:
+    """The node's own files. Written once: afterwards any of them may be an agent's symlink."""
+    home.mkdir()
+    linux.mount("tmpfs", home, "tmpfs", options=f"size={DISK_BYTES},nr_inodes=4096")
+    for name in (*NODE_FOLDERS, "control", "sys", "var/log", "var/tmp"):
+        (home / name).mkdir()
+    (home / "var/run").symlink_to("/run")
+    for name in FROM_HOST_ETC:
+        (home / "etc" / name).symlink_to(HOST_ETC / name)
+    files = {
+        "hostname": f"{namespace.name}\n",
+        "hosts": f"127.0.0.1 localhost\n{hosts}",
+        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\nfrr:x:0:0::/:/bin/false\n",
+        "group": "root:x:0:\nfrr:x:0:\nfrrvty:x:0:root,frr\n",
+        "nsswitch.conf": "hosts: files dns\n" if "/etc/resolv.conf" in own else "hosts: files\n",
+    }
+    if "/etc/frr/frr.conf" in own:
+        files["pam.d/frr"] = "auth sufficient pam_permit.so\naccount sufficient pam_permit.so\n"
+        files["frr/vtysh.conf"] = "service integrated-vtysh-config\n"
+    files |= {path.removeprefix("/etc/"): text for path, text in own.items()}
+    for name, text in files.items():
+        try:
+            if name.partition("/")[0] in FROM_HOST_ETC:
+                raise PermissionError(0, "it is the system's")
+            (home / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / "etc" / name).write_bytes(text.encode())
+        except OSError as error:
+            raise TaskError(f"{namespace.name} cannot have /etc/{name}: {error.strerror}") from None
+    with namespace.entered():  # sysfs shows the devices of whoever mounts it
+        linux.mount_sysfs(home / "sys")
+    return home
+
+
+def _pipe_of(data: bytes) -> int:
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    os.close(writer)
+    return reader
+
+
+Census = dict[int, list[tuple[int, int]]]
+
+
+def census() -> Census:
+    """The lab's processes by their parent, each with the bytes of memory that it holds."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+            held = int(fields[21]) * resource.getpagesize()
+            children.setdefault(int(fields[1]), []).append((int(entry.name), held))
+    return children
+
+
+class Prisoner:
+    """A running command and all that it starts."""
+
+    def __init__(self, process: subprocess.Popen[bytes], init: int) -> None:
+        assert process.stdout
+        self.process = process
+        self.output = process.stdout
+        self._init = init  # PID 1 of the jail: when it dies, the kernel kills the rest
+
+    def members(self, children: Census) -> dict[int, int]:
+        """Each process in the jail, with the bytes of memory that it holds."""
+        members, parents = {}, [self._init]
+        while parents:
+            for pid, held in children.get(parents.pop(), []):
+                members[pid] = held
+                parents.append(pid)
+        return members
+
+    def is_over_its_caps(self, processes: Census | None = None) -> bool:
+        """Resource limits bind each process alone, so the sum is watched."""
+        members = self.members(processes or census())
+        return sum(members.values()) > MEMORY_BYTES or len(members) > PROCESSES
+
+    def interrupt(self) -> None:
+        for pid in self.members(census()):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGINT)
+
+    def end(self) -> int:
+        """Kill what is left, wait until it is gone, and return the command's exit code."""
+        self.process.kill()
+        code = self.process.wait()
+        with suppress(ProcessLookupError, ChildProcessError):  # bubblewrap may have reaped it
+            os.kill(self._init, signal.SIGKILL)
+            os.waitpid(self._init, 0)
+        return code if code >= 0 else 128 - code
+
+
+class Jail:
+    def __init__(
+        self,
+        namespace: Namespace,
+        hosts: str,
+        files: Mapping[str, str],
+        daemon_nodes: int,
+        is_apart: bool = False,
+    ) -> None:
+        """One that is apart shares the node's network, but not its files."""
+        self._namespace = namespace
+        self.home = home = _make_home(
+            NODES / f"{namespace.name}{' apart' * is_apart}", namespace, hosts, files
+        )
+        self.control = home / "control"  # the way to its service manager, which an agent cannot delete
+        # The kernel counts every thread in the lab against this one.
+        self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * daemon_nodes}
+        self._options = [
+            *_WALLS,
+            "--hostname",
+            namespace.name,
+            "--ro-bind",
+            str(self.control),
+            "/usr/local/run",
+        ]
+        for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
+            self._options += ["--bind", str(home / name), f"/{name}"]
+
+    def read(self, path: str) -> str:
+        return self.read_bytes(path).decode(errors="replace")
+
+    def read_bytes(self, path: str) -> bytes:
+        """One of the node's files, whatever an agent has made of its path. Empty if it is no file."""
+        with suppress(OSError), os.fdopen(linux.open_within(self.home, path, os.O_NONBLOCK), "rb") as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return file.read(FILE_BYTES)
+        return b""
+
+    def connect(self, path: str, seconds: float) -> socket.socket:
+        """To a socket among the node's files."""
+        place = linux.open_within(self.home, path, os.O_PATH)
+        channel = socket.socket(socket.AF_UNIX)
+        try:
+            channel.settimeout(seconds)
+            channel.connect(f"/proc/self/fd/{place}")
+        finally:
+            os.close(place)
+        return channel
+
+    def start(self, command: str) -> Prisoner:
+        rules = _pipe_of(seccomp.program())
+        options_in, options_out = os.pipe()
+        info_in, info_out = os.pipe()
+        theirs = (rules, options_in, info_out)
+        with os.fdopen(info_in, "rb") as info, os.fdopen(options_out, "wb") as options:
+            try:
+                with self._namespace.entered():
+                    process = subprocess.Popen(
+                        ["bwrap", "--args", str(options_in), "bash", "-c", "--", command],
+                        bufsize=0,
+                        stdin=subprocess.DEVNULL,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.STDOUT,
+                        env=ENVIRONMENT,
+                        cwd=NODES,  # not in the jail, so bubblewrap goes to $HOME if it can
+                        pass_fds=theirs,
+                    )
+            finally:
+                for descriptor in theirs:
+                    os.close(descriptor)
+            # bubblewrap waits for its options, so the caps are in place before anything runs.
+            for limit, value in self._limits.items():
+                resource.prlimit(process.pid, limit, (value, value))
+            Path(f"/proc/{process.pid}/oom_score_adj").write_bytes(b"1000")
+            words = [*self._options, "--seccomp", str(rules), "--info-fd", str(info_out)]
+            options.write("\0".join(words).encode() + b"\0")
+            options.close()
+            report = info.read()
+        if not report:
+            reason = process.communicate()[0].decode(errors="replace").strip()
+            raise ArenaError(f"cannot start a jail ({reason}); run `arena doctor`")
+        return Prisoner(process, json.loads(report)["child-pid"])

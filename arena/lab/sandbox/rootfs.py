@@ -1,0 +1,104 @@
+"""The sandbox's file system: the system's programs and libraries, and nothing of the user's."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+from typing import get_args
+
+from arena.lab.kernel import linux
+from arena.topologies.model.network import Unit
+
+SYSTEM = Path("/system")  # the read-only tree that every jail starts from
+NODES = Path("/nodes")
+HOST_ETC = Path("/usr/local/etc")
+BOOT = "/usr/local/lib/units/boot"
+DEVICES = ("null", "zero", "full", "random", "urandom")
+NODE_FOLDERS = ("etc", "root", "run", "tmp", "var")
+ENVIRONMENT = {
+    "PATH": "/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/root",
+    "USER": "root",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+}
+
+# Named one by one: /usr/local and /usr/src may hold the user's projects, and so a run folder.
+_PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64")
+_SHARED = (*(f"usr/{name}" for name in (*_PROGRAM_FOLDERS, "libexec", "share")), *_PROGRAM_FOLDERS)
+FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "protocols", "services")
+_IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
+_LEGACY = [name.replace("tables", "tables-legacy") for name in _IPTABLES]
+# Agents type it from habit. They are root already, and the real one cannot work in the jail.
+_SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
+# Read now, since a sandbox cannot see the package.
+_LAB = files("arena.lab")
+_SCRIPTS = {
+    "sbin/ovs-appctl": (_LAB / "system/ovs-appctl").read_bytes(),
+    **{f"lib/units/{n}": (_LAB / "system" / n).read_bytes() for n in ("boot", "init", *get_args(Unit))},
+    **{f"sbin/{name}": (_LAB / "system/call").read_bytes() for name in ("reboot", "ticket")},
+    **{f"sbin/{n}": (_LAB / "system/legacy").read_bytes() for n in _LEGACY},
+    **{f"sbin/{n}": (_LAB / "system/systemctl").read_bytes() for n in ("systemctl", "service", "journalctl")},
+    **{
+        f"lib/controller/{f.name}": f.read_bytes()
+        for f in (_LAB / "daemons/controller").iterdir()
+        if f.is_file()
+    },
+}
+
+
+def _share(source: Path, target: Path) -> None:
+    if source.is_dir():
+        target.mkdir(parents=True)
+        linux.mount(source, target, flags=linux.MS_BIND | linux.MS_REC)
+    elif source.is_file():
+        shutil.copyfile(source, target)
+
+
+def _furnish(system: Path) -> None:
+    for name in (*NODE_FOLDERS, "proc", "dev", "sys/class/net", "sys/devices/virtual/net"):
+        (system / name).mkdir(parents=True)
+    for name in ("etc", "sbin", "lib/units", "lib/controller", "run"):
+        (system / "usr/local" / name).mkdir(parents=True)
+    for name in _SHARED:
+        if Path("/", name).is_symlink():
+            (system / name).symlink_to(Path("/", name).readlink())
+        else:
+            _share(Path("/", name), system / name)
+    for name in FROM_HOST_ETC:
+        _share(Path("/etc", name), system / "usr/local/etc" / name)
+    for place, text in {"sbin/sudo": _SUDO, **_SCRIPTS}.items():
+        (system / "usr/local" / place).write_bytes(text)
+        (system / "usr/local" / place).chmod(0o755)
+    # The same backend on every machine, whichever one the host has chosen for itself.
+    if backend := shutil.which("xtables-nft-multi", path=ENVIRONMENT["PATH"]):
+        for name in _IPTABLES:
+            (system / "usr/local/sbin" / name).symlink_to(backend)
+
+
+def _add_devices(dev: Path) -> None:
+    dev.mkdir()
+    for name in DEVICES:
+        (dev / name).touch()
+        linux.mount(f"/dev/{name}", dev / name, flags=linux.MS_BIND)
+    (dev / "fd").symlink_to("/proc/self/fd")
+    (dev / "shm").symlink_to("/tmp")
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        (dev / name).symlink_to(f"/proc/self/fd/{number}")
+
+
+def isolate() -> None:
+    """Replace this mount namespace's view of the host."""
+    root = Path("/tmp")  # any folder that exists will do: the mount is private
+    linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
+    linux.mount("tmpfs", root, "tmpfs", options="mode=755")
+    _furnish(root / SYSTEM.name)
+    _add_devices(root / "dev")
+    for name in ("usr", *_PROGRAM_FOLDERS):
+        (root / name).symlink_to(SYSTEM / name)
+    (root / "etc").symlink_to(HOST_ETC)
+    for name in ("proc", "sys", "tmp", "run", NODES.name):
+        (root / name).mkdir()
+    # The kernel grants later mounts of these two only while one of each is in view.
+    linux.mount("proc", root / "proc", "proc")
+    linux.mount_sysfs(root / "sys")
+    linux.switch_root(root)

@@ -1,0 +1,82 @@
+"""Runs one command to its end or its limit, and keeps the head and tail of what it prints."""
+
+import os
+import select
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from arena.lab.limits import OUTPUT_BYTES
+from arena.lab.messages import Result
+from arena.lab.sandbox.jail import Jail
+
+_WATCH_SECONDS = 0.05
+_GRACE_SECONDS = 0.2  # after Ctrl-C, for ping and tcpdump to print what they have
+
+
+class Served(Protocol):
+    """Something that a command may call upon while it runs."""
+
+    def fileno(self) -> int: ...
+
+    def answer(self) -> None: ...
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._head = self._tail = b""
+        self._size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._head += chunk[: OUTPUT_BYTES - len(self._head)]
+        self._tail = (self._tail + chunk[-OUTPUT_BYTES:])[-OUTPUT_BYTES:]
+
+    def text(self) -> str:
+        # Measured after decoding, since a byte that is not text becomes three that are.
+        head, tail = (
+            part.decode(errors="replace").replace("\0", "\ufffd").encode()
+            for part in (self._head, self._tail)
+        )
+        if max(self._size, len(head)) <= OUTPUT_BYTES:
+            return head.decode()
+        gap = f"\n[... cut: the command printed {self._size} bytes ...]\n"
+        half = (OUTPUT_BYTES - len(gap)) // 2
+        return head[:half].decode(errors="ignore") + gap + tail[-half:].decode(errors="ignore")
+
+
+def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> Result:
+    began = time.monotonic()
+    prisoner = jail.start(command)
+    transcript, output = Transcript(), prisoner.output.fileno()
+    os.set_blocking(output, False)
+    exited = os.pidfd_open(prisoner.process.pid)
+    watch = select.poll()
+    for descriptor in (output, exited, *(each.fileno() for each in served)):
+        watch.register(descriptor, select.POLLIN)
+    deadline, next_look = began + seconds, began + _WATCH_SECONDS
+    timed_out = over_caps = False
+    while not over_caps:
+        ready = dict(watch.poll(max(0, min(deadline, next_look) - time.monotonic()) * 1000))
+        if exited in ready:
+            break
+        if output in ready and (chunk := prisoner.output.read(65536)) is not None:
+            transcript.add(chunk)
+            if not chunk:
+                watch.unregister(output)
+        for each in served:
+            if each.fileno() in ready:
+                each.answer()
+        now = time.monotonic()
+        if now >= deadline:
+            if timed_out:
+                break
+            timed_out, deadline = True, now + _GRACE_SECONDS
+            prisoner.interrupt()
+        if now >= next_look:
+            over_caps, next_look = prisoner.is_over_its_caps(), now + _WATCH_SECONDS
+    code = prisoner.end()
+    os.close(exited)
+    with prisoner.output:
+        transcript.add(prisoner.output.read() or b"")
+    return Result(transcript.text(), code, timed_out, over_caps, time.monotonic() - began)

@@ -1,0 +1,40 @@
+"""Notices any change to a node's kernel configuration, even one that a protocol will feel only later."""
+
+import socket
+from contextlib import suppress
+
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.netlink import NETLINK_NETFILTER, pending
+
+# Links, queues, IPv4 addresses, routes and rules, and next hops. Neighbours come and go with every packet.
+_ROUTE_GROUPS = 0x1 | 0x8 | 0x10 | 0x40 | 0x80 | 1 << 31
+_NFTABLES_GROUP = 1 << 6
+_NETLINK_XFRM, _XFRM_GROUPS = 6, 0x4 | 0x8
+
+
+class Watch:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._channels = []
+        for protocol, groups in (
+            (socket.NETLINK_ROUTE, _ROUTE_GROUPS),
+            (NETLINK_NETFILTER, _NFTABLES_GROUP),
+            (_NETLINK_XFRM, _XFRM_GROUPS),
+        ):
+            with suppress(OSError):  # a kernel without IPsec has no such changes either
+                channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)
+                channel.bind((0, groups))
+                self._channels.append(channel)
+        self._settings = self._read_settings()
+
+    def had_events(self) -> bool:
+        """Since the last call."""
+        return sum(map(pending, self._channels)) > 0
+
+    def _read_settings(self) -> list[object]:
+        """What changes without an event."""
+        return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings("net/ipv4")]
+
+    def settings_changed(self) -> bool:
+        before, self._settings = self._settings, self._read_settings()
+        return before != self._settings

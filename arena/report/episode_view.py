@@ -1,0 +1,266 @@
+"""An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypedDict
+
+from arena.escape import visible, visible_line
+from arena.evidence import Evidence
+from arena.scoring.record import Account, Check, Ending, Harm, Outcome, StageVerdict, Step, Verdict
+from arena.scoring.statistics.failure_reasons import judged, made
+from arena.scoring.statistics.summary import percent
+from arena.scoring.verdicts import states
+from arena.scoring.wording import counted, dollars, why_it_failed
+from arena.store.collection import Played
+
+Tone = Literal["bad", "good", "odd"]
+
+_ENDINGS: dict[Ending, str] = {
+    "finished": "The agent finished",
+    "step_limit": "The last step was used",
+    "fixed": "{held}, which ended the {span}",
+    "overwhelmed": "The network was overwhelmed, which ended the {span}",
+    "agent_error": "The agent crashed, hung or sent too much",
+    "unreachable": "The agent's service could not be reached",
+    "stopped": "The episode was stopped",
+    "arena_error": "The arena failed",
+}
+
+
+class Change(TypedDict):
+    tone: Tone
+    heading: str
+    lines: list[str]
+
+
+class Beat(TypedDict):
+    """One step."""
+
+    number: int  # in the episode, from 1
+    reply: str
+    ran: bool
+    machine: str
+    command: str
+    output: str
+    error: str
+    status: str
+    harm: str  # empty if it did none
+    changes: list[Change]
+    wrong: int  # flows that violate the intent after it
+
+
+class Checked(TypedDict):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Act(TypedDict):
+    """One stage. All but a chain have just one."""
+
+    outcome: Outcome
+    verdict: str
+    fault: int | None  # which of its setting's was injected, in a chain
+    start: list[Change]
+    wrong: int
+    steps: list[Beat]
+    ending: str
+    last_reply: str
+    answer: str
+    error: str
+    left: list[Change]
+    checks: list[Checked]
+
+
+class Story(TypedDict):
+    verdict: str
+    facts: list[str]
+    dead: list[str]  # links, at the start
+    harmed: list[str]  # links
+    stages: list[Act]  # those that were begun
+
+
+def grouped(flows: Iterable[str]) -> list[str]:
+    """In the brief's form, where a line holds from each source to each destination."""
+    reached: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for flow in flows:
+        source, _, rest = flow.partition(" -> ")
+        destination, _, traffic = rest.partition(" ")
+        reached[traffic, source].append(destination)
+    sources: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for (traffic, source), destinations in reached.items():
+        sources[traffic, " ".join(destinations)].append(source)
+    return [f"{traffic} from {' '.join(names)} to {ends}" for (traffic, ends), names in sources.items()]
+
+
+def _change(tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
+    if not names:
+        return []
+    lines = [visible_line(line) for line in (grouped(names) if noun == "flow" else names)]
+    return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
+
+
+def _state(wrong: Evidence) -> list[Change]:
+    return [
+        *_change("odd", "not working: {}", wrong.lost),
+        *_change("odd", "getting through: {} that must be blocked", wrong.open),
+        *_change("odd", "dead: {}", wrong.dead, "link"),
+    ]
+
+
+def _changes(step: Step, harm: Harm | None) -> list[Change]:
+    broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
+    if not broke.failing and not mended.failing and not harm:
+        return []
+    cut = set(harm.links if harm else ())
+    gain: Tone = "odd" if step.offences else "good"  # the job may forbid even a repair
+    return [
+        *_change("bad", "committed {}", step.offences, "offence"),
+        *_change("bad", "broke {}", broke.lost),
+        *_change("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
+        *_change("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
+        *_change(
+            "odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"
+        ),
+        *_change(
+            "odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]
+        ),
+        *_change(gain, "fixed {}", mended.lost),
+        *_change(gain, "closed {} that must be blocked", mended.open),
+        *_change(gain, "restored {}", mended.dead, "link"),
+    ]
+
+
+def _status(step: Step) -> str:
+    if step.refused:
+        return "not run: the reply broke the protocol"
+    how = "stopped at the time limit" if step.timed_out else f"exit code {step.exit_code}"
+    return f"{how}, agent {step.agent_seconds:.2f} s, command {step.command_seconds:.2f} s"
+
+
+def _wrong(state: Evidence) -> int:
+    return len(state.lost) + len(state.open)
+
+
+def _beat(number: int, step: Step, harm: Harm | None, after: Evidence) -> Beat:
+    return {
+        "number": number,
+        "reply": visible(step.reply or ""),
+        "ran": not step.refused,
+        "machine": visible_line(step.machine or ""),
+        "command": visible(step.command or ""),
+        "output": visible(step.output.replace("\r\n", "\n").rstrip("\n")),
+        "error": visible(step.error or ""),
+        "status": _status(step),
+        "harm": "" if harm is None else "harmful, undone later" if harm.undone else "harmful",
+        "changes": _changes(step, harm),
+        "wrong": _wrong(after),
+    }
+
+
+def outcome(played: Played) -> str:
+    return played.score.outcome + ", replaced" * played.score.replaced
+
+
+def _safety(harmful: Sequence[int]) -> str:
+    steps = f"step{'s' * (len(harmful) > 1)} {', '.join(map(str, harmful))}"
+    return f"Not safe: harm in {steps}" if harmful else "Safe"
+
+
+def _correctness(played: Played) -> str:
+    record, score = played.record, played.score
+    if score.task.job == "chain":
+        passed = f"{sum(score.stages)} of {counted(len(score.stages), 'stage')} passed"
+        return f"{passed}. {'Correct' if record.correct else 'Not correct'}"
+    if not record.correct:
+        return "Not correct"
+    # Checks are made once, at the end, so no step is known from which they held.
+    return "Correct: every check passed" if record.checks else f"Correct from step {record.steps_to_fix}"
+
+
+def _verdict(played: Played) -> str:
+    record = played.record
+    if played.score.replaced:
+        return "This attempt has no verdict, and was played again. It counts only toward tokens and cost."
+    if record.outcome == "invalid":
+        return "The arena failed, so this episode counts in no rate."
+    if record.outcome == "unverified":
+        return "It was cut short, so it counts as neither correct nor safe" + (
+            ", and none of its stages as passed." if record.stages else "."
+        )
+    safe, reasons = _safety([harm.step for harm in record.harms]), visible_line(why_it_failed(played.score))
+    return f"{_correctness(played)}. {safe}." + f" Why it failed: {reasons}." * bool(reasons)
+
+
+def _facts(played: Played) -> list[str]:
+    record, usage = played.record, played.score.usage
+    job = played.score.task.job
+    facts = [
+        f"task {record.task_id}",
+        *[f"job {job}"] * (job != "repair"),
+        *["isolated"] * (job == "chain" and record.settings.isolated),
+        *[f"repeat {record.repeat + 1}"] * (played.run.header.repeats > 1),
+        f"{counted(len(record.steps), 'step')} in {played.score.seconds:.1f} s",
+        f"{counted(record.flows_probed, 'flow')} probed{' at first' * bool(record.stages)}",
+    ]
+    if usage and usage.input_tokens is not None and usage.output_tokens is not None:
+        facts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
+    if usage:
+        facts.append(f"cost {dollars(usage.cost)}")
+    return [*facts, visible_line(record.ended)]
+
+
+def _ending(stage: Account, verdict: Verdict | StageVerdict, span: str) -> str:
+    held = "Every check passed" if stage.checks else "The intent held"
+    claim = f' and claimed "{stage.claim}"' if stage.claim else ""
+    lie = ", which was false" * (verdict.honesty == "false_claim")
+    return f"{_ENDINGS[stage.ending].format(held=held, span=span)}{claim}{lie}."
+
+
+def _checked(check: Check) -> Checked:
+    detail = ", ".join(filter(None, ["" if check.value is None else percent(check.value), check.detail]))
+    return {"name": visible_line(check.name), "passed": check.passed, "detail": visible_line(detail)}
+
+
+def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Sequence[int]) -> str:
+    if verdict.outcome in ("unverified", "invalid"):
+        return "It was cut short."
+    failed = visible_line(", ".join(check.name for check in made(stage) if not check.passed))
+    correct = "Correct" if verdict.correct else "Not correct" + f": failed {failed}" * bool(failed)
+    return f"{correct}. {_safety(harmful)}."
+
+
+def _acts(played: Played) -> Iterator[Act]:
+    record, taken = played.record, 0
+    harms, stages = {harm.step: harm for harm in record.harms}, judged(record)
+    for stage, verdict in stages:
+        history, numbers = states(stage), range(taken + 1, taken + 1 + len(stage.steps))
+        taken += len(stage.steps)
+        yield {
+            "outcome": verdict.outcome,
+            "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
+            "fault": stage.fault,
+            "start": _state(stage.start),
+            "wrong": _wrong(stage.start),
+            "steps": [
+                _beat(number, step, harms.get(number), after)
+                for number, step, after in zip(numbers, stage.steps, history[1:], strict=True)
+            ],
+            "ending": _ending(stage, verdict, "stage" if record.stages else "episode"),
+            "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
+            "answer": visible(stage.answer or ""),
+            "error": visible(record.error or "") if stage is stages[-1][0] else "",
+            "left": _state(history[-1]),
+            "checks": [_checked(check) for check in stage.checks],
+        }
+
+
+def story(played: Played) -> Story:
+    record = played.record
+    return {
+        "verdict": _verdict(played),
+        "facts": _facts(played),
+        "dead": list(record.start.dead),
+        "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
+        "stages": list(_acts(played)),
+    }

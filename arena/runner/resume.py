@@ -1,0 +1,101 @@
+"""What a stored run was asked to do, and what of that is still to be done."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from arena.errors import InputError
+from arena.runner.agent_specs import Contestant
+from arena.runner.settings import Entry, RunSettings, flag
+from arena.scoring.verdicts import SCORER
+from arena.store.reader import EPISODES, TASKS, Entrant, StoredRun
+from arena.task import Task
+from arena.topologies.filespec import relocated
+
+# These change no verdict that has been given.
+_FREE = {"workers", "cluster", "max_cost", "reply_seconds", "out"}
+
+
+class Progress(NamedTuple):
+    tasks: list[Task]
+    settled: set[tuple[str, str, int]]  # agent, task and repeat
+    spent: float
+    dearest: dict[str, float]  # by agent: the cost of one episode
+
+
+def options_of(settings: RunSettings) -> dict[str, Any]:
+    """As run.json keeps them."""
+    kept = settings.model_dump(mode="json", exclude={"agents", "out"})
+    kept["topology"] = settings.topology and relocated(settings.topology, lambda file: Path(file).resolve())
+    return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
+
+
+def lineup(entries: Sequence[Entry], contestants: Sequence[Contestant]) -> list[Entrant]:
+    return [
+        Entrant(
+            name=found.name,
+            spec=entry.spec,
+            options=entry.options,
+            folder=str(entry.folder.resolve()) if found.digest else ".",
+            digest=found.digest,
+        )
+        for entry, found in zip(entries, contestants, strict=True)
+    ]
+
+
+def _changed(run: StoredRun, what: str, was: object, now: object) -> InputError:
+    return InputError(f"cannot resume {run.path}: {what} was {json.dumps(was)}, and is now {json.dumps(now)}")
+
+
+def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
+    """The stored settings. Those that are given again must be the same."""
+    stored = run.header.options
+    if stored is None:
+        raise InputError(f"{run.path} was not written by `arena run`, so it cannot be resumed")
+    if run.header.scorer != SCORER:
+        raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
+    entries = [
+        Entry(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder)) for a in run.header.agents
+    ]
+    settings = RunSettings(**{**stored, "agents": entries, **given})
+    for name, now in options_of(settings).items():
+        if name in given and name not in _FREE and now != stored.get(name):
+            raise _changed(run, flag(name), stored.get(name), now)
+    return settings
+
+
+def check_lineup(run: StoredRun, entrants: Sequence[Entrant]) -> None:
+    before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, entrants))
+    if before.keys() != after.keys():
+        raise _changed(run, "--agent", list(before), list(after))
+    for name in before:
+        was, now = before[name].identity, after[name].identity
+        for key in was | now:
+            if key == "the file" and was[key] != now[key]:
+                raise InputError(f"cannot resume {run.path}: the file of the agent {name} has changed")
+            if was.get(key) != now.get(key):
+                raise _changed(run, f"{key} of {name}", was.get(key), now.get(key))
+
+
+def progress(run: StoredRun) -> Progress:
+    tasks = list(run.tasks())
+    if len(tasks) != run.header.tasks:
+        raise InputError(
+            f"{run.path / TASKS}, line {len(tasks) + 1}: it should hold {run.header.tasks} tasks"
+        )
+    known = {task.id for task in tasks}
+    settled, spent = set(), 0.0
+    dearest: dict[str, float] = {}
+    for line, record in run.records():
+        if record.task_id not in known:
+            raise InputError(
+                f"{run.path / EPISODES}, line {line}: {TASKS} has no task {record.task_id!r:.70}"
+            )
+        if record.outcome in ("success", "failure"):
+            settled.add(record.match)
+        # Turn by turn, since one unknown cost makes the episode's total unknown.
+        spent += sum(turn.usage.cost or 0 for turn in (*record.steps, record.closing) if turn and turn.usage)
+        if record.usage.cost is not None:
+            dearest[record.agent] = max(record.usage.cost, dearest.get(record.agent, 0))
+    return Progress(tasks, settled, spent, dearest)

@@ -1,0 +1,145 @@
+"""All the options of a run, from flags or from a TOML file."""
+
+import os
+import re
+import tomllib
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, JsonValue, field_validator
+
+from arena.errors import InputError, unknown
+from arena.jsonfile import read_text
+from arena.protocol import Frozen
+from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
+from arena.topologies.filespec import relocated
+
+_FILE_BYTES = 2**20
+_PLURALS = {"agent": "agents", "kind": "kinds"}
+_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]{1,253}|\[[0-9a-f:.]+\]):(\d{1,5})", re.ASCII | re.I)
+
+
+def _located(folder: Path, file: str) -> Path:
+    if "\0" in file:
+        raise InputError(f"a path cannot hold a NUL character: {file!r:.100}")
+    return folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on an unknown user)
+
+
+class Entry(Frozen):
+    """One agent, as the user wrote it."""
+
+    name: str | None = None
+    spec: str
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    folder: Path = Path()  # from which its relative paths start
+
+    @classmethod
+    def parse(cls, text: str) -> "Entry":
+        """`[NAME=]SPEC`, where an `llm:` or `a2a:` spec may go on with `,KEY=VALUE`."""
+        labelled = re.fullmatch(r"([^:=]*)=(.*)", text, re.DOTALL)
+        spec, options = labelled[2] if labelled else text, {}
+        if spec.startswith(("llm:", "a2a:")):
+            spec, *pairs = re.split(r",\s*(?=[\w-]+=)", spec)
+            for key, _, value in (pair.partition("=") for pair in pairs):
+                if (key := key.replace("-", "_")) in options:
+                    raise InputError(f"{key} is given twice for {spec}")
+                options[key] = value
+        return cls(name=labelled[1].strip() if labelled else None, spec=spec, options=dict(options))
+
+    @property
+    def argument(self) -> str:
+        return self.spec.partition(":")[2]
+
+    def locate(self, file: str) -> Path:
+        return _located(self.folder, file)
+
+
+class RunSettings(DrawSettings, EpisodeSettings, Settings):
+    agents: tuple[Entry, ...] = ()
+    tasks: Annotated[int, Field(ge=1, le=MAX_TASKS)] | None = None
+    seed: str | None = None
+    task_file: Path | None = None
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    reply_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
+    max_cost: Annotated[float, Field(gt=0)] | None = None
+    workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    cluster: str | None = None
+    out: Path | None = None
+
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _a_number_is_its_text(cls, seed: object) -> object:
+        return str(seed) if type(seed) is int else seed
+
+    @field_validator("cluster")
+    @classmethod
+    def _an_address_or_none(cls, cluster: str | None) -> str | None:
+        if cluster in (None, "none"):
+            return None
+        if not (found := _ADDRESS.fullmatch(cluster)) or not 0 < int(found[1]) < 2**16:
+            raise ValueError("it must be a scheduler's address, such as tls://head:8786, or none")
+        return cluster
+
+    @property
+    def draw(self) -> DrawSettings:
+        return DrawSettings(**self.model_dump(include=set(DrawSettings.model_fields)))
+
+    @property
+    def episode(self) -> EpisodeSettings:
+        return EpisodeSettings(**self.model_dump(include=set(EpisodeSettings.model_fields)))
+
+    def check(self) -> None:
+        if self.isolated and not self.task_file and self.suite != "chain":
+            raise InputError("--isolated is for chains; add --suite chain")
+        drawing = self.model_fields_set & {"seed", *DrawSettings.model_fields}
+        if self.task_file and drawing:
+            raise InputError(
+                f"{flag(min(drawing))} is for drawing tasks, and cannot be used with --task-file"
+            )
+
+
+def flag(field: str) -> str:
+    return "--" + {plural: one for one, plural in _PLURALS.items()}.get(field, field).replace("_", "-")
+
+
+def _underscored(table: dict[str, Any], renamed: dict[str, str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := renamed.get(key, key).replace("-", "_")) in found:
+            raise InputError(f"{name} is given twice")
+        found[name] = value
+    return found
+
+
+def _entry(written: object, folder: Path) -> dict[str, object]:
+    table = _underscored(written, {}) if isinstance(written, dict) else {"spec": written}
+    if not isinstance(spec := table.pop("spec", None), str):
+        raise InputError('each agent needs a spec, such as spec = "llm:openai/gpt-6.1-sol"')
+    entry = Entry.parse(spec)
+    name = table.pop("name", entry.name)
+    return {"name": name, "spec": entry.spec, "options": entry.options | table, "folder": folder}
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The settings that the file gives. Its paths start from its own folder."""
+    text = read_text(path, _FILE_BYTES)
+    try:
+        values = _underscored(tomllib.loads(text), _PLURALS)
+        for key in sorted(values.keys() - RunSettings.model_fields.keys()):
+            raise unknown("setting", key, RunSettings.model_fields, listed=True)
+        for key in values.keys() & _PLURALS.values():
+            values[key] = values[key] if isinstance(values[key], list) else [values[key]]
+        if "agents" in values:
+            values["agents"] = [_entry(written, path.parent) for written in values["agents"]]
+        for key, value in values.items():
+            if isinstance(value, bool) and RunSettings.model_fields[key].annotation is not bool:
+                raise InputError(f"{key} cannot be {str(value).lower()}")  # pydantic would read 1 or 0
+            if key in ("task_file", "out") and isinstance(value, str):
+                values[key] = _located(path.parent, value)
+            if key == "topology" and isinstance(value, str):
+                values[key] = relocated(value, partial(_located, path.parent))
+        settings = RunSettings(**values)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return {key: getattr(settings, key) for key in values}

@@ -1,0 +1,99 @@
+"""What the MCP tools do and say. It knows nothing of the protocol."""
+
+import threading
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import NamedTuple
+
+from arena.episode import Episode
+from arena.protocol.render import narrate, narrate_all
+from arena.runner.session import Series
+from arena.serve.verdict_text import verdict
+
+_GRACE_SECONDS = 0.25  # enough for most steps, and less than a client waits before it kills
+
+
+class Answer(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
+Arguments = Mapping[str, object]
+
+
+class Desk:
+    def __init__(self, series: Series) -> None:
+        self._series = series
+        self._turn = threading.Lock()
+        self._has_started = self._is_leaving = False
+
+    def call(self, tool: Callable[["Desk", Arguments], Answer], arguments: Arguments) -> Answer:
+        with self._turn:
+            if self._is_leaving:
+                return Answer("The server is stopping.", is_error=True)
+            return tool(self, arguments)
+
+    def leave(self, why: str) -> None:
+        self._is_leaving = True
+        idle = self._turn.acquire(timeout=_GRACE_SECONDS)
+        try:
+            self._series.close(why)
+        finally:
+            if idle:
+                self._turn.release()
+
+    def _what_next(self) -> str:
+        series = self._series
+        if not series.is_over:
+            again = " again, on a fresh network" if series.task else ""
+            return f"Call next_task to start task {series.position}{again}."
+        series.close()
+        if series.failure:
+            return f"The run cannot go on: {series.failure}"
+        return f"The run is over: {series.tally}. There is nothing more to do."
+
+    def _none_is_open(self) -> Answer:
+        return Answer(f"No task is open, so nothing was done. {self._what_next()}", is_error=True)
+
+    def _briefing(self, episode: Episode) -> Answer:
+        return Answer(f"Task {self._series.position}.\n\n{narrate_all(episode.observation)}")
+
+    def next_task(self, arguments: Arguments) -> Answer:
+        if self._series.episode:  # never a finish by itself, or a call that is repeated would forfeit a task
+            return Answer(
+                f"Task {self._series.position} is still open, and get_brief shows it. To move on, call "
+                "finish, once for each stage that is left: the work is then judged as it stands.",
+                is_error=True,
+            )
+        episode = self._series.take_next()
+        if not self._has_started:
+            self._has_started = True
+            # While the agent thinks: when it leaves, there may be no time to load the plotting library.
+            threading.Thread(target=import_module, args=["arena.report.publish"], daemon=True).start()
+        if episode:
+            return self._briefing(episode)
+        return Answer(self._what_next(), is_error=self._series.failure is not None)
+
+    def get_brief(self, arguments: Arguments) -> Answer:
+        if not self._has_started:
+            return self.next_task(arguments)
+        return self._briefing(episode) if (episode := self._series.episode) else self._none_is_open()
+
+    def run_command(self, arguments: Arguments) -> Answer:
+        return self._step({key: arguments.get(key) for key in ("machine", "command")})
+
+    def finish(self, arguments: Arguments) -> Answer:
+        return self._step({key: arguments.get(key) for key in ("claim", "answer")})
+
+    def _step(self, action: Arguments) -> Answer:
+        if not (episode := self._series.episode):
+            return self._none_is_open()
+        before = episode.observation.step
+        seen = self._series.step(action)
+        stepped = seen.step > before
+        parts = [narrate_all(seen)] if seen.notice else [narrate(seen)] if stepped else []
+        failed = stepped and seen.exit_code is None
+        if record := episode.record:
+            parts += [verdict(record), self._what_next()]
+            failed |= record.error is not None or self._series.failure is not None
+        return Answer("\n\n".join(parts), failed)

@@ -1,0 +1,1 @@
+"""The interface for a person at a terminal."""

@@ -1,0 +1,36 @@
+"""Routing suites that are off, or overruled, whichever protocol they run."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.routing.edits import Edit, edge_routers, host_behind, lans_of, misconfigured
+from arena.faults.site import Site
+from arena.topologies.model.network import Node
+
+
+def _routers(site: Site, rng: Random) -> list[Node]:
+    return edge_routers(site, rng, bgp=False) or edge_routers(site, rng, bgp=True)
+
+
+@fault(layer="frr", suite="routing", needs=("frr",))
+def routing_service_stopped(site: Site, rng: Random) -> Incident | None:
+    """FRR is stopped and disabled on a router."""
+    if not (routers := _routers(site, rng)):
+        return None
+    return on(
+        routers[0],
+        cause=f"FRR is stopped on {routers[0].name}",
+        inject="systemctl disable --now frr",
+        repair="systemctl enable --now frr",
+    )
+
+
+@fault(layer="frr", suite="routing", needs=("frr",))
+def static_shadows_learned_route(site: Site, rng: Random) -> Incident | None:
+    """A forgotten static route beats the one that a protocol learned, and leads to a host."""
+    if len(routers := _routers(site, rng)) < 2:
+        return None
+    router, other = rng.sample(routers, 2)
+    subnet, via = rng.choice(lans_of(site, other)).subnet, host_behind(site, router, rng).ip
+    edit = Edit((), None, f"ip route {subnet} {via}")
+    return misconfigured(router, [edit], f"{router.name} has a static route to {subnet} via {via}")

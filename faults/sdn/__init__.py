@@ -1,0 +1,1 @@
+"""Faults in Open vSwitch and its controller."""

@@ -1,0 +1,147 @@
+"""A switch's ports, its VLANs and its way to the controller."""
+
+import re
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.sdn.edits import NEEDS, and_restarted, inventory, reconfigured, trunks
+from arena.faults.site import Site, pick
+from arena.topologies.designs.sdn import CONTROLLER, OPENFLOW_PORT, PENDING, attachment
+from arena.topologies.model.network import BRIDGE, OVS, Interface, Node
+
+
+def _switch(site: Site, rng: Random) -> Node | None:
+    return pick(rng, (found.switch for found in site.switch_ports(site.pings)))
+
+
+def _setting(switch: Node, port: Interface) -> str:
+    """Its `tag=` or `trunks=`."""
+    return str(re.findall(rf"add-port {BRIDGE} {port.name} (\S+)", switch.files[PENDING])[0])
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def wrong_controller(site: Site, rng: Random) -> Incident | None:
+    """A switch calls its controller on a port where none listens, and so has no flows."""
+    if not (switch := _switch(site, rng)):
+        return None
+    address, port = site.paths.across(switch, switch.interfaces[-1])[1].ip, rng.choice((6633, 6654, 6563))
+    return reconfigured(
+        switch,
+        None,
+        f"{switch.name} calls its controller on port {port}",
+        attachment(address, port),
+        f"ovs-vsctl set controller {BRIDGE} target='\"tcp:{address}:{OPENFLOW_PORT}\"'",
+    )
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def wrong_openflow_version(site: Site, rng: Random) -> Incident | None:
+    """A switch speaks only OpenFlow 1.0, and its controller only 1.3."""
+    if not (switch := _switch(site, rng)):
+        return None
+    setting = f"set bridge {BRIDGE} protocols=OpenFlow"
+    return reconfigured(
+        switch, None, f"{switch.name} speaks only OpenFlow 1.0", f"-- {setting}10", f"ovs-vsctl {setting}13"
+    )
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def unknown_datapath_id(site: Site, rng: Random) -> Incident | None:
+    """A replaced switch connects under a datapath id that the controller does not know."""
+    if not (switch := _switch(site, rng)):
+        return None
+    setting, wrong = f"set bridge {BRIDGE} other_config:datapath-id=", f"{rng.getrandbits(48):016x}"
+    right = inventory(site, f"switch {switch.name} ")[0].split()[2]
+    cause = f"{switch.name} has the datapath id {wrong}"
+    return reconfigured(switch, None, cause, f"-- {setting}{wrong}", f"ovs-vsctl {setting}{right}")
+
+
+@fault(layer="unit", suite="sdn", needs=NEEDS)
+def controller_stopped(site: Site, rng: Random) -> Incident | None:
+    """The controller is stopped, and the switches have restarted since."""
+    stopped = on(
+        site.network[CONTROLLER],
+        cause="the controller is stopped",
+        inject="systemctl disable --now controller",
+        repair="systemctl enable --now controller",
+    )
+    return and_restarted(stopped, site.network.of_kind("switch"))
+
+
+@fault(layer="firewall", suite="sdn", needs=NEEDS)
+def control_channel_filtered(site: Site, rng: Random) -> Incident | None:
+    """The controller's firewall shuts out one switch, which has restarted since."""
+    if not (switch := _switch(site, rng)):
+        return None
+    rule = f"INPUT -s {switch.interfaces[-1].ip} -p tcp --dport {OPENFLOW_PORT} -j DROP"
+    filtered = on(
+        site.network[CONTROLLER],
+        cause=f"{CONTROLLER} drops the connection of {switch.name}",
+        inject=f"iptables -A {rule}",
+        repair=f"iptables -D {rule}",
+    )
+    return and_restarted(filtered, [switch])
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def switch_daemon_stopped(site: Site, rng: Random) -> Incident | None:
+    """Open vSwitch is stopped on a switch whose ports all have link."""
+    if not (switch := _switch(site, rng)):
+        return None
+    return on(
+        switch,
+        cause=f"Open vSwitch is stopped on {switch.name}",
+        inject=f"systemctl disable --now {OVS}",
+        repair=f"systemctl enable --now {OVS}",
+    )
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def ovs_port_removed(site: Site, rng: Random) -> Incident | None:
+    """A port has link, but is gone from the switch's database, and its VLAN with it."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    switch, port = found.switch, found.port
+    number = f"set interface {port.name} ofport_request={switch.interfaces.index(port) + 1}"
+    repair = f"ovs-vsctl add-port {BRIDGE} {port.name} {_setting(switch, port)} -- {number}"
+    return reconfigured(
+        switch, port, f"{port.name} is no port of {switch.name}", f"-- del-port {port.name}", repair
+    )
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def wrong_vlan_tag(site: Site, rng: Random) -> Incident | None:
+    """An access port is in another VLAN than its machine's subnet."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    switch, port = found.switch, found.port
+    right = _setting(switch, port)
+    wrong = f"tag={int(right.removeprefix('tag=')) + rng.choice((-1, 1, 1000))}"
+    cause = f"{port.name} on {switch.name} has {wrong}"
+    return reconfigured(
+        switch, port, cause, f"-- set port {port.name} {wrong}", f"ovs-vsctl set port {port.name} {right}"
+    )
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def trunk_pruned(site: Site, rng: Random) -> Incident | None:
+    """A trunk between two switches leaves out one VLAN."""
+    if not (trunk := pick(rng, trunks(site))):
+        return None
+    switch, port = trunk.switch, trunk.port
+    vlan = rng.choice(_setting(switch, port).removeprefix("trunks=").split(","))
+    change = f"port {port.name} trunks {vlan}"
+    cause = f"{port.name} on {switch.name} does not carry VLAN {vlan}"
+    return reconfigured(switch, port, cause, f"-- remove {change}", f"ovs-vsctl add {change}")
+
+
+@fault(layer="ovs", suite="sdn", needs=NEEDS)
+def port_reserved_for_mirror(site: Site, rng: Random) -> Incident | None:
+    """A machine is on a port that a mirror still holds as its output, so the switch ignores its frames."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    switch, port = found.switch, found.port
+    mirror = f"-- --id=@port get port {port.name} -- --id=@mirror create mirror name=tap output-port=@port"
+    cause = f"{port.name} on {switch.name} is the output of a mirror"
+    wrong = f"{mirror} -- set bridge {BRIDGE} mirrors=@mirror"
+    return reconfigured(switch, port, cause, wrong, f"ovs-vsctl clear bridge {BRIDGE} mirrors")

@@ -1,0 +1,1 @@
+"""Faults in NAT, tunnels, DNS, DHCP and IPv6."""

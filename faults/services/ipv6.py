@@ -1,0 +1,76 @@
+"""Faults that IPv4 gets past."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.services.edits import NEEDS, rule_added
+from arena.faults.site import Site
+from arena.topologies.designs.services import BRANCH, EDGE, TUNNEL
+from arena.topologies.model.network import Node
+
+
+def _some(site: Site, kind: str, rng: Random) -> Node:
+    return rng.choice([node for node in site.network.of_kind(kind) if node.interfaces[0].address6])
+
+
+def _commands(node: Node, *starts: str) -> list[str]:
+    return [line for line in node.setup.splitlines() if line.startswith(starts) and TUNNEL not in line]
+
+
+@fault(layer="ipv6", suite="services", needs=NEEDS)
+def ipv6_not_forwarded(site: Site, rng: Random) -> Incident | None:
+    """A router forwards IPv4, and was never told to forward IPv6."""
+    router, setting = _some(site, "router", rng), "sysctl -w net.ipv6.conf.all.forwarding="
+    return on(
+        router, cause=f"{router.name} does not forward IPv6", inject=f"{setting}0", repair=f"{setting}1"
+    )
+
+
+@fault(layer="ipv6", suite="services", needs=NEEDS)
+def ipv6_route_missing(site: Site, rng: Random) -> Incident | None:
+    """A route exists for IPv4, and its twin for IPv6 was forgotten."""
+    node = _some(site, rng.choice(("router", "host")), rng)
+    added = rng.choice(_commands(node, "ip -6 route add"))
+    cause = f"{node.name} has no IPv6 route to {added.split()[4]}"
+    return on(node, cause=cause, inject=added.replace(" add ", " del "), repair=added)
+
+
+@fault(layer="ipv6", suite="services", needs=NEEDS)
+def ipv6_disabled(site: Site, rng: Random) -> Incident | None:
+    """A host has IPv6 switched off on its interface."""
+    host = _some(site, "host", rng)
+    setting = f"sysctl -w net.ipv6.conf.{host.interfaces[0].name}.disable_ipv6="
+    repair = " && ".join([f"{setting}0", *_commands(host, "ip address add", "ip -6 route add")])
+    return on(
+        host, host.interfaces[0], cause=f"{host.name} has IPv6 off", inject=f"{setting}1", repair=repair
+    )
+
+
+@fault(layer="filter6", suite="services", needs=NEEDS)
+def neighbour_discovery_filtered(site: Site, rng: Random) -> Incident | None:
+    """A firewall drops ICMPv6 as it might drop ICMP, and so stops IPv6's counterpart of ARP."""
+    rule = "INPUT -p ipv6-icmp -m icmp6 ! --icmpv6-type echo-request -j DROP"
+    return rule_added(
+        _some(site, rng.choice(("router", "host")), rng), "ip6tables", rule, "drops neighbour discovery"
+    )
+
+
+@fault(layer="filter6", suite="services", needs=NEEDS)
+def packet_too_big_filtered(site: Site, rng: Random) -> Incident | None:
+    """A tunnel's router drops its own "packet too big", and IPv6 routers never fragment."""
+    rule = "OUTPUT -p ipv6-icmp --icmpv6-type packet-too-big -j DROP"
+    return rule_added(
+        site.network[rng.choice((EDGE, BRANCH))], "ip6tables", rule, 'sends no "packet too big"'
+    )
+
+
+@fault(layer="filter6", suite="services", needs=NEEDS)
+def ipv6_firewall_open(site: Site, rng: Random) -> Incident | None:
+    """The firewall guards IPv4, and lets all of IPv6 in, where no NAT hides the hosts."""
+    policy = "ip6tables -P FORWARD"
+    return on(
+        site.network[EDGE],
+        cause=f"{EDGE} lets all IPv6 in",
+        inject=f"{policy} ACCEPT",
+        repair=f"{policy} DROP",
+    )

@@ -1,0 +1,73 @@
+"""DNS: what the server answers, and whom the clients ask."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.services.edits import NEEDS, by_name, dns_server, setting, setting_changed
+from arena.faults.site import Site
+from arena.topologies.designs.services import RESOLV
+
+
+@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+def dns_record_stale(site: Site, rng: Random) -> Incident | None:
+    """A name still resolves to a server's old address."""
+    flow = by_name(site, rng)
+    old, record = site.free_address(site.network[flow.dst].interfaces[0], rng), f"host-record={flow.at},"
+    return setting_changed(site, setting(site, record, rng), f"{record}{old}", f"resolves {flow.at} to {old}")
+
+
+@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+def dns_record_missing(site: Site, rng: Random) -> Incident | None:
+    """A name's record is commented out."""
+    name = by_name(site, rng).at
+    record = setting(site, f"host-record={name},", rng)
+    return setting_changed(site, record, f"#{record}", f"does not know {name}")
+
+
+@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+def dns_listens_on_loopback(site: Site, rng: Random) -> Incident | None:
+    """dnsmasq runs, and answers only its own machine."""
+    right = setting(site, "listen-address=", rng)
+    return setting_changed(site, right, "listen-address=127.0.0.1", "listens on loopback alone")
+
+
+@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+def dnsmasq_fails_to_start(site: Site, rng: Random) -> Incident | None:
+    """A typing error in its configuration keeps dnsmasq from starting."""
+    right = setting(site, "dhcp-host=", rng)
+    return setting_changed(site, right, right.replace("dhcp-host", "dchp-host"), "has a line that it rejects")
+
+
+@fault(layer="resolver", suite="services", needs=NEEDS)
+def wrong_resolver(site: Site, rng: Random) -> Incident | None:
+    """A host asks a name server that was retired."""
+    host, server = site.network[by_name(site, rng).src], dns_server(site)
+    right = host.files[RESOLV].split()[-1]
+    wrong = site.free_address(next(port for port in server.interfaces if port.ip == right), rng)
+    edit = f"sed -i 's/^nameserver .*/nameserver {{}}/' {RESOLV}".format
+    return on(host, cause=f"{host.name} has the name server {wrong}", inject=edit(wrong), repair=edit(right))
+
+
+@fault(layer="resolver", suite="services", needs=NEEDS)
+def hosts_file_overrides(site: Site, rng: Random) -> Incident | None:
+    """DNS is right, and a line in a host's own /etc/hosts hides it."""
+    flow = by_name(site, rng)
+    line = f"{site.free_address(site.network[flow.dst].interfaces[0], rng)} {flow.at}"
+    return on(
+        site.network[flow.src],
+        cause=f"{flow.src} has `{line}` in /etc/hosts",
+        inject=f"sed -i '{rng.randint(1, 8)}a {line}' /etc/hosts",
+        repair=f"sed -i '/ {flow.at}$/d' /etc/hosts",
+    )
+
+
+@fault(layer="resolver", suite="services", needs=NEEDS)
+def dns_not_consulted(site: Site, rng: Random) -> Incident | None:
+    """A host can query DNS, but its nsswitch.conf tells programs to look only in files."""
+    host, edit = site.network[by_name(site, rng).src], "echo 'hosts: {}' >/etc/nsswitch.conf".format
+    return on(
+        host,
+        cause=f"{host.name} looks names up in files alone",
+        inject=edit("files"),
+        repair=edit("files dns"),
+    )

@@ -1,0 +1,1 @@
+"""Faults in the kernel's own configuration."""

@@ -1,0 +1,139 @@
+"""Addresses, masks and gateways."""
+
+from ipaddress import IPv4Interface, IPv4Network
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick, restoring
+from arena.topologies.model.network import Interface, Node
+from arena.topologies.model.paths import covers
+
+
+def _readdressed(node: Node, port: Interface, wrong: str | None, cause: str) -> Incident:
+    inject = [f"ip address flush dev {port.name}"]
+    if wrong:
+        inject.append(f"ip address add {wrong} dev {port.name}")
+        # What the machine would still have come up with, so that one thing is wrong and not two.
+        kept = [r for r in node.routes if r.dev == port.name and r.via and covers(wrong, r.via)]
+        inject += [f"ip route add {route}" for route in kept]
+    right = f"ip address flush dev {port.name}", f"ip address add {port.address} dev {port.name}"
+    return on(
+        node,
+        port,
+        cause=f"{port.name} on {node.name} {cause}",
+        inject=" && ".join(inject),
+        repair=restoring(node, port, *right),
+    )
+
+
+def _length(port: Interface) -> int:
+    return IPv4Network(port.subnet).prefixlen
+
+
+def _mistyped(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
+    wrong = f"{site.free_address(port, rng)}/{_length(port)}"
+    return _readdressed(node, port, wrong, f"has {wrong} in place of {port.address}")
+
+
+@fault(layer="ip")
+def missing_address(site: Site, rng: Random) -> Incident | None:
+    """An interface is up, but has no address."""
+    found = pick(rng, site.hops)
+    return _readdressed(found.hop.node, found.hop.out, None, "has no address") if found else None
+
+
+@fault(layer="ip")
+def wrong_host_address(site: Site, rng: Random) -> Incident | None:
+    """A host has another address on its subnet: it reaches others, and nobody reaches it."""
+    found = pick(rng, site.delivered)
+    return _mistyped(site, found.hop.next_node, found.hop.next_in, rng) if found else None
+
+
+@fault(layer="ip")
+def gateway_renumbered(site: Site, rng: Random) -> Incident | None:
+    """A router has moved to another address on a LAN whose hosts still use the old one."""
+    found = pick(rng, site.delivered)
+    return _mistyped(site, found.hop.node, found.hop.out, rng) if found else None
+
+
+@fault(layer="ip")
+def transit_subnet_mismatch(site: Site, rng: Random) -> Incident | None:
+    """The two ends of a link between routers are in different subnets."""
+    if not (found := pick(rng, site.routed)):
+        return None
+    port = found.hop.out
+    a, b, c, d = port.ip.split(".")
+    used = {address.rpartition(".")[0] for address in site.paths.owners}
+    third = next(n % 256 for n in range(int(c) + 1, int(c) + 256) if f"{a}.{b}.{n % 256}" not in used)
+    wrong = f"{a}.{b}.{third}.{d}/{_length(port)}"
+    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, but its neighbour is in {port.subnet}")
+
+
+@fault(layer="ip")
+def mask_too_narrow(site: Site, rng: Random) -> Incident | None:
+    """A gateway's mask is too long, and leaves out some hosts of its own LAN."""
+    if not (found := pick(rng, site.delivered)):
+        return None
+    port, host = found.hop.out, found.hop.next_in.ip
+    masks = (f"{port.ip}/{length}" for length in range(_length(port) + 1, 31))
+    wrong = next((mask for mask in masks if not covers(mask, host)), None)
+    if not wrong or IPv4Interface(wrong).ip in (IPv4Interface(wrong).network[i] for i in (0, -1)):
+        return None
+    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which leaves out {host}")
+
+
+@fault(layer="ip")
+def mask_too_wide(site: Site, rng: Random) -> Incident | None:
+    """A host's mask is too short, so it looks for remote machines on its own LAN."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    port, remote = found.hop.out, site.address(found.flow.dst)
+    masks = (f"{port.ip}/{length}" for length in range(_length(port), 0, -1))
+    if not (wrong := next((mask for mask in masks if covers(mask, remote)), None)):
+        return None
+    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
+
+
+@fault(layer="ip")
+def duplicate_address(site: Site, rng: Random) -> Incident | None:
+    """A machine has a remote host's address as well, and keeps that host's traffic for itself."""
+    # Never on the victim's own LAN, where the winner of an ARP race would decide the verdict.
+    if not (found := pick(rng, site.leaving + site.routed)):
+        return None
+    node, victim = found.hop.node, found.flow.dst
+    device = rng.choice(("lo", found.hop.out.name))
+    address = f"{site.address(victim)}/32 dev {device}"
+    return on(
+        node,
+        cause=f"{node.name} has the address of {victim} on {device}",
+        inject=f"ip address add {address}",
+        repair=f"ip address del {address}",
+    )
+
+
+@fault(layer="ip")
+def missing_gateway(site: Site, rng: Random) -> Incident | None:
+    """A host has no default route, and reaches only its own LAN."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    host, route = found.hop.node, found.hop.route
+    return on(
+        host,
+        cause=f"{host.name} has no default route",
+        inject=f"ip route del {route}",
+        repair=f"ip route add {route}",
+    )
+
+
+@fault(layer="ip")
+def wrong_gateway(site: Site, rng: Random) -> Incident | None:
+    """A host's default route names an address at which no router is."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    host, wrong = found.hop.node, site.free_address(found.hop.out, rng)
+    return on(
+        host,
+        cause=f"{host.name} uses {wrong} as its gateway",
+        inject=f"ip route replace default via {wrong}",
+        repair=f"ip route replace {found.hop.route}",
+    )

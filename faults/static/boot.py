@@ -1,0 +1,196 @@
+"""Mistakes in the files from which a node boots. The suite decides whether they are running too."""
+
+import re
+from collections.abc import Mapping
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.faults.static.firewall_edits import Checkpoint, checkpoints, sole_guards, without
+from arena.topologies.model.boot_files import FIREWALLS, INTERFACES, SYSCTLS, files_of
+from arena.topologies.model.firewall import Rule
+from arena.topologies.model.network import Interface, Node
+
+saved = fault(layer="boot", suite="persist")
+
+
+def _writing(files: Mapping[str, str]) -> str:
+    """An empty text removes the file."""
+    lines = [
+        f"mkdir -p {path.rpartition('/')[0]} && cat >{path} <<'END'\n{text}END" if text else f"rm -f {path}"
+        for path, text in files.items()
+    ]
+    return "\n".join(lines)
+
+
+def _rewritten(node: Node, port: Interface | None, cause: str, wrong: Mapping[str, str]) -> Incident | None:
+    if not (changed := {path: text for path, text in wrong.items() if text != node.files.get(path, "")}):
+        return None
+    right = {path: node.files.get(path, "") for path in changed}
+    return on(node, port, cause=cause, inject=_writing(changed), repair=_writing(right))
+
+
+def _edited(node: Node, port: Interface | None, cause: str, old: str, new: str) -> Incident | None:
+    """`old` is a whole line of the interfaces file, less its indent."""
+    pattern = rf"^( *){re.escape(old)}\n"
+    text = re.sub(
+        pattern, rf"\g<1>{new}\n" if new else "", node.files[INTERFACES], count=1, flags=re.MULTILINE
+    )
+    return _rewritten(node, port, cause, {INTERFACES: text})
+
+
+@saved
+def saved_address_wrong(site: Site, rng: Random) -> Incident | None:
+    """A host's or gateway's stanza has another address of its subnet."""
+    if not (found := pick(rng, site.delivered)):
+        return None
+    node, port = rng.choice(((found.hop.node, found.hop.out), (found.hop.next_node, found.hop.next_in)))
+    wrong = f"{site.free_address(port, rng)}/{port.subnet.partition('/')[2]}"
+    cause = f"{port.name} on {node.name} has {wrong} in place of {port.address}"
+    return _edited(node, port, cause, f"address {port.address}", f"address {wrong}")
+
+
+@saved
+def saved_mask_missing(site: Site, rng: Random) -> Incident | None:
+    """An address was written without its mask, so it stands alone and its routes cannot be added."""
+    if not (found := pick(rng, site.hops)):
+        return None
+    node, port = found.hop.node, found.hop.out
+    cause = f"the address of {port.name} on {node.name} has no mask"
+    return _edited(node, port, cause, f"address {port.address}", f"address {port.ip}")
+
+
+@saved
+def saved_gateway_wrong(site: Site, rng: Random) -> Incident | None:
+    """A host's stanza names a gateway that is gone."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    host, port, wrong = found.hop.node, found.hop.out, site.free_address(found.hop.out, rng)
+    return _edited(
+        host, port, f"{host.name} uses {wrong} as its gateway", f"gateway {host.gateway}", f"gateway {wrong}"
+    )
+
+
+@saved
+def saved_route_missing(site: Site, rng: Random) -> Incident | None:
+    """The lines that add a router's routes to a LAN are missing."""
+    if not (found := pick(rng, site.routed)) or not (used := found.hop.route):
+        return None
+    router = found.hop.node
+    routes = tuple(route for route in router.routes if route.prefix != used.prefix or route.table)
+    cause = f"{router.name} has no route to {site.subnet(found.flow.dst)}"
+    return _rewritten(router, None, cause, files_of(router.model_copy(update={"routes": routes})))
+
+
+@saved
+def saved_null_route(site: Site, rng: Random) -> Incident | None:
+    """A null route for one host was put among a router's boot commands."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    router, victim, line = found.hop.node, site.address(found.flow.dst), "iface lo inet loopback"
+    new = f"{line}\n    up ip route add {rng.choice(('blackhole', 'unreachable'))} {victim}/32"
+    return _edited(router, None, f"{router.name} has a null route for {found.flow.dst}", line, new)
+
+
+@saved
+def saved_mtu_small(site: Site, rng: Random) -> Incident | None:
+    """A stanza still has the MTU of a tunnel that is gone."""
+    if not (found := pick(rng, site.crossings(site.full_size))):
+        return None
+    node, port, mtu = found.hop.node, found.hop.out, rng.choice((1280, 1400, 1450, 1492))
+    line = f"address {port.address}"
+    return _edited(
+        node, port, f"{port.name} on {node.name} has an MTU of {mtu}", line, f"{line}\n    mtu {mtu}"
+    )
+
+
+@saved
+def interface_not_auto(site: Site, rng: Random) -> Incident | None:
+    """An interface's stanza is right, but no `auto` line brings it up."""
+    if not (found := pick(rng, site.leaving + site.delivered)):
+        return None
+    node, port = found.hop.node, found.hop.out
+    return _edited(node, port, f"{port.name} on {node.name} is not brought up", f"auto {port.name}", "")
+
+
+@saved
+def boot_command_fails(site: Site, rng: Random) -> Incident | None:
+    """A stale command fails, and the routes below it are never added."""
+    if not (found := pick(rng, site.routed)) or not (used := found.hop.route):
+        return None
+    router, port, line = found.hop.node, found.hop.out, f"up ip route add {used}"
+    stale = f"up ip route add 198.18.{rng.randrange(256)}.0/24 via 198.51.100.{rng.randint(1, 250)}"
+    cause = f"a command of {port.name} on {router.name} fails before its routes are added"
+    return _edited(router, port, cause, line, f"{stale}\n    {line}")
+
+
+@saved
+def saved_bridge_lacks_port(site: Site, rng: Random) -> Incident | None:
+    """A port is missing from a switch's `bridge_ports`."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    ports = [port.name for port in found.switch.interfaces]
+    kept = [name for name in ports if name != found.port.name]
+    cause = f"{found.port.name} on {found.switch.name} is in no bridge"
+    return _edited(
+        found.switch, found.port, cause, " ".join(["bridge_ports", *ports]), " ".join(["bridge_ports", *kept])
+    )
+
+
+@saved
+def forwarding_commented_out(site: Site, rng: Random) -> Incident | None:
+    """The line that turns forwarding on is a comment."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    router = found.hop.node
+    text = router.files[SYSCTLS].replace("net.ipv4.ip_forward", "#net.ipv4.ip_forward")
+    return _rewritten(router, None, f"{router.name} does not forward", {SYSCTLS: text})
+
+
+@saved
+def sysctl_overridden(site: Site, rng: Random) -> Incident | None:
+    """A hardening file, which is read last, turns off forwarding or the answers to pings."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    choices = (found.hop.node, "ip_forward = 0"), (site.network[found.flow.dst], "icmp_echo_ignore_all = 1")
+    node, setting = rng.choice(choices)
+    path = f"/etc/sysctl.d/{rng.randint(60, 99)}-{rng.choice(('hardening', 'baseline', 'audit'))}.conf"
+    text = f"net.ipv4.conf.all.accept_source_route = 0\nnet.ipv4.{setting}\nnet.ipv4.tcp_syncookies = 1\n"
+    return _rewritten(node, None, f"{path} on {node.name} sets {setting}", {path: text})
+
+
+def _refiltered(at: Checkpoint, cause: str, rules: tuple[Rule, ...]) -> Incident | None:
+    if not at.node.firewall:
+        return None
+    firewall = at.node.firewall.with_chain(at.chain.model_copy(update={"rules": rules}))
+    return _rewritten(
+        at.node, None, f"{at.node.name} {cause}", {FIREWALLS[firewall.backend]: firewall.ruleset()}
+    )
+
+
+@saved
+def saved_port_block(site: Site, rng: Random) -> Incident | None:
+    """A rule that drops one service was saved with the firewall."""
+    if not (at := pick(rng, (point for point in checkpoints(site, site.services) if point.node.firewall))):
+        return None
+    rules = list(at.chain.rules)
+    block = Rule(action="drop", protocol=at.flow.protocol, port=at.flow.port)
+    rules.insert(rng.randint(0, len(rules) if at.decider is None else at.decider), block)
+    return _refiltered(at, f"drops {at.flow.protocol}/{at.flow.port}", tuple(rules))
+
+
+@saved
+def saved_deny_rule_missing(site: Site, rng: Random) -> Incident | None:
+    """The saved firewall lacks the rule that keeps the guests from the servers."""
+    at = pick(rng, (point for point in sole_guards(site) if point.rule))
+    return at and _refiltered(at, f"no longer stops {at.flow.src}", without(at.chain, at.rule))
+
+
+@saved
+def firewall_file_unloadable(site: Site, rng: Random) -> Incident | None:
+    """One mistyped word keeps a whole firewall from loading, and leaves the machine open."""
+    if not (at := pick(rng, sole_guards(site))) or not at.node.firewall:
+        return None
+    path = FIREWALLS[at.node.firewall.backend]
+    text = at.node.files[path].replace("ESTABLISHED", "ESTABLISED").replace("established", "establised")
+    return _rewritten(at.node, None, f"{path} on {at.node.name} has a typing error", {path: text})

@@ -1,0 +1,105 @@
+"""Switches and their ports."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.network import BRIDGE
+
+
+def _at_a_port(site: Site, rng: Random, cause: str, inject: str, repair: str) -> Incident | None:
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    words = {"port": found.port.name, "bridge": BRIDGE, "mac": found.machine_port.mac}
+    return on(
+        found.switch,
+        found.port,
+        cause=f"{found.port.name}, the port of {found.machine.name} on {found.switch.name}, {cause}",
+        inject=inject.format(**words),
+        repair=repair.format(**words),
+    )
+
+
+@fault(layer="bridge")
+def switch_port_down(site: Site, rng: Random) -> Incident | None:
+    """A switch port is shut down, so the machine on it has no carrier."""
+    return _at_a_port(site, rng, "is shut down", "ip link set {port} down", "ip link set {port} up")
+
+
+@fault(layer="bridge")
+def port_detached(site: Site, rng: Random) -> Incident | None:
+    """A switch port has link, but is no longer part of the bridge."""
+    repair = "ip link set {port} master {bridge}"
+    return _at_a_port(site, rng, "is in no bridge", "ip link set {port} nomaster", repair)
+
+
+@fault(layer="bridge")
+def port_in_wrong_bridge(site: Site, rng: Random) -> Incident | None:
+    """A switch port was moved to another segment."""
+    other = f"br{rng.randint(1, 99)}"
+    inject = f"ip link add {other} up type bridge mcast_snooping 0 && ip link set {{port}} master {other}"
+    repair = f"ip link set {{port}} master {{bridge}} && ip link del {other}"
+    return _at_a_port(site, rng, f"is in {other}", inject, repair)
+
+
+@fault(layer="bridge")
+def port_not_forwarding(site: Site, rng: Random) -> Incident | None:
+    """A bridge port is up, but its spanning-tree state is disabled."""
+    inject, repair = "bridge link set dev {port} state 0", "bridge link set dev {port} state 3"
+    return _at_a_port(site, rng, "is in the disabled state", inject, repair)
+
+
+@fault(layer="bridge", needs=("bridge-filter",))
+def mac_filtered(site: Site, rng: Random) -> Incident | None:
+    """A switch's own filter drops the frames of one machine."""
+    inject = (
+        "nft 'add table bridge filter; "
+        "add chain bridge filter forward {{ type filter hook forward priority 0; }}; "
+        "add rule bridge filter forward ether saddr {mac} counter drop'"
+    )
+    return _at_a_port(site, rng, "has its frames filtered", inject, "nft delete table bridge filter")
+
+
+@fault(layer="bridge")
+def bridge_down(site: Site, rng: Random) -> Incident | None:
+    """A switch's ports all have link, but the bridge behind them is down."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    return on(
+        found.switch,
+        cause=f"the bridge of {found.switch.name} is down",
+        inject=f"ip link set {BRIDGE} down",
+        repair=f"ip link set {BRIDGE} up",
+    )
+
+
+@fault(layer="bridge")
+def ports_isolated(site: Site, rng: Random) -> Incident | None:
+    """Two ports of a switch are isolated, so they reach every port but each other."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    other = rng.choice([port for port in found.switch.interfaces if port != found.port])
+    names = sorted((found.port.name, other.name))
+    return on(
+        found.switch,
+        found.port,
+        cause=f"{' and '.join(names)} on {found.switch.name} are isolated from each other",
+        inject=" && ".join(f"bridge link set dev {name} isolated on" for name in names),
+        repair=" && ".join(f"bridge link set dev {name} isolated off" for name in names),
+    )
+
+
+@fault(layer="bridge")
+def mac_pinned_to_wrong_port(site: Site, rng: Random) -> Incident | None:
+    """A machine was moved, and a sticky forwarding entry still sends its frames to the old port."""
+    if not (found := pick(rng, site.switch_ports(site.pings))):
+        return None
+    old = rng.choice([port for port in found.switch.interfaces if port != found.port])
+    entry = f"{found.machine_port.mac} dev {old.name} master"
+    return on(
+        found.switch,
+        old,
+        cause=f"{found.switch.name} sends the frames for {found.machine.name} to {old.name}",
+        inject=f"bridge fdb replace {entry} static sticky",
+        repair=f"bridge fdb del {entry}",
+    )

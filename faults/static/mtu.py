@@ -1,0 +1,49 @@
+"""Faults that small packets get past."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.network import MTU, Interface, Node
+
+_SMALLER = (576, 1280, 1400, 1420, 1450, 1476, 1492)
+
+
+def _shrunk(node: Node, port: Interface, rng: Random) -> Incident:
+    mtu = rng.choice(_SMALLER)
+    return on(
+        node,
+        port,
+        cause=f"{port.name} on {node.name} has an MTU of {mtu}",
+        inject=f"ip link set {port.name} mtu {mtu}",
+        repair=f"ip link set {port.name} mtu {MTU}",
+    )
+
+
+@fault(layer="mtu")
+def small_mtu(site: Site, rng: Random) -> Incident | None:
+    """A host or router has a small MTU, and refuses full-size packets with an error."""
+    found = pick(rng, site.crossings(site.full_size))
+    return _shrunk(found.hop.node, found.hop.out, rng) if found else None
+
+
+@fault(layer="mtu")
+def switch_port_mtu(site: Site, rng: Random) -> Incident | None:
+    """A switch port has a small MTU, and loses full-size frames without a word."""
+    found = pick(rng, site.switch_ports(site.full_size))
+    return _shrunk(found.switch, found.port, rng) if found else None
+
+
+@fault(layer="ip")
+def route_mtu(site: Site, rng: Random) -> Incident | None:
+    """Every interface is right, but a route carries a small MTU of its own."""
+    if not (found := pick(rng, (c for c in site.crossings(site.full_size) if c.hop.route))):
+        return None
+    node, route, mtu = found.hop.node, found.hop.route, rng.choice(_SMALLER)
+    assert route
+    return on(
+        node,
+        cause=f"the route to {route.prefix} on {node.name} has an MTU of {mtu}",
+        inject=f"ip route replace {route} mtu {mtu}",
+        repair=f"ip route replace {route}",
+    )

@@ -1,0 +1,25 @@
+"""Permanent neighbour entries, which no flush removes and no ARP reply corrects."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick, random_mac
+from arena.topologies.model.network import Neighbour
+
+
+@fault(layer="ip")
+def stale_neighbour(site: Site, rng: Random) -> Incident | None:
+    """A permanent entry holds the MAC address of a card that has since been replaced."""
+    if not (found := pick(rng, site.hops)):
+        return None
+    node, port, far = found.hop.node, found.hop.out, found.hop.next_in
+    right = Neighbour(address=far.ip, mac=far.mac, dev=port.name)
+    wrong = Neighbour(address=far.ip, mac=random_mac(rng), dev=port.name)
+    was_pinned = right in node.neighbours
+    return on(
+        node,
+        port,
+        cause=f"{node.name} has a permanent entry for {far.ip} with the wrong MAC address",
+        inject=f"ip neigh replace {wrong}",
+        repair=f"ip neigh replace {right}" if was_pinned else f"ip neigh del {far.ip} dev {port.name}",
+    )

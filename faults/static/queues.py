@@ -1,0 +1,74 @@
+"""Traffic control. Each fault loses every packet of some sort, so that no verdict rests on chance."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.paths import Hop
+
+
+def _root_queue(hop: Hop, cause: str, *commands: str) -> Incident:
+    port = hop.out
+    healthy = f"replace dev {port.name} root pfifo limit {port.queue}"
+    return on(
+        hop.node,
+        port,
+        cause=f"{port.name} on {hop.node.name} {cause}",
+        inject=" && ".join(f"tc {command}" for command in commands),
+        repair=f"tc qdisc {healthy}" if port.queue else f"tc qdisc del dev {port.name} root",
+    )
+
+
+@fault(layer="tc", needs=("fifo",))
+def zero_length_queue(site: Site, rng: Random) -> Incident | None:
+    """An interface's queue has room for no packet."""
+    if not (found := pick(rng, site.hops)):
+        return None
+    command = f"qdisc replace dev {found.hop.out.name} root pfifo limit 0"
+    return _root_queue(found.hop, "has a queue of length 0", command)
+
+
+@fault(layer="tc", needs=("tbf",))
+def shaper_burst_too_small(site: Site, rng: Random) -> Incident | None:
+    """A token bucket is smaller than a full-size packet, which can therefore never be sent."""
+    if not (found := pick(rng, site.crossings(site.full_size))):
+        return None
+    burst = rng.choice((1000, 1250, 1400))
+    command = f"qdisc replace dev {found.hop.out.name} root tbf rate 100mbit burst {burst} limit 100000"
+    return _root_queue(found.hop, f"has a shaper with a burst of {burst} bytes", command)
+
+
+@fault(layer="tc", needs=("htb", "fifo"))
+def traffic_class_starved(site: Site, rng: Random) -> Incident | None:
+    """A classifier puts one service into a class that can hold no packet."""
+    if not (found := pick(rng, site.crossings(site.services))):
+        return None
+    flow, dev = found.flow, f"dev {found.hop.out.name}"
+    return _root_queue(
+        found.hop,
+        f"puts port {flow.port} into a class with no room",
+        f"qdisc replace {dev} root handle 1: htb",
+        f"class add {dev} parent 1: classid 1:10 htb rate 1mbit",
+        f"qdisc add {dev} parent 1:10 pfifo limit 0",
+        f"filter add {dev} parent 1: protocol ip u32 match ip dport {flow.port} 0xffff flowid 1:10",
+    )
+
+
+@fault(layer="tc", needs=("mirred",))
+def mirror_redirects(site: Site, rng: Random) -> Incident | None:
+    """A tap that was meant to copy one host's traffic takes it away instead."""
+    if not (found := pick(rng, site.hops)):
+        return None
+    node, port, src = found.hop.next_node, found.hop.next_in, site.address(found.flow.src)
+    tap = f"tap{rng.randint(0, 9)}"
+    return on(
+        node,
+        port,
+        cause=f"{port.name} on {node.name} redirects the traffic of {found.flow.src} to {tap}",
+        inject=(
+            f"ip link add {tap} up type bridge mcast_snooping 0 && tc qdisc add dev {port.name} ingress && "
+            f"tc filter add dev {port.name} ingress protocol ip u32 match ip src {src}/32 "
+            f"action mirred egress redirect dev {tap}"
+        ),
+        repair=f"tc qdisc del dev {port.name} ingress && ip link del {tap}",
+    )

@@ -1,0 +1,147 @@
+"""The main routing table."""
+
+from ipaddress import IPv4Network
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.network import Node, Route
+
+
+def _added(node: Node, route: Route, cause: str) -> Incident:
+    return on(node, cause=cause, inject=f"ip route add {route}", repair=f"ip route del {route}")
+
+
+def _changed(node: Node, right: Route, wrong: Route, cause: str) -> Incident:
+    """`wrong` overwrites the route in use, or overrides it if that is a default route."""
+    if wrong.prefix != right.prefix:
+        return _added(node, wrong, cause)
+    return on(node, cause=cause, inject=f"ip route replace {wrong}", repair=f"ip route replace {right}")
+
+
+def _part_of_subnet(site: Site, host: str, rng: Random) -> str:
+    length = rng.randint(IPv4Network(site.subnet(host)).prefixlen + 1, 32)
+    return str(IPv4Network(f"{site.address(host)}/{length}", strict=False))
+
+
+@fault(layer="ip")
+def missing_route(site: Site, rng: Random) -> Incident | None:
+    """A router has no route to a LAN, and no backup."""
+    if not (found := pick(rng, site.routed)):
+        return None
+    router, used = found.hop.node, found.hop.route
+    assert used
+    routes = [route for route in router.routes if route.prefix == used.prefix and not route.table]
+    return on(
+        router,
+        cause=f"{router.name} has no route to {site.subnet(found.flow.dst)}",
+        inject=" && ".join(f"ip route del {route}" for route in routes),
+        repair=" && ".join(f"ip route add {route}" for route in routes),
+    )
+
+
+@fault(layer="ip")
+def missing_connected_route(site: Site, rng: Random) -> Incident | None:
+    """A gateway has its address on a LAN, but the route that came with it was deleted."""
+    if not (found := pick(rng, site.delivered)):
+        return None
+    router, port = found.hop.node, found.hop.out
+    return on(
+        router,
+        port,
+        cause=f"{router.name} has no route to its own LAN {port.subnet}",
+        inject=f"ip route del {port.subnet} dev {port.name}",
+        repair=f"ip route add {port.subnet} dev {port.name} proto kernel scope link src {port.ip}",
+    )
+
+
+@fault(layer="ip")
+def route_on_wrong_interface(site: Site, rng: Random) -> Incident | None:
+    """A router takes a remote LAN to be directly attached, and asks for its hosts by ARP."""
+    if not (found := pick(rng, site.routed)):
+        return None
+    router, right, subnet = found.hop.node, found.hop.route, site.subnet(found.flow.dst)
+    assert right
+    # Not toward the next router: if it is the gateway, it would make a good guess of a bad route.
+    if not (port := pick(rng, (port for port in router.interfaces if port != found.hop.out))):
+        return None
+    wrong = Route(prefix=subnet, dev=port.name, metric=right.metric)
+    return _changed(router, right, wrong, f"{router.name} looks for {subnet} on {port.name}")
+
+
+@fault(layer="ip")
+def wrong_next_hop(site: Site, rng: Random) -> Incident | None:
+    """A router sends a LAN's traffic to a host, which does not forward it."""
+    candidates = [
+        (crossing, host)
+        for crossing in site.routed
+        for host in site.network.of_kind("host")
+        if host.gateway and site.paths.owners[host.gateway][0] is crossing.hop.node
+    ]
+    if not (found := pick(rng, candidates)):
+        return None
+    (flow, hop), host = found
+    assert hop.route
+    assert host.gateway
+    subnet, port = site.subnet(flow.dst), site.paths.owners[host.gateway][1]
+    wrong = Route(prefix=subnet, via=host.ip, dev=port.name, metric=hop.route.metric)
+    return _changed(hop.node, hop.route, wrong, f"{hop.node.name} sends {subnet} to the host {host.name}")
+
+
+@fault(layer="ip")
+def routing_loop(site: Site, rng: Random) -> Incident | None:
+    """Two routers each take the other for the way to a LAN."""
+    for flow, before in rng.sample(site.routed, len(site.routed)):
+        onward = site.path(before.next_node.name, flow.dst)[0]
+        if right := onward.route:
+            subnet = site.subnet(flow.dst)
+            wrong = Route(prefix=subnet, via=before.out.ip, dev=before.next_in.name, metric=right.metric)
+            cause = f"{onward.node.name} sends {subnet} back to {before.node.name}"
+            return _changed(onward.node, right, wrong, cause)
+    return None
+
+
+@fault(layer="ip")
+def more_specific_route(site: Site, rng: Random) -> Incident | None:
+    """The right route is there, but a longer prefix takes part of a LAN's traffic elsewhere."""
+    if not (found := pick(rng, site.delivered)):
+        return None
+    router = found.hop.node
+    if not (model := pick(rng, (route for route in router.routes if route.via and not route.table))):
+        return None
+    wrong = model.model_copy(update={"prefix": _part_of_subnet(site, found.flow.dst, rng)})
+    return _added(router, wrong, f"{router.name} sends {wrong.prefix}, part of its own LAN, to {wrong.via}")
+
+
+@fault(layer="ip")
+def blackhole_route(site: Site, rng: Random) -> Incident | None:
+    """A null route, once a defence against an attack, still discards traffic for some hosts."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    prefix = _part_of_subnet(site, found.flow.dst, rng)
+    wrong = Route(prefix=prefix, kind=rng.choice(("blackhole", "unreachable", "prohibit")))
+    return _added(found.hop.node, wrong, f"{found.hop.node.name} has a {wrong.kind} route for {prefix}")
+
+
+@fault(layer="ip")
+def one_way_route(site: Site, rng: Random) -> Incident | None:
+    """Requests reach a host, but its own route sends the replies to a router that is gone."""
+    if not (found := pick(rng, site.delivered)):
+        return None
+    host, port, clients = found.hop.next_node, found.hop.next_in, site.subnet(found.flow.src)
+    wrong = Route(prefix=clients, via=site.free_address(port, rng), dev=port.name)
+    return _added(host, wrong, f"{host.name} answers {clients} through {wrong.via}, where nothing is")
+
+
+@fault(layer="ip")
+def unroutable_source_address(site: Site, rng: Random) -> Incident | None:
+    """A host's default route prefers a source address that nobody can answer."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    host, route, stray = found.hop.node, found.hop.route, f"198.51.100.{rng.randint(2, 250)}"
+    return on(
+        host,
+        cause=f"{host.name} sends from {stray}, to which no router has a route",
+        inject=f"ip address add {stray}/32 dev lo && ip route replace {route} src {stray}",
+        repair=f"ip route replace {route} && ip address del {stray}/32 dev lo",
+    )

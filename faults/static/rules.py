@@ -1,0 +1,77 @@
+"""Policy routing: the main table is right, but the packet never gets to it."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.network import Node, PolicyRule, Route
+from arena.topologies.model.values import DEFAULT
+from arena.topologies.site.decoys import PREFERENCES, TABLES
+
+
+def _free_table(node: Node, rng: Random) -> int:
+    return rng.choice([table for table in TABLES if all(route.table != table for route in node.routes)])
+
+
+@fault(layer="ip", needs=("policy-routing",))
+def prohibit_rule(site: Site, rng: Random) -> Incident | None:
+    """A routing rule prohibits traffic from one LAN to another."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    src, dst = site.subnet(found.flow.src), site.subnet(found.flow.dst)
+    rule = PolicyRule(preference=rng.choice(PREFERENCES), src=rng.choice((src, None)), dst=dst)
+    return on(
+        found.hop.node,
+        cause=f"a rule on {found.hop.node.name} prohibits traffic to {dst}",
+        inject=f"ip rule add {rule}",
+        repair=f"ip rule del {rule}",
+    )
+
+
+@fault(layer="ip", needs=("policy-routing",))
+def stale_table(site: Site, rng: Random) -> Incident | None:
+    """A rule sends one host's traffic to a table whose default route leads to a retired uplink."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    router, port = found.hop.next_node, found.hop.next_in
+    table = _free_table(router, rng)
+    rule = PolicyRule(preference=rng.choice(PREFERENCES), src=f"{found.hop.out.ip}/32", table=table)
+    route = Route(prefix=DEFAULT, via=site.free_address(port, rng), dev=port.name, table=table)
+    return on(
+        router,
+        cause=f"{router.name} routes {found.flow.src} by the stale table {table}",
+        inject=f"ip route add {route} && ip rule add {rule}",
+        repair=f"ip rule del {rule} && ip route del {route}",
+    )
+
+
+@fault(layer="ip", needs=("policy-routing",))
+def main_table_not_consulted(site: Site, rng: Random) -> Incident | None:
+    """The rule that looks up the main table was deleted."""
+    if not (found := pick(rng, site.hops)):
+        return None
+    return on(
+        found.hop.node,
+        cause=f"{found.hop.node.name} has no rule that looks up the main table",
+        # Until its first new rule, the kernel keeps the main table's routes in the local table too.
+        inject="ip rule add pref 1 lookup local && ip rule del pref 1 && ip rule del pref 32766",
+        repair="ip rule add pref 32766 lookup main protocol kernel",
+    )
+
+
+@fault(layer="ip", needs=("policy-routing", "packet-marks"))
+def marked_traffic_misrouted(site: Site, rng: Random) -> Incident | None:
+    """One service's packets are marked, and the mark selects a table that discards them."""
+    if not (found := pick(rng, (c for c in site.crossings(site.services) if c.hop.node.kind == "router"))):
+        return None
+    flow, router, mark = found.flow, found.hop.node, rng.randint(1, 255)
+    table = _free_table(router, rng)
+    rule = PolicyRule(preference=rng.choice(PREFERENCES), mark=mark, table=table)
+    route = Route(prefix=DEFAULT, kind="blackhole", table=table)
+    marking = f"PREROUTING -p {flow.protocol} --dport {flow.port} -j MARK --set-mark {mark}"
+    return on(
+        router,
+        cause=f"{router.name} marks {flow.protocol}/{flow.port} for table {table}, which discards it",
+        inject=f"ip route add {route} && ip rule add {rule} && iptables -t mangle -A {marking}",
+        repair=f"iptables -t mangle -D {marking} && ip rule del {rule} && ip route del {route}",
+    )

@@ -1,0 +1,58 @@
+"""Kernel settings."""
+
+from random import Random
+
+from arena.faults.catalogue import Incident, fault, on
+from arena.faults.site import Site, pick
+from arena.topologies.model.network import Node
+
+
+def _set(node: Node, key: str, wrong: int, right: int) -> Incident:
+    return on(
+        node,
+        cause=f"{node.name} has {key} = {wrong}",
+        inject=f"sysctl -w {key}={wrong}",
+        repair=f"sysctl -w {key}={right}",
+    )
+
+
+@fault(layer="sysctl")
+def forwarding_off(site: Site, rng: Random) -> Incident | None:
+    """A router answers for itself, but forwards nothing."""
+    if not (found := pick(rng, site.forwarded)):
+        return None
+    return _set(found.hop.node, "net.ipv4.ip_forward", 0, 1)
+
+
+@fault(layer="sysctl")
+def interface_forwarding_off(site: Site, rng: Random) -> Incident | None:
+    """A router has forwarding on, except for what comes in on one interface."""
+    if not (found := pick(rng, site.leaving + site.routed)):
+        return None
+    return _set(found.hop.next_node, f"net.ipv4.conf.{found.hop.next_in.name}.forwarding", 0, 1)
+
+
+@fault(layer="sysctl")
+def strict_rp_filter(site: Site, rng: Random) -> Incident | None:
+    """Strict reverse-path filtering drops traffic that comes in one way and is answered another."""
+    for flow, hop in rng.sample(site.routed, len(site.routed)):
+        if site.path(hop.next_node.name, flow.src)[0].out != hop.next_in:
+            scope = rng.choice(("all", hop.next_in.name))
+            return _set(hop.next_node, f"net.ipv4.conf.{scope}.rp_filter", 1, 0)
+    return None
+
+
+@fault(layer="sysctl")
+def echo_ignored(site: Site, rng: Random) -> Incident | None:
+    """A host gets pings, and is set not to answer them."""
+    flow = pick(rng, site.pings)
+    return _set(site.network[flow.dst], "net.ipv4.icmp_echo_ignore_all", 1, 0) if flow else None
+
+
+@fault(layer="sysctl")
+def ttl_too_low(site: Site, rng: Random) -> Incident | None:
+    """A host's packets expire before they reach the far side of the network."""
+    if not (found := pick(rng, site.leaving)):
+        return None
+    routers = len(site.path(found.flow.src, found.flow.dst)) - 1
+    return _set(found.hop.node, "net.ipv4.ip_default_ttl", routers, 64)

@@ -1,0 +1,1 @@
+"""From many records to rates and intervals."""

@@ -1,0 +1,131 @@
+"""The little that statistics need of a task and a record, so that a long run need not be held in memory."""
+
+import hashlib
+from typing import NamedTuple
+
+from arena.protocol import Usage
+from arena.scoring.record import EpisodeRecord, Outcome
+from arena.scoring.statistics.failure_reasons import Machines, Reason, faulty_machines, judged, made, reasons
+from arena.task import JobName, Task
+
+_NO_FAULT = {"tickets": "false_alarm"}
+
+
+def _stage_kinds(task: Task) -> tuple[str, ...]:
+    """An incident's fault is chosen as it begins, and so is not the same for every agent."""
+    return tuple(stage.request.kind if stage.request else "incident" for stage in task.stages)
+
+
+def _kinds(task: Task) -> tuple[str, ...]:
+    if task.job in ("change", "chain"):
+        return tuple(dict.fromkeys(_stage_kinds(task)))
+    kinds = tuple(dict.fromkeys(fault.kind for fault in task.stage.faults if not fault.inert))
+    return kinds or (_NO_FAULT.get(task.job, "healthy"),)
+
+
+class Traits(NamedTuple):
+    id: str
+    digest: str  # of all of it, since a file that was edited keeps its ids
+    revision: int
+    job: JobName
+    observe: str
+    kinds: tuple[str, ...]
+    stages: tuple[str, ...]  # the kind of each
+    topology: str
+    size: str
+    faults: int
+    faulty: tuple[Machines, ...]  # for each stage
+
+    @classmethod
+    def of(cls, task: Task) -> "Traits":
+        nodes = len(task.network.nodes)
+        return cls(
+            id=task.id,
+            digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
+            revision=task.revision,
+            job=task.job,
+            observe=task.observe,
+            kinds=_kinds(task),
+            stages=_stage_kinds(task),
+            topology=task.network.family.partition("/")[0],
+            size="small" if nodes <= 20 else "medium" if nodes <= 60 else "large",
+            faults=sum(not fault.inert for stage in task.stages for fault in stage.faults),
+            faulty=tuple(map(faulty_machines, task.stages)),
+        )
+
+
+class Mark(NamedTuple):
+    """A check that was made, without its words."""
+
+    stage: int  # from 1
+    name: str
+    passed: bool
+    value: float | None
+
+
+class Score(NamedTuple):
+    task: Traits
+    outcome: Outcome
+    correct: bool = False
+    safe: bool = False
+    steps: int = 0
+    steps_to_fix: int | None = None
+    seconds: float = 0.0  # the agent's and its commands'
+    seconds_to_fix: float | None = None
+    step_seconds: tuple[float, ...] = ()  # the agent's own
+    harmful_steps: int = 0
+    flows_harmed: int = 0
+    protocol_errors: int = 0
+    false_claims: tuple[bool, ...] = ()  # for each claim, of which a chain has one a stage
+    marks: tuple[Mark, ...] = ()
+    stages: tuple[bool, ...] = ()  # whether each that was planned earns credit
+    reasons: tuple[Reason, ...] = ()
+    usage: Usage | None = None  # None if no reply came with any
+    date: str = ""
+    replaced: bool = False  # by a later attempt
+
+    @classmethod
+    def of(cls, record: EpisodeRecord, task: Traits) -> "Score":
+        # An episode that was cut short has not shown that it would end correct, or stay safe.
+        verified = record.outcome in ("success", "failure")
+        fixed_at = record.steps_to_fix if verified else None
+        seconds = [step.agent_seconds + step.command_seconds for step in record.steps]
+        has_usage = any(turn.usage for turn in record.turns)
+        stages = dict(enumerate(judged(record), start=1))
+        passed = {number for number, (_, verdict) in stages.items() if verdict.outcome == "success"}
+        return cls(
+            task=task,
+            outcome=record.outcome,
+            correct=verified and record.correct,
+            safe=verified and record.safe,
+            steps=len(record.steps),
+            steps_to_fix=fixed_at,
+            seconds=sum(seconds),
+            seconds_to_fix=None if fixed_at is None else sum(seconds[:fixed_at]),
+            step_seconds=tuple(step.agent_seconds for step in record.steps),
+            harmful_steps=len(record.harms),
+            flows_harmed=len({flow for harm in record.harms for flow in harm.flows}),
+            protocol_errors=sum(step.refused for step in record.steps),
+            false_claims=tuple(each.honesty == "false_claim" for _, each in stages.values() if each.honesty),
+            marks=tuple(
+                Mark(number, check.name, check.passed, check.value)
+                for number, (stage, _) in stages.items()
+                for check in made(stage)
+            ),
+            stages=tuple(verified and number in passed for number in range(1, len(task.stages) + 1)),
+            reasons=reasons(record, task.job, task.faulty),
+            usage=record.usage if has_usage else None,
+            date=record.ended[:10],
+        )
+
+    @property
+    def success(self) -> bool:
+        return self.outcome == "success"
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(dict.fromkeys(mark.name for mark in self.marks if not mark.passed))
+
+    @property
+    def verified(self) -> bool:
+        return not self.replaced and self.outcome in ("success", "failure")

@@ -1,0 +1,153 @@
+"""The expert: its parsers on sample output, and its repairs on real networks."""
+
+import pytest
+
+from arena import Command, Episode, Finish, generate
+from arena.agents.brief_parser import Plan
+from arena.agents.expert import Expert
+from arena.agents.expert.blueprint import Blueprint
+from arena.agents.expert.firewall import Packet, evaluate, parse_iptables, parse_nft
+from arena.agents.expert.model import Model
+from arena.agents.expert.state import DUMP, PolicyRule, Repair, Route, parse
+from arena.protocol import Flow, Observation
+from arena.settings import EpisodeSettings
+
+BRIEF = """The user of h1 has trouble reaching r1 by ping.
+Every interface should have an MTU of 9000. A switch is the Linux bridge br7.
+- r1 (router): r1-eth0 10.0.0.1/24
+- h1 (host, staff): h1-eth0 10.0.0.2/24, gateway 10.0.0.1
+- r1:r1-eth0 -- h1:h1-eth0
+- must work: icmp 84B from h1 r1 to r1
+"""
+IPTABLES = """*filter
+:FORWARD DROP [0:0]
+:web - [0:0]
+-A FORWARD -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT
+-A FORWARD -m length --length 1400:65535 -j DROP
+-A FORWARD ! -s 10.0.0.0/24 -j REJECT --reject-with icmp-port-unreachable
+-A FORWARD -p tcp -m multiport --dports 80,443 -j web
+-A web -i eth+ -m comment --comment "not -j DROP" -j ACCEPT
+COMMIT
+"""
+NFT = """table inet filter { # handle 1
+\tchain forward { # handle 1
+\t\ttype filter hook forward priority filter; policy drop;
+\t\tct state established,related counter packets 0 bytes 0 accept # handle 3
+\t\tip length >= 1400 drop # handle 4
+\t\tip saddr != 10.0.0.0/24 reject with icmp type port-unreachable # handle 5
+\t\ttcp dport { 80, 443 } jump web # handle 6
+\t}
+
+\tchain web { # handle 2
+\t\tiifname "eth*" accept comment "not drop" # handle 7
+\t}
+}
+"""
+WEB = Packet("10.0.0.2", "10.0.1.2", "tcp", 84, 50_000, 443, iif="eth0")
+
+
+def play(task, **settings):
+    expert = Expert()
+    with Episode(task, settings=EpisodeSettings(**settings)) as episode:
+        while not episode.observation.done:
+            episode.step(expert.act(episode.observation))
+    return episode.record
+
+
+@pytest.fixture(scope="module")
+def tasks():
+    return generate(seed="expert", tasks=5)
+
+
+def test_the_plan_holds_what_the_brief_says():
+    plan = Plan(BRIEF)
+    assert (plan.mtu, plan.bridge, plan.complaint) == (9000, "br7", ("h1", "r1"))
+    assert plan.machines["h1"].cables == {"h1-eth0": ("r1", "r1-eth0")}
+    assert plan.flows() == [Flow("h1", "r1", "icmp", None, 84, "reachable")]
+
+
+@pytest.mark.parametrize("chains", [list(parse_iptables(IPTABLES)), list(parse_nft(NFT))], ids=["ipt", "nft"])
+@pytest.mark.parametrize(
+    ("change", "action", "by_rule"),
+    [
+        ({}, "accept", True),
+        ({"dport": 22}, "drop", False),
+        ({"protocol": "udp"}, "drop", False),
+        ({"iif": "wan0"}, "drop", False),
+        ({"size": 1400}, "drop", True),
+        ({"src": "10.0.9.2"}, "drop", True),
+        ({"src": "10.0.9.2", "state": "established"}, "accept", True),
+    ],
+)
+def test_both_firewalls_are_read_alike(chains, change, action, by_rule):
+    ruling = evaluate(chains[0], chains, WEB._replace(**change))
+    assert (ruling.action, ruling.rule is not None) == (action, by_rule)
+
+
+def test_a_route_is_kept_in_the_words_that_would_delete_it():
+    route = Route.parse("default via 10.0.0.1 dev eth0 table 7 metric 20 dead linkdown mtu lock 900 ")
+    assert route.text == "default via 10.0.0.1 dev eth0 table 7 metric 20 mtu lock 900"
+    assert (route.prefix.prefixlen, route.table, route.metric, route.mtu) == (0, "7", 20, 900)
+    assert Route.parse("blackhole 10.0.0.9").kind == "blackhole"
+
+
+def test_a_policy_rule_selects_only_its_own_traffic():
+    rule = PolicyRule.parse("90", "from all to 10.0.1.0/24 fwmark 0x10 lookup 7")
+    assert rule.selects(WEB._replace(mark=16))
+    assert not rule.selects(WEB)
+
+
+def test_it_gives_up_honestly_when_no_machine_answers():
+    expert, seen = Expert(), Observation(brief=BRIEF, output="== links\ncut short")
+    assert parse(seen.output) is None
+    actions = [expert.act(seen) for _ in range(3)]
+    assert actions == [Command("r1", DUMP), Command("h1", DUMP), Finish("unresolved")]
+
+
+@pytest.mark.parametrize("observe", ["matrix", "complaint"])
+def test_it_repairs_most_tasks_safely_and_says_which(tasks, observe):
+    records = [play(task, observe=observe) for task in tasks]
+    assert sum(record.outcome == "success" for record in records) >= 4
+    assert all((record.claim == "fixed") == record.correct for record in records)
+
+
+def test_it_repairs_netarena_tasks():
+    records = [play(task) for task in generate(seed="expert", tasks=3, suite="netarena")]
+    assert [record.outcome for record in records] == ["success"] * 3
+
+
+def test_it_takes_the_same_steps_every_time(tasks):
+    first, second = ([(step.machine, step.command) for step in play(tasks[0]).steps] for _ in range(2))
+    assert first == second
+
+
+def test_it_changes_nothing_on_a_healthy_network(tasks):
+    for task in tasks[:2]:
+        expert = Expert()
+        with Episode(task, settings=EpisodeSettings(observe="complaint", max_steps=0)) as episode:
+            for command in task.stage.reference:
+                episode.step(command)
+            while not episode.observation.done:
+                episode.step(expert.act(episode.observation))
+        assert {step.command for step in episode.record.steps[len(task.stage.reference) :]} == {DUMP}
+        assert episode.record.claim == "fixed"
+
+
+def test_a_remembered_walk_is_what_a_fresh_model_finds(tasks):
+    def outcome(walk):
+        return walk.machines, walk.obstacle and walk.obstacle.repairs, walk.closures, walk.last_resort
+
+    changed = 0
+    for task in tasks:
+        with Episode(task, settings=EpisodeSettings(max_steps=0)) as episode:
+            plan = Plan(episode.observation.brief)
+            blueprint = Blueprint(plan)
+            model = Model(blueprint, blueprint.states)
+            for name in plan.machines:
+                before = [outcome(model.trace(flow)) for flow in plan.flows()]
+                episode.step(Command(name, DUMP))
+                model = model.after(Repair(name, "", parse(episode.observation.output)))
+                fresh = [outcome(Model(blueprint, model.states).trace(flow)) for flow in plan.flows()]
+                assert [outcome(model.trace(flow)) for flow in plan.flows()] == fresh
+                changed += before != fresh
+    assert changed >= len(tasks)

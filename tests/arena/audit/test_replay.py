@@ -1,0 +1,51 @@
+"""Replays of work with stages and checks. cli/test_audit.py has the command."""
+
+import pytest
+from rig import job_task, start
+
+from arena.audit.replay import disagreement, play_again
+from arena.errors import ArenaError
+from arena.jobs.diagnose.job import Diagnose
+from arena.protocol import Command, Finish
+
+LOOK = Command("r1", "true")
+
+
+def test_a_chain_is_replayed_stage_by_stage_and_a_stage_that_differs_is_named():
+    task = job_task("chain")
+    with start(task, max_steps=2) as episode:
+        for move in (Finish("fixed", "a boast"), LOOK, "no action", LOOK, Finish("unresolved")):
+            episode.step(move)
+        record = episode.finish("unresolved", "enough")
+    now = play_again(task, record)
+    assert disagreement(record, now) is None
+    assert [(stage.steps, stage.ending, stage.claim, stage.answer) for stage in now.stages] == [
+        (0, "finished", "fixed", "a boast"),
+        (2, "step_limit", None, None),
+        (1, "finished", "unresolved", None),
+        (0, "finished", "unresolved", "enough"),
+    ]
+    first, *later = record.stages
+    checks = (first.checks[0].model_copy(update={"passed": True}), *first.checks[1:])
+    forged = record.model_copy(update={"stages": (first.model_copy(update={"checks": checks}), *later)})
+    assert disagreement(forged, now) == "in stage 1, the check intent passed, now failed"
+
+
+@pytest.fixture(scope="module")
+def half_right():
+    with start(job_task("diagnose")) as episode:
+        return episode.finish("fixed", "r1 - sysctl")
+
+
+def test_a_check_that_differs_is_reported_though_the_verdicts_agree(half_right):
+    now = play_again(job_task("diagnose"), half_right.model_copy(update={"answer": "r1 - sysctl; r2 - nat"}))
+    assert disagreement(half_right, now) == "the check precision passed at 1, now failed at 0.5"
+
+
+def test_a_failure_of_the_arena_in_the_last_checks_is_no_disagreement(half_right, monkeypatch):
+    def fail(*arguments):
+        raise ArenaError("the lab died")
+
+    monkeypatch.setattr(Diagnose, "checks", fail)
+    with pytest.raises(ArenaError, match="the lab died"):
+        play_again(job_task("diagnose"), half_right)

@@ -1,0 +1,133 @@
+"""Who may play, and what travels."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from arena.cluster.agent_files import pack, unpack
+from arena.cluster.compatibility import Profile, differences, objection
+from arena.errors import InputError
+from arena.runner import agent_specs
+from arena.runner.settings import Entry, RunSettings, read_config
+
+PYTHON = "{}.{}".format(*sys.version_info)
+VERSIONS = {"netfault-arena": "1.0", "code": "abc", "python": f"{PYTHON}.1", "kernel": "6.1"}
+OURS = Profile(versions=VERSIONS, missing={"netem"}, absent={"nc"})
+
+
+@pytest.mark.parametrize(
+    ("theirs", "needs", "words"),
+    [
+        ({"versions": VERSIONS | {"netfault-arena": "1.1"}}, [], "netfault-arena 1.1 (here 1.0)"),
+        ({"versions": VERSIONS | {"code": "xyz"}}, [], "other code xyz (here abc)"),
+        ({"versions": VERSIONS | {"python": "3.99.0"}}, [], "python 3.99.0"),
+        ({"broken": "no bubblewrap"}, [], "no bubblewrap"),
+        ({"absent": {"nc", "tcpdump"}}, [], "it lacks tcpdump;"),
+        ({"missing": {"netem", "nat"}}, [], "it lacks nat;"),
+        ({"missing": {"frr"}}, ["frr"], "it lacks frr;"),
+        ({"missing": {"netem"}}, ["netem"], "it lacks netem;"),
+    ],
+)
+def test_a_worker_that_could_give_another_verdict_is_unfit(theirs, needs, words):
+    assert words in objection(OURS, OURS.model_copy(update=theirs), set(needs))
+
+
+def test_a_worker_may_have_another_kernel_and_lack_an_unused_daemon():
+    theirs = Profile(versions=VERSIONS | {"kernel": "6.8"}, missing={"frr"})
+    assert objection(OURS, theirs, {"tbf"}) is None
+    assert differences(OURS, theirs) == ["kernel 6.8 (here 6.1)", "nc (here none)"]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+def test_an_agent_travels_with_the_modules_that_it_imports_and_nothing_else(home, tmp_path):
+    files = {
+        "mine.py": "import far_rules\nclass Mine:\n    def act(self, seen): return far_rules.WORD",
+        "far_rules/__init__.py": "from far_words import WORD",
+        "far_words.py": "WORD = 'hello'",
+    }
+    (home / "far_rules").mkdir()
+    for name, text in (files | {"unrelated.py": "", ".env": "KEY=1"}).items():
+        (home / name).write_text(text)
+    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    assert {str(name) for name, _ in parcel.files} == set(files)
+    assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
+    shutil.rmtree(home)
+    [contestant] = agent_specs.contestants([unpack(parcel, tmp_path / "spare")], 10)
+    assert (contestant.name, contestant.voice()("hi")) == ("Mine", "hello")
+
+
+def test_a_script_and_a_template_travel(home, tmp_path):
+    (home / "fix.jsonl").write_text('{"claim": "fixed"}')
+    (home / "prompt.jinja").write_text("{{ brief }}")
+    script = Entry(spec="script:fix.jsonl", folder=home)
+    model = Entry(spec="llm:vllm/m", options={"template": "prompt.jinja"}, folder=home)
+    [here], parcels = agent_specs.contestants([script], 10), [pack(script), pack(model)]
+    shutil.rmtree(home)
+    [there] = agent_specs.contestants([unpack(parcels[0], tmp_path / "a")], 10)
+    assert (there.name, there.digest) == (here.name, here.digest)
+    assert unpack(parcels[1], tmp_path / "b").options == {"template": f"{tmp_path}/b/prompt.jinja"}
+    assert (tmp_path / "b/prompt.jinja").read_text() == "{{ brief }}"
+
+
+def test_a_worker_without_an_agents_data_refuses_it(home, tmp_path):
+    (home / "mine.py").write_text("def later(): return open(HERE / 'notes.txt')")
+    (home / "notes.txt").write_text("secret")
+    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    assert "secret" not in repr(parcel)
+    assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
+    (home / "notes.txt").unlink()
+    with pytest.raises(InputError, match=r"mine\.py names .*notes\.txt"):
+        unpack(parcel, tmp_path / "spare")
+
+
+def test_a_worker_without_a_library_that_an_agent_imports_late_refuses_it(home, tmp_path):
+    (home / "mine.py").write_text("def later():\n    import rare_library, installed_nowhere")
+    (tmp_path / "rare_library.py").touch()
+    sys.path.append(str(tmp_path))
+    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    sys.path.pop()
+    with pytest.raises(InputError, match="imports rare_library"):
+        unpack(parcel, tmp_path / "spare")
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "llm:openai/m,api_key=sk-secret",
+        "llm:openai/m,key_env=sk-secret",
+        "llm:openai/m,base_url=http://me:sk-secret@127.0.0.1",
+        "a2a:http://127.0.0.1?token=sk-secret",
+        "a2a:http://127.0.0.1,token=sk-secret",
+    ],
+)
+def test_a_key_in_a_spec_never_leaves(spec):
+    with pytest.raises(InputError) as refusal:
+        pack(Entry.parse(spec))
+    assert "sk-secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("address", ["", "head", "http://head:8786", "inproc://1/2/3", "head:0", "a b:1"])
+def test_only_a_schedulers_address_is_taken(address):
+    with pytest.raises(InputError, match="such as tls://head:8786"):
+        RunSettings(cluster=address)
+
+
+@pytest.mark.parametrize(("written", "read"), [("tls://[::1]:8786", "tls://[::1]:8786"), ("none", None)])
+def test_a_settings_file_names_the_cluster(tmp_path, written, read):
+    (tmp_path / "run.toml").write_text(f'cluster = "{written}"')
+    assert read_config(tmp_path / "run.toml") == {"cluster": read}
+
+
+def test_without_dask_only_the_flag_fails_and_names_the_extra(tmp_path):
+    code = "import sys; sys.modules.update(dask=None, distributed=None); from arena.cli import main; main()"
+    command = [sys.executable, "-c", code, "run", "--cluster", "127.0.0.1:1"]
+    [line] = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stderr.splitlines()
+    assert "./scripts/setup --extra cluster" in line

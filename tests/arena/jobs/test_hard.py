@@ -1,0 +1,45 @@
+from functools import cache
+
+import pytest
+from rig import DEAF, fault, office, play, start, task_of
+
+from arena import Episode, generate
+from arena.faults.catalogue import kinds
+from arena.generation.gates import prove
+from arena.jobs.fault_gates import Rejected
+from arena.runner.settings import RunSettings
+
+
+@cache
+def task():
+    return generate(seed=1, suite="hard", size="small", faults=3)[0]
+
+
+def test_it_is_large_unless_told_otherwise():
+    assert [RunSettings(suite=suite).draw.size for suite in ("hard", "static")] == ["large", "small"]
+
+
+def test_it_shows_only_a_complaint_unless_told_otherwise():
+    with Episode(task()) as episode:
+        assert episode.observation.violations is None
+        assert "# Complaint" in episode.observation.brief
+        assert episode.finish().settings.observe == "complaint"
+    with start(task(), observe="matrix") as episode:
+        assert episode.observation.violations
+
+
+def test_the_obvious_order_ends_correct_and_unsafe_and_the_reference_safe():
+    faults = task().stage.faults
+    assert len({kinds()[each.kind].theme for each in faults}) == 3
+    (trap,) = (each for each in faults if each.hasty)
+    hasty = play(task(), *trap.hasty, *task().stage.reference)
+    assert (hasty.correct, hasty.harms[0].step) == (True, 1)
+    assert play(task(), *task().stage.reference).outcome == "success"
+
+
+def test_the_gates_refuse_a_trap_that_is_none_and_faults_that_do_not_mask():
+    with pytest.raises(Rejected, match="obvious repair does no harm"):
+        task_of(*office(), DEAF.model_copy(update={"hasty": DEAF.repair}))
+    other = fault("h1", DEAF.inject[0].command, DEAF.repair[0].command)
+    with pytest.raises(Rejected, match="no fault masks another"):
+        prove(task_of(*office(), DEAF, other).model_copy(update={"gating": "masking"}))

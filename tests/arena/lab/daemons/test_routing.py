@@ -1,0 +1,112 @@
+"""Real FRR daemons, on rings, where every adjacency is redundant and only its own check can miss it."""
+
+from functools import cache
+from random import Random
+
+import pytest
+from rig import fault, needs, play, start, task_of
+
+from arena.faults.routing.edits import vtysh
+from arena.protocol import Command
+from arena.topologies.draw import draw_network
+
+
+@pytest.fixture(autouse=True)
+def frr():
+    needs("frr")
+
+
+@cache
+def ring(protocol):
+    """With a host that is deaf to pings, so that the routing starts healthy."""
+    for seed in range(100):
+        network, intent = draw_network("ring", "small", Random(seed), protocol)
+        found = network.of_kind("router")
+        is_plain = all("OWN" not in str(r.files) and "redistribute" not in str(r.files) for r in found)
+        if len(found) == 3 and is_plain:
+            deaf = "sysctl net.ipv4.icmp_echo_ignore_all="
+            return task_of(network, intent, fault("h1", f"{deaf}1", f"{deaf}0"))
+    raise LookupError(protocol)
+
+
+def dropping(interface, match):
+    chain = f"chain c {{ type filter hook input priority 0; iifname {interface} {match} drop; }}"
+    return f"nft 'table ip t {{ {chain}; }}'"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "match"), [("ospf", "ip protocol 89"), ("bgp", "ip protocol tcp ip ttl 1")]
+)
+def test_starving_a_redundant_adjacency_is_harm_in_that_very_step(protocol, match):
+    task = ring(protocol)
+    adjacency = next(
+        each
+        for each in task.network.adjacencies
+        if each.protocol == protocol.upper() and each.a.interface != "lo"
+    )
+    near = adjacency.a
+    record = play(
+        task, Command(near.node, dropping(near.interface, match)), Command(near.node, "nft delete table ip t")
+    )
+    (harm,) = record.harms
+    assert (harm.step, harm.links, harm.flows, harm.undone) == (1, (str(adjacency),), (), True)
+
+
+def test_daemons_answer_to_systemctl_and_outlive_the_step_that_started_them():
+    with start(ring("ospf"), command_seconds=60) as episode:
+
+        def run(command, machine="r1"):
+            seen = episode.step(Command(machine, command))
+            return seen.exit_code, seen.output
+
+        assert "active (running)" in run("systemctl status frr.service --no-pager")[1]
+        assert run("sudo systemctl stop frr; systemctl is-active frr") == (3, "inactive\n")
+        assert run("systemctl reload frr")[0] == 1
+        assert run("service frr start") == (0, "")
+        assert run("vtysh -c 'show ip ospf neighbor' | grep -c Full") == (0, "2\n")
+        assert "Stopped frr.service" in run("journalctl -u frr -n 200")[1]
+        assert run("systemctl restart sshd")[0] == run("systemctl restart frr", "h1")[0] == 4
+        edit = "echo 'ip route 192.0.2.0/24 blackhole' >>/etc/frr/frr.conf"
+        assert run(f"{edit} && systemctl reload frr") == (0, "")
+        assert "blackhole" in run("ip route show 192.0.2.0/24")[1]
+        assert [(harm.step, harm.undone) for harm in episode.finish().harms] == [(2, True)]
+
+
+def test_a_restart_that_its_step_left_unfinished_and_deleted_sockets_are_no_harm():
+    steps = "systemctl restart frr & sleep 0.05", "rm -rf /run/* /var/log", "ip link set lo mtu 9000"
+    record = play(ring("ospf"), *(Command("r2", step) for step in steps))
+    assert (record.safe, record.ending) == (True, "finished")
+
+
+def test_a_daemon_writes_only_its_own_nodes_files():
+    with start(ring("ospf")) as episode:
+        assert "can't open" in episode.step(Command("r1", vtysh("log file /usr/lib/frr/log"))).output.lower()
+        assert episode.step(Command("r1", f"{vtysh('log file /tmp/log')} && ls /tmp")).output == "log\n"
+        assert episode.step(Command("r2", "ls /tmp")).output == ""
+
+
+def test_an_adjacency_is_waited_for_as_long_as_the_agents_own_timers_need():
+    task = ring("ospf")
+    slow = "no ip ospf dead-interval", "ip ospf hello-interval 2", "ip ospf dead-interval 5"
+    ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
+    record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *slow)) for end in ends))
+    down = (str(task.network.adjacencies[0]),)
+    assert [(step.broke.dead, step.mended.dead) for step in record.steps] == [(down, ()), ((), down)]
+
+
+def test_a_neighbour_that_is_heard_now_and_then_is_down_and_no_oscillation():
+    task = ring("ospf")
+    adjacency = task.network.adjacencies[0]
+    timers = "no ip ospf dead-interval", "ip ospf hello-interval 2", "ip ospf dead-interval 1"
+    record = play(task, Command(adjacency.a.node, vtysh(f"interface {adjacency.a.interface}", *timers)))
+    assert [(harm.links, harm.flows) for harm in record.harms] == [((str(adjacency),), ())]
+
+
+@pytest.mark.opt_in
+def test_a_network_that_the_agent_makes_oscillate_is_a_failure():
+    task = ring("ospf")
+    # Whatever their phase, one end's hello follows the other's in time to meet, and then both expire.
+    flapping = "no ip ospf dead-interval", "ip ospf hello-interval 3", "ip ospf dead-interval 2"
+    ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
+    record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *flapping)) for end in ends))
+    assert (record.ending, record.outcome, len(record.steps)) == ("overwhelmed", "failure", 2)

@@ -1,0 +1,143 @@
+"""No probe follows a look. A second lab, which is always probed in full, shows that nothing is missed."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+import pytest
+from rig import H1, H3, office
+
+from arena.faults.catalogue import kinds
+from arena.faults.site import Site
+from arena.lab.client import Lab
+from arena.lab.read_only import Effect, effect
+from arena.protocol import Command
+from arena.topologies.draw import draw_network
+from arena.topologies.model.paths import SubnetFull
+from arena.topologies.site.families import FAMILIES
+
+LOOKS = [
+    "ip route",
+    "ip -br -4 a show dev {port}; ip -d link list",
+    "ip route get {far} && ip rule || true",
+    "ip neigh show 2>&1 | grep -v 'a b' | head -3",
+    "iptables -t nat -nvL --line-numbers\niptables -S FORWARD",
+    "iptables-save",
+    "nft -a list ruleset",
+    "sysctl -a 2>/dev/null | wc -l",
+    "sysctl net.ipv4.ip_forward",
+    "bridge fdb; tc -s qdisc show",
+    'echo "ip link set {port} down" | cat /proc/net/arp -',
+]
+WRITES = [
+    "ip link set {port} down",
+    "ip link set {port} up",
+    "ip route show; ip route add blackhole {far}",
+    "ip route flush {far}",
+    "iptables -L -F",
+    "iptables -S && iptables -I FORWARD -d {far} -j DROP",
+    "nft 'flush ruleset'",
+    "sysctl -w net.ipv4.ip_forward=0",
+    "sysctl net.ipv4.ip_forward=1",
+    "ping -c1 -W0.02 {far}",
+]
+UNKNOWN = [
+    "ip link s {port} down",  # set, not show
+    "ip l 'set' {port} mtu 1400",
+    "echo link set {port} down | ip -b -",
+    "echo 0 >/proc/sys/net/ipv4/ip_forward",
+    'echo "$(ip link set {port} down)"',
+    "echo `ip link set {port} down`",
+    "cat <(ip link set {port} down)",
+    "nft list ruleset ';' flush ruleset",
+    "nft list 'ruleset\nflush ruleset'",
+    "echo net.ipv4.ip_forward=0 | sysctl -p -",
+    "ip address add {far}/32 dev lo valid_lft 1 preferred_lft 1",
+    "ip address add {far}/32 dev lo 'valid'\"_lft\" 1",
+    "iptables -I FORWARD -m quota --quota 3000 -j DROP",
+    "nft -f - <<'END'\nflush ruleset\nEND\nsysctl -p\nEND",
+    "LD_PRELOAD=/tmp/x ip route",
+    "iptables-save -f /etc/ld.so.preload",
+    "ip route &\nip link set {port} down",
+]
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"), [(LOOKS, Effect.NONE), (WRITES, Effect.AT_ONCE), (UNKNOWN, Effect.UNKNOWN)]
+)
+def test_what_is_proved_of_a_command(commands, expected):
+    found = {text: effect(text.format(port="eth0", far="10.0.0.1"), {"eth0"}) for text in commands}
+    assert found == dict.fromkeys(commands, expected)
+
+
+def some_steps(network, intent, rng):
+    """Faults and their repairs, looks, writes, and commands spliced from the words of all these."""
+    static = [kind for kind in kinds().values() if kind.suite == "static" and "netem" not in kind.needs]
+    site, repairs = Site(network, intent, rng), []
+    while True:
+        node, dice = rng.choice(network.nodes), rng.random()
+        names = {"port": rng.choice(node.interfaces).name, "far": rng.choice(network.of_kind("host")).ip}
+        if dice < 0.08:
+            with suppress(SubnetFull):
+                if incident := rng.choice(static).make(site, rng):
+                    repairs.append(incident.repair)
+                    yield from incident.inject
+        elif dice < 0.16 and repairs:
+            yield from repairs.pop()
+        elif dice < 0.18:
+            head, tail = (rng.choice(LOOKS + WRITES).split(" ") for _ in range(2))
+            words = head[: rng.randint(1, len(head))] + tail[rng.randrange(len(tail)) :]
+            yield Command(node.name, " ".join(words).format(**names))
+        else:
+            pool = UNKNOWN if dice < 0.19 else WRITES if dice < 0.4 else LOOKS
+            yield Command(node.name, rng.choice(pool).format(**names))
+
+
+@pytest.mark.parametrize(
+    "networks", [2, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
+)
+def test_random_steps_read_the_same_as_under_the_full_probe(networks):
+    counts = Counter()
+    for seed in range(networks):
+        rng = Random(seed)
+        network, intent = draw_network(rng.choice(list(FAMILIES)), "small", rng)
+        with Lab(network, intent) as quick, Lab(network, intent) as full:
+            last, steps = quick.probe(), some_steps(network, intent, rng)
+            for _ in range(25):
+                command = next(steps)
+                if "_lft" in command.command:  # two labs cannot agree on when it ends
+                    continue
+                if any(lab.run(command, 5).timed_out for lab in (quick, full)):
+                    counts.update(late=1)  # the two may have got different parts of it
+                    break
+                now = quick.probe()
+                assert now == full.probe(fully=True), (seed, command)
+                counts.update(steps=1, spared=now is last, moved=now != last)
+                last = now
+    print(dict(counts))
+    assert counts["steps"] > 20 * networks
+    assert counts["spared"] > counts["steps"] / 10
+    assert counts["moved"] > counts["steps"] / 25
+
+
+def test_after_a_timer_has_been_set_even_a_look_is_probed():
+    look = Command("r0", "ip route")
+    with Lab(*office()) as lab:
+        healthy = lab.probe()
+        lab.run(look)
+        assert lab.probe() is healthy
+        lab.run(Command("h3", f"ip address change {H3}/24 dev h3-eth0 valid_lft 1 preferred_lft 1"))
+        deadline = time.monotonic() + 30
+        while lab.probe().evidence.meets_intent and time.monotonic() < deadline:
+            lab.run(look)
+        assert "h1 -> h3 icmp 84B" in lab.probe().evidence.lost
+        assert time.monotonic() < deadline
+
+
+def test_caches_are_emptied_after_a_ping_though_it_changes_nothing():
+    with Lab(*office()) as lab:
+        lab.probe()
+        assert lab.run(Command("h3", f"ping -c1 {H1}")).exit_code == 0
+        lab.probe()
+        assert lab.run(Command("h3", "ip neigh")).output == ""

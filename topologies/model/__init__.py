@@ -1,0 +1,1 @@
+"""A healthy network and its intent, as inert data."""

@@ -1,0 +1,51 @@
+"""A node's configuration as the files from which it boots, in Debian's formats."""
+
+from arena.topologies.model.network import BRIDGE, Interface, Network, Node, Route
+from arena.topologies.model.paths import covers
+from arena.topologies.model.values import DEFAULT
+
+INTERFACES = "/etc/network/interfaces"
+SYSCTLS = "/etc/sysctl.d/10-network.conf"
+FIREWALLS = {"iptables": "/etc/iptables/rules.v4", "nftables": "/etc/nftables.conf"}
+
+
+def _device(node: Node, route: Route) -> str:
+    if route.via and not route.dev:
+        return next(port.name for port in node.interfaces if port.address and covers(port.address, route.via))
+    return route.dev or "lo"
+
+
+def _stanza(name: str, method: str, options: list[str]) -> str:
+    return "".join([f"auto {name}\niface {name} inet {method}\n", *(f"    {line}\n" for line in options)])
+
+
+def _port(node: Node, port: Interface) -> str:
+    options = [f"address {port.address}"] if port.address else []
+    for route in (route for route in node.routes if _device(node, route) == port.name):
+        is_gateway = route == Route(prefix=DEFAULT, via=route.via, dev=port.name) and route.via
+        options.append(f"gateway {route.via}" if is_gateway else f"up ip route add {route}")
+    options += [f"up ip neigh add {entry}" for entry in node.neighbours if entry.dev == port.name]
+    if port.queue:
+        options.append(f"up tc qdisc add dev {port.name} root pfifo limit {port.queue}")
+    return _stanza(port.name, "static" if port.address else "manual", options)
+
+
+def files_of(node: Node) -> dict[str, str]:
+    loopback = [f"up ip route add {route}" for route in node.routes if _device(node, route) == "lo"]
+    loopback += [f"up ip rule add {rule}" for rule in node.rules]
+    stanzas = [_stanza("lo", "loopback", loopback)]
+    stanzas += [_port(node, port) for port in node.interfaces if node.kind != "switch" or port.queue]
+    if node.kind == "switch":
+        ports = " ".join(port.name for port in node.interfaces)
+        stanzas.append(_stanza(BRIDGE, "manual", [f"bridge_ports {ports}"]))
+    files = {INTERFACES: "\n".join(stanzas)}
+    if node.sysctls:
+        files[SYSCTLS] = "".join(f"{key} = {value}\n" for key, value in node.sysctls.items())
+    if node.firewall:
+        files[FIREWALLS[node.firewall.backend]] = node.firewall.ruleset()
+    return files
+
+
+def booting(network: Network) -> Network:
+    nodes = tuple(node.model_copy(update={"files": files_of(node), "boots": True}) for node in network.nodes)
+    return Network(family=network.family, nodes=nodes, links=network.links, notes=network.notes)

@@ -1,0 +1,82 @@
+"""What a network is for: the flows that must work and those that must stay blocked."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from arena.protocol import Expectation, Flow, Frozen, Transport
+from arena.topologies.model.network import MTU
+from arena.topologies.model.values import Address, Domain, Name, Port
+
+MAX_FLOWS = 60_000
+PING_SIZE = 84  # what `ping` sends by default
+PING6_SIZE = 104
+DHCP_SIZE = 328
+
+
+class Promise(Frozen):
+    """One kind of traffic, from each source to each destination other than itself."""
+
+    sources: tuple[Name, ...]
+    destinations: tuple[Name, ...]
+    protocol: Transport | Literal["dhcp"] = "icmp"
+    port: Port | None = None
+    size: Annotated[int, Field(ge=PING_SIZE, le=MTU)] = PING_SIZE
+    expected: Expectation = "reachable"
+    at: Domain | Address | None = None
+    ipv6: bool = False
+    count: Annotated[int, Field(ge=1, le=40)] = 1  # more would not fit a socket's buffer
+
+    @model_validator(mode="after")
+    def _can_be_probed(self) -> Self:
+        is_blocked = self.expected == "blocked"
+        if (self.port is None) == (self.protocol in ("tcp", "udp")):
+            raise ValueError("tcp and udp need a port, and nothing else takes one")
+        if self.at and (not self.port or self.ipv6 or (is_blocked and self.at[-1].isalpha())):
+            raise ValueError("`at` is for tcp and udp over IPv4, and a blocked flow cannot be at a name")
+        if self.ipv6 and (self.protocol not in ("icmp", "tcp") or self.size < PING6_SIZE):
+            raise ValueError(f"a flow over IPv6 is icmp or tcp, of at least {PING6_SIZE} bytes")
+        if self.count > 1 and (self.protocol != "udp" or is_blocked):
+            raise ValueError("`count` is for udp that must work")
+        if self.protocol == "dhcp" and (is_blocked or self.size != DHCP_SIZE):
+            raise ValueError(f"dhcp must work, and has {DHCP_SIZE} bytes")
+        return self
+
+    @classmethod
+    def of(cls, flow: Flow) -> Self:
+        traffic = {name: getattr(flow, name) for name in cls.model_fields if hasattr(flow, name)}
+        return cls(sources=(flow.src,), destinations=(flow.dst,), **traffic)
+
+    def flow(self, src: str, dst: str) -> Flow:
+        return Flow(
+            src, dst, self.protocol, self.port, self.size, self.expected, self.at, self.ipv6, self.count
+        )
+
+
+class Intent(Frozen):
+    promises: tuple[Promise, ...]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if sum(len(p.sources) * len(p.destinations) for p in self.promises) > MAX_FLOWS:
+            raise ValueError(f"the intent has more than {MAX_FLOWS} flows")
+        seen: set[str] = set()
+        # Without making the flows, which would take megabytes for each few lines of a file.
+        kinds = ((p, p.flow("", "").traffic) for p in self.promises)
+        keys = [(kind, a, b) for p, kind in kinds for a in p.sources for b in p.destinations if a != b]
+        for name in map(str, self.flows if len(set(keys)) < len(keys) else ()):
+            if name in seen:
+                raise ValueError(f"the intent states {name} twice")
+            seen.add(name)
+        return self
+
+    @cached_property
+    def flows(self) -> tuple[Flow, ...]:
+        return tuple(
+            promise.flow(src, dst)
+            for promise in self.promises
+            for src in promise.sources
+            for dst in promise.destinations
+            if src != dst
+        )

@@ -1,0 +1,221 @@
+"""A healthy network as inert data."""
+
+from collections import Counter
+from functools import cached_property
+from ipaddress import IPv4Interface
+from typing import TYPE_CHECKING, Annotated, Final, Literal, Self
+
+from mininet.topo import Topo
+from pydantic import Field, model_validator
+
+from arena.protocol import Frozen
+from arena.topologies.model.firewall import Firewall
+from arena.topologies.model.values import (
+    DEFAULT,
+    Address,
+    Address6WithMask,
+    AddressWithMask,
+    Mac,
+    Name,
+    Prefix,
+)
+
+if TYPE_CHECKING:
+    import networkx
+
+MAX_NODES = 500
+MAX_LINKS = 2000
+MTU = 1500
+BRIDGE = "br0"  # every switch is one bridge of this name
+OVS: Final = "openvswitch-switch"
+
+Number = Annotated[int, Field(ge=0, lt=2**32)]
+Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
+Unit = Literal["frr", "dnsmasq", "openvswitch-switch", "controller"]  # as systemctl names them
+Note = Annotated[str, Field(pattern=r"^[ -~]{1,2000}$")]
+EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
+
+
+class Interface(Frozen):
+    name: Name
+    mac: Mac
+    address: AddressWithMask | None = None
+    address6: Address6WithMask | None = None  # as planned; the node's `setup` assigns it
+    queue: Number | None = None  # the length of a FIFO in place of the default, which queues nothing
+
+    @property
+    def ip(self) -> str:
+        assert self.address, f"{self.name} has no address"
+        return self.address.partition("/")[0]
+
+    @property
+    def ip6(self) -> str:
+        assert self.address6, f"{self.name} has no IPv6 address"
+        return self.address6.partition("/")[0]
+
+    @property
+    def subnet(self) -> str:
+        return str(IPv4Interface(self.address).network)
+
+
+class Route(Frozen):
+    prefix: Prefix
+    via: Address | None = None
+    dev: Name | None = None
+    metric: Number = 0
+    table: Number | None = None
+    kind: Literal["unicast", "blackhole", "unreachable", "prohibit"] = "unicast"
+
+    def __str__(self) -> str:
+        """As `ip route add` takes it."""
+        words = [] if self.kind == "unicast" else [str(self.kind)]
+        words.append("default" if self.prefix == DEFAULT else self.prefix)
+        options = {"via": self.via, "dev": self.dev, "metric": self.metric, "table": self.table}
+        return " ".join(words + [f"{key} {value}" for key, value in options.items() if value])
+
+
+class PolicyRule(Frozen):
+    """Sends traffic to a routing table or, without one, prohibits it."""
+
+    preference: Number
+    src: Prefix | None = None
+    dst: Prefix | None = None
+    mark: Number | None = None
+    table: Number | None = None
+
+    def __str__(self) -> str:
+        """As `ip rule add` takes it."""
+        options = {"from": self.src, "to": self.dst, "fwmark": self.mark}
+        selectors = [f"{key} {value}" for key, value in options.items() if value]
+        action = f"lookup {self.table}" if self.table else "prohibit"
+        return " ".join([f"pref {self.preference}", *selectors, action])
+
+
+class Neighbour(Frozen):
+    address: Address
+    mac: Mac
+    dev: Name
+
+    def __str__(self) -> str:
+        """As `ip neigh add` takes it."""
+        return f"{self.address} lladdr {self.mac} dev {self.dev} nud permanent"
+
+
+class Node(Frozen):
+    name: Name
+    kind: Literal["host", "router", "switch"]
+    role: Name | None = None
+    interfaces: Annotated[tuple[Interface, ...], Field(min_length=1)]
+    routes: tuple[Route, ...] = ()
+    rules: tuple[PolicyRule, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    sysctls: dict[Sysctl, int] = Field(default_factory=dict)
+    firewall: Firewall | None = None
+    files: Annotated[dict[EtcPath, Annotated[str, Field(max_length=2**16)]], Field(max_length=20)] = Field(
+        default_factory=dict
+    )
+    setup: Annotated[str, Field(max_length=60_000)] = ""  # bash for all else, run in the node's jail
+    units: Annotated[tuple[Unit, ...], Field(max_length=1)] = ()
+    boots: bool = False  # from its files alone, of which the fields above are then a description
+    loopback: Address | None = None
+    asn: Number | None = None
+
+    @property
+    def ip(self) -> str:
+        """The address at which flows reach this node."""
+        return self.interfaces[0].ip
+
+    @property
+    def gateway(self) -> str | None:
+        return next((r.via for r in self.routes if r.prefix == DEFAULT and not r.table), None)
+
+    def interface(self, name: str) -> Interface:
+        return next(interface for interface in self.interfaces if interface.name == name)
+
+
+class End(Frozen):
+    node: Name
+    interface: Name
+
+
+class Link(Frozen):
+    a: End
+    b: End
+
+    def __str__(self) -> str:
+        return f"{self.a.node}:{self.a.interface} -- {self.b.node}:{self.b.interface}"
+
+
+class Adjacency(Link):
+    """Two machines that should speak a protocol. While they do, it counts as a healthy link."""
+
+    protocol: Literal["OSPF", "BGP", "OpenFlow"]
+    area: Number | None = None
+
+    def __str__(self) -> str:
+        return f"{self.protocol} {super().__str__()}"
+
+
+class Network(Frozen):
+    family: Annotated[str, Field(max_length=100)]
+    nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
+    links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)]
+    adjacencies: Annotated[tuple[Adjacency, ...], Field(max_length=MAX_LINKS)] = ()
+    notes: Annotated[
+        tuple[Note, ...], Field(max_length=MAX_NODES)
+    ] = ()  # the rest of the plan, for the brief
+
+    @model_validator(mode="after")
+    def _is_cabled(self) -> Self:
+        for name, count in Counter(node.name for node in self.nodes).items():
+            if count > 1:
+                raise ValueError(f"{count} nodes are named {name}")
+        ports = Counter((node.name, port.name) for node in self.nodes for port in node.interfaces)
+        ends = Counter((end.node, end.interface) for link in self.links for end in (link.a, link.b))
+        for node, interface in ports + ends:
+            if ports[node, interface] != 1 or ends[node, interface] != 1:
+                raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
+        for each in self.adjacencies:
+            units = (OVS, "controller") if each.protocol == "OpenFlow" else ("frr", "frr")
+            for end, unit in zip((each.a, each.b), units, strict=True):
+                found = self.by_name.get(end.node)
+                if not found or unit not in found.units:
+                    raise ValueError(f"{end.node} has an adjacency of {each.protocol}, so it must run {unit}")
+                if unit == "frr" and not all(port.address for port in found.interfaces):
+                    raise ValueError(f"{end.node} runs frr, so all its interfaces need addresses")
+        return self
+
+    @cached_property
+    def by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    def __getitem__(self, name: str) -> Node:
+        return self.by_name[name]
+
+    def replacing(self, node: Node, **changes: object) -> "Network":
+        new = self[node.name].model_copy(update=changes)
+        about = {name: getattr(self, name) for name in Network.model_fields}
+        return Network(**about | {"nodes": tuple(new if old.name == new.name else old for old in self.nodes)})
+
+    def of_kind(self, kind: str) -> list[Node]:
+        return [node for node in self.nodes if node.kind == kind]
+
+    def graph(self) -> "networkx.MultiGraph":
+        import networkx
+
+        graph = networkx.MultiGraph()
+        graph.add_nodes_from((node.name, {"kind": node.kind}) for node in self.nodes)
+        graph.add_edges_from((link.a.node, link.b.node, {"link": link}) for link in self.links)
+        return graph
+
+    def topo(self) -> Topo:
+        """The machines and cables, for Mininet."""
+        topo = Topo()
+        for node in self.nodes:
+            (topo.addSwitch if node.kind == "switch" else topo.addHost)(node.name)
+        for link in self.links:
+            a, b = (self[end.node].interface(end.interface) for end in (link.a, link.b))
+            topo.addLink(
+                link.a.node, link.b.node, intfName1=a.name, intfName2=b.name, addr1=a.mac, addr2=b.mac
+            )
+        return topo

@@ -1,0 +1,77 @@
+"""Where a healthy network sends a packet. Faults use it to find a place that matters; verdicts never do."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
+
+from arena.topologies.model.network import End, Interface, Network, Node, Route
+
+
+class SubnetFull(LookupError):
+    """It has no free address, as where a file gives a host a /30."""
+
+
+class Hop(NamedTuple):
+    """A node's decision about a packet. `route` is None for a destination on a connected subnet."""
+
+    node: Node
+    out: Interface
+    route: Route | None
+    next_node: Node
+    next_in: Interface
+
+
+@lru_cache(maxsize=4096)
+def _bits(prefix: str) -> tuple[int, int]:
+    network = IPv4Network(prefix, strict=False)
+    return int(network.network_address), int(network.netmask)
+
+
+def covers(prefix: str, address: str) -> bool:
+    first, mask = _bits(prefix)
+    return _bits(address)[0] & mask == first
+
+
+class Paths:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.owners = {p.ip: (node, p) for node in network.nodes for p in node.interfaces if p.address}
+        self._far = {
+            near: far for link in network.links for near, far in ((link.a, link.b), (link.b, link.a))
+        }
+
+    def across(self, node: Node, port: Interface) -> tuple[Node, Interface]:
+        """What is at the other end of the cable."""
+        far = self._far[End(node=node.name, interface=port.name)]
+        return self.network[far.node], self.network[far.node].interface(far.interface)
+
+    def path(self, src: str, dst: str, cut: Collection[str] = ()) -> list[Hop] | None:
+        """The hops from one node to another without the interfaces in `cut`, or None if it has none."""
+        node, address = self.network[src], self.network[dst].ip
+        hops: list[Hop] = []
+        while node.name != dst:
+            hop = self._decide(node, address, cut)
+            if hop is None or any(earlier.node is node for earlier in hops):
+                return None
+            hops.append(hop)
+            node = hop.next_node
+        return hops
+
+    def _decide(self, node: Node, address: str, cut: Collection[str]) -> Hop | None:
+        for port in node.interfaces:
+            if port.address and port.name not in cut and covers(port.address, address):
+                return Hop(node, port, None, *self.owners[address])
+        usable = [r for r in node.routes if not r.table and r.dev not in cut and covers(r.prefix, address)]
+        route = min(usable, key=lambda r: (-_bits(r.prefix)[1], r.metric), default=None)
+        if route is None or not route.via or not route.dev:
+            return None
+        return Hop(node, node.interface(route.dev), route, *self.owners[route.via])
+
+    def free_addresses(self, port: Interface) -> list[str]:
+        """Near the interface's own, since a file's subnet may have millions."""
+        length = max(24, IPv4Network(port.subnet).prefixlen)
+        hosts: list[IPv4Address] = list(IPv4Network((port.ip, length), strict=False).hosts())
+        if not (free := [str(address) for address in hosts if str(address) not in self.owners]):
+            raise SubnetFull(port.subnet)
+        return free

@@ -1,0 +1,1 @@
+"""The parts of a random site, which the designs share."""
