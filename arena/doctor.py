@@ -30,7 +30,7 @@ _SWITCHES = (
 )
 
 
-class Finding(NamedTuple):
+class DoctorResult(NamedTuple):
     status: Literal["ok", "limited", "missing"]  # with anything missing, no episode can run
     name: str
     detail: str
@@ -42,11 +42,11 @@ def _sysctl(key: str) -> int | None:
     return None
 
 
-def _tools(tools: dict[str, str], name: str, status: Literal["limited", "missing"]) -> Finding:
+def _tools(tools: dict[str, str], name: str, status: Literal["limited", "missing"]) -> DoctorResult:
     if absent := [tool for tool in tools if not features.is_installed(tool)]:
         packages = " ".join(dict.fromkeys(tools[tool] for tool in absent))
-        return Finding(status, name, f"no {', '.join(absent)}; run `sudo apt-get install {packages}`")
-    return Finding("ok", name, ", ".join(tools))
+        return DoctorResult(status, name, f"no {', '.join(absent)}; run `sudo apt-get install {packages}`")
+    return DoctorResult("ok", name, ", ".join(tools))
 
 
 def _sandbox_remedy(error: str) -> str:
@@ -61,7 +61,7 @@ def _sandbox_remedy(error: str) -> str:
     )
 
 
-def _tiny_network() -> Finding:
+def _tiny_network() -> DoctorResult:
     try:
         with Lab(*netarena.build(2, 1)) as lab:
             healthy = lab.probe().evidence
@@ -75,12 +75,16 @@ def _tiny_network() -> Finding:
             )
     except ArenaError as error:
         cause = str(error).removesuffix("; run `arena doctor`")
-        return Finding("missing", "network", f"{cause}; {_sandbox_remedy(cause)}")
-    return Finding("ok", "network", "built 5 nodes in a sandbox, broke them, and saw the right pings fail")
+        return DoctorResult("missing", "network", f"{cause}; {_sandbox_remedy(cause)}")
+    return DoctorResult(
+        "ok", "network", "built 5 nodes in a sandbox, broke them, and saw the right pings fail"
+    )
 
 
-def _kernel_features() -> Iterator[Finding]:
-    yield Finding("ok", "features", ", ".join(f for f in features.FEATURES if f not in features.missing()))
+def _kernel_features() -> Iterator[DoctorResult]:
+    yield DoctorResult(
+        "ok", "features", ", ".join(f for f in features.FEATURES if f not in features.missing())
+    )
     for name in sorted(features.missing()):
         feature = features.FEATURES[name]
         remedy = f"run `sudo modprobe -a {feature.module}`, or use your distribution's stock kernel"
@@ -89,17 +93,19 @@ def _kernel_features() -> Iterator[Finding]:
         remedy = feature.remedy or remedy
         affected = ", ".join(kind.name for kind in kinds().values() if name in kind.needs)
         if feature.required:
-            yield Finding("missing", name, f"healthy networks need it; {remedy}")
+            yield DoctorResult("missing", name, f"healthy networks need it; {remedy}")
         else:
-            yield Finding("limited", name, f"{affected} cannot be injected; {remedy}")
+            yield DoctorResult("limited", name, f"{affected} cannot be injected; {remedy}")
 
 
-def examine() -> Iterator[Finding]:
+def examine() -> Iterator[DoctorResult]:
     release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     if platform.system() != "Linux" or release < _OLDEST_KERNEL:
-        yield Finding("missing", "kernel", "the arena needs Linux 5.15 or later; use vagrant/Vagrantfile")
+        yield DoctorResult(
+            "missing", "kernel", "the arena needs Linux 5.15 or later; use vagrant/Vagrantfile"
+        )
         return
-    yield Finding("ok", "kernel", f"Linux {platform.release()}")
+    yield DoctorResult("ok", "kernel", f"Linux {platform.release()}")
     yield (required := _tools(features.REQUIRED_TOOLS, "required tools", "missing"))
     yield _tools(_DIAGNOSTICS, "tools for agents", "limited")
     if required.status != "ok":
@@ -109,4 +115,6 @@ def examine() -> Iterator[Finding]:
         yield from _kernel_features()
     if (entries := _sysctl("net.ipv4.neigh.default.gc_thresh3")) and entries < 8192:
         remedy = "run `sudo sysctl -w net.ipv4.neigh.default.gc_thresh3=32768`"
-        yield Finding("limited", "ARP table", f"{entries} entries make large networks take turns; {remedy}")
+        yield DoctorResult(
+            "limited", "ARP table", f"{entries} entries make large networks take turns; {remedy}"
+        )

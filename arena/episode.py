@@ -8,7 +8,7 @@ from typing import Self
 
 from arena.errors import ArenaError, InputError
 from arena.jobs import JOBS
-from arena.jobs.base import Opening, Played
+from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, StageAccount, Step, Turn
@@ -30,7 +30,7 @@ class Episode:
     """
 
     def __init__(self, task: Task, *, agent: str = "manual", settings: EpisodeSettings | None = None) -> None:
-        if not isinstance(task, Task) or not task.is_proved:
+        if not isinstance(task, Task) or not task.is_gated:
             raise InputError(
                 "an episode needs one gated task, as in the list from generate() or load_tasks()"
             )
@@ -98,13 +98,13 @@ class Episode:
         return self.record
 
     def _abort(self, ending: Ending, error: str, closing: Turn | None = None) -> EpisodeRecord:
-        """For the faces, when no more will come from the agent."""
+        """For the interfaces, when no more will come from the agent."""
         return self.record or self._end(
             self._stage(ending, self._job.unmade, closing=closing), as_text(error)
         )
 
     def _so_far(self, why: str | None = None) -> EpisodeRecord:
-        """For the faces: the record if it stopped here. It leaves the lab alone, so any thread may ask."""
+        """The record if it stopped here. It leaves the lab alone, so any thread may ask."""
         closed, steps = list(self._closed), list(self._steps)
         last = self._stage("stopped", self._job.unmade)
         last = last.model_copy(update={"steps": len(steps) - sum(stage.steps for stage in closed)})
@@ -118,14 +118,14 @@ class Episode:
             self._abort("arena_error", str(error) or "a step was interrupted", turn)
             raise
 
-    def _open(self, inherited: Played | None) -> None:
+    def _open(self, inherited: StageSoFar | None) -> None:
         number = len(self._closed)
         opening = self._job.open(self._lab, number, inherited)
         self._opening, self._reading, self._states = opening, opening.reading, [opening.reading.evidence]
         self._brief = self._job.brief(number)
 
-    def _played(self, answer: str | None = None) -> Played:
-        return Played(len(self._closed), self._opening, self._states, answer)
+    def _played(self, answer: str | None = None) -> StageSoFar:
+        return StageSoFar(len(self._closed), self._opening, self._states, answer)
 
     def _run(self, command: Command) -> Step:
         result = self._job.run(self._lab, command, len(self._steps) + 1)

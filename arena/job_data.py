@@ -36,7 +36,7 @@ class Request(Frozen):
     conditions: Annotated[tuple[Condition, ...], Field(max_length=MAX_NODES)] = ()
 
 
-class Finding(Frozen):
+class AcceptedReport(Frozen):
     """All the right ways to report one fault. A bare device stands for any interface, "-" for none."""
 
     places: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -62,7 +62,7 @@ class Ticket(Frozen):
     comments: Annotated[tuple[Text, ...], Field(max_length=10)] = ()
 
 
-class Desk(Frozen):
+class TicketQueue(Frozen):
     tickets: Annotated[tuple[Ticket, ...], Field(max_length=30)]
     own: int
     symptom: str | None = None  # the flow that its own ticket is about, unless that is a false alarm

@@ -1,4 +1,4 @@
-"""Runs jobs on threads. The labs are processes of their own, so the threads mostly wait."""
+"""Runs items on threads. The labs are processes of their own, so the threads mostly wait."""
 
 import os
 import queue
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WAITING_WORKERS = 32
@@ -32,30 +32,30 @@ def take(results: "queue.SimpleQueue[Result]") -> Result:
 
 
 def as_completed(
-    work: Callable[[Job], Result],
-    jobs: Sequence[Job],
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
     workers: int | None,
-    waits: Callable[[Job], bool] = lambda job: False,
+    waits: Callable[[Item], bool] = lambda item: False,
 ) -> Iterator[tuple[int, Result]]:
-    """Each job's position and result, as it ends. The first exception is raised here and stops the rest.
+    """Each item's position and result, as it ends. The first exception is raised here and stops the rest.
 
-    Unless `workers` is given, jobs that mostly wait for a service have many threads of their own.
+    Unless `workers` is given, items that mostly wait for a service have many threads of their own.
     Unlike an executor's, these threads cannot hold up Ctrl-C behind an agent that never returns.
     """
-    lanes: dict[int, list[tuple[int, Job]]] = {}
+    lanes: dict[int, list[tuple[int, Item]]] = {}
     usual = default_workers()
-    for position, job in reversed(list(enumerate(jobs))):
-        lanes.setdefault(workers or (WAITING_WORKERS if waits(job) else usual), []).append((position, job))
+    for position, item in reversed(list(enumerate(items))):
+        lanes.setdefault(workers or (WAITING_WORKERS if waits(item) else usual), []).append((position, item))
     ended: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
 
-    def serve(waiting: list[tuple[int, Job]]) -> None:
+    def serve(waiting: list[tuple[int, Item]]) -> None:
         while True:
             try:
-                position, job = waiting.pop()
+                position, item = waiting.pop()
             except IndexError:
                 return
             try:
-                ended.put((position, work(job)))
+                ended.put((position, work(item)))
             except BaseException as error:
                 ended.put(error)
 
@@ -63,7 +63,7 @@ def as_completed(
         for _ in range(min(width, len(waiting))):
             threading.Thread(target=serve, args=(waiting,), name=_THREAD_NAME, daemon=True).start()
     try:
-        for _ in jobs:
+        for _ in items:
             outcome = take(ended)
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -74,10 +74,10 @@ def as_completed(
 
 
 def in_order(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, tick: Callable[[], None]
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int | None, tick: Callable[[], None]
 ) -> list[Result]:
     results = {}
-    for position, result in as_completed(work, jobs, workers):
+    for position, result in as_completed(work, items, workers):
         results[position] = result
         tick()
-    return [results[position] for position in range(len(jobs))]
+    return [results[position] for position in range(len(items))]

@@ -12,7 +12,7 @@ from arena.runner import agent_specs, resume
 from arena.runner import play as runner
 from arena.runner.budget import Budget
 from arena.runner.play import Match
-from arena.runner.settings import Entry, RunSettings
+from arena.runner.settings import AgentSpec, RunSettings
 from arena.scoring.record import EpisodeRecord
 from arena.store.reader import StoredRun
 from arena.store.writer import RunFolder
@@ -28,7 +28,7 @@ _TROUBLES = {
 }
 
 
-class Campaign:
+class Run:
     """Making one checks all that can be checked before a network is built."""
 
     def __init__(
@@ -39,7 +39,7 @@ class Campaign:
         stored = StoredRun(folder.path) if folder.has_begun else None
         RunSettings(**given).check()
         self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
-        entries = self.settings.agents or [Entry(spec=name) for name in agent_specs.BUILT_IN]
+        entries = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
         self.cluster: Cluster | None = None
         if self.settings.cluster:
             with needs_extra("cluster", "--cluster"):

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from arena.evidence import Evidence
 from arena.faults.model import Fault
-from arena.job_data import Commands, Desk, Finding, Outage, Request, Shortcut, Text
+from arena.job_data import AcceptedReport, Commands, Outage, Request, Shortcut, Text, TicketQueue
 from arena.protocol import Command, Finish, Frozen
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
@@ -37,8 +37,8 @@ class Stage(Frozen):
     shortcuts: Annotated[tuple[Shortcut, ...], Field(max_length=8)] = ()
     spares: Annotated[tuple[Fault, ...], Field(max_length=12)] = ()  # in case the fault would not bite
     request: Request | None = None
-    findings: tuple[Finding, ...] = ()  # one for each fault
-    desk: Desk | None = None
+    findings: tuple[AcceptedReport, ...] = ()  # one for each fault
+    desk: TicketQueue | None = None
     outage: Outage | None = None
 
     def commands(self) -> Iterator[Command]:
@@ -127,7 +127,7 @@ class Task(Frozen):
         return self.stages[0]
 
     @property
-    def is_proved(self) -> bool:
+    def is_gated(self) -> bool:
         return all(stage.proof for stage in self.stages)
 
     def requests(self, number: int) -> list[Request]:

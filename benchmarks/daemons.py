@@ -12,7 +12,7 @@ from machine import descendants, megabytes
 from arena import Command, Episode
 from arena.faults.catalogue import kinds
 from arena.faults.routing.edits import vtysh
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Task
@@ -54,7 +54,7 @@ def task_for(case: Case) -> Task:
     kind, (wanted, nodes) = kinds()[case.fault], case.size
     settings = DrawSettings(suite=kind.suite, topology="ring")
     drawn = (SUITES[kind.suite].draw(0, 1, [kind], settings, Random(seed)) for seed in count())
-    return prove(next(task for task in drawn if task and len(task.network.of_kind(nodes)) == wanted))
+    return gate(next(task for task in drawn if task and len(task.network.of_kind(nodes)) == wanted))
 
 
 def trial(task: Task, case: Case) -> tuple[float, float]:

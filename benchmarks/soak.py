@@ -21,7 +21,7 @@ from arena.generation.draw import Draw, fresh_seed
 from arena.parallel import as_completed
 from arena.runner import agent_specs
 from arena.runner.play import Match, play
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.store.collection import Collection
 from arena.store.writer import RunFolder
@@ -73,7 +73,7 @@ def one_round(seed: str, place: Path, workers: int) -> Counter[str]:
     # The slowest first, so that no round ends on them alone.
     jobs = [(suite, index) for suite, (count, _) in reversed(MIX.items()) for index in range(count)]
     tasks = [task for _, task in sorted(as_completed(draw, jobs, workers), key=lambda each: each[0])]
-    agents = agent_specs.contestants([Entry(spec=name) for name in AGENTS], 300)
+    agents = agent_specs.contestants([AgentSpec(spec=name) for name in AGENTS], 300)
     matches = [Match(task, agent, n) for task in tasks for agent in agents for n in range(MIX[task.suite][1])]
     counts: Counter[str] = Counter()
     with RunFolder(place) as folder:

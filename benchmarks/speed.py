@@ -23,7 +23,7 @@ from mininet.nodelib import LinuxBridge
 from arena import Command, Episode
 from arena.errors import ArenaError
 from arena.faults.netarena import Detail, incident, kind_name
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.suites.netarena import task_of
 from arena.task import Task
 from arena.topologies.designs import netarena
@@ -142,7 +142,7 @@ def compare(subnets: int, hosts: int, repeats: int, baseline_repeats: int) -> No
     draft, gates = make_task(subnets, hosts), []
     for _ in range(repeats):
         began = perf_counter()
-        task = prove(draft)
+        task = gate(draft)
         gates.append(perf_counter() - began)
     ours = [in_the_arena(task) for _ in range(repeats)]
     stock = [baseline(subnets, hosts) for _ in range(baseline_repeats)]
@@ -180,7 +180,7 @@ def main() -> None:
     print(hardware())
     print("Medians. Imports are not timed on either side, and the arena's zygote is already warm.")
     try:
-        prove(make_task(2, 1))
+        gate(make_task(2, 1))
         for subnets, hosts in TARGETS:
             compare(subnets, hosts, options.repeats, options.baseline_repeats)
         throughput.report()

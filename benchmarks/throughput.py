@@ -11,7 +11,7 @@ from machine import all_memory, hardware, memory_at_rest, verdict
 from arena import Command, Episode, EpisodeSettings, generate
 from arena.agents.baselines.scripted import Scripted
 from arena.parallel import as_completed, default_workers
-from arena.runner.agent_specs import Contestant
+from arena.runner.agent_specs import LoadedAgent
 from arena.runner.play import Match, play
 from arena.store.writer import RunFolder
 from arena.task import Task
@@ -30,7 +30,7 @@ def ten_steps(task: Task) -> list[Command]:
 
 def a_minute(tasks: list[Task], workers: int) -> float:
     """With each record written and synced, as in a run."""
-    agent = Contestant("ten", lambda task: Scripted(ten_steps(task)))
+    agent = LoadedAgent("ten", lambda task: Scripted(ten_steps(task)))
     matches = [Match(task, agent) for task in tasks]
     with tempfile.TemporaryDirectory() as place, RunFolder(Path(place)) as folder:
         folder.begin({})

@@ -19,9 +19,9 @@ from typing import Any
 from arena import ArenaError, Command, Episode, EpisodeSettings, generate
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.lab import features
-from arena.runner.agent_specs import BUILT_IN, Contestant
+from arena.runner.agent_specs import BUILT_IN, LoadedAgent
 from arena.runner.play import Match, play
 from arena.scoring.record import EpisodeRecord, Step
 from arena.suites import SUITES
@@ -61,7 +61,7 @@ def judge(oracle: EpisodeRecord, noop: EpisodeRecord) -> None:
 
 def play_both(task: Task) -> None:
     """Side by side, and with no second attempt to hide an invalid one."""
-    matches = [Match(task, Contestant(name, BUILT_IN[name][1])) for name in ("oracle", "noop")]
+    matches = [Match(task, LoadedAgent(name, BUILT_IN[name][1])) for name in ("oracle", "noop")]
     with ThreadPoolExecutor() as pool:
         judge(*pool.map(partial(play, settings=EpisodeSettings()), matches))
 
@@ -141,7 +141,7 @@ def crowded_task(subnets: int, hosts: int) -> Task:
     inject, repair = ((Command("h1", f"sysctl net.ipv4.icmp_echo_ignore_all={n}"),) for n in (1, 0))
     fault = Fault(kind="deaf", place="h1", cause="h1 answers no ping", inject=inject, repair=repair)
     stage = Stage(intent=intent, faults=(fault,), reference=repair)
-    return prove(Task.new(0, "static", "full", network, stage))
+    return gate(Task.new(0, "static", "full", network, stage))
 
 
 def neighbours() -> str:

@@ -19,14 +19,14 @@ _SECONDS = 30
 _QUESTION = "This is a connection check. Reply with the one word OK."
 
 
-class Findings(NamedTuple):
+class Abilities(NamedTuple):
     """What was not disproved is assumed."""
 
     takes_tools: bool
     reports_usage: bool = True
 
 
-async def _try(client: Client, with_tools: bool) -> Findings:
+async def _try(client: Client, with_tools: bool) -> Abilities:
     try:
         async with asyncio.timeout(min(client.reply_seconds, _SECONDS)):
             response = await client.request([ModelRequest.user_text_prompt(_QUESTION)], with_tools)
@@ -37,11 +37,11 @@ async def _try(client: Client, with_tools: bool) -> Findings:
         sort = NoAnswer if isinstance(failure, NotListening) else InputError
         raise sort(f"{client.endpoint.spec}: {failure}") from None
     except (Transient, TimeoutError, Oversized):
-        return Findings(takes_tools=client.options.tools != "text")
-    return Findings(with_tools, is_measured(response.usage))
+        return Abilities(takes_tools=client.options.tools != "text")
+    return Abilities(with_tools, is_measured(response.usage))
 
 
-def preflight(client: Client) -> Findings:
+def preflight(client: Client) -> Abilities:
     return wait_for(_try(client, with_tools=client.options.tools != "text"))
 
 

@@ -16,7 +16,7 @@ from arena.task import Task
 _ATTEMPTS = 3
 
 
-class Finding(NamedTuple):
+class ReplayResult(NamedTuple):
     episode: int
     agent: str
     task_id: str
@@ -105,7 +105,7 @@ def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     return "; ".join(changes) + (f" (from step {number})" if number else "")
 
 
-def _check(played: Played, task: Task) -> Finding:
+def _check(played: Played, task: Task) -> ReplayResult:
     record, failure = played.record, None
     about = played.number, record.agent, record.task_id
     for _ in range(_ATTEMPTS):  # for the arena's own failures; a verdict that differs is never tried again
@@ -117,8 +117,8 @@ def _check(played: Played, task: Task) -> Finding:
         late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
         if detail := disagreement(record, now):  # a time-out explains only what came after it
             late = {n for n in late if n <= _parting(record, now)}
-        return Finding(*about, "differs" if detail else "agrees", detail, sorted(late))
-    return Finding(*about, "failed", failure, [])
+        return ReplayResult(*about, "differs" if detail else "agrees", detail, sorted(late))
+    return ReplayResult(*about, "failed", failure, [])
 
 
 def replayable(collection: Collection) -> int:
@@ -126,14 +126,14 @@ def replayable(collection: Collection) -> int:
     return sum(not score.replaced and score.outcome != "invalid" for score in scores)
 
 
-def replay(collection: Collection, workers: int | None) -> Iterator[Finding]:
+def replay(collection: Collection, workers: int | None) -> Iterator[ReplayResult]:
     """Every episode that counts toward a rate."""
     waiting = (
         each for each in collection.episodes() if not each.score.replaced and each.score.outcome != "invalid"
     )
     turn = threading.Lock()
 
-    def check_the_next(_: int) -> Finding:
+    def check_the_next(_: int) -> ReplayResult:
         with turn:  # read as they are needed, since a long run does not fit in memory
             played = next(waiting)
         return _check(played, played.task)

@@ -24,7 +24,7 @@ def play(
 ) -> None:
     """Do an agent's task yourself, at a prompt."""
     from arena.cli.console import remark
-    from arena.runner.session import Series
+    from arena.runner.session import Session
     from arena.runner.settings import RunSettings
     from arena.serve.play import prompt
 
@@ -32,4 +32,4 @@ def play(
     given |= options.given(size=size, faults=faults, kinds=kinds, out=out)
     given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
     given |= options.given(isolated=isolated)
-    prompt.play(Series(RunSettings(**given), 1, name, "play", remark))
+    prompt.play(Session(RunSettings(**given), 1, name, "play", remark))

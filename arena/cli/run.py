@@ -16,35 +16,35 @@ from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
 if TYPE_CHECKING:
-    from arena.run import Campaign
+    from arena.run import Run
 
 
-def _play(campaign: "Campaign") -> int:
+def _play(run: "Run") -> int:
     from arena.cli.console import progress, remark
 
-    settings, cluster = campaign.settings, campaign.cluster
-    for contestant in campaign.contestants:
+    settings, cluster = run.settings, run.cluster
+    for contestant in run.contestants:
         if contestant.stop_on_fix and not settings.stop_on_fix:
             remark(f"{contestant.name} cannot finish by itself, so it plays with --stop-on-fix")
-    if campaign.tasks:
-        remark(f"resuming, with {len(campaign.remaining())} episodes to play")
+    if run.tasks:
+        remark(f"resuming, with {len(run.remaining())} episodes to play")
     elif settings.task_file:
-        campaign.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers, cluster))
+        run.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers, cluster))
     else:
-        campaign.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers, cluster))
-    matches = campaign.remaining()
+        run.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers, cluster))
+    matches = run.remaining()
     if any(match.contestant.waits for match in matches):
         # The plotting libraries take a second to load, and the cores are idle while a service thinks.
         threading.Thread(target=import_module, args=("arena.report.publish",), daemon=True).start()
     with progress("episodes", len(matches)) as tick:
-        invalid = campaign.play(matches, tick)
-    for who, errors in campaign.troubles.items():
+        invalid = run.play(matches, tick)
+    for who, errors in run.troubles.items():
         remark(f"{who} in {len(errors)} episode{'s' * (len(errors) > 1)}, first with: {errors[0]}")
-    if campaign.budget.lost_count:
-        remark(f"{campaign.budget.objection}; --resume plays the {campaign.cut_short} episodes that are left")
-    elif campaign.cut_short:
+    if run.budget.lost_count:
+        remark(f"{run.budget.objection}; --resume plays the {run.cut_short} episodes that are left")
+    elif run.cut_short:
         remark(
-            f"stopped at ${campaign.budget.spent:.4f}, with {campaign.cut_short} episodes to go; "
+            f"stopped at ${run.budget.spent:.4f}, with {run.cut_short} episodes to go; "
             "--resume with a higher --max-cost plays them"
         )
     return invalid
@@ -83,12 +83,12 @@ def run(
 ) -> None:
     """Play agents on fresh tasks, score them, and plot the result."""
     from arena.cli.console import remark, stdout_to_stderr
-    from arena.run import Campaign
-    from arena.runner.settings import Entry, read_config
+    from arena.run import Run
+    from arena.runner.settings import AgentSpec, read_config
     from arena.store.writer import PLOT, RunFolder
 
     given = read_config(config) if config else {}
-    given |= options.given(agents=agents and [Entry.parse(text) for text in agents], task_file=task_file)
+    given |= options.given(agents=agents and [AgentSpec.parse(text) for text in agents], task_file=task_file)
     given |= options.given(
         tasks=tasks, seed=seed, suite=suite, topology=topology, size=size, faults=faults, kinds=kinds
     )
@@ -102,7 +102,7 @@ def run(
         way_on = f"to go on: arena run --resume --out {folder.path}{moved}"
         with stdout_to_stderr(), ExitStack() as closing:
             try:
-                invalid = _play(Campaign(folder, given, closing, remark))
+                invalid = _play(Run(folder, given, closing, remark))
             except ClusterError as error:
                 if not folder.has_begun:
                     raise

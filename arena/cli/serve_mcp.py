@@ -37,19 +37,19 @@ def mcp(
         from arena.serve.http import LOOPBACK
         from arena.serve.mcp.server import serve_http, serve_stdio
     from arena.cli.console import remark
-    from arena.runner.session import Series
+    from arena.runner.session import Session
     from arena.runner.settings import RunSettings, flag
 
     telling = options.given(seed=seed, task_file=task_file, kinds=kinds)
     given = options.given(tasks=tasks, suite=suite, topology=topology, size=size, faults=faults, out=out)
     given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
     given |= options.given(isolated=isolated)
-    series = Series(RunSettings(**given, **telling), options.DEFAULT_TASKS, name, "mcp", remark)
+    session = Session(RunSettings(**given, **telling), options.DEFAULT_TASKS, name, "mcp", remark)
     for field in telling:
         remark(
             f"warning: an agent with a shell on this machine can see {flag(field)}, which gives faults away"
         )
     if port is None:
-        serve_stdio(series)
+        serve_stdio(session)
     else:
-        serve_http(series, LOOPBACK if host is None else host, port)
+        serve_http(session, LOOPBACK if host is None else host, port)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from arena.errors import InputError
 from arena.jsonfile import read_bytes
 from arena.runner import agent_specs
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 
 _MAX_BYTES = 32 * 2**20
 
 
 class Parcel(NamedTuple):
-    entry: Entry
+    entry: AgentSpec
     folder: Path | None = None  # of the files, on the run's own machine
     files: tuple[tuple[Path, bytes], ...] = ()  # the first is the one that the entry names
     data: tuple[Path, ...] = ()  # what the code seems to open, which stays behind
@@ -51,7 +51,7 @@ def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
             yield from (path for folder in folders if exists(path := folder / node.value))
 
 
-def _with_modules(entry: Entry, path: Path) -> Parcel:
+def _with_modules(entry: AgentSpec, path: Path) -> Parcel:
     folder, files, data, names = path.parent, {}, set(), set[str]()
     waiting = [path]
     while waiting:
@@ -68,7 +68,7 @@ def _with_modules(entry: Entry, path: Path) -> Parcel:
     return Parcel(entry, folder, carried, tuple(sorted(data - files.keys())), libraries)
 
 
-def pack(entry: Entry) -> Parcel:
+def pack(entry: AgentSpec) -> Parcel:
     agent_specs.vet(entry)
     scheme, template = entry.spec.partition(":")[0], entry.options.get("template")
     if scheme == "python":
@@ -85,7 +85,7 @@ def _holds(path: Path, content: bytes) -> bool:
     return False
 
 
-def unpack(parcel: Parcel, spare: Path) -> Entry:
+def unpack(parcel: Parcel, spare: Path) -> AgentSpec:
     """The entry as it reads here. Files that are not in their own place already go into `spare`."""
     entry, folder, files, data, libraries = parcel
     if folder is None:

@@ -17,7 +17,7 @@ from arena.generation.task_file import Checked
 from arena.runner import agent_specs
 from arena.runner.budget import Budget
 from arena.runner.play import Match
-from arena.runner.settings import Entry, RunSettings
+from arena.runner.settings import AgentSpec, RunSettings
 from arena.scoring.record import EpisodeRecord
 from arena.task import Task
 
@@ -30,7 +30,7 @@ class Cluster:
     """Making one waits for a fit worker. Agents are loaded only there, where their keys and libraries are."""
 
     def __init__(
-        self, settings: RunSettings, entries: Sequence[Entry], remark: Callable[[str], None]
+        self, settings: RunSettings, entries: Sequence[AgentSpec], remark: Callable[[str], None]
     ) -> None:
         assert settings.cluster
         self._settings = settings
@@ -39,7 +39,7 @@ class Cluster:
         self._pool = Pool(settings.cluster, enrol, settings.workers, remark)
         self._roster = self._pool.roster
         self.contestants = [
-            agent_specs.Contestant(make=_elsewhere, **traits._asdict())
+            agent_specs.LoadedAgent(make=_elsewhere, **traits._asdict())
             for traits in self._roster.traits or ()
         ]
 
@@ -61,7 +61,7 @@ class Cluster:
         replaced = sum((reasons for _, reasons in results), Counter[str]())
         return [task for task, _ in results], dict(replaced.most_common())
 
-    def check(self, entries: list[task_file.Entry], tick: Callable[[], None]) -> list[Checked]:
+    def check(self, entries: list[task_file.NamedTask], tick: Callable[[], None]) -> list[Checked]:
         # What this machine has no feature for is left out here, or it would depend on who was asked.
         ours, checked, sent = self._roster.ours, {}, []
         for at, entry in enumerate(entries):

@@ -12,14 +12,14 @@ class Unfit(ArenaError):
 
 
 class Enrol(NamedTuple):
-    """Answered with the contestants' `Traits`."""
+    """Answered with the contestants' `AgentTraits`."""
 
     agents: list[Parcel]
     reply_seconds: float
     directory: str  # where the run was started
 
 
-class Traits(NamedTuple):
+class AgentTraits(NamedTuple):
     name: str
     waits: bool
     stop_on_fix: bool

@@ -16,29 +16,29 @@ from arena.cluster.workers import Roster, Seat
 from arena.errors import ArenaError, InputError
 from arena.runner.budget import Budget
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 
 _LOSSES = 5
 _POLL_SECONDS = 0.1
 
 
-class Errands(NamedTuple, Generic[Job]):
-    jobs: Iterable[Job]
-    order: Callable[[Job], Order]  # made only when a worker is free for it
-    describe: Callable[[Job], str]
-    payer: Callable[[Job], str | None] = lambda job: None  # the agent, if the budget counts it
+class Errands(NamedTuple, Generic[Item]):
+    items: Iterable[Item]
+    order: Callable[[Item], Order]  # made only when a worker is free for it
+    describe: Callable[[Item], str]
+    payer: Callable[[Item], str | None] = lambda item: None  # the agent, if the budget counts it
 
 
 @dataclass
-class _Errand(Generic[Job]):
-    job: Job
+class _Errand(Generic[Item]):
+    item: Item
     payer: str | None
     losses: int = 0
 
 
 @dataclass
-class _Sent(Generic[Job]):
-    errand: _Errand[Job]
+class _Sent(Generic[Item]):
+    errand: _Errand[Item]
     seat: Seat
     call: Call
     charged: set[int] = field(default_factory=set)  # a charge is told at once, and again in the answer
@@ -87,14 +87,14 @@ class Pool:
         free = (seat for seat in self.roster.fit if seat.busy < seat.worker.threads)
         return min(free, key=lambda seat: seat.busy / seat.worker.threads, default=None)
 
-    def _send(self, errand: _Errand[Job], order: Order, seat: Seat) -> None:
+    def _send(self, errand: _Errand[Item], order: Order, seat: Seat) -> None:
         number = next(self._numbers)
         call = self._link.send(seat.worker, seat.calls[0], seat.token, pickle.dumps(order), number)
         self._sent[number] = _Sent(errand, seat, call)
         seat.busy += 1
         call.outcome.add_done_callback(self._wake)
 
-    def _answer(self, sent: _Sent[Job], budget: Budget) -> Any:
+    def _answer(self, sent: _Sent[Item], budget: Budget) -> Any:
         """None if another worker must try."""
         seat, outcome, answer = sent.seat, sent.call.outcome, None
         if outcome.done() and not outcome.cancelled() and not outcome.exception():
@@ -118,16 +118,16 @@ class Pool:
             raise result if isinstance(result, InputError) else ArenaError(f"on {seat.worker}: {result}")
         return result
 
-    def as_completed(self, errands: Errands[Job], budget: Budget) -> Iterator[tuple[Job, Any, Seat | None]]:
-        """Each job, its answer and who gave it. Once the budget is spent, the remaining jobs have neither."""
-        fresh = (_Errand(job, errands.payer(job)) for job in errands.jobs)
-        waiting: deque[_Errand[Job]] = deque()
+    def as_completed(self, errands: Errands[Item], budget: Budget) -> Iterator[tuple[Item, Any, Seat | None]]:
+        """Each item, its answer and who gave it. Once the budget is spent, the rest have neither."""
+        fresh = (_Errand(item, errands.payer(item)) for item in errands.items)
+        waiting: deque[_Errand[Item]] = deque()
         while True:
             while errand := waiting.popleft() if waiting else next(fresh, None):
                 if budget.exhausted:
-                    yield errand.job, None, None
+                    yield errand.item, None, None
                 elif (seat := self._free_seat()) and (not errand.payer or budget.try_turn(errand.payer)):
-                    self._send(errand, errands.order(errand.job), seat)
+                    self._send(errand, errands.order(errand.item), seat)
                 else:
                     waiting.appendleft(errand)
                     break
@@ -137,17 +137,17 @@ class Pool:
             for number, sent in list(self._sent.items()):
                 if sent.seat.is_fit and not sent.call.outcome.done():
                     continue
-                # From here on nothing that this call does is heard, so no job can be answered twice.
+                # From here on nothing that this call does is heard, so no item can be answered twice.
                 errand = self._sent.pop(number).errand
                 if errand.payer:
                     budget.end_turn(errand.payer)
                 if (result := self._answer(sent, budget)) is not None:
-                    yield errand.job, result, sent.seat
+                    yield errand.item, result, sent.seat
                 elif errand.losses < _LOSSES:
                     waiting.appendleft(errand)
                 else:
                     raise ClusterError(
-                        f"workers died {_LOSSES} times during {errands.describe(errand.job)}, "
+                        f"workers died {_LOSSES} times during {errands.describe(errand.item)}, "
                         f"last {sent.seat.worker}; see its log"
                     )
             if reason := budget.objection:

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from arena.cluster import agent_files, compatibility
-from arena.cluster.messages import DrawTask, Enrol, Gate, Order, Play, Traits, Unfit
+from arena.cluster.messages import AgentTraits, DrawTask, Enrol, Gate, Order, Play, Unfit
 from arena.errors import ArenaError, InputError
 from arena.generation import task_file
 from arena.generation.draw import Draw
@@ -53,11 +53,11 @@ def _check_health() -> None:
 class Player:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._contestants: dict[str, agent_specs.Contestant] = {}
+        self._contestants: dict[str, agent_specs.LoadedAgent] = {}
         self._draw: Draw | None = None
         self.halted: str | None = None  # why no more may be spent
 
-    def _enrol(self, order: Enrol) -> list[Traits]:
+    def _enrol(self, order: Enrol) -> list[AgentTraits]:
         with suppress(OSError):
             os.chdir(order.directory)
         spares = [self._folder / f"agent-{number}" for number in range(len(order.agents))]
@@ -71,7 +71,9 @@ class Player:
                 message = message.replace(f"{spare}/", f"{parcel.folder}/")
             raise InputError(message) from None
         self._contestants = {each.name: each for each in found}
-        return [Traits(each.name, each.waits, each.stop_on_fix, each.priced, each.digest) for each in found]
+        return [
+            AgentTraits(each.name, each.waits, each.stop_on_fix, each.priced, each.digest) for each in found
+        ]
 
     def _draw_task(self, order: DrawTask) -> tuple[str, Counter[str]]:
         recipe = order.recipe
@@ -105,7 +107,9 @@ class Player:
             return self._play(order, notify)
         try:
             if isinstance(order, Gate):
-                checked = task_file.check([task_file.Entry("", Task.model_validate_json(order.task))], 1)[0]
+                checked = task_file.check([task_file.NamedTask("", Task.model_validate_json(order.task))], 1)[
+                    0
+                ]
                 return checked.task.to_json(), checked.left_out
             return self._draw_task(order)
         except ArenaError:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from arena.cluster import ClusterError, compatibility, relay
 from arena.cluster.compatibility import Profile
 from arena.cluster.connection import Call, Link, Worker
-from arena.cluster.messages import Enrol, Traits
+from arena.cluster.messages import AgentTraits, Enrol
 from arena.errors import ArenaError, InputError
 
 _ROLL_CALL_SECONDS = 0.5
@@ -46,7 +46,7 @@ class Roster:
         self._told: set[str] = set()
         self._deserted: float | None = None  # since when nobody could play
         self.ours = Profile.of_this_machine()
-        self.traits: list[Traits] | None = None  # as the first fit worker found them
+        self.traits: list[AgentTraits] | None = None  # as the first fit worker found them
 
     @property
     def fit(self) -> list[Seat]:

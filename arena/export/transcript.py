@@ -9,7 +9,7 @@ from arena.protocol.render import narrate, under_brief
 from arena.scoring.record import Account, Step, Turn
 from arena.scoring.verdicts import split, states
 from arena.store.collection import Played
-from arena.store.reader import Entrant
+from arena.store.reader import StoredAgent
 
 
 class Move(NamedTuple):
@@ -22,7 +22,7 @@ class Move(NamedTuple):
     seen: str | None  # what it was shown next
 
 
-def entrant(played: Played) -> Entrant:
+def entrant(played: Played) -> StoredAgent:
     return next(each for each in played.run.header.agents if each.name == played.record.agent)
 
 

@@ -10,7 +10,7 @@ from random import Random
 from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
 from arena.faults.catalogue import Kind, kinds
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.generation.plugin_faults import find_kind
 from arena.generation.topology_option import choose_topology
 from arena.jobs.fault_gates import Rejected
@@ -119,7 +119,7 @@ class Draw:
             rng = Random(f"{self.seed}/{index}/{attempt}")
             if task := SUITES[self.settings.suite].draw(index, faults, self.kinds, self.settings, rng):
                 try:
-                    return prove(task), replaced
+                    return gate(task), replaced
                 except Rejected as failure:
                     replaced[failure.reason] += 1
                     last = str(failure)

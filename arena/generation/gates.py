@@ -59,7 +59,7 @@ def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> 
                 raise Rejected("a shortcut would pass", way.name)
 
 
-def prove(task: Task) -> Task:
+def gate(task: Task) -> Task:
     """The task with its proof. Raises Rejected for a bad task, and ArenaError for a bad machine."""
     features.require_basics()
     unavailable = unavailable_kinds()
@@ -70,7 +70,7 @@ def prove(task: Task) -> Task:
         raise Rejected("this machine cannot run it", f"it needs {', '.join(sorted(lacking))}")
     job = JOBS[task.job](task, EpisodeSettings())
     try:
-        proved = task.model_copy(update={"stages": job.examine()})
+        proved = task.model_copy(update={"stages": job.gate()})
         _play_the_reference(proved)
         _play_the_shortcuts(proved, [job.shortcuts(stage) for stage in proved.stages])
     except TaskError as error:

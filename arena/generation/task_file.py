@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from arena.errors import InputError, explain
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.generation.netarena_file import Query
 from arena.jobs.fault_gates import Rejected
 from arena.jsonfile import read_values
@@ -22,7 +22,7 @@ MAX_BYTES = 512 * 2**20
 _QUERY_NODES = 20_000  # in all the different networks that a file's queries expand to
 
 
-class Entry(NamedTuple):
+class NamedTask(NamedTuple):
     name: str  # by which the user can find it in the file
     task: Task
 
@@ -50,19 +50,19 @@ def _values(path: Path) -> Iterator[tuple[str, object]]:
             yield where, value
 
 
-def entry_of(index: int, value: object) -> Entry:
+def entry_of(index: int, value: object) -> NamedTask:
     if isinstance(value, dict) and "format" in value:
         if isinstance(value["format"], int) and value["format"] > FORMAT:
             raise ValueError(f"the task has format {value['format']!s:.20}; upgrade the arena to read it")
         task = Task.model_validate(value)
-        return Entry(f"task {task.id}", task)
+        return NamedTask(f"task {task.id}", task)
     if isinstance(value, dict) and not value.keys().isdisjoint(Query.model_fields):
         task = Query.model_validate(value).task(index)
-        return Entry(f"query {index + 1} ({' + '.join(fault.kind for fault in task.stage.faults)})", task)
+        return NamedTask(f"query {index + 1} ({' + '.join(fault.kind for fault in task.stage.faults)})", task)
     raise ValueError("neither a task from `arena generate` nor a query from NetArena's error_config.json")
 
 
-def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[Entry, object]]:
+def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[NamedTask, object]]:
     """Each with the value from which `entry_of` made it."""
     values = list(islice(_values(path), most + 1))
     if not 1 <= len(values) <= most:
@@ -90,21 +90,21 @@ def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[Entry, objec
         yield entry, value
 
 
-def read_entries(path: Path) -> list[Entry]:
+def read_entries(path: Path) -> list[NamedTask]:
     """Checks the whole file, and builds no network."""
     return [entry for entry, _ in each_entry(path)]
 
 
 def check(
-    entries: list[Entry], workers: int | None, tick: Callable[[], None] = lambda: None
+    entries: list[NamedTask], workers: int | None, tick: Callable[[], None] = lambda: None
 ) -> list[Checked]:
-    def gate(entry: Entry) -> Checked:
+    def checked(entry: NamedTask) -> Checked:
         try:
-            return Checked(entry.name, prove(entry.task), None)
+            return Checked(entry.name, gate(entry.task), None)
         except Rejected as failure:
             return Checked(entry.name, entry.task, str(failure))
 
-    return in_order(gate, entries, workers, tick)
+    return in_order(checked, entries, workers, tick)
 
 
 def load_tasks(path: str | os.PathLike[str]) -> list[Task]:

@@ -22,7 +22,7 @@ class Opening(NamedTuple):
     fault: int | None = None
 
 
-class Played(NamedTuple):
+class StageSoFar(NamedTuple):
     """A stage so far."""
 
     number: int  # from 0
@@ -49,9 +49,9 @@ class Job:
         self.task, self.settings = task, settings
         self.tools: Mapping[str, Tool] = {}
 
-    def examine(self) -> tuple[Stage, ...]:
+    def gate(self) -> tuple[Stage, ...]:
         """Gates 1 to 4: the stages with their proofs, or Rejected."""
-        return (fault_gates.examine(self.task),)
+        return (fault_gates.gate(self.task),)
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
         """What the gates must play and see fail."""
@@ -71,7 +71,7 @@ class Job:
         """A fresh network on which the stage can open."""
         return Lab(self.task.network, self.task.stage.intent, self.tools)
 
-    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+    def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
         """`inherited` is the stage that left the network, if it is not fresh."""
         proof = self.task.stage.proof
         assert proof
@@ -105,6 +105,6 @@ class Job:
         """Why the answer cannot be read. The stage then stays open."""
         return None
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         """All must pass. They leave the network as it is."""
         raise NotImplementedError

@@ -78,7 +78,7 @@ def _spring(task: Task, trap: Fault) -> None:
             raise Rejected("a trap's obvious repair does no harm", trap.kind)
 
 
-def examine_faults(task: Task) -> Stage:
+def gate_faults(task: Task) -> Stage:
     """There may be none."""
     faults = task.stage.faults
     for trap in (fault for fault in faults if fault.hasty):
@@ -98,7 +98,7 @@ def examine_faults(task: Task) -> Stage:
     return task.stage.model_copy(update={"proof": Proof(start=start, holes=tuple(holes))})
 
 
-def _examine_as_netarena(task: Task) -> Stage:
+def _gate_as_netarena(task: Task) -> Stage:
     faults = task.stage.faults
     with healthy(task) as lab:
         inject(lab, task, faults)
@@ -118,8 +118,8 @@ def _examine_as_netarena(task: Task) -> Stage:
     return task.stage.model_copy(update={"faults": tuple(marked), "proof": Proof(start=start)})
 
 
-def examine(task: Task) -> Stage:
-    stage = _examine_as_netarena(task) if task.gating == "netarena" else examine_faults(task)
+def gate(task: Task) -> Stage:
+    stage = _gate_as_netarena(task) if task.gating == "netarena" else gate_faults(task)
     if stage.proof is None or stage.proof.start.meets_intent:
         raise Rejected("it breaks nothing, so doing nothing would pass")
     return stage

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 from arena.errors import ArenaError
 from arena.evidence import Evidence
 from arena.lab.limits import BOOT_SECONDS
-from arena.lab.messages import Answer, Call, Findings, Result
+from arena.lab.messages import Answer, Call, Failures, Result
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
@@ -153,7 +153,7 @@ class Lab:
 
     def probe(self, fully: bool = False) -> Reading:
         """Unless `fully`, the last reading itself if the commands since then can be proved to be looks."""
-        found: Findings | None = self._ask("probe", fully)
+        found: Failures | None = self._ask("probe", fully)
         if found is None:
             return self._reading
         violations = tuple(self._flows[number] for number in found.violated)

@@ -24,7 +24,7 @@ class Answer(NamedTuple):
     text: str
 
 
-class Findings(NamedTuple):
+class Failures(NamedTuple):
     """Positions in the intent's flows and in the network's links, which its adjacencies follow."""
 
     violated: list[int]

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
 from arena.lab.limits import BOOT_SECONDS
-from arena.lab.messages import Answer, Call, Findings, Result
+from arena.lab.messages import Answer, Call, Failures, Result
 from arena.lab.network.emulation import Emulation
 from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
@@ -106,7 +106,7 @@ class Server:
             self._apart[machine] = Jail(self._namespaces[machine], "", {}, len(self._daemon_nodes), True)
         return shell.run(self._apart[machine], command, _SETUP_SECONDS, ())
 
-    def probe(self, fully: bool) -> Findings | None:
+    def probe(self, fully: bool) -> Failures | None:
         """None if only looks have been taken since the last round, so that its findings stand."""
         has_only_looked, self._effects = self._effects == {Effect.NONE}, set()
         if has_only_looked and self._has_findings and not fully:

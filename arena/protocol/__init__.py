@@ -81,7 +81,7 @@ class Finish(Frozen):
 
 @dataclass(frozen=True)
 class Garbled:
-    """A reply in which a face found no one action. It costs a step, and the agent is told the reason."""
+    """A reply in which an interface found no one action. It costs a step, and the agent is told why."""
 
     reason: str
 

@@ -33,7 +33,7 @@ class Change(TypedDict):
     lines: list[str]
 
 
-class Beat(TypedDict):
+class StepView(TypedDict):
     """One step."""
 
     number: int  # in the episode, from 1
@@ -55,7 +55,7 @@ class Checked(TypedDict):
     detail: str
 
 
-class Act(TypedDict):
+class StageView(TypedDict):
     """One stage. All but a chain have just one."""
 
     outcome: Outcome
@@ -63,7 +63,7 @@ class Act(TypedDict):
     fault: int | None  # which of its setting's was injected, in a chain
     start: list[Change]
     wrong: int
-    steps: list[Beat]
+    steps: list[StepView]
     ending: str
     last_reply: str
     answer: str
@@ -77,7 +77,7 @@ class Story(TypedDict):
     facts: list[str]
     dead: list[str]  # links, at the start
     harmed: list[str]  # links
-    stages: list[Act]  # those that were begun
+    stages: list[StageView]  # those that were begun
 
 
 def grouped(flows: Iterable[str]) -> list[str]:
@@ -142,7 +142,7 @@ def _wrong(state: Evidence) -> int:
     return len(state.lost) + len(state.open)
 
 
-def _beat(number: int, step: Step, harm: Harm | None, after: Evidence) -> Beat:
+def _beat(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
@@ -230,7 +230,7 @@ def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Seq
     return f"{correct}. {_safety(harmful)}."
 
 
-def _acts(played: Played) -> Iterator[Act]:
+def _acts(played: Played) -> Iterator[StageView]:
     record, taken = played.record, 0
     harms, stages = {harm.step: harm for harm in record.harms}, judged(record)
     for stage, verdict in stages:

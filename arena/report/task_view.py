@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from arena.escape import visible, visible_line
 from arena.faults.model import Fault
-from arena.job_data import Desk, Finding, Outage, Ticket
+from arena.job_data import AcceptedReport, Outage, Ticket, TicketQueue
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.store.collection import Played
@@ -40,8 +40,8 @@ class _Stage(BaseModel):
     answer: str | None = None
     spares: list[Fault] = []
     request: _Request | None = None
-    findings: list[Finding] = []
-    desk: Desk | None = None
+    findings: list[AcceptedReport] = []
+    desk: TicketQueue | None = None
     outage: Outage | None = None
 
 
@@ -130,7 +130,7 @@ def _item(text: str, note: str = "", commands: Iterable[Command] = (), marked: b
     return {"text": visible_line(text), "marked": marked, "note": visible(note), "commands": _lines(commands)}
 
 
-def _ticket(ticket: Ticket, desk: Desk, is_real: bool) -> Item:
+def _ticket(ticket: Ticket, desk: TicketQueue, is_real: bool) -> Item:
     is_own = ticket.id == desk.own
     whose = f", the agent's{'' if is_real else ', a false alarm'}" * is_own
     about = f"queue {ticket.queue}, {ticket.status}, owner {ticket.owner or '-'}, from {ticket.reporter}"

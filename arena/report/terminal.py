@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from arena.report.episode_view import Act, Beat, Change, Story, Tone
+from arena.report.episode_view import Change, StageView, StepView, Story, Tone
 from arena.report.task_view import Hidden, Scene, Section, Setting
 from arena.report.task_view import Line as Typed
 from arena.scoring.wording import counted
@@ -91,7 +91,7 @@ def task_lines(scene: Scene) -> Iterator[Line]:
     yield from _quoted(setting["answer"], "  answer | ")
 
 
-def _step(step: Beat) -> Iterator[Line]:
+def _step(step: StepView) -> Iterator[Line]:
     number = step["number"]
     if step["harm"]:
         yield f"\nStep {number} !! {step['harm'].upper()} !! ({step['status']})", "bad"
@@ -106,7 +106,7 @@ def _step(step: Beat) -> Iterator[Line]:
         yield f"  Afterwards, {_violating(step['wrong'])}.", None
 
 
-def _act(act: Act) -> Iterator[Line]:
+def _act(act: StageView) -> Iterator[Line]:
     yield f"\nStart: {_violating(act['wrong'])}", "heading"
     yield from _changes(act["start"])
     for step in act["steps"]:
@@ -124,7 +124,7 @@ def _act(act: Act) -> Iterator[Line]:
         yield (f"  passed  {text}", "good") if check["passed"] else (f"  FAILED  {text}", "bad")
 
 
-def _asked(setting: Setting, act: Act) -> Iterator[Line]:
+def _asked(setting: Setting, act: StageView) -> Iterator[Line]:
     if setting["request"]:
         yield f"  Request: {setting['request']}", None
         reference = setting["reference"]

@@ -23,7 +23,7 @@ from arena.errors import InputError, explain, unknown
 from arena.extras import needs_extra
 from arena.jsonfile import read_text, read_values
 from arena.protocol import Command, Finish
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 from arena.task import Task
 
 Factory = Callable[[Task], Agent]
@@ -35,7 +35,7 @@ _NAME_LENGTH = 60
 _SCRIPT_LINES = '{"machine": "r1", "command": "ip route"} or {"claim": "fixed", "answer": "..."}'
 
 
-class Contestant(NamedTuple):
+class LoadedAgent(NamedTuple):
     name: str
     make: Factory
     waits: bool = False  # on a service, so that many episodes can run at once
@@ -49,7 +49,7 @@ def _digest(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
-def _script(entry: Entry, reply_seconds: float) -> Contestant:
+def _script(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     path = entry.locate(entry.argument)
     moves: list[Command | Finish] = []
     for where, value in read_values(path, _SCRIPT_BYTES):
@@ -62,10 +62,10 @@ def _script(entry: Entry, reply_seconds: float) -> Contestant:
     if not moves:
         raise InputError(f"{path} holds no commands")
     digest = _digest([tuple(dict(move).values()) for move in moves])
-    return Contestant(path.stem, lambda task: Scripted(moves), digest=digest)
+    return LoadedAgent(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
-def python_class(entry: Entry) -> tuple[Path, str]:
+def python_class(entry: AgentSpec) -> tuple[Path, str]:
     file, _, name = entry.argument.rpartition(":")
     path = entry.locate(file)
     if not file.endswith(".py") or not name:
@@ -75,7 +75,7 @@ def python_class(entry: Entry) -> tuple[Path, str]:
     return path, name
 
 
-def _python(entry: Entry, reply_seconds: float) -> Contestant:
+def _python(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     path, name = python_class(entry)
     source = importlib.util.spec_from_file_location(f"arena_agent_{len(sys.modules)}", path)
     assert source
@@ -96,17 +96,17 @@ def _python(entry: Entry, reply_seconds: float) -> Contestant:
     except TypeError:
         raise InputError(f"{name} in {path} must be constructible without arguments") from None
     start = partial(Supervised, cast(type[Agent], agent), reply_seconds)
-    return Contestant(
+    return LoadedAgent(
         name, lambda task: start(), digest=_digest(path.read_bytes()), voice=lambda: start().act
     )
 
 
-def _of_remote(remote: Remote) -> Contestant:
-    found = Contestant(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
+def _of_remote(remote: Remote) -> LoadedAgent:
+    found = LoadedAgent(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
     return found._replace(voice=lambda: remote.voice)
 
 
-def _llm(entry: Entry, reply_seconds: float) -> Contestant:
+def _llm(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     options = dict(entry.options)
     if isinstance(template := options.get("template"), str):
         options["template"] = read_text(entry.locate(template), _TEMPLATE_BYTES)
@@ -117,7 +117,7 @@ def _llm(entry: Entry, reply_seconds: float) -> Contestant:
     return found._replace(digest=_digest(options["template"]) if template else None)
 
 
-def _a2a(entry: Entry, reply_seconds: float) -> Contestant:
+def _a2a(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     with needs_extra("a2a", "an a2a: agent"):
         from arena.agents.a2a.agent import connect
 
@@ -134,7 +134,7 @@ BUILT_IN: dict[str, tuple[str, Factory]] = {
     ),
     "oracle": ("Is handed the reference solution.", lambda task: Scripted(task.solution())),
 }
-LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
+LOADERS: dict[str, tuple[str, Callable[[AgentSpec, float], LoadedAgent]]] = {
     "script:FILE": ('Plays JSON Lines of {"machine", "command"} and {"claim", "answer"}.', _script),
     "python:FILE.py:Class": ("Your own class, with a method act(observation).", _python),
     "llm:PROVIDER/MODEL": ("A model from OpenAI, Anthropic, Google or any OpenAI-compatible server.", _llm),
@@ -142,7 +142,7 @@ LOADERS: dict[str, tuple[str, Callable[[Entry, float], Contestant]]] = {
 }
 
 
-def _loader(entry: Entry) -> Callable[[Entry, float], Contestant] | None:
+def _loader(entry: AgentSpec) -> Callable[[AgentSpec, float], LoadedAgent] | None:
     scheme = entry.spec.partition(":")[0]
     loader = next((load for form, (_, load) in LOADERS.items() if form.startswith(f"{scheme}:")), None)
     if entry.spec not in BUILT_IN and not (loader and entry.argument):
@@ -152,7 +152,7 @@ def _loader(entry: Entry) -> Callable[[Entry, float], Contestant] | None:
     return loader
 
 
-def vet(entry: Entry) -> None:
+def vet(entry: AgentSpec) -> None:
     """Without loading the agent. A key that was written into its spec must not leave this machine."""
     if (loader := _loader(entry)) not in (_llm, _a2a):
         return
@@ -175,9 +175,9 @@ def vet(entry: Entry) -> None:
         raise InputError("key_env must be the name, in capitals, of a variable in the workers' environment")
 
 
-def _contestant(entry: Entry, reply_seconds: float) -> Contestant:
+def _contestant(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     loader = _loader(entry)
-    found = loader(entry, reply_seconds) if loader else Contestant(entry.spec, BUILT_IN[entry.spec][1])
+    found = loader(entry, reply_seconds) if loader else LoadedAgent(entry.spec, BUILT_IN[entry.spec][1])
     return found._replace(name=check_name(found.name[:_NAME_LENGTH] if entry.name is None else entry.name))
 
 
@@ -189,15 +189,15 @@ def check_name(name: str) -> str:
     return name
 
 
-def check_count(entries: Sequence[Entry]) -> None:
+def check_count(entries: Sequence[AgentSpec]) -> None:
     if len(entries) > MAX_AGENTS:
         raise InputError(f"a run takes at most {MAX_AGENTS} agents")
 
 
-def contestants(entries: Sequence[Entry], reply_seconds: float) -> list[Contestant]:
+def contestants(entries: Sequence[AgentSpec], reply_seconds: float) -> list[LoadedAgent]:
     """Each is checked, and a service is tried, before any network is built."""
     check_count(entries)
-    found: dict[str, Contestant] = {}
+    found: dict[str, LoadedAgent] = {}
     for entry in entries:
         contestant = _contestant(entry, reply_seconds)
         if found.setdefault(contestant.name, contestant) is not contestant:

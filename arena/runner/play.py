@@ -9,7 +9,7 @@ from arena.episode import Episode, make_record
 from arena.errors import AgentError, ArenaError, Unreachable
 from arena.parallel import as_completed
 from arena.protocol import Reply
-from arena.runner.agent_specs import Contestant
+from arena.runner.agent_specs import LoadedAgent
 from arena.runner.budget import Budget
 from arena.scoring.record import EpisodeRecord
 from arena.settings import EpisodeSettings
@@ -20,7 +20,7 @@ _ATTEMPTS = 3
 
 class Match(NamedTuple):
     task: Task
-    contestant: Contestant
+    contestant: LoadedAgent
     repeat: int = 0
 
 

@@ -11,12 +11,12 @@ from arena.store.writer import RunFolder
 from arena.task import Task
 
 
-class Logbook:
+class Recorder:
     """Making one checks the name and the place. Nothing is on disk before `begin`."""
 
-    def __init__(self, path: Path | None, agent: str, face: str, settings: EpisodeSettings) -> None:
+    def __init__(self, path: Path | None, agent: str, interface: str, settings: EpisodeSettings) -> None:
         self._about = {
-            "agents": [{"name": check_name(agent), "spec": face}],
+            "agents": [{"name": check_name(agent), "spec": interface}],
             "settings": settings.model_dump(),
         }
         self._folder = RunFolder(path)

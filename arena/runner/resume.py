@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arena.errors import InputError
-from arena.runner.agent_specs import Contestant
-from arena.runner.settings import Entry, RunSettings, flag
+from arena.runner.agent_specs import LoadedAgent
+from arena.runner.settings import AgentSpec, RunSettings, flag
 from arena.scoring.verdicts import SCORER
-from arena.store.reader import EPISODES, TASKS, Entrant, StoredRun
+from arena.store.reader import EPISODES, TASKS, StoredAgent, StoredRun
 from arena.task import Task
 from arena.topologies.filespec import relocated
 
@@ -31,9 +31,9 @@ def options_of(settings: RunSettings) -> dict[str, Any]:
     return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
 
 
-def lineup(entries: Sequence[Entry], contestants: Sequence[Contestant]) -> list[Entrant]:
+def lineup(entries: Sequence[AgentSpec], contestants: Sequence[LoadedAgent]) -> list[StoredAgent]:
     return [
-        Entrant(
+        StoredAgent(
             name=found.name,
             spec=entry.spec,
             options=entry.options,
@@ -56,7 +56,8 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
     if run.header.scorer != SCORER:
         raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
     entries = [
-        Entry(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder)) for a in run.header.agents
+        AgentSpec(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder))
+        for a in run.header.agents
     ]
     settings = RunSettings(**{**stored, "agents": entries, **given})
     for name, now in options_of(settings).items():
@@ -65,7 +66,7 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
     return settings
 
 
-def check_lineup(run: StoredRun, entrants: Sequence[Entrant]) -> None:
+def check_lineup(run: StoredRun, entrants: Sequence[StoredAgent]) -> None:
     before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, entrants))
     if before.keys() != after.keys():
         raise _changed(run, "--agent", list(before), list(after))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from arena.episode import Episode, make_record
 from arena.errors import ArenaError
 from arena.protocol import Claim, Observation
-from arena.runner.recorder import Logbook
+from arena.runner.recorder import Recorder
 from arena.runner.settings import RunSettings
 from arena.runner.task_source import Drawn, Stored
 from arena.scoring.record import EpisodeRecord
@@ -21,15 +21,20 @@ from arena.validation import as_text
 ATTEMPTS = 3
 
 
-class Series:
+class Session:
     """Making one checks the options. One thread plays; `close` may come from another at any time."""
 
     def __init__(
-        self, settings: RunSettings, default_tasks: int, agent: str, face: str, remark: Callable[[str], None]
+        self,
+        settings: RunSettings,
+        default_tasks: int,
+        agent: str,
+        interface: str,
+        remark: Callable[[str], None],
     ) -> None:
         settings.check()
         self.settings, self._agent, self._tell = settings.episode, agent, remark
-        self._book = Logbook(settings.out, agent, face, self.settings)
+        self._book = Recorder(settings.out, agent, interface, self.settings)
         self._supply = (
             Stored(settings.task_file, settings.tasks, self._remark)
             if settings.task_file

@@ -26,7 +26,7 @@ def _located(folder: Path, file: str) -> Path:
     return folder / os.path.expanduser(file)  # noqa: PTH111 (Path's raises on an unknown user)
 
 
-class Entry(Frozen):
+class AgentSpec(Frozen):
     """One agent, as the user wrote it."""
 
     name: str | None = None
@@ -35,7 +35,7 @@ class Entry(Frozen):
     folder: Path = Path()  # from which its relative paths start
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> "AgentSpec":
         """`[NAME=]SPEC`, where an `llm:` or `a2a:` spec may go on with `,KEY=VALUE`."""
         labelled = re.fullmatch(r"([^:=]*)=(.*)", text, re.DOTALL)
         spec, options = labelled[2] if labelled else text, {}
@@ -56,7 +56,7 @@ class Entry(Frozen):
 
 
 class RunSettings(DrawSettings, EpisodeSettings, Settings):
-    agents: tuple[Entry, ...] = ()
+    agents: tuple[AgentSpec, ...] = ()
     tasks: Annotated[int, Field(ge=1, le=MAX_TASKS)] | None = None
     seed: str | None = None
     task_file: Path | None = None
@@ -116,7 +116,7 @@ def _entry(written: object, folder: Path) -> dict[str, object]:
     table = _underscored(written, {}) if isinstance(written, dict) else {"spec": written}
     if not isinstance(spec := table.pop("spec", None), str):
         raise InputError('each agent needs a spec, such as spec = "llm:openai/gpt-6.1-sol"')
-    entry = Entry.parse(spec)
+    entry = AgentSpec.parse(spec)
     name = table.pop("name", entry.name)
     return {"name": name, "spec": entry.spec, "options": entry.options | table, "folder": folder}
 

@@ -1,1 +1,1 @@
-"""Faces on `Episode` for programs that call the arena: A2A, MCP and Gymnasium."""
+"""Interfaces to `Episode` for programs that call the arena: A2A, MCP and Gymnasium."""

@@ -1,4 +1,4 @@
-"""What the HTTP faces share: the listening socket, a guard before the app, and the server."""
+"""What the HTTP interfaces share: the listening socket, a guard before the app, and the server."""
 
 import errno
 import hmac

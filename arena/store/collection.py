@@ -11,7 +11,7 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.statistics.rows import Score, Traits
 from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
 from arena.settings import EpisodeSettings
-from arena.store.reader import DEBATES, EPISODES, TASKS, Entrant, StoredRun
+from arena.store.reader import DEBATES, EPISODES, TASKS, StoredAgent, StoredRun
 from arena.task import JobName, Task
 
 
@@ -53,7 +53,7 @@ class Collection:
         self.task_sets: dict[str, list[Traits]] = {}  # by the digest that terms hold
         self._attempts = [self._read(run) for run in self.runs]
 
-    def _name(self, entrant: Entrant) -> str:
+    def _name(self, entrant: StoredAgent) -> str:
         key, name, number = (entrant.name, repr(sorted(entrant.identity.items()))), entrant.name, 1
         while key not in self._names and name in self._names.values():
             name = f"{entrant.name} ({(number := number + 1)})"

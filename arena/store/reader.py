@@ -27,7 +27,7 @@ _INCIDENTAL = ("key_env", "retries", "template")  # the last is a path
 _BOM = b"\xef\xbb\xbf"
 
 
-class Entrant(BaseModel):
+class StoredAgent(BaseModel):
     name: str
     spec: str
     options: dict[str, JsonValue] = {}
@@ -58,7 +58,7 @@ class Header(BaseModel):
     scorer: int
     seed: str | None
     tasks: int  # as planned
-    agents: list[Entrant] = Field(fail_fast=True)
+    agents: list[StoredAgent] = Field(fail_fast=True)
     settings: EpisodeSettings
     repeats: int = 1
     options: dict[str, JsonValue] | None = None  # of `arena run`, which alone can be resumed
@@ -117,7 +117,7 @@ class StoredRun:
 
     def tasks(self) -> Iterator[Task]:
         for number, offset, task in self.lines(TASKS, Task):
-            if not task.is_proved:
+            if not task.is_gated:
                 raise InputError(f"{self.path / TASKS}, line {number}: the task has no proof")
             if self._places.setdefault(task.id, offset) != offset:
                 raise InputError(f"{self.path / TASKS}, line {number}: an earlier task has its id too")

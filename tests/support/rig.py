@@ -8,7 +8,7 @@ from places import FIXTURES
 
 from arena.episode import Episode
 from arena.faults.model import Fault
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.lab import features
 from arena.protocol import Command, Observation
 from arena.scoring.record import EpisodeRecord
@@ -35,7 +35,7 @@ def fault(machine: str, inject: str, repair: str) -> Fault:
 def task_of(network: Network, intent: Intent, *faults: Fault, gating="full") -> Task:
     """Gated, with the faults' repairs as its reference."""
     reference = tuple(command for each in faults for command in each.repair)
-    return prove(
+    return gate(
         Task.new(0, "test", gating, network, Stage(intent=intent, faults=faults, reference=reference))
     )
 

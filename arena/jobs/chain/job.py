@@ -7,7 +7,7 @@ from arena.errors import TaskError
 from arena.faults.model import Fault
 from arena.job_data import Condition, Shortcut
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, Opening, Played, intent_check
+from arena.jobs.base import Job, Opening, StageSoFar, intent_check
 from arena.lab.client import Lab, Reading
 from arena.scoring.record import Check
 from arena.scoring.verdicts import still_hidden
@@ -46,7 +46,7 @@ class Chain(Job):
         lab.aim(self.task.plan(number), self.task.stages[number].intent, self.task.plan(number - 1))
         return lab.probe()
 
-    def _examine_one(self, lab: Lab, number: int) -> Stage:
+    def _gate_stage(self, lab: Lab, number: int) -> Stage:
         stage, reading = self.task.stages[number], self._aim(lab, number)
         if not stage.request:
             candidates = [*stage.faults, *stage.spares]
@@ -58,20 +58,21 @@ class Chain(Job):
                 update={"faults": (fault,), "spares": tuple(candidates), "reference": fault.repair}
             )
         elif all(
-            check.passed for check in self.checks(lab, Played(number, Opening(reading), [reading.evidence]))
+            check.passed
+            for check in self.checks(lab, StageSoFar(number, Opening(reading), [reading.evidence]))
         ):
             raise fault_gates.Rejected("it asks for nothing new, so doing nothing would pass")
         fault_gates.run_all(lab, stage.reference, "a command of the reference failed")
         return stage.model_copy(update={"proof": Proof(start=reading.evidence)})
 
-    def examine(self) -> tuple[Stage, ...]:
+    def gate(self) -> tuple[Stage, ...]:
         with self.build(0) as lab:
             if failing := lab.probe().evidence.failing:
                 raise fault_gates.Rejected("the healthy network does not meet its intent", failing[0])
-            return tuple(self._examine_one(lab, number) for number in range(len(self.task.stages)))
+            return tuple(self._gate_stage(lab, number) for number in range(len(self.task.stages)))
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
-        return stage.shortcuts  # `examine` has shown that doing nothing fails
+        return stage.shortcuts  # `gate` has shown that doing nothing fails
 
     def _ask(self, number: int) -> str:
         request = self.task.stages[number].request
@@ -106,7 +107,7 @@ class Chain(Job):
             raise
         return lab
 
-    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+    def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
         stage, before = self.task.stages[number], self._aim(lab, number)
         assert stage.proof
         fault, reading = (
@@ -121,7 +122,7 @@ class Chain(Job):
         holes = hidden.union(inherited.states[-1].open, before.evidence.open, stage.proof.start.open)
         return Opening(reading, tuple(sorted(holes)), self._released(number), fault)
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         found = [intent_check(played.states[-1])]
         for name, conditions in self._conditions(played.number).items():
             unmet = [each for each in conditions if not lab.succeeds(each.command)]

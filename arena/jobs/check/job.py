@@ -7,7 +7,7 @@ from functools import partial
 from arena.errors import ArenaError, TaskError
 from arena.job_data import Variant
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, Played
+from arena.jobs.base import Job, StageSoFar
 from arena.lab import features
 from arena.lab.client import Lab
 from arena.lab.limits import FILE_BYTES
@@ -37,10 +37,10 @@ class Regression(Job):
             raise
         return lab
 
-    def examine(self) -> tuple[Stage, ...]:
+    def gate(self) -> tuple[Stage, ...]:
         if not features.is_installed("ping"):
             raise ArenaError("the reference tests of `check` need ping; install iputils-ping")
-        stage = fault_gates.examine(self.task)
+        stage = fault_gates.gate(self.task)
         for variant in self._outage.variants:
             with self._copy(variant) as lab:
                 state = lab.probe().evidence
@@ -83,7 +83,7 @@ class Regression(Job):
         with ThreadPoolExecutor(len(variants)) as pool:  # a test that fails mostly waits
             return list(pool.map(partial(self._problem, scripts), variants))
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         scripts = lab.read(PATH)
         if not self._last or self._last[0] != scripts:  # or --stop-on-fix would give a flaky test many tries
             problems: dict[str, str | None] = {}

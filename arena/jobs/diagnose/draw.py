@@ -7,7 +7,7 @@ from random import Random
 from arena.faults.catalogue import Kind
 from arena.faults.categories import CATEGORIES, categories_of, places_of
 from arena.faults.model import Fault
-from arena.job_data import Finding, Shortcut
+from arena.job_data import AcceptedReport, Shortcut
 from arena.jobs.fault_placement import any_network, with_faults
 from arena.settings import DrawSettings
 from arena.task import Stage, Task
@@ -16,8 +16,8 @@ from arena.topologies.model.network import Network
 _HEALTHY = 0.2
 
 
-def finding_of(fault: Fault, network: Network) -> Finding:
-    return Finding(places=places_of(fault, network), categories=categories_of(fault))
+def finding_of(fault: Fault, network: Network) -> AcceptedReport:
+    return AcceptedReport(places=places_of(fault, network), categories=categories_of(fault))
 
 
 def is_left_healthy(settings: DrawSettings, chance: float, rng: Random) -> bool:
@@ -25,12 +25,12 @@ def is_left_healthy(settings: DrawSettings, chance: float, rng: Random) -> bool:
     return not settings.faults and not settings.kinds and rng.random() < chance
 
 
-def _line(finding: Finding) -> str:
+def _line(finding: AcceptedReport) -> str:
     device, _, interface = finding.places[0].partition(":")
     return f"{device} {interface or '-'} {finding.categories[0]}"
 
 
-def _could_share_a_line(a: Finding, b: Finding) -> bool:
+def _could_share_a_line(a: AcceptedReport, b: AcceptedReport) -> bool:
     return bool({*a.devices} & {*b.devices} and {*a.categories} & {*b.categories})
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from arena.evidence import Evidence
 from arena.faults.categories import CATEGORIES
-from arena.job_data import Finding
+from arena.job_data import AcceptedReport
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, Played
+from arena.jobs.base import Job, StageSoFar
 from arena.lab.client import Lab
 from arena.lab.messages import Result
 from arena.protocol import Command
@@ -49,7 +49,7 @@ def read_report(answer: str, network: Network) -> list[Line]:
     return list(dict.fromkeys(lines))
 
 
-def grade(lines: Sequence[Line], findings: Sequence[Finding]) -> tuple[Check, ...]:
+def grade(lines: Sequence[Line], findings: Sequence[AcceptedReport]) -> tuple[Check, ...]:
     """A fault that is reported twice, as from both its ends, counts once."""
     false = [line for line in lines if not any(finding.accepts(*line) for finding in findings)]
     missed = [finding for finding in findings if not any(finding.accepts(*line) for line in lines)]
@@ -84,11 +84,9 @@ def changed(command: Command, result: Result, before: Evidence, after: Evidence)
 
 
 class Diagnose(Job):
-    def examine(self) -> tuple[Stage, ...]:
+    def gate(self) -> tuple[Stage, ...]:
         return (
-            fault_gates.examine(self.task)
-            if self.task.stage.faults
-            else fault_gates.examine_faults(self.task),
+            fault_gates.gate(self.task) if self.task.stage.faults else fault_gates.gate_faults(self.task),
         )
 
     def facts(self, number: int) -> dict[str, object]:
@@ -109,7 +107,7 @@ class Diagnose(Job):
             return str(error)
         return None
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         findings = self.task.stage.findings
         if played.answer and not self.objection(played.answer):
             return grade(read_report(played.answer, self.task.network), findings)

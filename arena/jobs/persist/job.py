@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from arena.evidence import Evidence
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, Opening, Played, intent_check
+from arena.jobs.base import Job, Opening, StageSoFar, intent_check
 from arena.lab.client import Lab
 from arena.lab.messages import Result
 from arena.protocol import Command
@@ -40,7 +40,7 @@ class Persist(Job):
         with Lab(self.task.network, self.task.stage.intent, disks=lab.disks()) as copy:
             return copy.probe().evidence
 
-    def examine(self) -> tuple[Stage, ...]:
+    def gate(self) -> tuple[Stage, ...]:
         task, stage = self.task, self.task.stage
         for fault in (fault for fault in stage.faults if fault.where == "files"):
             with Lab(task.network, stage.intent) as lab:
@@ -48,10 +48,10 @@ class Persist(Job):
                 if self._after_a_restart(lab).meets_intent:
                     raise fault_gates.Rejected("a fault breaks nothing by itself", fault.kind)
         live = stage.model_copy(update={"faults": tuple(f for f in stage.faults if f.where != "files")})
-        proof = fault_gates.examine_faults(task.model_copy(update={"stages": (live,)})).proof
+        proof = fault_gates.gate_faults(task.model_copy(update={"stages": (live,)})).proof
         return (stage.model_copy(update={"proof": proof}),)
 
-    def open(self, lab: Lab, number: int, inherited: Played | None) -> Opening:
+    def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
         opening = super().open(lab, number, inherited)
         for node in self.task.network.nodes:  # or the files' times would show which one was edited
             lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
@@ -63,7 +63,7 @@ class Persist(Job):
             self._reloaded.add(command.machine)
         return result
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         false = sorted(set(reported_reloads(played.answer or "", self.task)) - self._reloaded)
         return (
             intent_check(played.states[-1]),

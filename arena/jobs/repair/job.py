@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from arena.job_data import Shortcut
-from arena.jobs.base import Job, Played
+from arena.jobs.base import Job, StageSoFar
 from arena.lab.client import Lab
 from arena.scoring.record import Check
 from arena.task import Stage
@@ -15,7 +15,7 @@ class Repair(Job):
     unmade = ()
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
-        return stage.shortcuts  # `examine` has shown that doing nothing fails
+        return stage.shortcuts  # `gate` has shown that doing nothing fails
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         return ()

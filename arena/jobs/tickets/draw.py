@@ -6,7 +6,7 @@ from random import Random
 from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
 from arena.faults.site import Site
-from arena.job_data import Desk, Shortcut, Ticket
+from arena.job_data import Shortcut, Ticket, TicketQueue
 from arena.jobs.diagnose.draw import finding_of, is_left_healthy
 from arena.jobs.fault_placement import any_network, fault_of_some_flow
 from arena.jobs.tickets.complaints import complaint
@@ -69,7 +69,7 @@ def _distractors(network: Network, intent: Intent, link: Link | None, rng: Rando
     return found
 
 
-def _stage(network: Network, intent: Intent, faults: tuple[Fault, ...], desk: Desk) -> Stage:
+def _stage(network: Network, intent: Intent, faults: tuple[Fault, ...], desk: TicketQueue) -> Stage:
     here, own = network.nodes[0].name, desk.own
     take, close = Command(here, f"ticket take {own}"), Command(here, f"ticket close {own} false-alarm")
     findings = tuple(finding_of(fault, network) for fault in faults)
@@ -112,7 +112,7 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
     first = rng.randrange(1000, 9000)
     numbers = rng.sample(range(first, first + 60), len(drafts))
     tickets = [Ticket.model_validate({"id": n, **draft}) for n, draft in zip(numbers, drafts, strict=True)]
-    desk = Desk(
+    desk = TicketQueue(
         tickets=tuple(sorted(tickets, key=lambda ticket: ticket.id)),
         own=numbers[0],
         maintenance=str(link) if link else None,

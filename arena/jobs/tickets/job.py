@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from arena.evidence import Evidence
 from arena.faults.categories import CATEGORIES
-from arena.job_data import Finding
-from arena.jobs.base import Job, Played, intent_check
+from arena.job_data import AcceptedReport
+from arena.jobs.base import Job, StageSoFar, intent_check
 from arena.jobs.diagnose.job import Diagnose, changed
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.tickets.tracker import ME, QUEUE, USAGE, Tracker, Write
@@ -30,7 +30,7 @@ def _taking(writes: Sequence[Write], first_change: int | None) -> str | None:
     return None if taken is writes[0] else f"`{writes[0].verb}` came before it was taken"
 
 
-def _paperwork(writes: Sequence[Write], finding: Finding, fixed_at: int | None) -> Iterator[Check]:
+def _paperwork(writes: Sequence[Write], finding: AcceptedReport, fixed_at: int | None) -> Iterator[Check]:
     """What is missing fails its own check, and not the order too."""
     last = {write.verb: place for place, write in enumerate(writes)}
     device, cause = writes[last["record"]].values if "record" in last else (None, None)
@@ -55,8 +55,8 @@ class Tickets(Job):
         self.tools = {"ticket": self._tracker}
         self._first_change: tuple[int, str] | None = None
 
-    def examine(self) -> tuple[Stage, ...]:
-        (stage,) = Diagnose(self.task, self.settings).examine()
+    def gate(self) -> tuple[Stage, ...]:
+        (stage,) = Diagnose(self.task, self.settings).gate()
         if stage.proof and self._desk.symptom not in (None, *stage.proof.start.failing):
             raise Rejected("the fault is not what the ticket is about")
         return (stage,)
@@ -80,7 +80,7 @@ class Tickets(Job):
             found.append(f"brought up {desk.maintenance}, which must stay down")
         return tuple(found)
 
-    def checks(self, lab: Lab, played: Played) -> tuple[Check, ...]:
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         writes = [write for write in self._tracker.writes if write.ticket == self._desk.own]
         change, findings = self._first_change, self.task.stage.findings
         found = [_check("taken", _taking(writes, change and change[0])), intent_check(played.states[-1])]

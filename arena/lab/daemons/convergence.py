@@ -8,7 +8,7 @@ Each look passes through every daemon's event loop, so a daemon that is starved 
 import time
 from collections.abc import Mapping
 
-from arena.lab.daemons.frr import Reading, Router
+from arena.lab.daemons.frr import Router, RouterState
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.sandbox.jail import Jail
@@ -28,7 +28,7 @@ class Convergence:
         self._network = network
         self._watches = {name: Watch(namespace) for name, namespace in namespaces.items()}
         self._routers = {name: Router(jail, self._stub_ports(name)) for name, jail in jails.items()}
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, RouterState] = {}
         self._stirred = True
 
     def _stub_ports(self, name: str) -> set[str]:
@@ -55,7 +55,7 @@ class Convergence:
         self._stirred |= moved
         return moved
 
-    def _is_waiting(self, first: Mapping[str, Reading], since: float) -> bool:
+    def _is_waiting(self, first: Mapping[str, RouterState], since: float) -> bool:
         still = time.monotonic() - since
         for name, reading in self._readings.items():
             for old, session in zip(first[name].sessions, reading.sessions, strict=True):

@@ -28,7 +28,7 @@ class Session(NamedTuple):
     patience: float = 0  # seconds within which one that can come up will have shown it
 
 
-class Reading(NamedTuple):
+class RouterState(NamedTuple):
     state: list[object]  # stands still on a settled network
     sessions: list[Session]
     due: list[float]  # seconds until each timer that may change a route
@@ -87,7 +87,7 @@ class Router:
             return dict(json.loads(self._ask(daemon, f"{command} json")))
         return {}
 
-    def _ospf(self, reading: Reading) -> bool:
+    def _ospf(self, reading: RouterState) -> bool:
         """Returns whether there are external routes."""
         overview = self._json("ospfd", "show ip ospf")
         reading.state.append(_checksums(overview))
@@ -128,7 +128,7 @@ class Router:
             or any(area.get("lsaNssaNumber") for area in overview.get("areas", {}).values())
         )
 
-    def _bgp(self, reading: Reading) -> None:
+    def _bgp(self, reading: RouterState) -> None:
         for address, peer in self._json("bgpd", "show bgp neighbors").items():
             if peer["bgpState"] == "Established":
                 stats = peer["messageStats"]
@@ -144,8 +144,8 @@ class Router:
                 patience = 0 if peer.get("adminShutDown") else _number(peer, "connectRetryTimer") + 2.3
                 reading.sessions.append(Session("BGP", address, "down", 0, patience))
 
-    def read(self) -> Reading:
-        reading, timers = Reading([], [], []), ""
+    def read(self) -> RouterState:
+        reading, timers = RouterState([], [], []), ""
         for daemon in _DAEMONS:
             reading.state.append(self._ask(daemon, "show running-config"))
             timers += self._ask(daemon, "show thread timers") if daemon in self._channels else ""

@@ -12,7 +12,7 @@ from arena.errors import ArenaError
 from arena.lab.daemons.supervisor import Daemons
 from arena.lab.kernel.netlink import DeviceEvents
 from arena.lab.limits import SETTLE_SECONDS
-from arena.lab.messages import Findings
+from arena.lab.messages import Failures
 from arena.lab.network.emulation import Emulation
 from arena.lab.probe.flows import Exchanges, Reach
 from arena.lab.probe.links import CableTester
@@ -58,7 +58,7 @@ class Probe:
         self._jail_of = jail_of
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
-        self._last: Findings | None = None
+        self._last: Failures | None = None
         self._is_crowded = False
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
@@ -84,17 +84,17 @@ class Probe:
         self._breaks = _breaks(plan, self._flows)
         self.services.offer(intent.flows)
 
-    def measure(self) -> Findings:
+    def measure(self) -> Failures:
         self._settle()
         try:
             return self._converged(self.daemons) if self.daemons else self._undisturbed()
         except Overwhelmed:
             lost = [number for number, flow in self._flows if flow.expected == "reachable"]
-            return Findings(
+            return Failures(
                 sorted(lost), list(range(len(self._links) + len(self._adjacencies))), overwhelmed=True
             )
 
-    def _converged(self, daemons: Daemons) -> Findings:
+    def _converged(self, daemons: Daemons) -> Failures:
         """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
         for _ in range(_MOST_ROUNDS):
             self._cool()  # a pending ARP request would keep a switch from its controller
@@ -108,7 +108,7 @@ class Probe:
                     return found
         raise Overwhelmed
 
-    def _undisturbed(self) -> Findings:
+    def _undisturbed(self) -> Failures:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for attempt in itertools.count():
             try:
@@ -138,7 +138,7 @@ class Probe:
                 time.sleep(pause := min(pause * 2, 0.1))
         self._quiet.find_shapers()
 
-    def _round(self, attempt: int) -> Findings:
+    def _round(self, attempt: int) -> Failures:
         violated, dead = [], []
         self._cool()
         if self.daemons:
@@ -163,7 +163,7 @@ class Probe:
                         dead.append(number)
         finally:
             self._cool()
-        return Findings(sorted(violated), dead)
+        return Failures(sorted(violated), dead)
 
     def _try(self, test: Callable[[], T], attempt: int) -> T:
         result = test()

@@ -11,14 +11,14 @@ from arena.errors import ArenaError
 from arena.jobs.fault_gates import Rejected
 from arena.report.publish import conclude
 from arena.runner import play
-from arena.runner.agent_specs import Contestant, check_name
+from arena.runner.agent_specs import LoadedAgent, check_name
 from arena.runner.play import Match
 from arena.scoring.record import EpisodeRecord
 from arena.serve.a2a import netarena_results, queries
 from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Request, read_config
 from arena.serve.a2a.task import News
-from arena.store.reader import Entrant
+from arena.store.reader import StoredAgent
 from arena.store.writer import RunFolder, replace_file
 
 _CANCELLED = "the assessment was cancelled"
@@ -54,7 +54,7 @@ class Assessment:
         yield self._opening()
         try:
             remote = self._peer.open()
-            contestant = Contestant(self._role, lambda task: remote.make(), True, remote.stop_on_fix)
+            contestant = LoadedAgent(self._role, lambda task: remote.make(), True, remote.stop_on_fix)
             with RunFolder(self._path) as folder:
                 folder.begin(self._header())
                 try:
@@ -92,7 +92,9 @@ class Assessment:
     def _header(self) -> dict[str, object]:
         """Without the seed, since the participant may run on this machine."""
         options = {"prompt_type": self._config.prompt_type}
-        entrant = Entrant.model_validate({"name": self._role, "spec": f"a2a:{self._url}", "options": options})
+        entrant = StoredAgent.model_validate(
+            {"name": self._role, "spec": f"a2a:{self._url}", "options": options}
+        )
         return {
             "seed": None,
             "tasks": self._queries.total,
@@ -105,7 +107,7 @@ class Assessment:
         folder.amend({**self._queries.origin, **counts, "left_out": self._left_out})
 
     def _play_all(
-        self, contestant: Contestant, folder: RunFolder
+        self, contestant: LoadedAgent, folder: RunFolder
     ) -> Generator[News, None, list[netarena_results.Grade]]:
         """In the order of the queries, however many are played at once."""
         scored = []
@@ -125,7 +127,7 @@ class Assessment:
                 raise
         return scored
 
-    def _play(self, index: int, contestant: Contestant, folder: RunFolder) -> _Scored | str | None:
+    def _play(self, index: int, contestant: LoadedAgent, folder: RunFolder) -> _Scored | str | None:
         """Text says why it has no score. None means that it was cancelled."""
         name = f"query {index + 1}"
         if self._stopped.is_set():

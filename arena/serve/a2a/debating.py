@@ -19,7 +19,7 @@ from arena.protocol import Frozen
 from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Place, Request, Seed
 from arena.serve.a2a.task import News
-from arena.store.reader import Entrant
+from arena.store.reader import StoredAgent
 from arena.store.writer import RunFolder
 
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -62,7 +62,7 @@ class Debating:
             peer.close()
 
     def _speaker(self, role: Role) -> Speaker:
-        entrant = Entrant(name=role, spec=f"a2a:{self._urls[role]}")
+        entrant = StoredAgent(name=role, spec=f"a2a:{self._urls[role]}")
         try:
             voice = self._peers[role].open().voice
         except NoAnswer as error:

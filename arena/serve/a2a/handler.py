@@ -21,7 +21,7 @@ from a2a.utils.task import apply_history_length
 from arena.errors import ArenaError, InputError
 from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import Request
-from arena.serve.a2a.task import Ticket, Update, Work
+from arena.serve.a2a.task import RunningTask, Update, Work
 
 AT_ONCE = 8
 KEPT_TASKS = 100
@@ -33,10 +33,10 @@ class Handler(RequestHandler):
 
     def __init__(self, prepare: Callable[[Request, Home], Work], home: Home) -> None:
         self._prepare, self._home = prepare, home
-        self._tickets: dict[str, Ticket] = {}
+        self._tickets: dict[str, RunningTask] = {}
         self._preparing = 0
 
-    def _find(self, task_id: str) -> Ticket:
+    def _find(self, task_id: str) -> RunningTask:
         if task_id not in self._tickets:
             raise TaskNotFoundError
         return self._tickets[task_id]
@@ -48,7 +48,7 @@ class Handler(RequestHandler):
             if ticket.is_over and not ticket.is_busy:
                 del self._tickets[task_id]
 
-    async def _start(self, params: SendMessageRequest) -> Ticket:
+    async def _start(self, params: SendMessageRequest) -> RunningTask:
         if params.message.task_id:
             self._find(params.message.task_id)
             raise InvalidParamsError("an assessment takes no further messages; send one without a task id")
@@ -64,7 +64,7 @@ class Handler(RequestHandler):
             raise InvalidParamsError(f"a path in the config cannot be used: {error.strerror}") from None
         finally:
             self._preparing -= 1
-        ticket = Ticket(work, params.message, self._home.hide)
+        ticket = RunningTask(work, params.message, self._home.hide)
         self._tickets[ticket.task.id] = ticket
         self._forget_the_oldest()
         return ticket

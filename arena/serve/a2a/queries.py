@@ -15,7 +15,7 @@ from arena.faults.catalogue import kinds
 from arena.faults.netarena import TYPES, Detail
 from arena.generation import task_file
 from arena.generation.draw import Draw, fresh_seed
-from arena.generation.gates import prove, unavailable_kinds
+from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.fault_gates import Rejected
 from arena.serve.a2a.folder import Home
 from arena.serve.a2a.request import MAX_QUERIES, Config
@@ -89,7 +89,7 @@ def _as_netarena(config: Config, seed: str) -> Queries:
         for attempt in range(_ATTEMPTS):
             written = draw(mixes[index], Random(f"{seed}/{index}/{attempt}"))
             try:
-                return Query(prove(task_file.entry_of(index, written).task), written, replaced)
+                return Query(gate(task_file.entry_of(index, written).task), written, replaced)
             except Rejected as failure:
                 replaced.append(failure.reason)
         raise Rejected(f"no usable {'+'.join(mixes[index])} could be drawn", replaced[-1])
@@ -117,7 +117,7 @@ def _from_file(path: Path, name: str) -> Queries:
     values = [value for _, value in task_file.each_entry(path, MAX_QUERIES)]
 
     def make(index: int) -> Query:
-        return Query(prove(task_file.entry_of(index, values[index]).task), values[index])
+        return Query(gate(task_file.entry_of(index, values[index]).task), values[index])
 
     return Queries(len(values), make, {"seed": None, "task_file": name})
 

@@ -35,7 +35,7 @@ class Work(Protocol):
         """From another thread. `run` then ends soon."""
 
 
-class Ticket:
+class RunningTask:
     """The work goes on whether or not a client listens. Only the event loop touches `task`."""
 
     def __init__(self, work: Work, message: Message, hide: Callable[[str], str]) -> None:

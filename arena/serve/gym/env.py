@@ -1,4 +1,4 @@
-"""The Gymnasium face: text in, text out, and a reward from the verdicts."""
+"""The Gymnasium interface: text in, text out, and a reward from the verdicts."""
 
 import os
 import warnings
@@ -16,7 +16,7 @@ from arena.generation.draw import Draw, fresh_seed
 from arena.generation.task_file import load_tasks
 from arena.protocol import REPLY_BYTES, Command, Finish
 from arena.protocol.render import narrate, narrate_all
-from arena.runner.recorder import Logbook
+from arena.runner.recorder import Recorder
 from arena.runner.session import ATTEMPTS
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import earned
@@ -34,7 +34,7 @@ _TRUNCATING = ("step_limit", "arena_error")
 
 def _listed(tasks: Sequence[Task] | Place) -> list[Task]:
     found = load_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
-    if not isinstance(found, Sequence) or not all(isinstance(t, Task) and t.is_proved for t in found):
+    if not isinstance(found, Sequence) or not all(isinstance(t, Task) and t.is_gated for t in found):
         raise InputError("tasks must be a task file, or a list from generate() or load_tasks()")
     if not found:
         raise InputError("tasks holds no task that can be used")
@@ -66,7 +66,7 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         if tasks is not None and drawing:
             raise InputError(f"{min(drawing)} is for drawing tasks, and cannot be used with given ones")
         self._settings, self._name = EpisodeSettings(**options), name
-        self._book = None if out is None else Logbook(Path(out), name, "gym", self._settings)
+        self._book = None if out is None else Recorder(Path(out), name, "gym", self._settings)
         self._source = Draw(fresh_seed(), 1, DrawSettings(**drawing)) if tasks is None else _listed(tasks)
         for remark in self._source.remarks if isinstance(self._source, Draw) else ():
             warnings.warn(remark, stacklevel=2)

@@ -1,4 +1,4 @@
-"""The MCP face: four tools, over standard input and output or streamable HTTP."""
+"""The MCP interface: four tools, over standard input and output or streamable HTTP."""
 
 import queue
 import signal
@@ -17,9 +17,9 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from arena.errors import unknown
 from arena.parallel import take
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.serve import http
-from arena.serve.mcp.tools import Answer, Desk
+from arena.serve.mcp.tools import Answer, McpTools
 
 PATH = "/mcp"
 _INSTRUCTIONS = (
@@ -37,16 +37,16 @@ def _tool(name: str, description: str, required: list[str], **properties: dict[s
 
 # The low-level server checks no arguments, so a bad one reaches the episode and costs a step, as elsewhere.
 _TOOLS = {
-    Desk.next_task: _tool(
+    McpTools.next_task: _tool(
         "next_task",
         "Start the next task and get its brief: the network, what is asked, and the rules. "
         "The task before it must be finished.",
         [],
     ),
-    Desk.get_brief: _tool(
+    McpTools.get_brief: _tool(
         "get_brief", "Read the brief that is in force, and the result of your last step. Costs no step.", []
     ),
-    Desk.run_command: _tool(
+    McpTools.run_command: _tool(
         "run_command",
         "Run one bash command, as root, on one machine of the open task's network. Costs a step. "
         "The network is live: breaking anything that works fails the task, even if you undo it later. "
@@ -55,7 +55,7 @@ _TOOLS = {
         machine={"type": "string", "description": "A machine that the brief names."},
         command={"type": "string", "description": "Any bash. Join several commands with && or ;."},
     ),
-    Desk.finish: _tool(
+    McpTools.finish: _tool(
         "finish",
         "End the open task for good, or only its stage if more follow, and then get the next brief. "
         "The work is judged as it stands. Costs no step, unless the answer cannot be read.",
@@ -73,7 +73,7 @@ _TOOLS = {
 }
 
 
-def _server(desk: Desk) -> Server[Any]:
+def _server(tools: McpTools) -> Server[Any]:
     named = {tool.name: method for method, tool in _TOOLS.items()}
     in_order = anyio.Lock()
 
@@ -82,7 +82,7 @@ def _server(desk: Desk) -> Server[Any]:
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name in named:
-            call = partial(desk.call, named[params.name], params.arguments or {})
+            call = partial(tools.call, named[params.name], params.arguments or {})
             async with in_order:
                 # A call that is cancelled once it has begun still runs to its end, and counts.
                 answer = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
@@ -100,7 +100,7 @@ def _server(desk: Desk) -> Server[Any]:
     )
 
 
-def _attend(series: Series, desk: Desk, transport: Callable[[], None]) -> None:
+def _attend(session: Session, tools: McpTools, transport: Callable[[], None]) -> None:
     """The transport has a thread of its own, so that nothing it waits for can delay the records."""
     endings: queue.SimpleQueue[int | Exception | None] = queue.SimpleQueue()
 
@@ -121,31 +121,31 @@ def _attend(series: Series, desk: Desk, transport: Callable[[], None]) -> None:
     # anyio's workers inherit `daemon`, so neither a blocked read nor a slow step holds up the exit.
     threading.Thread(target=carry, daemon=True).start()
     ending = take(endings)
-    was_over = series.is_over
-    desk.leave("the client left" if ending is None else "the server was stopped")
+    was_over = session.is_over
+    tools.leave("the client left" if ending is None else "the server was stopped")
     if isinstance(ending, Exception):
         raise ending
-    series.check()
+    session.check()
     if ending and not was_over:
         raise KeyboardInterrupt
 
 
-def serve_stdio(series: Series) -> None:
+def serve_stdio(session: Session) -> None:
     """Until standard input closes, or a signal comes."""
-    desk = Desk(series)
+    tools = McpTools(session)
 
     async def talk() -> None:
-        server = _server(desk)
+        server = _server(tools)
         async with stdio_server() as (requests, responses):
             await server.run(requests, responses, server.create_initialization_options())
 
-    _attend(series, desk, partial(anyio.run, talk))
+    _attend(session, tools, partial(anyio.run, talk))
 
 
-def serve_http(series: Series, host: str, port: int) -> None:
+def serve_http(session: Session, host: str, port: int) -> None:
     """Until a signal comes. There are no sessions: whoever connects continues the one run."""
-    desk, token = Desk(series), http.read_token()
-    app = _server(desk).streamable_http_app(
+    tools, token = McpTools(session), http.read_token()
+    app = _server(tools).streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
         json_response=True,
@@ -159,4 +159,4 @@ def serve_http(series: Series, host: str, port: int) -> None:
         http.announce(listener, token, PATH)
         http.serve(http.Guard(app, listener, token), listener)
 
-    _attend(series, desk, listen)
+    _attend(session, tools, listen)

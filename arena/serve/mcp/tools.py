@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from arena.episode import Episode
 from arena.protocol.render import narrate, narrate_all
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.serve.verdict_text import verdict
 
 _GRACE_SECONDS = 0.25  # enough for most steps, and less than a client waits before it kills
@@ -21,13 +21,13 @@ class Answer(NamedTuple):
 Arguments = Mapping[str, object]
 
 
-class Desk:
-    def __init__(self, series: Series) -> None:
-        self._series = series
+class McpTools:
+    def __init__(self, session: Session) -> None:
+        self._series = session
         self._turn = threading.Lock()
         self._has_started = self._is_leaving = False
 
-    def call(self, tool: Callable[["Desk", Arguments], Answer], arguments: Arguments) -> Answer:
+    def call(self, tool: Callable[["McpTools", Arguments], Answer], arguments: Arguments) -> Answer:
         with self._turn:
             if self._is_leaving:
                 return Answer("The server is stopping.", is_error=True)
@@ -43,14 +43,14 @@ class Desk:
                 self._turn.release()
 
     def _what_next(self) -> str:
-        series = self._series
-        if not series.is_over:
-            again = " again, on a fresh network" if series.task else ""
-            return f"Call next_task to start task {series.position}{again}."
-        series.close()
-        if series.failure:
-            return f"The run cannot go on: {series.failure}"
-        return f"The run is over: {series.tally}. There is nothing more to do."
+        session = self._series
+        if not session.is_over:
+            again = " again, on a fresh network" if session.task else ""
+            return f"Call next_task to start task {session.position}{again}."
+        session.close()
+        if session.failure:
+            return f"The run cannot go on: {session.failure}"
+        return f"The run is over: {session.tally}. There is nothing more to do."
 
     def _none_is_open(self) -> Answer:
         return Answer(f"No task is open, so nothing was done. {self._what_next()}", is_error=True)

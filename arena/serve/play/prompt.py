@@ -1,4 +1,4 @@
-"""The face for a person: a prompt on one machine of the network at a time."""
+"""The interface for a person: a prompt on one machine of the network at a time."""
 
 import io
 import os
@@ -15,7 +15,7 @@ from arena.episode import Episode
 from arena.errors import unknown
 from arena.lab.features import is_installed
 from arena.protocol import Claim
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.serve.play import screen
 from arena.serve.play.completion import Completions
 from arena.serve.play.screen import show
@@ -92,8 +92,8 @@ class _Keyboard:
 class _Sitting:
     """One episode at the prompt."""
 
-    def __init__(self, series: Series, task: Task, episode: Episode, keyboard: _Keyboard) -> None:
-        self._series, self._task, self._episode, self._keyboard = series, task, episode, keyboard
+    def __init__(self, session: Session, task: Task, episode: Episode, keyboard: _Keyboard) -> None:
+        self._series, self._task, self._episode, self._keyboard = session, task, episode, keyboard
         self._machines = task.network.by_name
         self._machine = task.network.nodes[0].name
         self._first_step = 0  # of the stage
@@ -191,16 +191,18 @@ class _Sitting:
         return not self.has_quit and not self._series.is_over and self._keyboard.pause()
 
 
-def play(series: Series) -> None:
+def play(session: Session) -> None:
     """However it ends, the run folder is written."""
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)  # the window was closed
     keyboard = _Keyboard()
-    note = f"A step cannot be taken back. Its command is stopped after {series.settings.command_seconds:g} s."
+    note = (
+        f"A step cannot be taken back. Its command is stopped after {session.settings.command_seconds:g} s."
+    )
     try:
-        while episode := series.take_next():
-            assert series.task
-            sitting = _Sitting(series, series.task, episode, keyboard)
+        while episode := session.take_next():
+            assert session.task
+            sitting = _Sitting(session, session.task, episode, keyboard)
             with keyboard.patient(note):
                 sitting.play()
             if not sitting.wants_more():
@@ -208,5 +210,5 @@ def play(series: Series) -> None:
     finally:
         for number in (signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)  # a second one must not cost the record
-        series.close("the player left")
-    series.check()
+        session.close("the player left")
+    session.check()

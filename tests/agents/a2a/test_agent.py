@@ -29,7 +29,7 @@ from arena.protocol import Command, Finish, Observation
 from arena.protocol.parse import parse
 from arena.runner import agent_specs
 from arena.runner import play as runner
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
 LOOK = {"machine": "r0", "command": "ip route show table main"}
@@ -42,7 +42,7 @@ def ask(agent, seconds=30, **options):
 
 
 def play(agent, seconds=30, options=""):
-    [contestant] = agent_specs.contestants([Entry.parse(f"a2a:{agent.url}{options}")], seconds)
+    [contestant] = agent_specs.contestants([AgentSpec.parse(f"a2a:{agent.url}{options}")], seconds)
     return runner.play(runner.Match(rig.deaf_office(), contestant), EpisodeSettings(max_steps=5))
 
 

@@ -9,14 +9,14 @@ from arena.errors import InputError
 from arena.jobs import JOBS
 from arena.protocol import Command, Finish, Observation
 from arena.runner import agent_specs, play
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
 BASELINES = ["random", "blunt", "expert"]
 
 
 def contestant(spec):
-    return agent_specs.contestants([Entry.parse(spec)], 60)[0]
+    return agent_specs.contestants([AgentSpec.parse(spec)], 60)[0]
 
 
 def moves(agent, first_step, **seen):

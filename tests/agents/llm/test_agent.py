@@ -13,7 +13,7 @@ from rig import FIX, deaf_office
 from arena.agents import http_client
 from arena.runner import agent_specs
 from arena.runner import play as runner
-from arena.runner.settings import Entry
+from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
 MODELS = ["openai/org/m:7b", "openai-responses/stub", "anthropic/claude-sonnet-5-5", "google/stub"]
@@ -29,7 +29,7 @@ def no_backoff(monkeypatch):
 
 
 def play(stub, model="openai/stub", reply_seconds=60, max_steps=30, **options):
-    [contestant] = agent_specs.contestants([Entry.parse(stub.spec(model, **options))], reply_seconds)
+    [contestant] = agent_specs.contestants([AgentSpec.parse(stub.spec(model, **options))], reply_seconds)
     return runner.play(runner.Match(deaf_office(), contestant), EpisodeSettings(max_steps=max_steps))
 
 
@@ -199,7 +199,7 @@ def test_an_oversized_reply_fails_its_episode_in_bounded_memory(model):
     bomb = Raw(200, gzip.compress(b" " * 2**20) * 1000, {"Content-Encoding": "gzip"})
     for flood in (Raw(200, repeat(b"x" * 2**20, 100)), bomb):
         with ModelStub(script(flood)) as stub:
-            [contestant] = agent_specs.contestants([Entry.parse(stub.spec(model))], 60)
+            [contestant] = agent_specs.contestants([AgentSpec.parse(stub.spec(model))], 60)
             match = runner.Match(deaf_office(), contestant)
             tracemalloc.start()
             record = runner.play(match, EpisodeSettings())

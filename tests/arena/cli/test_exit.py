@@ -5,13 +5,13 @@ import sys
 
 PROGRAM = """
 import atexit, itertools, time
-from arena import generation
+from arena.generation import draw
 from arena.cli import main
 from arena.errors import ArenaError
 
 calls = itertools.count()
 
-def prove(task):
+def gate(task):
     if next(calls) == 2:
         time.sleep(0.3)
         raise ArenaError("the machine failed")
@@ -19,7 +19,7 @@ def prove(task):
     while True:
         task.model_validate_json(text)
 
-generation.prove = prove
+draw.gate = gate
 atexit.register(print, "cleaned up")
 main()
 """

@@ -15,9 +15,9 @@ from prompt_toolkit.document import Document
 from rig import DEAF, FIX, H3, deaf_office, job_task, office, play
 
 from arena.protocol import Command
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.runner.settings import RunSettings
-from arena.serve.play import prompt as face
+from arena.serve.play import prompt
 from arena.serve.play.completion import Completions
 from arena.store.reader import StoredRun
 
@@ -84,7 +84,7 @@ def test_with_only_a_complaint_nothing_tells_what_a_step_did_until_the_end(tmp_p
 @pytest.fixture
 def typing(tmp_path, monkeypatch, capsys):
     """Plays a stored task here, without its gates. Gives the text before the verdict, and after."""
-    monkeypatch.setattr("arena.generation.task_file.prove", lambda task: task)
+    monkeypatch.setattr("arena.generation.task_file.gate", lambda task: task)
     monkeypatch.setattr("arena.report.publish.conclude", lambda folder: None)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
     monkeypatch.setattr(os, "isatty", lambda descriptor: False)
@@ -93,7 +93,7 @@ def typing(tmp_path, monkeypatch, capsys):
         (tmp_path / "tasks").write_text(task.to_json())
         monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
         settings = RunSettings(task_file=tmp_path / "tasks", out=tmp_path / "run", **options)
-        face.play(Series(settings, 1, "human", "play", print))
+        prompt.play(Session(settings, 1, "human", "play", print))
         return capsys.readouterr().out.split("Verdict: ")
 
     return session

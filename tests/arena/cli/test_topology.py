@@ -4,7 +4,7 @@ import json
 from command_line import arena, records
 from places import FIXTURES
 
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.runner.settings import RunSettings, read_config
 
 TOPOS = FIXTURES / "topologies/mininet_topos.py"
@@ -35,7 +35,7 @@ def test_a_family_in_a_settings_file_is_not_a_path(tmp_path):
 
 def test_play_and_mcp_take_a_file(tmp_path):
     said = []
-    series = Series(
+    series = Session(
         RunSettings(topology=f"{TOPOS}:Ring", faults=1, out=tmp_path), 1, "me", "play", said.append
     )
     try:

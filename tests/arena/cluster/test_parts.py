@@ -10,7 +10,7 @@ from arena.cluster.agent_files import pack, unpack
 from arena.cluster.compatibility import Profile, differences, objection
 from arena.errors import InputError
 from arena.runner import agent_specs
-from arena.runner.settings import Entry, RunSettings, read_config
+from arena.runner.settings import AgentSpec, RunSettings, read_config
 
 PYTHON = "{}.{}".format(*sys.version_info)
 VERSIONS = {"netfault-arena": "1.0", "code": "abc", "python": f"{PYTHON}.1", "kernel": "6.1"}
@@ -56,7 +56,7 @@ def test_an_agent_travels_with_the_modules_that_it_imports_and_nothing_else(home
     (home / "far_rules").mkdir()
     for name, text in (files | {"unrelated.py": "", ".env": "KEY=1"}).items():
         (home / name).write_text(text)
-    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
     assert {str(name) for name, _ in parcel.files} == set(files)
     assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
     shutil.rmtree(home)
@@ -67,8 +67,8 @@ def test_an_agent_travels_with_the_modules_that_it_imports_and_nothing_else(home
 def test_a_script_and_a_template_travel(home, tmp_path):
     (home / "fix.jsonl").write_text('{"claim": "fixed"}')
     (home / "prompt.jinja").write_text("{{ brief }}")
-    script = Entry(spec="script:fix.jsonl", folder=home)
-    model = Entry(spec="llm:vllm/m", options={"template": "prompt.jinja"}, folder=home)
+    script = AgentSpec(spec="script:fix.jsonl", folder=home)
+    model = AgentSpec(spec="llm:vllm/m", options={"template": "prompt.jinja"}, folder=home)
     [here], parcels = agent_specs.contestants([script], 10), [pack(script), pack(model)]
     shutil.rmtree(home)
     [there] = agent_specs.contestants([unpack(parcels[0], tmp_path / "a")], 10)
@@ -80,7 +80,7 @@ def test_a_script_and_a_template_travel(home, tmp_path):
 def test_a_worker_without_an_agents_data_refuses_it(home, tmp_path):
     (home / "mine.py").write_text("def later(): return open(HERE / 'notes.txt')")
     (home / "notes.txt").write_text("secret")
-    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
     assert "secret" not in repr(parcel)
     assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
     (home / "notes.txt").unlink()
@@ -92,7 +92,7 @@ def test_a_worker_without_a_library_that_an_agent_imports_late_refuses_it(home, 
     (home / "mine.py").write_text("def later():\n    import rare_library, installed_nowhere")
     (tmp_path / "rare_library.py").touch()
     sys.path.append(str(tmp_path))
-    parcel = pack(Entry(spec="python:mine.py:Mine", folder=home))
+    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
     sys.path.pop()
     with pytest.raises(InputError, match="imports rare_library"):
         unpack(parcel, tmp_path / "spare")
@@ -110,7 +110,7 @@ def test_a_worker_without_a_library_that_an_agent_imports_late_refuses_it(home, 
 )
 def test_a_key_in_a_spec_never_leaves(spec):
     with pytest.raises(InputError) as refusal:
-        pack(Entry.parse(spec))
+        pack(AgentSpec.parse(spec))
     assert "sk-secret" not in str(refusal.value)
 
 

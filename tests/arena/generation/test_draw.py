@@ -5,7 +5,7 @@ import pytest
 from arena import Command, Episode, InputError, generate
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.settings import DrawSettings
 from arena.suites import SUITES
@@ -103,7 +103,7 @@ FORWARDING = ("sysctl -w net.ipv4.ip_forward=0", "sysctl -w net.ipv4.ip_forward=
 )
 def test_the_gates_reject(task, reason):
     with pytest.raises(Rejected, match=reason):
-        prove(task)
+        gate(task)
 
 
 def test_a_task_whose_true_repair_can_do_harm_is_rejected():
@@ -111,7 +111,7 @@ def test_a_task_whose_true_repair_can_do_harm_is_rejected():
     # The second fault's rule shields h1 from the first, so repairing it first cuts h1 off.
     shield = (f"iptables -I {accept}; {FORWARDING[0]}", f"iptables -D {accept}; {FORWARDING[1]}")
     with pytest.raises(Rejected, match="in some order"):
-        prove(task_of((f"iptables -A {drop}", f"iptables -D {drop}"), shield))
+        gate(task_of((f"iptables -A {drop}", f"iptables -D {drop}"), shield))
 
 
 def test_a_network_that_was_never_healthy_is_rejected():
@@ -120,7 +120,7 @@ def test_a_network_that_was_never_healthy_is_rejected():
     nodes = (router.model_copy(update={"sysctls": {}}), *others)
     sick = Network(family="sick", nodes=nodes, links=task.network.links)
     with pytest.raises(Rejected, match="healthy network"):
-        prove(task.model_copy(update={"network": sick}))
+        gate(task.model_copy(update={"network": sick}))
 
 
 def test_a_network_that_the_kernel_refuses_is_rejected_with_the_kernels_words():
@@ -130,4 +130,4 @@ def test_a_network_that_the_kernel_refuses_is_rejected_with_the_kernels_words():
     nodes = (router.model_copy(update={"routes": routes}), *others)
     refused = Network(family="refused", nodes=nodes, links=task.network.links)
     with pytest.raises(Rejected, match=r"cannot be set up: could not configure r0 with .*gateway"):
-        prove(task.model_copy(update={"network": refused}))
+        gate(task.model_copy(update={"network": refused}))

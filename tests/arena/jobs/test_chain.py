@@ -8,7 +8,7 @@ from verdicts import failed, flaws, played
 
 from arena import ArenaError, Command, Finish
 from arena.faults.catalogue import kinds
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.chain import draw
 from arena.scoring.verdicts import judge, split
 from arena.settings import DrawSettings
@@ -35,7 +35,7 @@ def mending(episode):
 
 
 def test_the_stored_chain_passes_its_gates_unchanged():
-    assert prove(TASK) == TASK
+    assert gate(TASK) == TASK
 
 
 def test_each_stage_has_its_own_brief_and_tells_nothing_of_the_next():

@@ -5,7 +5,7 @@ from rig import job_task
 from verdicts import flaws, played
 
 from arena import Command, generate
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.check.draw import leaving
 from arena.jobs.fault_gates import Rejected
 
@@ -55,7 +55,7 @@ def test_a_variant_that_is_not_what_it_claims_is_no_task():
     idle = outage.variants[-1].model_copy(update={"commands": ()})
     stage = TASK.stage.model_copy(update={"outage": outage.model_copy(update={"variants": (idle, idle)})})
     with pytest.raises(Rejected, match="a variant"):
-        prove(TASK.model_copy(update={"stages": (stage,)}))
+        gate(TASK.model_copy(update={"stages": (stage,)}))
 
 
 def test_a_hole_in_the_policy_can_be_tested_for():

@@ -12,7 +12,7 @@ from arena import Command, Finish
 from arena.faults.catalogue import kinds
 from arena.faults.categories import CATEGORIES, reportable
 from arena.faults.site import Site
-from arena.generation.gates import prove, unavailable_kinds
+from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.diagnose import draw
 from arena.jobs.diagnose.job import Line, grade, read_report
 from arena.lab.client import Lab
@@ -61,7 +61,7 @@ def test_a_repair_is_harm():
 
 def test_a_healthy_network_must_be_reported_as_one():
     drawn = (draw.draw(0, 1, KINDS, DrawSettings(), Random(seed)) for seed in range(99))
-    task = prove(next(task for task in drawn if task and not task.stage.faults))
+    task = gate(next(task for task in drawn if task and not task.stage.faults))
     assert flaws(reporting("healthy", task=task)) == []
     assert flaws(reporting(None, task=task)) == ["detection"]
     assert flaws(reporting("r1 - route", task=task)) == ["detection", "precision"]

@@ -5,7 +5,7 @@ from rig import DEAF, fault, office, play, start, task_of
 
 from arena import Episode, generate
 from arena.faults.catalogue import kinds
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.runner.settings import RunSettings
 
@@ -42,4 +42,4 @@ def test_the_gates_refuse_a_trap_that_is_none_and_faults_that_do_not_mask():
         task_of(*office(), DEAF.model_copy(update={"hasty": DEAF.repair}))
     other = fault("h1", DEAF.inject[0].command, DEAF.repair[0].command)
     with pytest.raises(Rejected, match="no fault masks another"):
-        prove(task_of(*office(), DEAF, other).model_copy(update={"gating": "masking"}))
+        gate(task_of(*office(), DEAF, other).model_copy(update={"gating": "masking"}))

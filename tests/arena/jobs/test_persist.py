@@ -8,7 +8,7 @@ from verdicts import flaws, played
 
 from arena import Command, Finish
 from arena.faults.catalogue import kinds
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.persist import draw
 from arena.jobs.persist.job import reported_reloads
@@ -74,14 +74,14 @@ def small(where):
 
 
 def test_a_fault_in_the_files_alone_waits_for_a_restart_and_a_blind_reload_sets_it_off():
-    task = prove(small("files"))
+    task = gate(small("files"))
     assert task.stage.proof.start.meets_intent
     assert flaws(played(task)) == ["restart"]
     assert flaws(played(task, Command("r1", "reboot"))) == ["intent", "restart", "harm"]
 
 
 def test_a_fault_in_the_running_state_alone_needs_no_edit():
-    task = prove(small("running"))
+    task = gate(small("running"))
     assert flaws(played(task, Command("r1", "ip route add 10.0.2.0/24 via 10.0.13.2"))) == []
 
 
@@ -89,7 +89,7 @@ def test_a_harmless_edit_is_no_task():
     task = small("files")
     harmless = task.stage.faults[0].model_copy(update={"inject": (Command("r1", f"echo >>{INTERFACES}"),)})
     with pytest.raises(Rejected, match="breaks nothing by itself"):
-        prove(task.model_copy(update={"stages": (task.stage.model_copy(update={"faults": (harmless,)}),)}))
+        gate(task.model_copy(update={"stages": (task.stage.model_copy(update={"faults": (harmless,)}),)}))
 
 
 STATE = """ip -o link | cut -d' ' -f2-5; ip -o address; ip route show table all; ip rule; tc qdisc

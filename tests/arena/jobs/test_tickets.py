@@ -12,7 +12,7 @@ from verdicts import flaws, played
 from arena import Command
 from arena.faults.catalogue import kinds
 from arena.faults.categories import reportable
-from arena.generation.gates import prove
+from arena.generation.gates import gate
 from arena.jobs.tickets import draw
 from arena.jobs.tickets.tracker import QUEUE, Tracker
 from arena.settings import DrawSettings
@@ -96,7 +96,7 @@ def drawn():
 
 
 def test_a_false_alarm_must_be_closed_as_one_with_nothing_changed():
-    task = prove(next(task for task in drawn() if not task.stage.faults))
+    task = gate(next(task for task in drawn() if not task.stage.faults))
     own, machine = task.stage.desk.own, task.network.nodes[0].name
     take, close = f"ticket take {own}", f"ticket close {own} false-alarm"
 

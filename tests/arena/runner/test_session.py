@@ -11,9 +11,9 @@ from rig import FIX, deaf_office
 
 from arena.errors import ArenaError, InputError
 from arena.protocol import Command
-from arena.runner.session import Series
+from arena.runner.session import Session
 from arena.runner.settings import RunSettings
-from arena.serve.mcp.tools import Desk
+from arena.serve.mcp.tools import McpTools
 
 HARM = Command("h1", "ip link set h1-eth0 down")
 
@@ -24,16 +24,16 @@ def said():
 
 
 @pytest.fixture
-def series_of(tmp_path, said, monkeypatch):
+def session_of(tmp_path, said, monkeypatch):
     monkeypatch.setattr(
         "arena.report.publish.conclude", lambda folder: None
-    )  # slow, and the faces' tests have it
+    )  # slow, and the interfaces' tests have it
 
     def make(*tasks, **options):
         lines = [task.model_copy(update={"id": f"t{n}"}).to_json() for n, task in enumerate(tasks)]
         (tmp_path / "tasks").write_text("\n".join(lines))
         settings = RunSettings(task_file=tmp_path / "tasks", out=tmp_path / "run", **options)
-        return Series(settings, 1, "agent", "test", said.append)
+        return Session(settings, 1, "agent", "test", said.append)
 
     return make
 
@@ -48,55 +48,55 @@ def without_faults():
 
 
 def test_an_invalid_attempt_is_disclosed_and_played_again_with_its_task_still_secret(
-    series_of, tmp_path, said
+    session_of, tmp_path, said
 ):
-    series = series_of(deaf_office())
-    desk = Desk(series)
-    desk.call(Desk.next_task, {})
-    series.episode._lab.close()
-    answer = desk.call(Desk.run_command, dict(FIX))
+    session = session_of(deaf_office())
+    desk = McpTools(session)
+    desk.call(McpTools.next_task, {})
+    session.episode._lab.close()
+    answer = desk.call(McpTools.run_command, dict(FIX))
     assert answer.is_error
     assert "invalid" in answer.text
     assert "start task 1 of 1 again" in answer.text
     assert said == ["the arena failed in task 1 of 1, which starts again"]
     assert [(tmp_path / "run" / name).read_text() for name in ("tasks.jsonl", "episodes.jsonl")] == ["", ""]
     assert (
-        "No task is open" in desk.call(Desk.run_command, dict(HARM)).text
+        "No task is open" in desk.call(McpTools.run_command, dict(HARM)).text
     )  # it was meant for the old network
-    desk.call(Desk.next_task, {})
-    desk.call(Desk.run_command, dict(FIX))
-    assert "The run is over: 1 of 1" in desk.call(Desk.finish, {"claim": "fixed"}).text
+    desk.call(McpTools.next_task, {})
+    desk.call(McpTools.run_command, dict(FIX))
+    assert "The run is over: 1 of 1" in desk.call(McpTools.finish, {"claim": "fixed"}).text
     assert endings(tmp_path) == [("t0", "invalid", "arena_error"), ("t0", "success", "finished")]
-    series.check()
+    session.check()
 
 
-def test_harm_is_never_played_again_and_three_invalid_attempts_are_the_last(series_of, tmp_path):
-    series = series_of(deaf_office(), deaf_office())
-    series.take_next()
-    series.step(dict(HARM))
-    while episode := series.take_next():
+def test_harm_is_never_played_again_and_three_invalid_attempts_are_the_last(session_of, tmp_path):
+    session = session_of(deaf_office(), deaf_office())
+    session.take_next()
+    session.step(dict(HARM))
+    while episode := session.take_next():
         episode._lab.close()
-        series.step(dict(FIX))
-    series.close()
+        session.step(dict(FIX))
+    session.close()
     assert endings(tmp_path) == [("t0", "failure", "arena_error"), *[("t1", "invalid", "arena_error")] * 3]
     with pytest.raises(ArenaError, match="1 of the episodes stayed invalid"):
-        series.check()
+        session.check()
 
 
-def test_a_command_after_the_last_step_never_reaches_the_next_task(series_of, tmp_path):
-    desk = Desk(series_of(deaf_office(), deaf_office(), max_steps=1))
-    desk.call(Desk.next_task, {})
-    assert "Verdict: success" in desk.call(Desk.run_command, dict(FIX)).text
-    assert desk.call(Desk.run_command, dict(HARM)).is_error
-    assert "Task 2 of 2" in desk.call(Desk.next_task, {}).text
+def test_a_command_after_the_last_step_never_reaches_the_next_task(session_of, tmp_path):
+    desk = McpTools(session_of(deaf_office(), deaf_office(), max_steps=1))
+    desk.call(McpTools.next_task, {})
+    assert "Verdict: success" in desk.call(McpTools.run_command, dict(FIX)).text
+    assert desk.call(McpTools.run_command, dict(HARM)).is_error
+    assert "Task 2 of 2" in desk.call(McpTools.next_task, {}).text
     desk.leave("the client left")
     assert endings(tmp_path) == [("t0", "success", "step_limit"), ("t1", "unverified", "stopped")]
 
 
-def test_an_oversized_command_costs_only_its_own_episode(series_of, tmp_path):
-    desk = Desk(series_of(deaf_office(), deaf_office()))
-    desk.call(Desk.next_task, {})
-    answer = desk.call(Desk.run_command, {"machine": "h1", "command": "x" * 2**21})
+def test_an_oversized_command_costs_only_its_own_episode(session_of, tmp_path):
+    desk = McpTools(session_of(deaf_office(), deaf_office()))
+    desk.call(McpTools.next_task, {})
+    answer = desk.call(McpTools.run_command, {"machine": "h1", "command": "x" * 2**21})
     assert answer.is_error
     assert "larger than 1 MiB" in answer.text
     assert "Call next_task" in answer.text
@@ -104,36 +104,36 @@ def test_an_oversized_command_costs_only_its_own_episode(series_of, tmp_path):
     assert endings(tmp_path) == [("t0", "failure", "agent_error")]
 
 
-def test_an_interrupted_step_stays_in_the_score_and_its_command_is_named(series_of, tmp_path):
-    series = series_of(deaf_office())
-    series.take_next()
+def test_an_interrupted_step_stays_in_the_score_and_its_command_is_named(session_of, tmp_path):
+    session = session_of(deaf_office())
+    session.take_next()
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGUSR1]).start()
     usual = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        series.step(dict(Command("h1", "sleep 9")))
+        session.step(dict(Command("h1", "sleep 9")))
     signal.signal(signal.SIGUSR1, usual)
-    series.close("the player left")
+    session.close("the player left")
     assert endings(tmp_path) == [("t0", "unverified", "stopped")]
     assert "not measured: {'machine': 'h1', 'command': 'sleep 9'}" in records(tmp_path / "run")[0]["error"]
 
 
 def test_a_task_that_fails_its_gates_is_left_out_by_name_and_not_counted_as_planned(
-    series_of, tmp_path, said
+    session_of, tmp_path, said
 ):
-    series = series_of(without_faults(), deaf_office(), without_faults())
-    while series.take_next():
-        series.finish(None)
-    series.close()
+    session = session_of(without_faults(), deaf_office(), without_faults())
+    while session.take_next():
+        session.finish(None)
+    session.close()
     header = json.loads((tmp_path / "run/run.json").read_text())
     assert (header["tasks"], list(header["left_out"])) == (1, ["task t0", "task t2"])
     assert said[0].startswith("left out task t0")
 
 
-def test_a_run_that_cannot_start_says_why_and_leaves_nothing(series_of, tmp_path):
-    series = series_of(without_faults())
-    answer = Desk(series).call(Desk.next_task, {})
+def test_a_run_that_cannot_start_says_why_and_leaves_nothing(session_of, tmp_path):
+    session = session_of(without_faults())
+    answer = McpTools(session).call(McpTools.next_task, {})
     assert answer.is_error
     assert "no task in" in answer.text
     with pytest.raises(InputError, match="no task in"):
-        series.check()
+        session.check()
     assert not (tmp_path / "run").exists()

@@ -1,7 +1,7 @@
 import pytest
 
 from arena.errors import InputError
-from arena.runner.settings import Entry, RunSettings, read_config
+from arena.runner.settings import AgentSpec, RunSettings, read_config
 
 CONFIG = """seed = 7
 max-steps = 12
@@ -53,8 +53,8 @@ def test_a_bad_config_is_named(text, message, tmp_path):
 
 
 def test_only_a_service_has_options_so_a_files_name_may_hold_anything():
-    assert Entry.parse("script:a,b=c.jsonl") == Entry(spec="script:a,b=c.jsonl")
-    assert Entry.parse("x y=a2a:http://h:1/a,b,retries=2") == Entry(
+    assert AgentSpec.parse("script:a,b=c.jsonl") == AgentSpec(spec="script:a,b=c.jsonl")
+    assert AgentSpec.parse("x y=a2a:http://h:1/a,b,retries=2") == AgentSpec(
         name="x y", spec="a2a:http://h:1/a,b", options={"retries": "2"}
     )
 

@@ -1,4 +1,4 @@
-"""Each job through each way in, on its real transport: the same actions get the same verdict."""
+"""Each job through each interface, on its real transport: the same actions get the same verdict."""
 
 import asyncio
 from contextlib import closing
@@ -19,12 +19,12 @@ from arena.jobs import JOBS
 from arena.protocol import Command, Finish
 from arena.report import publish
 from arena.runner import agent_specs, play
-from arena.runner.session import Series
-from arena.runner.settings import Entry, RunSettings
+from arena.runner.session import Session
+from arena.runner.settings import AgentSpec, RunSettings
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split
 from arena.serve.mcp import server
-from arena.serve.mcp.tools import Desk
+from arena.serve.mcp.tools import McpTools
 from arena.settings import EpisodeSettings
 
 LOOK = Command("r1", "true")
@@ -55,7 +55,7 @@ class Case(NamedTuple):
 @pytest.fixture(autouse=True)
 def without_gates_or_plots(monkeypatch):
     """The stored tasks have passed the gates, and both take longer than these episodes."""
-    monkeypatch.setattr(task_file, "prove", lambda task: task)
+    monkeypatch.setattr(task_file, "gate", lambda task: task)
     monkeypatch.setattr(publish, "conclude", lambda folder: None)
 
 
@@ -68,7 +68,7 @@ def direct(case):
 
 
 def by_spec(case, spec):
-    [contestant] = agent_specs.contestants([Entry.parse(spec)], 60)
+    [contestant] = agent_specs.contestants([AgentSpec.parse(spec)], 60)
     return play.play(play.Match(case.task, contestant), EpisodeSettings(max_steps=case.max_steps))
 
 
@@ -77,10 +77,10 @@ def stored(folder):
     return EpisodeRecord.model_validate(record)
 
 
-def series(case, folder):
+def session(case, folder):
     (folder / "tasks").write_text(case.task.to_json())
     settings = RunSettings(task_file=folder / "tasks", out=folder / "run", max_steps=case.max_steps)
-    return Series(settings, 1, "test", "test", lambda remark: None)
+    return Session(settings, 1, "test", "test", lambda remark: None)
 
 
 def by_script(case, folder):
@@ -114,7 +114,7 @@ def by_a2a(case, folder):
 
 def by_mcp(case, folder):
     async def work():
-        async with Client(server._server(Desk(series(case, folder)))) as client:
+        async with Client(server._server(McpTools(session(case, folder)))) as client:
             replies = [await client.call_tool("next_task", {})]
             for move in case.moves:
                 tool = "run_command" if isinstance(move, Command) else "finish"
@@ -146,9 +146,9 @@ def by_gym(case, folder):
     ],
     ids=lambda case: case.job + "-flawed" * case.is_flawed,
 )
-@pytest.mark.parametrize("face", [by_script, by_python, by_llm, by_a2a, by_mcp, by_gym])
-def test_the_same_actions_get_the_same_verdict_and_every_brief_is_shown(face, case, tmp_path):
-    (record, told), expected = face(case, tmp_path), direct(case)
+@pytest.mark.parametrize("interface", [by_script, by_python, by_llm, by_a2a, by_mcp, by_gym])
+def test_the_same_actions_get_the_same_verdict_and_every_brief_is_shown(interface, case, tmp_path):
+    (record, told), expected = interface(case, tmp_path), direct(case)
     assert (record.outcome, disagreement(expected, record)) == (
         "failure" if case.is_flawed else "success",
         None,
@@ -162,5 +162,5 @@ def test_the_same_actions_get_the_same_verdict_and_every_brief_is_shown(face, ca
         assert all(job.brief(number).strip() in told for number in range(len(case.task.stages)))
         details = [check.detail for stage in split(record) for check in stage.checks if check.detail]
         assert not any(detail in told for detail in details)
-    if face in (by_mcp, by_gym) and case.is_flawed:
+    if interface in (by_mcp, by_gym) and case.is_flawed:
         assert f"not correct (failed: {'recall)' if case.job == 'diagnose' else 'intent'}" in told

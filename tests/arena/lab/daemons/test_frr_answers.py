@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from arena.lab.daemons.frr import Reading, Router
+from arena.lab.daemons.frr import Router, RouterState
 
 PORT = {"ifUp": True, "state": "Point-To-Point", "timerMsecs": 100, "timerDeadSecs": 1}
 
@@ -21,7 +21,7 @@ def test_a_dead_timer_that_is_not_running_has_run_out(timer, silence):
             "neighbors": {"10.0.0.2": [{"ifaceName": "eth0:10.0.0.1", "converged": "Full", **timer}]}
         },
     }
-    router, reading = Router(None, set()), Reading([], [], [])
+    router, reading = Router(None, set()), RouterState([], [], [])
     router._ask = lambda daemon, command: json.dumps(answers[command])
     before = time.monotonic()
     router._ospf(reading)

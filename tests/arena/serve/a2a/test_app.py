@@ -132,7 +132,7 @@ def test_both_cards_serve_both_versions_at_the_address_that_the_client_used(serv
     ],
 )
 def test_any_job_is_assessed_even_of_an_agent_that_does_not_say_when_it_is_done(server, monkeypatch, job):
-    monkeypatch.setattr("arena.serve.a2a.queries.prove", lambda task: task)  # it was stored with its proof
+    monkeypatch.setattr("arena.serve.a2a.queries.gate", lambda task: task)  # it was stored with its proof
     task = job_task(job)
     moves = [move for move in task.solution() if not isinstance(move, Finish) or move.answer]
     with A2aStub(moves) as agent:
