@@ -40,7 +40,7 @@ def test_every_tracked_source_file_is_installed_inside_arena(wheel: ZipFile, tra
     installed = {name for name in wheel.namelist() if name.startswith("arena/")}
     assert installed == own | moved
     assert installed >= {f"arena/{package}/__init__.py" for package in INSIDE_ARENA}
-    assert installed >= {"arena/__init__.py", "arena/jobs/briefs/repair.jinja", "arena/py.typed"}
+    assert installed >= {"arena/__init__.py", "arena/jobs/briefs/base.jinja", "arena/py.typed"}
 
 
 def test_no_top_level_agents_package_overwrites_the_openai_sdk(wheel: ZipFile) -> None:

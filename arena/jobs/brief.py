@@ -15,7 +15,7 @@ from arena.topologies.model.network import BRIDGE, MTU, OVS
 
 @cache
 def _templates() -> Environment:
-    loader = PackageLoader("arena.jobs", "briefs")
+    loader = PackageLoader("arena.jobs", ".")
     return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
@@ -28,7 +28,7 @@ def _one_violation(task: Task, stage: Stage) -> Flow | None:
 
 def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object]) -> str:
     stage = task.stages[number]
-    template = _templates().get_template(f"{task.job}.jinja")
+    template = _templates().get_template(f"{task.job}/brief.jinja")
     text = template.render(
         facts,
         network=task.plan(number),
