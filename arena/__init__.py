@@ -16,29 +16,48 @@ if TYPE_CHECKING:
     from arena.errors import ArenaError, InputError
     from arena.generation.draw import generate
     from arena.generation.task_file import load_tasks
-    from arena.protocol import Command, Finish, Observation
+    from arena.protocol import (
+        Adjacency,
+        Cable,
+        Command,
+        Complaint,
+        End,
+        Finish,
+        Flow,
+        Interface,
+        Inventory,
+        Machine,
+        Observation,
+        Promise,
+    )
     from arena.settings import EpisodeSettings
 
 __all__ = [
+    "Adjacency",
     "ArenaError",
+    "Cable",
     "Command",
+    "Complaint",
+    "End",
     "Episode",
     "EpisodeSettings",
     "Finish",
+    "Flow",
     "InputError",
+    "Interface",
+    "Inventory",
+    "Machine",
     "Observation",
+    "Promise",
     "generate",
     "load_tasks",
 ]
 
-_HOMES = {
+_HOMES = {  # of those that are not in `protocol`
     "ArenaError": "errors",
-    "Command": "protocol",
     "Episode": "episode",
     "EpisodeSettings": "settings",
-    "Finish": "protocol",
     "InputError": "errors",
-    "Observation": "protocol",
     "generate": "generation.draw",
     "load_tasks": "generation.task_file",
 }
@@ -46,6 +65,6 @@ _HOMES = {
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module 'arena' has no attribute {name!r}")
-        return getattr(import_module(f"arena.{_HOMES[name]}"), name)
+        return getattr(import_module(f"arena.{_HOMES.get(name, 'protocol')}"), name)

@@ -122,7 +122,7 @@ class Episode:
         number = len(self._closed)
         opening = self._job.open(self._lab, number, inherited)
         self._opening, self._reading, self._states = opening, opening.reading, [opening.reading.evidence]
-        self._brief = self._job.brief(number)
+        self._brief = self._job.briefing(number)
 
     def _played(self, answer: str | None = None) -> StageSoFar:
         return StageSoFar(len(self._closed), self._opening, self._states, answer)
@@ -196,7 +196,8 @@ class Episode:
     def _observe(self, step: Step, notice: str | None = None) -> None:
         self._observed_at = time.monotonic()
         self.observation = Observation(
-            brief=self._brief,
+            brief=self._brief.text,
+            inventory=self._brief.inventory,
             step=len(self._steps),
             output=step.output,
             exit_code=step.exit_code,

@@ -61,8 +61,11 @@ class Job:
         """For the job's own template."""
         return {}
 
-    def brief(self, number: int) -> str:
+    def briefing(self, number: int) -> brief.Brief:
         return brief.render(self.task, number, self.settings, self.facts(number))
+
+    def brief(self, number: int) -> str:
+        return self.briefing(number).text
 
     def notice(self, number: int) -> str:
         return f"Stage {number + 1} of {len(self.task.stages)} begins, and the brief is new."

@@ -3,14 +3,21 @@
 import zlib
 from collections.abc import Mapping
 from functools import cache
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from arena.jobs.inventory import take_inventory
 from arena.lab import limits
-from arena.protocol import REPLY_BYTES, Flow
+from arena.protocol import REPLY_BYTES, Complaint, Inventory
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
-from arena.topologies.model.network import BRIDGE, MTU, OVS
+from arena.topologies.model.network import OVS
+
+
+class Brief(NamedTuple):
+    text: str
+    inventory: Inventory
 
 
 @cache
@@ -19,27 +26,25 @@ def _templates() -> Environment:
     return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def _one_violation(task: Task, stage: Stage) -> Flow | None:
+def _complaint(task: Task, stage: Stage) -> Complaint | None:
     """A user notices one symptom, not all of them."""
     wrong = set(stage.proof.start.failing) if stage.proof else set()
     flows = [flow for flow in stage.intent.flows if str(flow) in wrong]
-    return flows[zlib.crc32(task.id.encode()) % len(flows)] if flows else None
+    if not flows:
+        return None
+    flow = flows[zlib.crc32(task.id.encode()) % len(flows)]
+    return Complaint(flow.src, flow.dst, flow.protocol, flow.port, flow.expected, flow.at, flow.ipv6)
 
 
-def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object]) -> str:
+def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object]) -> Brief:
+    """The templates see the network only through the inventory, so the two say the same."""
     stage = task.stages[number]
+    complaint = _complaint(task, stage) if settings.observe == "complaint" else None
+    inventory = take_inventory(task.plan(number), stage.intent, complaint)
     template = _templates().get_template(f"{task.job}/brief.jinja")
     text = template.render(
-        facts,
-        network=task.plan(number),
-        promises=stage.intent.promises,
-        complaint=_one_violation(task, stage) if settings.observe == "complaint" else None,
-        units=sorted({unit for node in task.network.nodes for unit in node.units}),
-        ovs=OVS,
-        settings=settings,
-        limits=limits,
-        reply_bytes=REPLY_BYTES,
-        bridge=BRIDGE,
-        mtu=MTU,
+        facts, inventory=inventory, ovs=OVS, settings=settings, limits=limits, reply_bytes=REPLY_BYTES
     )
-    return text.rstrip()
+    if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret
+        inventory = inventory.model_copy(update={"complaint": None})
+    return Brief(text.rstrip(), inventory)

@@ -1,10 +1,10 @@
 """All that passes between an agent and the arena."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 
 Transport = Literal["icmp", "tcp", "udp"]
 Expectation = Literal["reachable", "blocked"]
@@ -56,6 +56,92 @@ class Flow:
 
     def __str__(self) -> str:
         return f"{self.src} -> {self.dst} {self.traffic}"
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A line of the intent: one kind of traffic, from each source to each destination but itself."""
+
+    sources: tuple[str, ...]
+    destinations: tuple[str, ...]
+    flow: Flow  # what all its flows share, so its `src` and `dst` are empty
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """One flow that violates the intent, as a user would tell of it: without its size."""
+
+    src: str
+    dst: str
+    protocol: Transport | Literal["dhcp"]
+    port: int | None
+    expected: Expectation
+    at: str | None = None
+    ipv6: bool = False
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    address: str | None = None  # with its prefix length
+    address6: str | None = None
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    kind: Literal["host", "router", "switch"]
+    interfaces: tuple[Interface, ...]
+    role: str | None = None
+    gateway: str | None = None
+    loopback: str | None = None
+    asn: int | None = None
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """The IPv4 ones, by interface. Flows reach the machine at the first."""
+        return {port.name: port.address for port in self.interfaces if port.address}
+
+
+class End(NamedTuple):
+    machine: str
+    interface: str
+
+
+class Cable(NamedTuple):
+    a: End
+    b: End
+
+
+class Adjacency(NamedTuple):
+    a: End
+    b: End
+    protocol: str
+    area: int | None = None
+
+
+class Inventory(Frozen):
+    """What the brief says of the network and its intent, as data. It is the plan, and not the state."""
+
+    machines: tuple[Machine, ...] = ()
+    cables: tuple[Cable, ...] = ()
+    adjacencies: tuple[Adjacency, ...] = ()
+    intent: tuple[Promise, ...] = ()
+    complaint: Complaint | None = None
+    notes: tuple[str, ...] = ()
+    daemons: tuple[str, ...] = ()  # as systemctl names them
+    mtu: int = 1500
+    bridge: str = "br0"
+
+    def flows(self) -> list[Flow]:
+        """Every flow of the intent, in the brief's order."""
+        ends = ((p, src, dst) for p in self.intent for src in p.sources for dst in p.destinations)
+        return [replace(p.flow, src=src, dst=dst) for p, src, dst in ends if src != dst]
+
+    def peers(self, machine: str) -> dict[str, End]:
+        """For each interface of the machine, the far end of its cable."""
+        ends = (pair for a, b in self.cables for pair in ((a, b), (b, a)))
+        return {near.interface: far for near, far in ends if near.machine == machine}
 
 
 class Command(Frozen):
@@ -123,3 +209,5 @@ class Observation(Frozen):
     stage: int = 1
     stages: int = 1
     notice: str | None = None  # when a later stage has just begun, and the brief is new
+    # It repeats the brief, so a program that prints or sends an observation does not get it twice.
+    inventory: Inventory = Field(default=Inventory(), exclude=True, repr=False)

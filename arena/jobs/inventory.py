@@ -1,0 +1,31 @@
+"""Picks from a plan what an operator would have of it: no MACs, routes, firewalls or files."""
+
+from arena.protocol import Adjacency, Cable, Complaint, End, Interface, Inventory, Machine, Promise
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import BRIDGE, MTU, Link, Network, Node
+
+
+def _machine(node: Node, has_frr: bool) -> Machine:
+    ports = tuple(Interface(p.name, p.address, p.address and p.address6) for p in node.interfaces)
+    gateway = node.gateway if node.kind == "host" else None  # a router's default route is a route
+    loopback = node.loopback if has_frr else None
+    return Machine(node.name, node.kind, ports, node.role, gateway, loopback, node.asn if loopback else None)
+
+
+def _cable(link: Link) -> Cable:
+    return Cable(End(link.a.node, link.a.interface), End(link.b.node, link.b.interface))
+
+
+def take_inventory(plan: Network, intent: Intent, complaint: Complaint | None = None) -> Inventory:
+    daemons = tuple(sorted({unit for node in plan.nodes for unit in node.units}))
+    return Inventory(
+        machines=tuple(_machine(node, "frr" in daemons) for node in plan.nodes),
+        cables=tuple(map(_cable, plan.links)),
+        adjacencies=tuple(Adjacency(*_cable(each), each.protocol, each.area) for each in plan.adjacencies),
+        intent=tuple(Promise(p.sources, p.destinations, p.flow("", "")) for p in intent.promises),
+        complaint=complaint,
+        notes=plan.notes,
+        daemons=daemons,
+        mtu=MTU,
+        bridge=BRIDGE,
+    )
