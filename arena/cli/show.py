@@ -1,7 +1,7 @@
 """`arena show`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,13 +13,6 @@ from arena.errors import InputError
 if TYPE_CHECKING:
     from arena.report.terminal import Line
     from arena.store.collection import Collection, Played
-
-_COLOURS = {"bad": "red", "good": "green", "odd": "yellow", "heading": "cyan"}
-
-
-def _print(lines: Iterable["Line"]) -> None:
-    for text, tone in lines:
-        typer.echo(typer.style(text, fg=_COLOURS[tone]) if tone and not os.environ.get("NO_COLOR") else text)
 
 
 def _listing(collection: "Collection") -> Iterator["Line"]:
@@ -56,17 +49,18 @@ def _find(collection: "Collection", name: str) -> list["Played"]:
 def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
     from arena.escape import visible_line
     from arena.report import terminal
-    from arena.report.episode_view import outcome, story
-    from arena.report.task_view import scene
+    from arena.report.episode_view import episode_view, outcome
+    from arena.report.task_view import task_view
 
-    seen = scene(episodes[0])
-    yield from terminal.task_lines(seen)
+    task = task_view(episodes[0])
+    yield from terminal.network_lines(task)
+    yield from terminal.task_lines(task)
     for played in episodes:
-        told = story(played)
+        episode = episode_view(played)
         yield f"\nEpisode {played.number}: {visible_line(played.agent)}", "heading"
-        yield f"  {', '.join(told['facts'])}", None
-        yield from terminal.timeline(seen, told)
-        yield f"\nOutcome: {outcome(played)}. {told['verdict']}", "good" if played.score.success else "bad"
+        yield f"  {', '.join(episode['facts'])}", None
+        yield from terminal.timeline(task, episode["stages"])
+        yield f"\nOutcome: {outcome(played)}. {episode['verdict']}", "good" if played.score.success else "bad"
 
 
 def _debates(folder: Path, wanted: str | None) -> Iterator["Line"]:
@@ -90,14 +84,12 @@ def show(
     ] = None,
 ) -> None:
     """List a run's episodes or debates, or show one in full."""
-    from arena.cli.console import remark
-    from arena.store.collection import Collection
+    from arena.cli.console import read_runs
+    from arena.report.terminal import print_lines
     from arena.store.reader import DEBATES
 
     if os.path.lexists(folder / DEBATES):
-        _print(_debates(folder, episode))
+        print_lines(_debates(folder, episode))
         return
-    collection = Collection([folder])
-    for line in collection.remarks:
-        remark(line)
-    _print(_listing(collection) if episode is None else _in_full(_find(collection, episode)))
+    collection = read_runs([folder])
+    print_lines(_listing(collection) if episode is None else _in_full(_find(collection, episode)))

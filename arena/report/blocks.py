@@ -8,8 +8,8 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from arena.escape import visible_line
-from arena.report.episode_view import Story, story
-from arena.report.task_view import Scene, scene
+from arena.report.episode_view import EpisodeView, episode_view
+from arena.report.task_view import TaskView, task_view
 from arena.scoring.statistics.rows import Traits
 from arena.scoring.statistics.summary import Terms
 from arena.scoring.wording import why_it_failed
@@ -27,7 +27,7 @@ def _packed(name: str, data: bytes) -> Block:
     return Block(name, base64.b64encode(gzip.compress(data, compresslevel=4, mtime=0)).decode())
 
 
-class _Shelf:
+class _BlockList:
     """One long list, cut into blocks."""
 
     def __init__(self, name: str) -> None:
@@ -50,33 +50,33 @@ class _Shelf:
             self._items, self._size = [], 0
 
 
-def _task_entry(task: Traits, seen: Scene) -> dict[str, object]:
+def _task_row(traits: Traits, task: TaskView) -> dict[str, object]:
     """A task is filtered by the keys of the summary's splits."""
-    faults = [] if seen["is_chain"] else seen["stages"][0]["faults"]
-    words = [*(fault["cause"] for fault in faults), *(stage["request"] for stage in seen["stages"])]
+    faults = [] if task["is_chain"] else task["stages"][0]["faults"]
+    words = [*(fault["cause"] for fault in faults), *(stage["request"] for stage in task["stages"])]
     return {
-        "id": task.id,
-        "kind": [visible_line(kind) for kind in task.kinds],
-        "topology": visible_line(task.topology),
-        "size": task.size,
-        "faults": str(task.faults),
+        "id": traits.id,
+        "kind": [visible_line(kind) for kind in traits.kinds],
+        "topology": visible_line(traits.topology),
+        "size": traits.size,
+        "faults": str(traits.faults),
         "causes": " ".join(filter(None, words)),
     }
 
 
-def _candidates(seen: Scene) -> list[list[str]]:
-    return [[f"{f['kind']} {f['cause']}" for f in stage["faults"]] for stage in seen["stages"]]
+def _candidates(task: TaskView) -> list[list[str]]:
+    return [[f"{f['kind']} {f['cause']}" for f in stage["faults"]] for stage in task["stages"]]
 
 
-def _searchable(told: Story, candidates: list[list[str]]) -> str:
+def _searchable(episode: EpisodeView, candidates: list[list[str]]) -> str:
     """Its commands, and the faults that struck in a chain, which are not the same for every agent."""
-    lines = [step["command"] for stage in told["stages"] for step in stage["steps"]]
-    for stage, faults in zip(told["stages"], candidates, strict=False):
+    lines = [step["command"] for stage in episode["stages"] for step in stage["steps"]]
+    for stage, faults in zip(episode["stages"], candidates, strict=False):
         lines += [] if stage["fault"] is None else faults[stage["fault"] : stage["fault"] + 1]
     return "\n".join(lines)
 
 
-def _episode_entry(played: Played) -> dict[str, object]:
+def _episode_row(played: Played) -> dict[str, object]:
     score = played.score
     return {
         "agent": visible_line(played.agent),
@@ -91,7 +91,11 @@ def _episode_entry(played: Played) -> dict[str, object]:
 
 def blocks(collection: Collection) -> Iterator[Block]:
     """The index comes last, once it is known. It is all that the page opens at first."""
-    shelves = stories, commands, scenes = _Shelf("stories"), _Shelf("commands"), _Shelf("scenes")
+    lists = episode_views, commands, task_views = (
+        _BlockList("episodes"),
+        _BlockList("commands"),
+        _BlockList("tasks"),
+    )
     cohorts = {
         Terms(**{name: getattr(cohort, name) for name in Terms.model_fields}): cohort.number
         for cohort in collection.summary.cohorts
@@ -101,17 +105,17 @@ def blocks(collection: Collection) -> Iterator[Block]:
     candidates: dict[str, list[list[str]]] = {}
     tasks, episodes = [], []
     for played in collection.episodes():
-        traits, told = played.score.task, story(played)
+        traits, episode = played.score.task, episode_view(played)
         if traits.digest not in places:
-            places[traits.digest], seen = len(places), scene(played)
-            tasks.append(_task_entry(traits, seen))
-            candidates[traits.digest] = _candidates(seen) if seen["is_chain"] else []
-            yield from scenes.add(seen)
-        yield from stories.add(told)
-        yield from commands.add(_searchable(told, candidates[traits.digest]))
+            places[traits.digest], task = len(places), task_view(played)
+            tasks.append(_task_row(traits, task))
+            candidates[traits.digest] = _candidates(task) if task["is_chain"] else []
+            yield from task_views.add(task)
+        yield from episode_views.add(episode)
+        yield from commands.add(_searchable(episode, candidates[traits.digest]))
         where = {"cohort": cohorts[played.terms], "task": places[traits.digest]}
-        episodes.append({"id": f"{prefixes[played.run]}{played.number}", **where, **_episode_entry(played)})
-    for shelf in shelves:
-        yield from shelf.flush()
-    ends = {shelf.name: shelf.ends for shelf in shelves}
+        episodes.append({"id": f"{prefixes[played.run]}{played.number}", **where, **_episode_row(played)})
+    for each in lists:
+        yield from each.flush()
+    ends = {each.name: each.ends for each in lists}
     yield _packed("index", to_json({"episodes": episodes, "tasks": tasks, "ends": ends}))

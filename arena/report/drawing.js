@@ -38,44 +38,44 @@ function drawCable(name, p, q, twin, mark) {
 }
 
 // By their numbers. In a chain they are those that were really injected, and a number is a stage's.
-function faultsOf(scene, story) {
-  return scene.is_chain ? story.stages.map((act, at) => scene.stages[at]?.faults[act.fault]) : scene.stages[0].faults;
+function faultsOf(task, played) {
+  return task.is_chain ? played.stages.map((stage, at) => task.stages[at]?.faults[stage.fault]) : task.stages[0].faults;
 }
 
-function marksOn(name, scene, story) {
-  const own = story.stages.flatMap((act) => act.steps).filter((step) => step.ran && step.machine === name);
+function marksOn(name, task, played) {
+  const own = played.stages.flatMap((stage) => stage.steps).filter((step) => step.ran && step.machine === name);
   const hit = (fault) => fault && !fault.inert && fault.inject.some((line) => line.machine === name);
   return {
-    faults: faultsOf(scene, story).flatMap((fault, at) => (hit(fault) ? [at + 1] : [])),
+    faults: faultsOf(task, played).flatMap((fault, at) => (hit(fault) ? [at + 1] : [])),
     harmful: own.some((step) => step.harm),
     visited: own.length > 0,
   };
 }
 
-function drawNetwork(scene, story) {
-  const places = new Map(scene.machines.map((machine, at) => [machine.name, at]));
-  const edges = scene.cables.map((cable) => cable.ends.map((name) => places.get(name)).sort((a, b) => a - b));
-  const boxes = layOut(scene.machines.map((machine) => 7.3 * machine.name.length + 16), edges, innerWidth <= 640);
+function drawNetwork(task, played) {
+  const places = new Map(task.machines.map((machine, at) => [machine.name, at]));
+  const edges = task.cables.map((cable) => cable.ends.map((name) => places.get(name)).sort((a, b) => a - b));
+  const boxes = layOut(task.machines.map((machine) => 7.3 * machine.name.length + 16), edges, innerWidth <= 640);
   const twins = new Map();
-  const cables = scene.cables.map(({ name }, at) => {
+  const cables = task.cables.map(({ name }, at) => {
     const [a, b] = edges[at], twin = twins.get(`${a} ${b}`) ?? 0;
     twins.set(`${a} ${b}`, twin + 1);
-    const mark = story.harmed.includes(name) ? "harmed" : story.dead.includes(name) ? "dead" : "";
+    const mark = played.harmed.includes(name) ? "harmed" : played.dead.includes(name) ? "dead" : "";
     return drawCable(name, boxes[a], boxes[b], twin, mark);
   });
-  const machines = scene.machines.map((each, at) => drawMachine(each, boxes[at], marksOn(each.name, scene, story)));
+  const machines = task.machines.map((each, at) => drawMachine(each, boxes[at], marksOn(each.name, task, played)));
   const left = Math.min(...boxes.map((box) => box.x - box.width / 2)) - 24;
   const top = Math.min(...boxes.map((box) => box.y)) - 28;
   const width = Math.max(...boxes.map((box) => box.x + box.width / 2)) + 40 - left;
   const height = Math.max(...boxes.map((box) => box.y)) + 28 - top;
-  const frame = { class: "network", viewBox: `${left} ${top} ${width} ${height}`, role: "img", "aria-label": scene.about };
+  const frame = { class: "network", viewBox: `${left} ${top} ${width} ${height}`, role: "img", "aria-label": task.about };
   const picture = svg("svg", frame, cables, machines);
   // It scrolls rather than shrink until the names cannot be read.
   Object.assign(picture.style, { maxWidth: `${1.1 * width}px`, minWidth: `${0.75 * width}px` });
   return picture;
 }
 
-function drawKey(scene) {
+function drawKey(task) {
   const sample = (words, shape) =>
     html("li", {}, svg("svg", { viewBox: "-26 -22 52 44", "aria-hidden": "true" }, shape), words);
   const node = (kind, marks = {}) => drawMachine({ name: "", kind, addresses: [] }, { x: 0, y: 0, width: 34 }, marks);
@@ -85,7 +85,7 @@ function drawKey(scene) {
     { class: "key" },
     ["router", "switch", "host"].map((kind) => sample(kind, node(kind))),
     sample("visited", node("host", { visited: true })),
-    sample(scene.is_chain ? "has the fault of stage 1" : "has fault 1", node("host", { faults: [1] })),
+    sample(task.is_chain ? "has the fault of stage 1" : "has fault 1", node("host", { faults: [1] })),
     sample("ran a harmful step", node("host", { harmful: true })),
     sample("dead at the start", cable("dead")),
     sample("cut by the agent", cable("harmed")),

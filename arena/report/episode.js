@@ -59,21 +59,21 @@ function checkList(checks) {
   return checks.length > 0 && html("ul", { class: "checked" }, checks.map(row));
 }
 
-function timeline(act) {
+function timeline(stage) {
   return html(
     "ol",
     { class: "timeline" },
-    html("li", {}, html("h4", {}, "Start ", html("small", {}, violating(act.wrong))), act.start.map(changeList)),
-    act.steps.map(stepItem),
+    html("li", {}, html("h4", {}, "Start ", html("small", {}, violating(stage.wrong))), stage.start.map(changeList)),
+    stage.steps.map(stepItem),
     html(
       "li",
       {},
-      html("h4", {}, "End ", html("small", {}, violating(act.steps.at(-1)?.wrong ?? act.wrong))),
-      passage("Reply", act.last_reply),
-      html("p", {}, act.ending),
-      passage("Answer", act.answer),
-      act.error && html("pre", { class: "error" }, act.error),
-      act.left.map(changeList),
+      html("h4", {}, "End ", html("small", {}, violating(stage.steps.at(-1)?.wrong ?? stage.wrong))),
+      passage("Reply", stage.last_reply),
+      html("p", {}, stage.ending),
+      passage("Answer", stage.answer),
+      stage.error && html("pre", { class: "error" }, stage.error),
+      stage.left.map(changeList),
     ),
   );
 }
@@ -101,56 +101,57 @@ function sectionView({ heading, items }) {
   return html("section", {}, html("h3", {}, heading), html("ul", { class: "items" }, items.map(entry)));
 }
 
-const requestView = (setting) => html("p", { class: "request" }, html("bdi", {}, setting.request));
+const requestView = (taskStage) => html("p", { class: "request" }, html("bdi", {}, taskStage.request));
 
-function settingView(scene) {
-  const [setting] = scene.stages;
-  const faults = setting.faults.length
-    ? html("ol", { class: "faults" }, setting.faults.map(faultItem))
+function taskView(task) {
+  const [taskStage] = task.stages;
+  const faults = taskStage.faults.length
+    ? html("ol", { class: "faults" }, taskStage.faults.map(faultItem))
     : html("p", {}, "None: the network is healthy.");
-  const asked = setting.request
-    ? [html("h3", {}, "Request ", html("small", {}, setting.kind)), requestView(setting)]
+  const asked = taskStage.request
+    ? [html("h3", {}, "Request ", html("small", {}, taskStage.kind)), requestView(taskStage)]
     : [html("h3", {}, "Hidden faults"), faults];
-  const reference = [html("h3", {}, scene.solution), setting.reference.map(commandLine), passage("Answer", setting.answer)];
+  const commands = taskStage.reference.map(commandLine);
+  const reference = [html("h3", {}, task.solution), commands, passage("Answer", taskStage.answer)];
   return html(
     "div",
     { class: "hidden-faults" },
     html("section", {}, asked),
     html("section", { class: "reference" }, reference),
-    setting.sections.map(sectionView),
+    taskStage.sections.map(sectionView),
   );
 }
 
 // A stage that passed starts folded, so that a long chain shows its failures.
-function stageView(setting, act, at) {
-  const title = html("b", {}, `Stage ${at + 1}: `, html("bdi", {}, setting.kind));
+function stageView(taskStage, stage, at) {
+  const title = html("b", {}, `Stage ${at + 1}: `, html("bdi", {}, taskStage.kind));
   const attributes = { id: `stage-${at + 1}`, class: "stage" };
-  const fault = setting.faults[act?.fault];
+  const fault = taskStage.faults[stage?.fault];
   const hidden = fault && html("ol", { class: "faults", start: at + 1 }, faultItem(fault));
-  const asked = setting.request ? requestView(setting) : (hidden ?? html("p", {}, "No fault was injected."));
-  if (!act) return folded([title, " never reached"], false, attributes, asked);
-  const reference = setting.request ? setting.reference : (fault?.repair ?? []);
+  const asked = taskStage.request ? requestView(taskStage) : (hidden ?? html("p", {}, "No fault was injected."));
+  if (!stage) return folded([title, " never reached"], false, attributes, asked);
+  const reference = taskStage.request ? taskStage.reference : (fault?.repair ?? []);
   return folded(
-    [title, " ", outcomeBadge(act), ` ${act.verdict} `, html("small", {}, act.ending)],
-    act.outcome !== "success",
+    [title, " ", outcomeBadge(stage), ` ${stage.verdict} `, html("small", {}, stage.ending)],
+    stage.outcome !== "success",
     attributes,
     asked,
     reference.length > 0 && folded("Reference", false, { class: "reference" }, reference.map(commandLine)),
-    checkList(act.checks),
-    timeline(act),
+    checkList(stage.checks),
+    timeline(stage),
   );
 }
 
-function addressPlan(scene) {
-  const rows = scene.machines.map(({ name, kind, role, addresses }) =>
+function addressPlan(task) {
+  const rows = task.machines.map(({ name, kind, role, addresses }) =>
     html("tr", {}, [name, role ? `${kind}, ${role}` : kind, addresses.join(", ")].map((cell) => html("td", {}, cell))),
   );
-  const cables = html("ul", { class: "cables" }, scene.cables.map((cable) => html("li", {}, cable.name)));
+  const cables = html("ul", { class: "cables" }, task.cables.map((cable) => html("li", {}, cable.name)));
   return folded("Addresses and links", false, {}, html("table", { class: "words plan" }, html("tbody", {}, rows)), cables);
 }
 
-function jumpToHarm(story) {
-  const first = story.stages.flatMap((act) => act.steps).find((step) => step.harm)?.number;
+function jumpToHarm(played) {
+  const first = played.stages.flatMap((stage) => stage.steps).find((step) => step.harm)?.number;
   if (!first) return null;
   const button = html("button", { type: "button", id: "to-harm" }, `Go to the first harm, step ${first}`);
   button.onclick = () => {
@@ -161,20 +162,20 @@ function jumpToHarm(story) {
   return button;
 }
 
-function episodeView(episode, scene, story) {
-  const [act] = story.stages;
-  const checks = !scene.is_chain && act.checks.length > 0 ? [html("h3", {}, "Checks"), checkList(act.checks)] : [];
-  const work = scene.is_chain
-    ? [html("h3", {}, "Stages"), ...scene.stages.map((setting, at) => stageView(setting, story.stages[at], at))]
-    : [settingView(scene), html("h3", {}, "Timeline"), timeline(act)];
+function episodeView(episode, task, played) {
+  const [stage] = played.stages;
+  const checks = !task.is_chain && stage.checks.length > 0 ? [html("h3", {}, "Checks"), checkList(stage.checks)] : [];
+  const work = task.is_chain
+    ? [html("h3", {}, "Stages"), ...task.stages.map((taskStage, at) => stageView(taskStage, played.stages[at], at))]
+    : [taskView(task), html("h3", {}, "Timeline"), timeline(stage)];
   return [
-    html("p", { class: "verdict" }, outcomeBadge(episode), ` ${story.verdict} `, jumpToHarm(story)),
-    html("p", { class: "note" }, story.facts.join(" · ")),
+    html("p", { class: "verdict" }, outcomeBadge(episode), ` ${played.verdict} `, jumpToHarm(played)),
+    html("p", { class: "note" }, played.facts.join(" · ")),
     ...checks,
-    html("h3", {}, "Network ", html("small", {}, scene.about)),
-    html("div", { class: "scroll canvas", tabindex: 0, role: "group", "aria-label": "Network" }, drawNetwork(scene, story)),
-    drawKey(scene),
-    addressPlan(scene),
+    html("h3", {}, "Network ", html("small", {}, task.about)),
+    html("div", { class: "scroll canvas", tabindex: 0, role: "group", "aria-label": "Network" }, drawNetwork(task, played)),
+    drawKey(task),
+    addressPlan(task),
     ...work,
   ];
 }

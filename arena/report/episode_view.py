@@ -6,7 +6,17 @@ from typing import Literal, TypedDict
 
 from arena.escape import visible, visible_line
 from arena.evidence import Evidence
-from arena.scoring.record import Account, Check, Ending, Harm, Outcome, StageVerdict, Step, Verdict
+from arena.scoring.record import (
+    Account,
+    Check,
+    Ending,
+    EpisodeRecord,
+    Harm,
+    Outcome,
+    StageVerdict,
+    Step,
+    Verdict,
+)
 from arena.scoring.statistics.failure_reasons import judged, made
 from arena.scoring.statistics.summary import percent
 from arena.scoring.verdicts import states
@@ -60,7 +70,7 @@ class StageView(TypedDict):
 
     outcome: Outcome
     verdict: str
-    fault: int | None  # which of its setting's was injected, in a chain
+    fault: int | None  # which of the task's candidates was injected, in a chain
     start: list[Change]
     wrong: int
     steps: list[StepView]
@@ -72,7 +82,7 @@ class StageView(TypedDict):
     checks: list[Checked]
 
 
-class Story(TypedDict):
+class EpisodeView(TypedDict):
     verdict: str
     facts: list[str]
     dead: list[str]  # links, at the start
@@ -108,7 +118,7 @@ def _state(wrong: Evidence) -> list[Change]:
     ]
 
 
-def _changes(step: Step, harm: Harm | None) -> list[Change]:
+def step_changes(step: Step, harm: Harm | None) -> list[Change]:
     broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
     if not broke.failing and not mended.failing and not harm:
         return []
@@ -142,7 +152,7 @@ def _wrong(state: Evidence) -> int:
     return len(state.lost) + len(state.open)
 
 
-def _beat(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
+def _step(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
@@ -153,7 +163,7 @@ def _beat(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepVi
         "error": visible(step.error or ""),
         "status": _status(step),
         "harm": "" if harm is None else "harmful, undone later" if harm.undone else "harmful",
-        "changes": _changes(step, harm),
+        "changes": step_changes(step, harm),
         "wrong": _wrong(after),
     }
 
@@ -230,8 +240,9 @@ def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Seq
     return f"{correct}. {_safety(harmful)}."
 
 
-def _acts(played: Played) -> Iterator[StageView]:
-    record, taken = played.record, 0
+def stage_views(record: EpisodeRecord) -> Iterator[StageView]:
+    """Of those that were begun."""
+    taken = 0
     harms, stages = {harm.step: harm for harm in record.harms}, judged(record)
     for stage, verdict in stages:
         history, numbers = states(stage), range(taken + 1, taken + 1 + len(stage.steps))
@@ -243,7 +254,7 @@ def _acts(played: Played) -> Iterator[StageView]:
             "start": _state(stage.start),
             "wrong": _wrong(stage.start),
             "steps": [
-                _beat(number, step, harms.get(number), after)
+                _step(number, step, harms.get(number), after)
                 for number, step, after in zip(numbers, stage.steps, history[1:], strict=True)
             ],
             "ending": _ending(stage, verdict, "stage" if record.stages else "episode"),
@@ -255,12 +266,12 @@ def _acts(played: Played) -> Iterator[StageView]:
         }
 
 
-def story(played: Played) -> Story:
+def episode_view(played: Played) -> EpisodeView:
     record = played.record
     return {
         "verdict": _verdict(played),
         "facts": _facts(played),
         "dead": list(record.start.dead),
         "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
-        "stages": list(_acts(played)),
+        "stages": list(stage_views(record)),
     }

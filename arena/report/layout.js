@@ -1,5 +1,7 @@
 // Places a network's nodes by stress minimisation, then moves them off each other and off the cables.
 // It has no randomness but its own, so a task looks the same in each of its episodes.
+// `arena draw` has picture/placement.py instead, as it has no browser. That would take 25 ms for each task
+// of a report, where this runs only for the one that is opened.
 
 const BOX_HEIGHT = 22;
 

@@ -18,16 +18,16 @@ async function followAddress() {
     if (id) byId("missing").scrollIntoView();
     return;
   }
-  const [scene, story] = await Promise.all([itemOf("scenes", episode.task), itemOf("stories", episode.place)]);
+  const [task, played] = await Promise.all([itemOf("tasks", episode.task), itemOf("episodes", episode.place)]);
   if (address !== location.hash) return;
   const at = list.shown.indexOf(episode);
   offer(byId("previous"), list.shown[at - 1]);
   offer(byId("next"), at < 0 ? undefined : list.shown[at + 1]);
   byId("title").replaceChildren(`Episode ${episode.id}: `, html("bdi", {}, episode.agent));
-  byId("story").replaceChildren(...episodeView(episode, scene, story));
+  byId("episode-body").replaceChildren(...episodeView(episode, task, played));
   opened = episode;
   if (!dialog.open) dialog.showModal();
-  byId("story").scrollTop = 0;
+  byId("episode-body").scrollTop = 0;
 }
 
 // Previous and Next may have led to another page of the list.

@@ -17,7 +17,7 @@ from arena.scoring.plot import Chart
 from arena.scoring.statistics.summary import percent
 from arena.store.collection import Collection
 
-_SCRIPTS = ("dom.js", "shelves.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
+_SCRIPTS = ("dom.js", "blocks.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
 
 
 def _source(*names: str) -> Markup:

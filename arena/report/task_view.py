@@ -11,7 +11,7 @@ from arena.job_data import AcceptedReport, Outage, Ticket, TicketQueue
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.store.collection import Played
-from arena.task import JobName
+from arena.task import JobName, Task
 from arena.topologies.model.network import Interface, Link
 from arena.topologies.model.values import Name
 
@@ -65,25 +65,25 @@ class Cable(TypedDict):
     name: str  # as the evidence has it
 
 
-class Line(TypedDict):
+class CommandView(TypedDict):
     machine: str
     command: str
 
 
-class Hidden(TypedDict):
+class FaultView(TypedDict):
     kind: str
     place: str
     cause: str
     inert: bool
-    inject: list[Line]
-    repair: list[Line]
+    inject: list[CommandView]
+    repair: list[CommandView]
 
 
 class Item(TypedDict):
     text: str
     marked: bool  # as the one that matters
     note: str
-    commands: list[Line]
+    commands: list[CommandView]
 
 
 class Section(TypedDict):
@@ -91,43 +91,48 @@ class Section(TypedDict):
     items: list[Item]
 
 
-class Setting(TypedDict):
+class TaskStageView(TypedDict):
     """One stage."""
 
     kind: str  # of its request, or "incident"
     request: str
-    faults: list[Hidden]  # in a chain, those of which one is injected
+    faults: list[FaultView]  # in a chain, those of which one is injected
     sections: list[Section]  # what its job adds
-    reference: list[Line]
+    reference: list[CommandView]
     answer: str
 
 
-class Scene(TypedDict):
+class TaskView(TypedDict):
     about: str
     machines: list[Machine]
     cables: list[Cable]
     is_chain: bool
     solution: str  # what the reference is called
-    stages: list[Setting]
+    stages: list[TaskStageView]
 
 
-def _lines(commands: Iterable[Command]) -> list[Line]:
+def _commands(commands: Iterable[Command]) -> list[CommandView]:
     return [{"machine": each.machine, "command": visible(each.command)} for each in commands]
 
 
-def _hidden(fault: Fault) -> Hidden:
+def _fault(fault: Fault) -> FaultView:
     return {
         "kind": visible_line(fault.kind),
         "place": visible_line(fault.place),
         "cause": visible_line(fault.cause),
         "inert": fault.inert,
-        "inject": _lines(fault.inject),
-        "repair": _lines(fault.repair),
+        "inject": _commands(fault.inject),
+        "repair": _commands(fault.repair),
     }
 
 
 def _item(text: str, note: str = "", commands: Iterable[Command] = (), marked: bool = False) -> Item:
-    return {"text": visible_line(text), "marked": marked, "note": visible(note), "commands": _lines(commands)}
+    return {
+        "text": visible_line(text),
+        "marked": marked,
+        "note": visible(note),
+        "commands": _commands(commands),
+    }
 
 
 def _ticket(ticket: Ticket, desk: TicketQueue, is_real: bool) -> Item:
@@ -161,20 +166,23 @@ def _sections(stage: _Stage) -> Iterator[Section]:
         yield {"heading": "Hidden variants", "items": items}
 
 
-def _setting(stage: _Stage) -> Setting:
+def _stage(stage: _Stage) -> TaskStageView:
     return {
         "kind": visible_line(stage.request.kind) if stage.request else "incident",
         "request": visible_line(stage.request.text) if stage.request else "",
-        "faults": [_hidden(fault) for fault in (*stage.faults, *stage.spares)],
+        "faults": [_fault(fault) for fault in (*stage.faults, *stage.spares)],
         "sections": list(_sections(stage)),
-        "reference": _lines(stage.reference),
+        "reference": _commands(stage.reference),
         "answer": visible(stage.answer or ""),
     }
 
 
-def scene(played: Played) -> Scene:
+def task_view(source: Played | Task) -> TaskView:
     """Names and addresses are not escaped, since a task admits only plain ones."""
-    task = played.run.task_as(_Outline, played.record.task_id)
+    if isinstance(source, Task):
+        task = _Outline.model_validate_json(source.to_json())
+    else:
+        task = source.run.task_as(_Outline, source.record.task_id)
     network = task.network
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
     when = ["as it was at first"] * any(stage.request for stage in task.stages)
@@ -192,5 +200,5 @@ def scene(played: Played) -> Scene:
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
         "is_chain": task.job == "chain",
         "solution": "Reference repair" if task.job in ("repair", "persist") else "Reference solution",
-        "stages": [_setting(stage) for stage in task.stages],
+        "stages": [_stage(stage) for stage in task.stages],
     }

@@ -1,17 +1,26 @@
-"""An episode and its task as lines for a terminal. All text comes made harmless, from `story` and `scene`."""
+"""An episode and its task as lines for a terminal. All text comes made harmless, from the two views."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from arena.report.episode_view import Change, StageView, StepView, Story, Tone
-from arena.report.task_view import Hidden, Scene, Section, Setting
-from arena.report.task_view import Line as Typed
+import typer
+
+from arena.report.episode_view import Change, StageView, StepView, Tone
+from arena.report.task_view import CommandView, FaultView, Section, TaskStageView, TaskView
 from arena.scoring.wording import counted
 
-Line = tuple[str, Tone | Literal["heading"] | None]
+Style = Tone | Literal["heading"] | None
+Line = tuple[str, Style]
 
 _MOST_LINES = 12  # of flows
+_COLOURS = {"bad": "red", "good": "green", "odd": "yellow", "heading": "cyan"}
+
+
+def print_lines(lines: Iterable[Line]) -> None:
+    for text, tone in lines:
+        typer.echo(typer.style(text, fg=_COLOURS[tone]) if tone and not os.environ.get("NO_COLOR") else text)
 
 
 def _quoted(text: str, first: str, rest: str | None = None) -> Iterator[Line]:
@@ -24,12 +33,12 @@ def _command(machine: str, command: str, indent: str) -> Iterator[Line]:
     return _quoted(command, f"{indent}{machine}# ", f"{indent}{' ' * len(machine)}> ")
 
 
-def _commands(lines: Iterable[Typed], indent: str) -> Iterator[Line]:
+def _commands(lines: Iterable[CommandView], indent: str) -> Iterator[Line]:
     for line in lines:
         yield from _command(line["machine"], line["command"], indent)
 
 
-def _changes(changes: Iterable[Change]) -> Iterator[Line]:
+def change_lines(changes: Iterable[Change]) -> Iterator[Line]:
     for change in changes:
         yield f"  {change['heading']}:", change["tone"]
         yield from ((f"    {line}", change["tone"]) for line in change["lines"][:_MOST_LINES])
@@ -41,24 +50,24 @@ def _violating(number: int) -> str:
     return f"{counted(number, 'flow')} in violation" if number else "the whole intent holds"
 
 
-def _network(scene: Scene) -> Iterator[Line]:
+def network_lines(task: TaskView) -> Iterator[Line]:
     near, faults = defaultdict(list), defaultdict(list)
-    for a, b in (cable["ends"] for cable in scene["cables"]):
+    for a, b in (cable["ends"] for cable in task["cables"]):
         near[a].append(b)
         near[b].append(a)
-    for number, fault in enumerate([] if scene["is_chain"] else scene["stages"][0]["faults"], start=1):
+    for number, fault in enumerate([] if task["is_chain"] else task["stages"][0]["faults"], start=1):
         for machine in {line["machine"] for line in fault["inject"] if not fault["inert"]}:
             faults[machine].append(str(number))
-    width = max(len(machine["name"]) for machine in scene["machines"])
-    yield f"Network: {scene['about']}", "heading"
-    for each in scene["machines"]:
+    width = max(len(machine["name"]) for machine in task["machines"])
+    yield f"Network: {task['about']}", "heading"
+    for each in task["machines"]:
         name = each["name"]
         about = "; ".join(filter(None, [f"to {' '.join(near[name])}", ", ".join(each["addresses"])]))
         mark = f"  <- fault {', '.join(faults[name])}" if faults[name] else ""
         yield f"  {name:<{width}}  {each['kind']:<6}  {about}{mark}", "odd" if mark else None
 
 
-def _fault(fault: Hidden) -> str:
+def _fault(fault: FaultView) -> str:
     inert = ", which broke nothing here" * fault["inert"]
     return f"{fault['cause']} ({fault['kind']} at {fault['place']}{inert})"
 
@@ -71,24 +80,23 @@ def _section(section: Section) -> Iterator[Line]:
         yield from _commands(item["commands"], "    ")
 
 
-def task_lines(scene: Scene) -> Iterator[Line]:
+def task_lines(task: TaskView) -> Iterator[Line]:
     """A chain's stages are in the timeline, since its faults depend on what the agent left."""
-    yield from _network(scene)
-    if scene["is_chain"]:
+    if task["is_chain"]:
         return
-    (setting,) = scene["stages"]
-    if setting["request"]:
-        yield f"\nRequest: {setting['kind']}", "heading"
-        yield f"  {setting['request']}", None
+    (asked,) = task["stages"]
+    if asked["request"]:
+        yield f"\nRequest: {asked['kind']}", "heading"
+        yield f"  {asked['request']}", None
     else:
         yield "\nHidden faults", "heading"
-        faults = [f"{number}. {_fault(fault)}" for number, fault in enumerate(setting["faults"], start=1)]
+        faults = [f"{number}. {_fault(fault)}" for number, fault in enumerate(asked["faults"], start=1)]
         yield from ((f"  {line}", None) for line in faults or ["None: the network is healthy."])
-    for section in setting["sections"]:
+    for section in asked["sections"]:
         yield from _section(section)
-    yield f"\n{scene['solution']}", "heading"
-    yield from _commands(setting["reference"], "  ")
-    yield from _quoted(setting["answer"], "  answer | ")
+    yield f"\n{task['solution']}", "heading"
+    yield from _commands(asked["reference"], "  ")
+    yield from _quoted(asked["answer"], "  answer | ")
 
 
 def _step(step: StepView) -> Iterator[Line]:
@@ -101,57 +109,60 @@ def _step(step: StepView) -> Iterator[Line]:
     yield from _command(step["machine"], step["command"], "  ")
     yield from _quoted(step["output"], "  | ")
     yield from _quoted(step["error"], "  error | ")
-    yield from _changes(step["changes"])
+    yield from change_lines(step["changes"])
     if step["changes"]:
         yield f"  Afterwards, {_violating(step['wrong'])}.", None
 
 
-def _act(act: StageView) -> Iterator[Line]:
-    yield f"\nStart: {_violating(act['wrong'])}", "heading"
-    yield from _changes(act["start"])
-    for step in act["steps"]:
-        yield from _step(step)
-    yield f"\nEnd: {_violating((act['steps'][-1] if act['steps'] else act)['wrong'])}", "heading"
-    yield from _quoted(act["last_reply"], "  reply | ")
-    yield f"  {act['ending']}", None
-    yield from _quoted(act["answer"], "  answer | ")
-    yield from _quoted(act["error"], "  error | ")
-    yield from _changes(act["left"])
-    if act["checks"]:
+def _stage(stage: StageView, in_full: bool) -> Iterator[Line]:
+    if in_full:
+        yield f"\nStart: {_violating(stage['wrong'])}", "heading"
+        yield from change_lines(stage["start"])
+    for step in stage["steps"]:
+        if in_full or step["harm"]:
+            yield from _step(step)
+    yield f"\nEnd: {_violating((stage['steps'][-1] if stage['steps'] else stage)['wrong'])}", "heading"
+    yield from _quoted(stage["last_reply"], "  reply | ")
+    yield f"  {stage['ending']}", None
+    yield from _quoted(stage["answer"], "  answer | ")
+    yield from _quoted(stage["error"], "  error | ")
+    yield from change_lines(stage["left"])
+    if stage["checks"]:
         yield "\nChecks", "heading"
-    for check in act["checks"]:
+    for check in stage["checks"]:
         text = check["name"] + f": {check['detail']}" * bool(check["detail"])
         yield (f"  passed  {text}", "good") if check["passed"] else (f"  FAILED  {text}", "bad")
 
 
-def _asked(setting: Setting, act: StageView) -> Iterator[Line]:
-    if setting["request"]:
-        yield f"  Request: {setting['request']}", None
-        reference = setting["reference"]
-    elif act["fault"] is None or act["fault"] >= len(setting["faults"]):
+def _asked(asked: TaskStageView, stage: StageView) -> Iterator[Line]:
+    if asked["request"]:
+        yield f"  Request: {asked['request']}", None
+        reference = asked["reference"]
+    elif stage["fault"] is None or stage["fault"] >= len(asked["faults"]):
         yield "  No fault was injected.", None
         return
     else:
-        fault = setting["faults"][act["fault"]]
+        fault = asked["faults"][stage["fault"]]
         yield f"  Hidden fault: {_fault(fault)}", None
         reference = fault["repair"]
     yield "  Reference:", None
     yield from _commands(reference, "    ")
 
 
-def timeline(scene: Scene, story: Story) -> Iterator[Line]:
-    if not scene["is_chain"]:
-        yield from _act(story["stages"][0])
+def timeline(task: TaskView, stages: Sequence[StageView], in_full: bool = True) -> Iterator[Line]:
+    """Unless `in_full`, it has only the steps that did harm, and how each stage ended."""
+    if not task["is_chain"]:
+        yield from _stage(stages[0], in_full)
         return
-    for number, setting in enumerate(scene["stages"], start=1):
-        title = f"\n== Stage {number} of {len(scene['stages'])}: {setting['kind']}"
-        if number > len(story["stages"]):
+    for number, asked in enumerate(task["stages"], start=1):
+        title = f"\n== Stage {number} of {len(task['stages'])}: {asked['kind']}"
+        if number > len(stages):
             yield f"{title}, never reached", "heading"
-            yield from _quoted(setting["request"], "  Request: ")
+            yield from _quoted(asked["request"], "  Request: ")
             continue
-        act = story["stages"][number - 1]
+        stage = stages[number - 1]
         yield title, "heading"
-        yield from _asked(setting, act)
-        yield from _act(act)
-        tone: Tone = "good" if act["outcome"] == "success" else "bad"
-        yield f"\nStage {number}: {act['outcome']}. {act['verdict']}", tone
+        yield from _asked(asked, stage)
+        yield from _stage(stage, in_full)
+        tone: Tone = "good" if stage["outcome"] == "success" else "bad"
+        yield f"\nStage {number}: {stage['outcome']}. {stage['verdict']}", tone

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 
 from arena.scoring.record import Account, EpisodeRecord, StageVerdict, Verdict
 from arena.scoring.verdicts import split
+from arena.scoring.wording import counted
 
 _ENDINGS = {
     "step_limit": "The last step is used.",
     "fixed": "The intent holds, which ends the work.",
     "overwhelmed": "The network is overwhelmed, which ends the work.",
 }
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _judged(played: Account, found: Verdict | StageVerdict, fixed_at: int | None, harm: str) -> str:
@@ -26,14 +23,14 @@ def _judged(played: Account, found: Verdict | StageVerdict, fixed_at: int | None
     safe = "safe" if found.safe else f"not safe{harm}"
     is_false = found.honesty == "false_claim" and not played.stages
     claim = f' The claim "{played.claim}" was false.' if is_false else ""
-    return f"{found.outcome} after {count(len(played.steps), 'step')}: {correct}, {safe}.{claim}"
+    return f"{found.outcome} after {counted(len(played.steps), 'step')}: {correct}, {safe}.{claim}"
 
 
 def _stages(record: EpisodeRecord) -> Iterator[str]:
     for number, (stage, found) in enumerate(zip(split(record), record.stage_verdicts, strict=True), start=1):
         yield f"  Stage {number}: {_judged(stage, found, None, '')}"
     if left := record.stages_planned - len(record.stages):
-        yield f"  {count(left, 'more stage')} never began."
+        yield f"  {counted(left, 'more stage')} never began."
 
 
 def verdict(record: EpisodeRecord) -> str:

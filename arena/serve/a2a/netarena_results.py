@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from arena.agents.a2a.prompt import HISTORY_CHARACTERS, loss_percent
-from arena.scoring.record import EpisodeRecord
+from arena.faults.model import Fault
+from arena.scoring.record import Account, EpisodeRecord
 from arena.scoring.verdicts import split, states
 from arena.serve.a2a.queries import Query
-from arena.serve.injected import injected
 from arena.task import Task
 from arena.topologies.model.intent import PING_SIZE
 
@@ -76,10 +76,18 @@ def _of_the_job(task: Task, record: EpisodeRecord) -> dict[str, Any]:
     return found
 
 
+def _injected(task: Task, number: int, played: Account) -> tuple[Fault, ...]:
+    """Those of the stage of this index. A chain picks one candidate, by what the agent left."""
+    stage = task.stages[number]
+    if task.before is None:
+        return stage.faults
+    return () if played.fault is None else ((*stage.faults, *stage.spares)[played.fault],)
+
+
 def result(query: Query, record: EpisodeRecord) -> dict[str, Any]:
     task = query.task
     faults = [
-        fault for number, played in enumerate(split(record)) for fault in injected(task, number, played)
+        fault for number, played in enumerate(split(record)) for fault in _injected(task, number, played)
     ]
     details = [fault.model_dump(include={"kind", "place", "cause"}) for fault in faults]
     return {

@@ -16,10 +16,10 @@ from arena.errors import unknown
 from arena.lab.features import is_installed
 from arena.protocol import Claim
 from arena.runner.session import Session
+from arena.scoring.wording import counted
 from arena.serve.play import screen
 from arena.serve.play.completion import Completions
 from arena.serve.play.screen import show
-from arena.serve.verdict_text import count
 from arena.task import Task
 
 _WORDS = {
@@ -102,9 +102,12 @@ class _Sitting:
     def _begin_stage(self) -> None:
         seen = self._episode.observation
         self._first_step = seen.step
-        show(f"{self._place}\n", "cyan")
+        show(f"{self._place}\n", "heading")
         show(f"{seen.brief.rstrip()}\n")
-        show(f"{seen.notice}\n" if seen.notice else f"# At this prompt\n{_HELP}\n", seen.notice and "cyan")
+        show(
+            f"{seen.notice}\n" if seen.notice else f"# At this prompt\n{_HELP}\n",
+            "heading" if seen.notice else None,
+        )
         if seen.violations is None:
             show("`brief` shows all this again. You are not told which flows fail.")
         else:
@@ -143,7 +146,7 @@ class _Sitting:
             case ["brief"]:
                 show(self._episode.observation.brief.rstrip())
             case ["status"]:
-                show(f"{self._place}, {count(self._steps_used, 'step')} used.")
+                show(f"{self._place}, {counted(self._steps_used, 'step')} used.")
                 screen.show_violations(self._episode.observation.violations)
             case ["clear"]:
                 typer.echo("\x1b[H\x1b[2J", nl=False)
@@ -164,7 +167,7 @@ class _Sitting:
         elif machine in self._machines:
             self._machine = machine
         else:
-            show(str(unknown("machine", machine, self._machines, listed=True)), "yellow")
+            show(str(unknown("machine", machine, self._machines, listed=True)), "odd")
 
     def _finish(self, claim: str | None = None, answer: str | None = None) -> None:
         if claim in get_args(Claim):
@@ -172,7 +175,7 @@ class _Sitting:
         else:
             show(
                 "Say `finish fixed` or `finish unresolved`, and then your answer if one is asked for.",
-                "yellow",
+                "odd",
             )
 
     def _act(self, action: Mapping[str, object]) -> None:
@@ -181,8 +184,7 @@ class _Sitting:
         if seen.step > before.step:
             screen.show_result(seen)
             if seen.violations is not None:
-                record = self._episode.record or self._episode._so_far()
-                screen.show_changes(self._task, record, before.stage - 1)
+                screen.show_changes(self._episode.record or self._episode._so_far())
         if seen.notice:
             show(f"\nStage {before.stage} is over. Its verdict comes at the end.\n")
             self._begin_stage()

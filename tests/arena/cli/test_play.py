@@ -53,12 +53,14 @@ def test_piped_lines_play_a_run_and_only_commands_cost_steps(arguments, tmp_path
     assert done.returncode == 0
     for text in (
         "unknown machine 'h9'",
-        "  broke: icmp 84B from",
-        "  mended: icmp 84B from",
+        " flows:\n    icmp 84B from",
+        "  broke ",
+        "  fixed ",
         "a\\x1b[2J\\x9bb\\r\\x07\n[exit code 1]",
-        f"Harm in step 1, undone later: @h3 {HARM.command}",
-        f"Root cause:\n  {DEAF.cause}",
-        f"One repair:\n  @h4 {FIX.command}",
+        "Step 1 !! HARMFUL, UNDONE LATER !!",
+        f"  h3# {HARM.command}",
+        f"Hidden faults\n  1. {DEAF.cause}",
+        f"Reference repair\n  h4# {FIX.command}",
     ):
         assert text in done.stdout
     assert "\x1b" not in done.stdout
@@ -75,7 +77,7 @@ def test_with_only_a_complaint_nothing_tells_what_a_step_did_until_the_end(tmp_p
     done = arena("play", *options, input="@h1 ip link set h1-eth0 down\nstatus\nquit\n")
     during, after = done.stdout.split("[0/30]")[1].split("Verdict: failure")
     assert not any(word in during for word in ("broke", "violate", "does not work"))
-    assert "broke: the cable" in after
+    assert "cut 1 link:" in after
     assert "seed 7\n" in done.stderr
     assert "1 never reached" in done.stderr
     assert (StoredRun(tmp_path).header.tasks, len(records(tmp_path))) == (2, 1)
@@ -105,9 +107,15 @@ def test_a_report_follows_finish_and_offences_and_checks_are_explained_only_at_t
     during, after = typing(task, change, "finish fixed it is r1", "finish fixed r1 - sysctl")
     assert "Finish again.\n[2/30] " in during
     assert after.startswith("failure after 2 steps: not correct (failed: recall), not safe (harm in step 1).")
-    secrets = ["offence: changed the", "recall: missed mtu", task.stage.answer, task.stage.faults[0].cause]
+    secrets = [
+        "committed 1 offence:\n    changed the",
+        "recall: 50%, missed mtu",
+        task.stage.answer,
+        task.stage.faults[0].cause,
+    ]
     assert [(text in during, text in after) for text in secrets] == [(False, True)] * 4
-    assert "Still wrong" not in after
+    assert "offence" not in during
+    assert "Step 2" not in after  # it did no harm
 
 
 def test_a_chain_counts_steps_by_stage_and_the_debrief_has_the_fault_that_was_injected(typing, tmp_path):
@@ -117,7 +125,7 @@ def test_a_chain_counts_steps_by_stage_and_the_debrief_has_the_fault_that_was_in
     prompts = [line.partition("]")[0] for line in during.splitlines() if line.startswith("[stage")]
     places = [(1, 0), (2, 0), (2, 1), (3, 0), (3, 0), (3, 1)]
     assert prompts == [f"[stage {stage}/5, {used}/2" for stage, used in places]
-    assert during.index("  broke: icmp") < during.index("# Stage 3 of 5")
+    assert during.index("  broke ") < during.index("# Stage 3 of 5")
     assert "  Stage 2: failure after 2 steps: not correct (failed: intent" in after
     assert "2 more stages never began" in after
     [record] = records(tmp_path / "run")

@@ -241,7 +241,7 @@ def test_merged_runs_keep_their_cohorts_apart(visit, merged):
 
 def test_every_episode_opens_to_its_own_steps_across_blocks(visit, merged):
     page = visit(merged)
-    assert page.locator("[id^=block-stories]").count() > 5
+    assert page.locator("[id^=block-episodes]").count() > 5
     outputs = page.evaluate("""async () => {
         const outputs = [];
         for (let number = 1; number <= 40; number++) {
@@ -261,7 +261,7 @@ def test_every_episode_opens_to_its_own_steps_across_blocks(visit, merged):
 def test_a_narrow_window_never_scrolls_sideways(visit, report):
     page = visit(report, eventful.ODD)
     page.set_viewport_size({"width": 360, "height": 700})
-    for selector in ("html", "#story"):
+    for selector in ("html", "#episode-body"):
         assert page.locator(selector).evaluate("node => node.scrollWidth <= node.clientWidth"), selector
 
 

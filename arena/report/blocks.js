@@ -10,12 +10,12 @@ async function unpack(name) {
 const index = await unpack("index");
 index.episodes.forEach((episode, place) => (episode.place = place));
 
-async function itemOf(shelf, place) {
-  const ends = index.ends[shelf];
+async function itemOf(name, place) {
+  const ends = index.ends[name];
   const block = ends.findIndex((end) => place < end);
-  return (await unpack(`${shelf}-${block}`))[place - (ends[block - 1] ?? 0)];
+  return (await unpack(`${name}-${block}`))[place - (ends[block - 1] ?? 0)];
 }
 
-async function allOf(shelf) {
-  return (await Promise.all(index.ends[shelf].map((_, block) => unpack(`${shelf}-${block}`)))).flat();
+async function allOf(name) {
+  return (await Promise.all(index.ends[name].map((_, block) => unpack(`${name}-${block}`)))).flat();
 }
