@@ -12,8 +12,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Self
 
-from arena.errors import ArenaError
+from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
+from arena.lab.daemons.base import check_daemons
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
 from arena.protocol import Command, Flow
@@ -110,13 +111,17 @@ class Lab:
         disks: Mapping[str, bytes] | None = None,
     ) -> None:
         """`tools` answer the commands of their names. `disks` are another lab's, to start from."""
+        try:
+            check_daemons(network)
+        except ValueError as error:
+            raise TaskError(str(error)) from None
         self._tools = tools or {}
         self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
         try:
             booting = BOOT_SECONDS * sum(node.boots for node in network.nodes)
-            self._ask("build", network, _for_sending(intent), bool(tools), disks or {}, allow=booting)
+            self._ask("build", network, _for_sending(intent), [*self._tools], disks or {}, allow=booting)
         except BaseException:
             self.close()
             raise

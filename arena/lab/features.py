@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from arena.errors import ArenaError
 from arena.lab.client import Lab
+from arena.lab.daemons.base import DAEMONS
 from arena.lab.sandbox.rootfs import ENVIRONMENT
 from arena.protocol import Command
 from arena.topologies.designs import netarena
@@ -30,10 +31,6 @@ class Feature(NamedTuple):
     trial: str
     required: bool = False  # healthy networks use it
     remedy: str | None = None  # if it is a program, and no module
-
-
-def _install(what: str, suite: str, package: str) -> str:
-    return f"install {what}: `./scripts/setup --suite {suite}`, or `sudo apt-get install {package}`"
 
 
 _QDISC = "tc qdisc replace dev lo root"
@@ -71,21 +68,7 @@ FEATURES = {
     ),
     "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
     "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),
-    "dnsmasq": Feature("", "dnsmasq --version", remedy=_install("dnsmasq", "services", "dnsmasq-base")),
-    "openvswitch-switch": Feature(
-        "", "ovs-vswitchd --version", remedy=_install("Open vSwitch", "sdn", "openvswitch-switch")
-    ),
-    "controller": Feature(
-        "",
-        "/usr/bin/python3 -Ic 'import os_ken' || /usr/bin/python3 -Ic 'import ryu'",
-        remedy=_install("os-ken for the system's Python", "sdn", "python3-os-ken"),
-    ),
-    # The lab knows the timers of this major version by name.
-    "frr": Feature(
-        "",
-        "/usr/lib/frr/zebra --version | grep 'version 8\\.'",
-        remedy=_install("FRR 8", "routing", "frr"),
-    ),
+    **{unit: Feature("", daemon.trial, remedy=daemon.remedy) for unit, daemon in DAEMONS.items()},
 }
 
 _lock = threading.Lock()

@@ -33,7 +33,7 @@ _REST = r"(?: [\w./:-]+)*"
 _IP_FLAGS = r"(?: -(?:4|6|br|brief|c|d|details|j|json|o|oneline|p|s|stats))*"
 _IP_OBJECTS = r"a|addr|address|l|link|n|neigh|neighbou?r|r|ro|route|rule"
 _LOOKS = {
-    **dict.fromkeys(("cat", "cut", "echo", "grep", "head", "ls", "tail", "ticket", "true", "wc"), r"(?s).*"),
+    **dict.fromkeys(("cat", "cut", "echo", "grep", "head", "ls", "tail", "true", "wc"), r"(?s).*"),
     "ip": rf"{_IP_FLAGS} (?:(?:{_IP_OBJECTS})(?: (?:show|list){_REST})?|route get{_REST})",
     "iptables": r"(?: -t (?:filter|nat|mangle|raw)| -[nv]*[LS][nv]*(?: [A-Z]+)?| -[nv]+| --line-numbers)+",
     "iptables-save": "",
@@ -110,7 +110,8 @@ def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> 
     return Effect.AT_ONCE if is_plain or program in _SENDERS else Effect.UNKNOWN
 
 
-def effect(command: str, interfaces: Collection[str]) -> Effect:
+def effect(command: str, interfaces: Collection[str], tools: Collection[str] = ()) -> Effect:
+    """`tools` are answered outside the lab, and so leave it as it is."""
     if len(command) > _LONGEST:
         return Effect.UNKNOWN
     if ruleset := _RULESET.fullmatch(command):
@@ -118,4 +119,5 @@ def effect(command: str, interfaces: Collection[str]) -> Effect:
         return Effect.AT_ONCE if is_plain else Effect.UNKNOWN
     if (commands := _simple_commands(command)) is None:
         return Effect.UNKNOWN
-    return max((_effect(program, words, interfaces) for program, *words in commands), default=Effect.NONE)
+    effects = (_effect(program, words, interfaces) for program, *words in commands if program not in tools)
+    return max(effects, default=Effect.NONE)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
+from arena.lab.daemons.base import daemons_of
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
 from arena.lab.network.emulation import Emulation
@@ -15,7 +16,7 @@ from arena.lab.read_only import Effect, effect
 from arena.lab.sandbox import disks, shell
 from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
-from arena.lab.sandbox.rootfs import BOOT
+from arena.lab.sandbox.rootfs import BOOT, CALL, install
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
 
@@ -27,14 +28,19 @@ class Server:
     def __init__(self, client: Connection) -> None:
         self._client = client
 
-    def build(self, network: Network, intent: Intent, has_tools: bool, kept: Mapping[str, bytes]) -> None:
+    def build(
+        self, network: Network, intent: Intent, tools: Sequence[str], kept: Mapping[str, bytes]
+    ) -> None:
         """`kept` are the disks of nodes that boot, in place of the files that the network gives them."""
         emulation = Emulation(network)
-        self._network, self._namespaces, self._has_tools = network, emulation.namespaces, has_tools
+        self._network, self._namespaces, self._tools = network, emulation.namespaces, tools
+        install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
+        for daemon in daemons_of(*network.nodes):
+            install({f"lib/units/{daemon.unit}.service": daemon.script, **daemon.programs})
         self._jails: dict[str, Jail] = {}
         self._apart: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
-        self._daemon_nodes = [node.name for node in network.nodes if node.units]
+        self._units = sum(len(node.units) for node in network.nodes)
         # Whether nothing in it has a will or a clock of its own, and all files are as they were written.
         self._is_plain = not any(node.units or node.boots or node.files for node in network.nodes)
         self._effects: set[Effect] = set()  # of the commands since the last round
@@ -57,11 +63,10 @@ class Server:
 
     def _jail(self, machine: str) -> Jail:
         if machine not in self._jails:
-            files = self._network[machine].files
-            self._jails[machine] = Jail(
-                self._namespaces[machine], self._hosts, files, len(self._daemon_nodes)
-            )
-            if self._has_tools or self._network[machine].boots:
+            node = self._network[machine]
+            added = [("hosts", self._hosts), *(f for each in daemons_of(node) for f in each.files.items())]
+            self._jails[machine] = Jail(self._namespaces[machine], added, node.files, self._units)
+            if self._tools or self._network[machine].boots:
                 Calls.install(self._jails[machine].control)
         return self._jails[machine]
 
@@ -70,7 +75,7 @@ class Server:
 
     def _note(self, machine: str, command: str) -> None:
         names = {port.name for port in self._network[machine].interfaces}
-        self._effects.add(effect(command, names) if self._is_plain else Effect.UNKNOWN)
+        self._effects.add(effect(command, names, self._tools) if self._is_plain else Effect.UNKNOWN)
         self._is_plain = Effect.UNKNOWN not in self._effects
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
@@ -92,7 +97,7 @@ class Server:
         with ExitStack() as stack:
             changes = stack.enter_context(Changes(self._namespaces[machine])) if watched else None
             served: list[shell.Served] = [self._probe.services]
-            if self._has_tools or self._network[machine].boots:
+            if self._tools or self._network[machine].boots:
                 served.append(stack.enter_context(closing(Calls(jail.control, handle))))
             result = shell.run(jail, command, seconds, served)
             result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
@@ -103,7 +108,7 @@ class Server:
     def run_apart(self, machine: str, command: str) -> Result:
         self._note(machine, command)
         if machine not in self._apart:
-            self._apart[machine] = Jail(self._namespaces[machine], "", {}, len(self._daemon_nodes), True)
+            self._apart[machine] = Jail(self._namespaces[machine], (), {}, self._units, True)
         return shell.run(self._apart[machine], command, _SETUP_SECONDS, ())
 
     def probe(self, fully: bool) -> Failures | None:

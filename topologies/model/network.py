@@ -31,7 +31,7 @@ OVS: Final = "openvswitch-switch"
 
 Number = Annotated[int, Field(ge=0, lt=2**32)]
 Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
-Unit = Literal["frr", "dnsmasq", "openvswitch-switch", "controller"]  # as systemctl names them
+Unit = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,30}$")]  # a daemon of the lab, as systemctl names it
 Note = Annotated[str, Field(pattern=r"^[ -~]{1,2000}$")]
 EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
 
@@ -115,7 +115,7 @@ class Node(Frozen):
         default_factory=dict
     )
     setup: Annotated[str, Field(max_length=60_000)] = ""  # bash for all else, run in the node's jail
-    units: Annotated[tuple[Unit, ...], Field(max_length=1)] = ()
+    units: Annotated[tuple[Unit, ...], Field(max_length=8)] = ()
     boots: bool = False  # from its files alone, of which the fields above are then a description
     loopback: Address | None = None
     asn: Number | None = None
@@ -149,7 +149,7 @@ class Link(Frozen):
 class Adjacency(Link):
     """Two machines that should speak a protocol. While they do, it counts as a healthy link."""
 
-    protocol: Literal["OSPF", "BGP", "OpenFlow"]
+    protocol: Name  # one that a daemon of the lab judges
     area: Number | None = None
 
     def __str__(self) -> str:
@@ -171,18 +171,13 @@ class Network(Frozen):
             if count > 1:
                 raise ValueError(f"{count} nodes are named {name}")
         ports = Counter((node.name, port.name) for node in self.nodes for port in node.interfaces)
-        ends = Counter((end.node, end.interface) for link in self.links for end in (link.a, link.b))
+        ends = Counter((end.node, end.interface) for end, _ in self.cable_ends())
         for node, interface in ports + ends:
             if ports[node, interface] != 1 or ends[node, interface] != 1:
                 raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
-        for each in self.adjacencies:
-            units = (OVS, "controller") if each.protocol == "OpenFlow" else ("frr", "frr")
-            for end, unit in zip((each.a, each.b), units, strict=True):
-                found = self.by_name.get(end.node)
-                if not found or unit not in found.units:
-                    raise ValueError(f"{end.node} has an adjacency of {each.protocol}, so it must run {unit}")
-                if unit == "frr" and not all(port.address for port in found.interfaces):
-                    raise ValueError(f"{end.node} runs frr, so all its interfaces need addresses")
+        for name in (end.node for each in self.adjacencies for end in (each.a, each.b)):
+            if name not in self.by_name:
+                raise ValueError(f"{name} has an adjacency, but is no machine of the network")
         return self
 
     @cached_property
@@ -196,6 +191,10 @@ class Network(Frozen):
         new = self[node.name].model_copy(update=changes)
         about = {name: getattr(self, name) for name in Network.model_fields}
         return Network(**about | {"nodes": tuple(new if old.name == new.name else old for old in self.nodes)})
+
+    def cable_ends(self) -> list[tuple[End, End]]:
+        """Each end of each cable, with the far one."""
+        return [pair for link in self.links for pair in ((link.a, link.b), (link.b, link.a))]
 
     def of_kind(self, kind: str) -> list[Node]:
         return [node for node in self.nodes if node.kind == kind]

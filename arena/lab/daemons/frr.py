@@ -1,169 +1,142 @@
-"""What one router's FRR daemons are doing, read from their own sockets. `vtysh` would cost 100 times more."""
+"""FRR. It is waited for until its protocols have nothing left to do, by their state and not by the clock.
 
-import json
-import re
-import socket
+The network has settled when nothing has moved for a few looks, every session that is up has heard its peer
+since the last move, every other has had its chance to come up, and no timer that may change a route is due.
+Each look passes through every daemon's event loop, so a daemon that is starved of time holds it up.
+"""
+
 import time
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
 
+from arena.lab.daemons.base import Daemon, install_hint
+from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, RouterState
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.sandbox.jail import Jail
+from arena.lab.settle.in_flight import Overwhelmed
+from arena.lab.settle.kernel_events import Watch
+from arena.topologies.model.network import Adjacency, End, Link, Network
 
-_DAEMONS = ("zebra", "staticd", "ospfd", "bgpd")
-_ANSWER_SECONDS = 30
-_TIMER = re.compile(r"^\s+\(?&?(\w+)\)?\s+(\d+):(\d+):([\d.]+)", re.MULTILINE)
-# Timers that run for ever or change no route. Those of hellos and retries are judged through their sessions.
-_ROUTINE = re.compile(
-    r"ospf_(hello|inactivity|ls_ack|ls_upd|ls_req|db_desc|wait)_timer|ospf_lsa_(refresh|maxage)_walker|ospf_maxage_lsa"
-    r"|bgp_(start|connect|holdtime)_timer|bgp_startup_timer|bgp_config_finish|if_zebra_speed|zebra_evpn|vty_timeout"
-)
-_COUNTERS = re.compile(r"lsa\w*(Number|Counter|Checksum)")
+_LOOK_SECONDS = 0.06
+_STILL_SECONDS, _STILL_LOOKS = 0.35, 4
+_OSCILLATION_MOVES = 8  # in the second half of the time allowed
+_SCRIPT = r"""description="FRRouting"
 
-
-class Session(NamedTuple):
-    protocol: str
-    name: str  # OSPF's interface, or BGP's peer address
-    state: str  # "up", or how far it got
-    heard: float = 0  # grows whenever the peer is heard
-    patience: float = 0  # seconds within which one that can come up will have shown it
-
-
-class RouterState(NamedTuple):
-    state: list[object]  # stands still on a settled network
-    sessions: list[Session]
-    due: list[float]  # seconds until each timer that may change a route
-
-
-def _checksums(value: object) -> list[object]:
-    if not isinstance(value, dict):
-        return []
-    return [
-        item if _COUNTERS.fullmatch(key) else _checksums(item)
-        for key, item in value.items()
-        if _COUNTERS.fullmatch(key) or isinstance(item, dict)
-    ]
+launch() {
+    local name
+    mkdir -p /run/frr /var/tmp/frr
+    for name in $(printf '%s\n' "${daemons[@]}" | tac); do
+        # The file is searched, not run as Debian runs it, so that editing it starts nothing else.
+        [[ $name == zebra || $name == staticd ]] ||
+            timeout 5 grep -qE "^\s*$name=[\"']?yes" /etc/frr/daemons || continue
+        timeout 30 "/usr/lib/frr/$name" -d -F datacenter -P 0 \
+            --log file:/var/log/frr/frr.log --log-level info || return
+        read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
+    done
+    timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
+    true
+}
+"""
 
 
-def _number(fields: dict[str, Any], key: str) -> float:
-    """FRR leaves out a timer that is not running, or gives a word for it."""
-    value = fields.get(key)
-    return value if isinstance(value, int | float) else 0
+class Frr(Daemon):
+    unit = "frr"
+    trial = r"/usr/lib/frr/zebra --version | grep 'version 8\.'"  # its timers are known by their names
+    remedy = install_hint("FRR 8", "routing", "frr")
+    protocols = dict.fromkeys(PROTOCOLS, unit)
+    restless = (*(protocol.daemon for protocol in PROTOCOLS.values()), *reversed(CORE))
+    files = {
+        "passwd": "frr:x:0:0::/:/bin/false\n",
+        "group": "frr:x:0:\nfrrvty:x:0:root,frr\n",
+        "pam.d/frr": "auth sufficient pam_permit.so\naccount sufficient pam_permit.so\n",
+        "frr/vtysh.conf": "service integrated-vtysh-config\n",
+    }
+    brief = """\
+The routers run FRR: use vtysh and /etc/frr. After a step that changes something, the protocols get up to \
+{{ limits.CONVERGE_SECONDS }} s to
+converge, and BGP sessions that are down are retried at once. If they keep oscillating, everything counts as
+broken and the work ends.
+{% for node in network.nodes if node.loopback %}
+- router {{ node.name }} has the loopback and router id {{ node.loopback }}\
+{{ ", in AS " ~ node.asn if node.asn else "" }}
+{% endfor %}"""
+    script = f"daemons=({' '.join(restless)})\n{_SCRIPT}"
 
+    def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
+        self._network = network
+        self._watches = {name: Watch(namespace) for name, namespace in spaces.items()}
+        self._routers = {name: Router(jail, self._stub_ports(name)) for name, jail in jails.items()}
+        self._readings: dict[str, RouterState] = {}
+        self._stirred = True
 
-class Router:
-    def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
-        self._jail, self._stub_ports = jail, stub_ports  # on which no router could answer
-        self._channels: dict[str, socket.socket] = {}
+    def _stub_ports(self, name: str) -> set[str]:
+        return {"lo"} | {
+            near.interface
+            for near, far in self._network.cable_ends()
+            if near.node == name and self._network[far.node].kind != "router"
+        }
 
-    def _connect(self, daemon: str) -> socket.socket:
-        channel = self._jail.connect(f"/run/frr/{daemon}.vty", _ANSWER_SECONDS)
-        self._exchange(channel, "enable")
-        return channel
+    def note_command(self, machine: str) -> None:
+        self._stirred |= self._watches[machine].settings_changed()
 
-    @staticmethod
-    def _exchange(channel: socket.socket, command: str) -> str:
-        channel.sendall(f"{command}\0".encode())
-        answer = b""
-        while answer[-4:-1] != b"\0\0\0":  # then the command's status
-            if not (chunk := channel.recv(2**16)) or len(answer) > 2**24:
-                raise ConnectionError
-            answer += chunk
-        return answer[:-4].decode(errors="replace")
+    def has_moved(self) -> bool:
+        """Takes a look."""
+        before, self._readings = (
+            self._readings,
+            {name: router.read() for name, router in self._routers.items()},
+        )
+        moved = sum(watch.had_events() for watch in self._watches.values()) > 0
+        moved |= any(
+            name not in before or before[name].state != now.state for name, now in self._readings.items()
+        )
+        self._stirred |= moved
+        return moved
 
-    def _ask(self, daemon: str, command: str) -> str:
-        """Empty if the daemon does not run. The channel is kept, so that deleting its file hides nothing."""
-        for _ in range(1 + (daemon in self._channels)):
-            try:
-                if daemon not in self._channels:
-                    self._channels[daemon] = self._connect(daemon)
-                return self._exchange(self._channels[daemon], command)
-            except OSError:
-                if old := self._channels.pop(daemon, None):
-                    old.close()
-        return ""
+    def _is_waiting(self, first: Mapping[str, RouterState], since: float) -> bool:
+        still = time.monotonic() - since
+        for name, reading in self._readings.items():
+            for old, session in zip(first[name].sessions, reading.sessions, strict=True):
+                mark = since if PROTOCOLS[session.protocol].hears_by_clock else old.heard
+                if session.heard <= mark if session.state == "up" else still < session.patience:
+                    return True
+        return still < _STILL_SECONDS
 
-    def _json(self, daemon: str, command: str) -> dict[str, Any]:
-        with suppress(ValueError):
-            return dict(json.loads(self._ask(daemon, f"{command} json")))
-        return {}
+    def settle(self, rest: Callable[[], None]) -> None:
+        """Returns at once if nothing has changed. Raises Overwhelmed if the network never comes to rest."""
+        is_boot = not self._readings
+        self.has_moved()
+        if not self._stirred:
+            return
+        for router in self._routers.values():
+            for protocol in PROTOCOLS.values():
+                protocol.hurry(router)
+        first, since, looks = self._readings, time.monotonic(), 0
+        deadline, late_moves = since + CONVERGE_SECONDS, 0
+        while (room := deadline - time.monotonic()) > 0:
+            time.sleep(_LOOK_SECONDS)
+            moved = self.has_moved()
+            late_moves += moved and room < CONVERGE_SECONDS / 2
+            # A timer counts as a move until it has fired, since its effects get their time only then.
+            if moved or any(due <= room for reading in self._readings.values() for due in reading.due):
+                first, since, looks = self._readings, time.monotonic(), 0
+            elif (looks := looks + 1) >= _STILL_LOOKS and not self._is_waiting(first, since):
+                break
+        else:
+            if late_moves >= _OSCILLATION_MOVES:
+                raise Overwhelmed
+        if is_boot:  # the daemons' own doing is no step's
+            for name in self._routers:
+                self._watches[name].settings_changed()
+        self._stirred = False
 
-    def _ospf(self, reading: RouterState) -> bool:
-        """Returns whether there are external routes."""
-        overview = self._json("ospfd", "show ip ospf")
-        reading.state.append(_checksums(overview))
-        asked = time.monotonic()  # so that a slow answer can only make a hello look older
-        found = self._json("ospfd", "show ip ospf neighbor").get("neighbors", {})
-        neighbours = [each for entries in found.values() for each in entries]
-        for name, port in self._json("ospfd", "show ip ospf interface").get("interfaces", {}).items():
-            if (
-                name in self._stub_ports
-                or port.get("timerPassiveIface")
-                or not port.get("ifUp")
-                or "timerDeadSecs" not in port
-            ):
-                continue
-            interval, next_hello = (_number(port, key) / 1000 for key in ("timerMsecs", "timerHelloInMsecs"))
-            patience = 2 * interval + 0.2
-            if next_hello > interval + 0.1:  # on an interval that it had before
-                reading.due.append(next_hello)
-            if port["state"] == "Waiting":  # for a designated router
-                reading.sessions.append(
-                    Session("OSPF", name, "Waiting", 0, _number(port, "timerWaitSecs") + 1)
-                )
-            here = [each for each in neighbours if each["ifaceName"].partition(":")[0] == name]
-            # A neighbour heard one way carries no route, so its coming and going is no move.
-            two_way = [each for each in here if each["converged"] != "Init"]
-            patience += _number(port, "timerRetransmitSecs") if here else 0
-            for each in two_way:
-                state = each["converged"]
-                heard = asked - _number(port, "timerDeadSecs") + _number(each, "deadTimeMsecs") / 1000
-                if state == "Full":
-                    reading.sessions.append(Session("OSPF", name, "up", heard))
-                else:
-                    reading.sessions.append(Session("OSPF", name, state, 0, patience))
-            if not two_way:
-                reading.sessions.append(Session("OSPF", name, "down", 0, patience))
-        return bool(
-            overview.get("lsaExternalCounter")
-            or any(area.get("lsaNssaNumber") for area in overview.get("areas", {}).values())
+    def _sees(self, adjacency: Adjacency, near: End, far: End) -> bool:
+        names = PROTOCOLS[adjacency.protocol].session_names(near, self._network[far.node])
+        return any(
+            s.protocol == adjacency.protocol and s.name in names and s.state == "up"
+            for s in self._readings[near.node].sessions
         )
 
-    def _bgp(self, reading: RouterState) -> None:
-        for address, peer in self._json("bgpd", "show bgp neighbors").items():
-            if peer["bgpState"] == "Established":
-                stats = peer["messageStats"]
-                reading.state.append(
-                    (peer["connectionsEstablished"], stats["updatesSent"], stats["updatesRecv"])
-                )
-                has_timer = _number(peer, "bgpTimerHoldTimeMsecs") > 0
-                reading.sessions.append(
-                    Session("BGP", address, "up", stats["totalRecv"] if has_timer else time.monotonic())
-                )
-            else:
-                # It cycles through its states for as long as it is down. A second try follows within 2 s.
-                patience = 0 if peer.get("adminShutDown") else _number(peer, "connectRetryTimer") + 2.3
-                reading.sessions.append(Session("BGP", address, "down", 0, patience))
-
-    def read(self) -> RouterState:
-        reading, timers = RouterState([], [], []), ""
-        for daemon in _DAEMONS:
-            reading.state.append(self._ask(daemon, "show running-config"))
-            timers += self._ask(daemon, "show thread timers") if daemon in self._channels else ""
-        has_externals = "ospfd" in self._channels and self._ospf(reading)
-        if "bgpd" in self._channels:
-            self._bgp(reading)
-        reading.state.append([session[:3] for session in reading.sessions])
-        idle = {
-            "ospf_ase_calculate_timer": not has_externals,
-            "update_group_refresh_default_originate_route_map": "default-originate" not in str(reading.state),
-        }
-        for name, hours, minutes, seconds in _TIMER.findall(timers):
-            if not _ROUTINE.match(name) and not idle.get(name):
-                reading.due.append(3600 * int(hours) + 60 * int(minutes) + float(seconds))
-        return reading
-
-    def hurry(self) -> None:
-        """A refused session backs off for minutes, so a repair's effect would depend on its timing."""
-        for address, peer in self._json("bgpd", "show bgp neighbors").items():
-            if _number(peer, "nextStartTimerDueInMsecs") > 0:
-                self._ask("bgpd", f"clear bgp {address}")
+    def is_up(self, link: Link) -> bool:
+        if not isinstance(link, Adjacency):
+            return True
+        return self._sees(link, link.a, link.b) and self._sees(link, link.b, link.a)

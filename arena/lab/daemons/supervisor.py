@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from arena.lab.daemons.convergence import Convergence
-from arena.lab.daemons.ovs import Switches
+from arena.lab.daemons.base import daemons_of
 from arena.lab.daemons.units import Manager
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.sandbox.jail import Jail, census
+from arena.lab.sandbox.jail import Jail, census, name_of
 from arena.lab.settle.in_flight import Disturbed, Quiet
 from arena.topologies.model.network import Adjacency, Link, Network
 
@@ -18,14 +17,19 @@ class Daemons:
     ) -> None:
         self._quiet, self._has_booted = quiet, False
         self._managers = {node.name: Manager(jails[node.name], node) for node in network.nodes if node.units}
-        self._routers = {name: jails[name] for name in self._managers if "frr" in network[name].units}
-        self._routing = Convergence(network, namespaces, self._routers) if self._routers else None
-        self._switches = Switches(network, namespaces, jails)
+        self._daemons = [
+            daemon(
+                network, namespaces, {n: jail for n, jail in jails.items() if daemon.unit in network[n].units}
+            )
+            for daemon in daemons_of(*network.nodes)
+        ]
+        self._restless = {name for daemon in self._daemons for name in daemon.restless}
+        self._followed = [n for n in jails if not all(each.restless for each in daemons_of(network[n]))]
         self._links = (*network.links, *network.adjacencies)
 
     def note_command(self, machine: str) -> None:
-        if self._routing:
-            self._routing.note_command(machine)
+        for daemon in self._daemons:
+            daemon.note_command(machine)
 
     def _tend(self) -> None:
         for manager in self._managers.values():
@@ -38,13 +42,10 @@ class Daemons:
                 manager.prisoner.end()
             manager.wait_until_idle()
 
-    def _follow(self) -> bool:
-        """Routing daemons never rest, and touch none of the probe's packets."""
-        followed = [manager for name, manager in self._managers.items() if name not in self._routers]
-        processes = census() if followed else {}
-        return self._quiet.threads.follow(
-            pid for each in followed for pid in each.prisoner.members(processes)
-        )
+    def _follow(self) -> None:
+        processes = census() if self._followed else {}
+        pids = (pid for name in self._followed for pid in self._managers[name].prisoner.members(processes))
+        self._quiet.threads.follow(pid for pid in pids if name_of(pid) not in self._restless)
 
     def _rest(self) -> None:
         with suppress(Disturbed), self._quiet.round(0):
@@ -53,22 +54,20 @@ class Daemons:
     def settle(self) -> None:
         self._tend()
         self._follow()
-        if self._routing:
-            self._routing.settle()
-        if self._quiet.threads:
-            self._switches.settle(self._rest)
-            self._follow()
+        for daemon in self._daemons:
+            daemon.settle(self._rest)
+        self._follow()
 
     def cool(self) -> None:
-        self._switches.cool()
+        for daemon in self._daemons:
+            daemon.cool()
 
     def has_moved(self) -> bool:
-        return bool(self._routing and self._routing.has_moved())
+        return sum(daemon.has_moved() for daemon in self._daemons) > 0
 
     def _is_up(self, link: Link) -> bool:
-        if self._routing and isinstance(link, Adjacency) and link.protocol != "OpenFlow":
-            return self._routing.is_up(link)
-        return self._switches.is_up(link)
+        judges = (d for d in self._daemons if not isinstance(link, Adjacency) or link.protocol in d.protocols)
+        return all(daemon.is_up(link) for daemon in judges)
 
     def down(self) -> set[int]:
         """The adjacencies that are down and the links that no switch uses, by their positions."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from arena.lab.kernel.netlink import Request
-from arena.topologies.model.network import BRIDGE, OVS, Interface, Node, PolicyRule, Route
+from arena.topologies.model.network import BRIDGE, Interface, Node, PolicyRule, Route
 
 _NEWLINK, _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWRULE, _NEWQDISC = 16, 20, 24, 28, 32, 36
 _ROOT = 0xFFFFFFFF
@@ -95,11 +95,11 @@ def _rule(rule: PolicyRule) -> Request:
     return Request(f"the rule {rule}", _NEWRULE, _CREATE, head + _attributes(values))
 
 
-def requests(node: Node, ports: Mapping[str, int]) -> Iterator[Request]:
+def requests(node: Node, ports: Mapping[str, int], is_bridge: bool) -> Iterator[Request]:
     """For a node whose cables have been laid, with their indexes."""
     indexes = {"lo": _LOOPBACK, **ports}
     yield LOOPBACK_UP
-    if node.kind == "switch" and OVS not in node.units:
+    if is_bridge:
         indexes[BRIDGE] = BRIDGE_INDEX
         info = _attributes({_KIND: b"bridge", _DATA: _attributes({_SNOOPING: b"\0"})})
         about = {_NAME: f"{BRIDGE}\0".encode(), _LINKINFO: info}

@@ -4,7 +4,6 @@ Mininet's own nodes each keep a bash on a terminal, and are configured by many c
 These are bare namespaces, cabled and configured through netlink.
 """
 
-import socket
 from collections.abc import Iterable
 from itertools import count
 from typing import Any
@@ -14,12 +13,12 @@ import mininet.net
 import mininet.node
 
 from arena.errors import TaskError
-from arena.lab.kernel import linux
+from arena.lab.daemons.base import daemons_of
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.netlink import Request
 from arena.lab.kernel.requests import BRIDGE_INDEX, Plug, cable, requests
 from arena.lab.network.firewalls import Batch, apply
-from arena.topologies.model.network import OVS, Network
+from arena.topologies.model.network import Network
 
 # The kernel may take a second to notice a carrier if both ends of a veth have the same index.
 _FIRST_INDEX = BRIDGE_INDEX + 1
@@ -61,17 +60,13 @@ class Emulation(mininet.net.Mininet):
         spaces = self.namespaces
         configured = [node for node in self.network.nodes if not node.boots]
         for node in configured:
-            _configure(spaces[node.name], requests(node, self.indexes[node.name]))
+            is_bridge = node.kind == "switch" and not any(each.switch for each in daemons_of(node))
+            _configure(spaces[node.name], requests(node, self.indexes[node.name], is_bridge))
         walled = ((spaces[node.name], node.firewall) for node in configured if node.firewall)
         apply(Batch(space, firewall.loader(), firewall.ruleset()) for space, firewall in walled)
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
             spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
-        for link in self.network.links:
-            for near, far in ((link.a, link.b), (link.b, link.a)):
-                if OVS in self.network[far.node].units:  # in userspace, it would pass unfinished ones on
-                    with spaces[near.node].open_socket(socket.SOCK_DGRAM) as handle:
-                        linux.finish_checksums(handle, near.interface)
 
     def _lay_cables(self) -> None:
         def plug(port: _Port) -> Plug:

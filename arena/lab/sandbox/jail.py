@@ -7,7 +7,7 @@ import signal
 import socket
 import stat
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +23,8 @@ _LIMITS = {
     resource.RLIMIT_NOFILE: 256,
     resource.RLIMIT_CORE: 0,
 }
-_THREADS_OF_DAEMONS = 24  # on one node
+_THREADS_OF_DAEMONS = 24  # of one unit on one node
+Added = Iterable[tuple[str, str]]  # text for the ends of files, by their paths below /etc
 _WALLS = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -33,7 +34,7 @@ _WALLS = (
 )
 
 
-def _make_home(home: Path, namespace: Namespace, hosts: str, own: Mapping[str, str]) -> Path:
+def _make_home(home: Path, namespace: Namespace, added: Added, own: Mapping[str, str]) -> Path:
     """The node's own files. Written once: afterwards any of them may be an agent's symlink."""
     home.mkdir()
     linux.mount("tmpfs", home, "tmpfs", options=f"size={DISK_BYTES},nr_inodes=4096")
@@ -44,14 +45,13 @@ def _make_home(home: Path, namespace: Namespace, hosts: str, own: Mapping[str, s
         (home / "etc" / name).symlink_to(HOST_ETC / name)
     files = {
         "hostname": f"{namespace.name}\n",
-        "hosts": f"127.0.0.1 localhost\n{hosts}",
-        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\nfrr:x:0:0::/:/bin/false\n",
-        "group": "root:x:0:\nfrr:x:0:\nfrrvty:x:0:root,frr\n",
+        "hosts": "127.0.0.1 localhost\n",
+        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\n",
+        "group": "root:x:0:\n",
         "nsswitch.conf": "hosts: files dns\n" if "/etc/resolv.conf" in own else "hosts: files\n",
     }
-    if "/etc/frr/frr.conf" in own:
-        files["pam.d/frr"] = "auth sufficient pam_permit.so\naccount sufficient pam_permit.so\n"
-        files["frr/vtysh.conf"] = "service integrated-vtysh-config\n"
+    for name, text in added:
+        files[name] = files.get(name, "") + text
     files |= {path.removeprefix("/etc/"): text for path, text in own.items()}
     for name, text in files.items():
         try:
@@ -85,6 +85,12 @@ def census() -> Census:
             held = int(fields[21]) * resource.getpagesize()
             children.setdefault(int(fields[1]), []).append((int(entry.name), held))
     return children
+
+
+def name_of(pid: int) -> str:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_bytes().decode(errors="replace").strip()
+    return ""
 
 
 class Prisoner:
@@ -127,29 +133,17 @@ class Prisoner:
 
 class Jail:
     def __init__(
-        self,
-        namespace: Namespace,
-        hosts: str,
-        files: Mapping[str, str],
-        daemon_nodes: int,
-        is_apart: bool = False,
+        self, namespace: Namespace, added: Added, files: Mapping[str, str], units: int, is_apart: bool = False
     ) -> None:
-        """One that is apart shares the node's network, but not its files."""
+        """`units` counts the whole lab's. One that is apart shares the node's network, not its files."""
         self._namespace = namespace
-        self.home = home = _make_home(
-            NODES / f"{namespace.name}{' apart' * is_apart}", namespace, hosts, files
-        )
+        name = f"{namespace.name}{' apart' * is_apart}"
+        self.home = home = _make_home(NODES / name, namespace, added, files)
         self.control = home / "control"  # the way to its service manager, which an agent cannot delete
         # The kernel counts every thread in the lab against this one.
-        self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * daemon_nodes}
-        self._options = [
-            *_WALLS,
-            "--hostname",
-            namespace.name,
-            "--ro-bind",
-            str(self.control),
-            "/usr/local/run",
-        ]
+        self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * units}
+        self._options = [*_WALLS, "--hostname", namespace.name]
+        self._options += ["--ro-bind", str(self.control), "/usr/local/run"]
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
 

@@ -1,12 +1,11 @@
 """The sandbox's file system: the system's programs and libraries, and nothing of the user's."""
 
 import shutil
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import get_args
 
 from arena.lab.kernel import linux
-from arena.topologies.model.network import Unit
 
 SYSTEM = Path("/system")  # the read-only tree that every jail starts from
 NODES = Path("/nodes")
@@ -29,20 +28,14 @@ FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "proto
 _IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
 _LEGACY = [name.replace("tables", "tables-legacy") for name in _IPTABLES]
 # Agents type it from habit. They are root already, and the real one cannot work in the jail.
-_SUDO = b'#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
+_SUDO = '#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
 # Read now, since a sandbox cannot see the package.
-_LAB = files("arena.lab")
+_TEXTS = {file.name: file.read_text() for file in (files("arena.lab") / "system").iterdir()}
+CALL = _TEXTS["call"]
 _SCRIPTS = {
-    "sbin/ovs-appctl": (_LAB / "system/ovs-appctl").read_bytes(),
-    **{f"lib/units/{n}": (_LAB / "system" / n).read_bytes() for n in ("boot", "init", *get_args(Unit))},
-    **{f"sbin/{name}": (_LAB / "system/call").read_bytes() for name in ("reboot", "ticket")},
-    **{f"sbin/{n}": (_LAB / "system/legacy").read_bytes() for n in _LEGACY},
-    **{f"sbin/{n}": (_LAB / "system/systemctl").read_bytes() for n in ("systemctl", "service", "journalctl")},
-    **{
-        f"lib/controller/{f.name}": f.read_bytes()
-        for f in (_LAB / "daemons/controller").iterdir()
-        if f.is_file()
-    },
+    **{f"lib/units/{name}": _TEXTS[name] for name in ("boot", "init")},
+    **{f"sbin/{name}": _TEXTS["legacy"] for name in _LEGACY},
+    **{f"sbin/{name}": _TEXTS["systemctl"] for name in ("systemctl", "service", "journalctl")},
 }
 
 
@@ -54,10 +47,18 @@ def _share(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
+def install(programs: Mapping[str, str], system: Path = SYSTEM) -> None:
+    """For every node, by their paths below /usr/local."""
+    for place, text in programs.items():
+        (file := system / "usr/local" / place).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+        file.chmod(0o755)
+
+
 def _furnish(system: Path) -> None:
     for name in (*NODE_FOLDERS, "proc", "dev", "sys/class/net", "sys/devices/virtual/net"):
         (system / name).mkdir(parents=True)
-    for name in ("etc", "sbin", "lib/units", "lib/controller", "run"):
+    for name in ("etc", "run"):
         (system / "usr/local" / name).mkdir(parents=True)
     for name in _SHARED:
         if Path("/", name).is_symlink():
@@ -66,9 +67,7 @@ def _furnish(system: Path) -> None:
             _share(Path("/", name), system / name)
     for name in FROM_HOST_ETC:
         _share(Path("/etc", name), system / "usr/local/etc" / name)
-    for place, text in {"sbin/sudo": _SUDO, **_SCRIPTS}.items():
-        (system / "usr/local" / place).write_bytes(text)
-        (system / "usr/local" / place).chmod(0o755)
+    install({"sbin/sudo": _SUDO, **_SCRIPTS}, system)
     # The same backend on every machine, whichever one the host has chosen for itself.
     if backend := shutil.which("xtables-nft-multi", path=ENVIRONMENT["PATH"]):
         for name in _IPTABLES:

@@ -5,8 +5,6 @@ import os
 import socket
 from functools import cache
 
-import pyseccomp
-
 _REFUSED = (
     *("add_key", "keyctl", "request_key", "syslog"),  # the user's keys and the kernel's log
     *("bpf", "io_uring_setup", "perf_event_open", "userfaultfd"),
@@ -25,6 +23,8 @@ _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK,
 @cache
 def program() -> bytes:
     """The compiled filter, as bubblewrap takes it."""
+    import pyseccomp  # only in the zygote: a client must start without it, to say what is missing
+
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     for call in _REFUSED:
         rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), call)

@@ -33,8 +33,7 @@ class Threads:
     def __bool__(self) -> bool:
         return bool(self._stats)
 
-    def follow(self, processes: Iterable[int]) -> bool:
-        """Returns whether they are other threads than before."""
+    def follow(self, processes: Iterable[int]) -> None:
         before, self._stats, self._main = self._stats, {}, []
         for stat in before.values():
             os.close(stat)
@@ -43,7 +42,6 @@ class Threads:
                 for thread in map(int, os.listdir(f"/proc/{pid}/task")):  # noqa: PTH208
                     self._stats[thread] = os.open(f"/proc/{pid}/task/{thread}/stat", os.O_RDONLY)
                 self._main.append(self._stats[pid])
-        return before.keys() != self._stats.keys()
 
     def confine(self, cpus: Collection[int]) -> None:
         for thread in self._stats:

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from arena.lab.daemons.frr import Router, RouterState
+from arena.lab.daemons.routing.ospf import Ospf
+from arena.lab.daemons.routing.router import Router, RouterState
 
 PORT = {"ifUp": True, "state": "Point-To-Point", "timerMsecs": 100, "timerDeadSecs": 1}
 
@@ -22,9 +23,9 @@ def test_a_dead_timer_that_is_not_running_has_run_out(timer, silence):
         },
     }
     router, reading = Router(None, set()), RouterState([], [], [])
-    router._ask = lambda daemon, command: json.dumps(answers[command])
+    router.ask = lambda daemon, command: json.dumps(answers[command])
     before = time.monotonic()
-    router._ospf(reading)
+    Ospf().read(router, reading)
     (session,) = reading.sessions
     assert session.state == "up"
     assert before <= session.heard + silence <= time.monotonic()

@@ -13,7 +13,7 @@ from places import ROOT
 from rig import fault, needs, play, start, task_of
 
 from arena.jobs.fault_gates import Rejected
-from arena.lab.daemons.controller.fabric import Fabric
+from arena.lab.controller.fabric import Fabric
 from arena.protocol import Command
 from arena.suites.sdn import network_of
 from arena.topologies.designs.sdn import INVENTORY
@@ -159,7 +159,7 @@ def test_the_app_installs_the_same_flows_under_ryu_and_the_newest_os_ken(tmp_pat
     python = tmp_path / "venv/bin/python"
     for arguments in (["setuptools==67.6.1", "wheel", "pbr"], ["--no-build-isolation", package]):
         subprocess.run([python, "-m", "pip", "install", "-q", *arguments], check=True)
-    (tmp_path / "controller").symlink_to(ROOT / "arena/lab/daemons/controller")
+    (tmp_path / "controller").symlink_to(ROOT / "arena/lab/controller")
     apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
     ours, theirs = (
         subprocess.check_output(

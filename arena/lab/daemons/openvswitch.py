@@ -10,15 +10,28 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from arena.lab.daemons.base import Daemon, install_hint
+from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.sandbox.jail import Jail
-from arena.topologies.model.network import OVS, Adjacency, Link, Network
+from arena.topologies.model.network import BRIDGE, OVS, Adjacency, Link, Network
 
 _ANSWER_SECONDS = 60
 _LEAP_MS = 9000  # beyond the usual time between echoes, 5 s, and between retries, 8 s
 _LEAPS_TO_NOTICE, _LEAPS_TO_RECOVER = 2, 4
 _ESTABLISHED = b"01"
 _OPENFLOW_PORT = b":%04X" % 6653
+_APPCTL = """#!/bin/bash
+# The real one finds a daemon by its process, which a step cannot see. This one names its socket.
+target=ovs-vswitchd
+case $1 in
+    -t | --target) target=$2 && shift 2 ;;
+    --target=*) target=${1#*=} && shift ;;
+    -t*) target=${1#-t} && shift ;;
+esac
+[[ $target == /* ]] || target=/run/openvswitch/$target.ctl
+exec /usr/bin/ovs-appctl -t "$target" "$@"
+"""
 
 
 class _Switch:
@@ -69,17 +82,61 @@ def _sessions(namespace: Namespace) -> set[tuple[bytes, bytes]]:
     return {(r[1], r[2]) for r in rows if r[3] == _ESTABLISHED and _OPENFLOW_PORT in r[1] + r[2]}
 
 
-class Switches:
-    def __init__(
-        self, network: Network, namespaces: Mapping[str, Namespace], jails: Mapping[str, Jail]
-    ) -> None:
-        self._switches = {node.name: _Switch(jails[node.name]) for node in network.nodes if OVS in node.units}
-        self._planned = [each for each in network.adjacencies if each.protocol == "OpenFlow"]
-        self._controllers = {each.b.node: namespaces[each.b.node] for each in self._planned}
-        self._namespaces = namespaces
+class OpenVswitch(Daemon):
+    unit = OVS
+    trial = "ovs-vswitchd --version"
+    remedy = install_hint("Open vSwitch", "sdn", "openvswitch-switch")
+    programs = {"sbin/ovs-appctl": _APPCTL}
+    protocols = {"OpenFlow": "controller"}
+    switch = (
+        f"the Open vSwitch bridge {BRIDGE}, with all its interfaces but the one to the controller as ports"
+    )
+    brief = """\
+On a switch, use ovs-vsctl, ovs-appctl and `ovs-ofctl -O OpenFlow13`. Its datapath type is "dummy", which is the
+userspace one, and it loads /etc/openvswitch/flows when it starts. The controller listens on tcp/6653 and reads
+/etc/controller/fabric.conf. It owns the flows with the cookie 0xc0, and rewrites them when a switch connects or a
+link changes. A cable whose port is in no bridge counts as stopped. After every step the switches' clocks are run
+forward by up to a minute, so a flow with a time-out will not last."""  # noqa: E501
+    script = r"""description="Open vSwitch"
+daemons=(ovs-vswitchd ovsdb-server)
+
+daemon() {
+    timeout 30 "$@" --detach --pidfile "--unixctl=/run/openvswitch/$1.ctl" -vconsole:err -vsyslog:off \
+        "--log-file=/var/log/$unit/$unit.log" &&
+        read -rt 5 "pids[$unit/$1]" <"/run/openvswitch/$1.pid"
+}
+
+launch() {
+    local etc=/etc/openvswitch
+    mkdir -p /run/openvswitch $etc
+    [[ -e $etc/conf.db ]] || timeout 30 ovsdb-tool create $etc/conf.db || return
+    daemon ovsdb-server $etc/conf.db --remote=punix:/run/openvswitch/db.sock || return
+    # Arguments of ovs-vsctl, from before there was a database. One transaction, so its log has no order.
+    if [[ -f $etc/pending ]]; then
+        timeout 30 xargs -a $etc/pending ovs-vsctl --no-wait --no-syslog >/dev/null
+        rm -f $etc/pending
+        timeout 30 ovs-appctl -t ovsdb-server ovsdb-server/compact
+    fi
+    # The userspace datapath, in the form that needs no /dev/net/tun.
+    daemon ovs-vswitchd --enable-dummy --disable-system -v{dpif_netdev,memory,ofproto_dpif}:file:warn \
+        -v{ofproto_dpif_upcall,ovs_rcu,timeval}:off || return
+    [[ ! -s $etc/flows ]] || timeout 30 ovs-ofctl -O OpenFlow10,OpenFlow13 add-flows br0 $etc/flows
+    true
+}
+"""
+
+    def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
+        self._switches = {name: _Switch(jail) for name, jail in jails.items()}
+        self._planned = [each for each in network.adjacencies if each.protocol in self.protocols]
+        self._controllers = {each.b.node: spaces[each.b.node] for each in self._planned}
+        self._namespaces = spaces
         self._management = {each.a for each in self._planned}
         self._connected: set[Adjacency] = set()
         self._ports: dict[str, set[str]] = {}
+        for near, far in network.cable_ends():
+            if far.node in jails:  # in userspace, it would pass unfinished ones on
+                with spaces[near.node].open_socket(socket.SOCK_DGRAM) as handle:
+                    linux.finish_checksums(handle, near.interface)
 
     def _ask_all(self, method: str, *parameters: str) -> dict[str, str]:
         for switch in self._switches.values():
@@ -94,8 +151,6 @@ class Switches:
         }
 
     def settle(self, rest: Callable[[], None]) -> None:
-        """`rest` returns when no daemon has work and no packet is on its way."""
-
         def leap(times: int) -> None:
             for _ in range(times):
                 self._ask_all("time/warp", str(_LEAP_MS))
@@ -120,6 +175,6 @@ class Switches:
 
     def is_up(self, link: Link) -> bool:
         if isinstance(link, Adjacency):
-            return link.protocol != "OpenFlow" or link in self._connected
+            return link in self._connected
         ends = (end for end in (link.a, link.b) if end.node in self._ports and end not in self._management)
         return all(end.interface in self._ports[end.node] for end in ends)

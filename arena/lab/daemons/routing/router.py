@@ -1,0 +1,112 @@
+"""What one router's FRR daemons are doing, read from their own sockets. `vtysh` would cost 100 times more."""
+
+import json
+import re
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
+
+from arena.lab.sandbox.jail import Jail
+from arena.registry import Registry
+from arena.topologies.model.network import End, Node
+
+PROTOCOLS: Registry["Protocol"] = Registry("arena.lab.daemons.routing")
+CORE = ("zebra", "staticd")  # they always run
+_ANSWER_SECONDS = 30
+_TIMER = re.compile(r"^\s+\(?&?(\w+)\)?\s+(\d+):(\d+):([\d.]+)", re.MULTILINE)
+_ROUTINE = "if_zebra_speed|zebra_evpn|vty_timeout"
+
+
+class Session(NamedTuple):
+    protocol: str
+    name: str  # OSPF's interface, or BGP's peer address
+    state: str  # "up", or how far it got
+    heard: float = 0  # grows whenever the peer is heard
+    patience: float = 0  # seconds within which one that can come up will have shown it
+
+
+class RouterState(NamedTuple):
+    state: list[object]  # stands still on a settled network
+    sessions: list[Session]
+    due: list[float]  # seconds until each timer that may change a route
+
+
+def number(fields: dict[str, Any], key: str) -> float:
+    """FRR leaves out a timer that is not running, or gives a word for it."""
+    value = fields.get(key)
+    return value if isinstance(value, int | float) else 0
+
+
+class Router:
+    def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
+        self._jail, self.stub_ports = jail, stub_ports  # on which no router could answer
+        self._channels: dict[str, socket.socket] = {}
+
+    def _connect(self, daemon: str) -> socket.socket:
+        channel = self._jail.connect(f"/run/frr/{daemon}.vty", _ANSWER_SECONDS)
+        self._exchange(channel, "enable")
+        return channel
+
+    @staticmethod
+    def _exchange(channel: socket.socket, command: str) -> str:
+        channel.sendall(f"{command}\0".encode())
+        answer = b""
+        while answer[-4:-1] != b"\0\0\0":  # then the command's status
+            if not (chunk := channel.recv(2**16)) or len(answer) > 2**24:
+                raise ConnectionError
+            answer += chunk
+        return answer[:-4].decode(errors="replace")
+
+    def ask(self, daemon: str, command: str) -> str:
+        """Empty if the daemon does not run. The channel is kept, so that deleting its file hides nothing."""
+        for _ in range(1 + (daemon in self._channels)):
+            try:
+                if daemon not in self._channels:
+                    self._channels[daemon] = self._connect(daemon)
+                return self._exchange(self._channels[daemon], command)
+            except OSError:
+                if old := self._channels.pop(daemon, None):
+                    old.close()
+        return ""
+
+    def json(self, daemon: str, command: str) -> dict[str, Any]:
+        with suppress(ValueError):
+            return dict(json.loads(self.ask(daemon, f"{command} json")))
+        return {}
+
+    def read(self) -> RouterState:
+        reading, timers, routine = RouterState([], [], []), "", [_ROUTINE]
+        for daemon in (*CORE, *(protocol.daemon for protocol in PROTOCOLS.values())):
+            reading.state.append(self.ask(daemon, "show running-config"))
+            timers += self.ask(daemon, "show thread timers") if daemon in self._channels else ""
+        for protocol in PROTOCOLS.values():
+            if protocol.daemon in self._channels:
+                routine += protocol.routine, *protocol.read(self, reading)
+        reading.state.append([session[:3] for session in reading.sessions])
+        for name, hours, minutes, seconds in _TIMER.findall(timers):
+            if not re.match("|".join(filter(None, routine)), name):
+                reading.due.append(3600 * int(hours) + 60 * int(minutes) + float(seconds))
+        return reading
+
+
+class Protocol:
+    name: ClassVar[str]  # as an `Adjacency` gives it
+    daemon: ClassVar[str]  # it starts if /etc/frr/daemons says so
+    # A pattern for its timers that run for ever or change no route. Hellos are judged through sessions.
+    routine = ""
+    hears_by_clock = False  # a session's `heard` is a time, and not a count
+
+    def __init_subclass__(cls) -> None:
+        PROTOCOLS.add(cls.name, cls())
+
+    def read(self, router: Router, reading: RouterState) -> list[str]:
+        """Adds its state and sessions. Returns the further timers that can change no route at present."""
+        raise NotImplementedError
+
+    def session_names(self, near: End, peer: Node) -> Collection[str | None]:
+        """Those under which `read` may list the session from `near` to `peer`."""
+        return {near.interface}
+
+    def hurry(self, router: Router) -> None:
+        """Before the network is waited for."""
