@@ -14,6 +14,7 @@ from arena.generation.gates import gate
 from arena.generation.netarena_file import Query
 from arena.jobs.fault_gates import Rejected
 from arena.jsonfile import read_values
+from arena.lab.daemons.base import check_daemons
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS
 from arena.task import FORMAT, Task
@@ -55,6 +56,7 @@ def entry_of(index: int, value: object) -> NamedTask:
         if isinstance(value["format"], int) and value["format"] > FORMAT:
             raise ValueError(f"the task has format {value['format']!s:.20}; upgrade the arena to read it")
         task = Task.model_validate(value)
+        check_daemons(task.network)
         return NamedTask(f"task {task.id}", task)
     if isinstance(value, dict) and not value.keys().isdisjoint(Query.model_fields):
         task = Query.model_validate(value).task(index)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from arena.jobs.inventory import take_inventory
 from arena.lab import limits
+from arena.lab.daemons.base import DAEMONS
 from arena.protocol import REPLY_BYTES, Complaint, Inventory
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
-from arena.topologies.model.network import OVS
 
 
 class Brief(NamedTuple):
@@ -24,6 +24,11 @@ class Brief(NamedTuple):
 def _templates() -> Environment:
     loader = PackageLoader("arena.jobs", ".")
     return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+@cache
+def _paragraph(text: str) -> Template:
+    return _templates().from_string(text)
 
 
 def _complaint(task: Task, stage: Stage) -> Complaint | None:
@@ -42,9 +47,11 @@ def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[st
     complaint = _complaint(task, stage) if settings.observe == "complaint" else None
     inventory = take_inventory(task.plan(number), stage.intent, complaint)
     template = _templates().get_template(f"{task.job}/brief.jinja")
-    text = template.render(
-        facts, inventory=inventory, ovs=OVS, settings=settings, limits=limits, reply_bytes=REPLY_BYTES
-    )
+    daemons = [DAEMONS[unit] for unit in inventory.daemons if unit in DAEMONS]
+    shown = {"inventory": inventory, "settings": settings, "limits": limits, "reply_bytes": REPLY_BYTES}
+    paragraphs = [_paragraph(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
+    switch = " or ".join(daemon.switch for daemon in daemons if daemon.switch)
+    text = template.render(facts, **shown, paragraphs=paragraphs, switch=switch)
     if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret
         inventory = inventory.model_copy(update={"complaint": None})
     return Brief(text.rstrip(), inventory)

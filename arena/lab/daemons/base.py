@@ -21,7 +21,7 @@ class Daemon:
     script: ClassVar[str]
     trial = "true"  # succeeds on a machine that can run it
     remedy = "install it"
-    brief = ""  # a Jinja template, which sees `network` and `limits`
+    brief = ""  # a Jinja template, which sees `inventory` and `limits`
     programs: ClassVar[Mapping[str, str]] = {}  # by their paths below /usr/local
     files: ClassVar[Mapping[str, str]] = {}  # below /etc on its nodes, added to what the lab puts there
     protocols: ClassVar[Mapping[str, str]] = {}  # of the adjacencies it judges, with the unit at the far end

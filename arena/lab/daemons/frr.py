@@ -56,7 +56,7 @@ The routers run FRR: use vtysh and /etc/frr. After a step that changes something
 {{ limits.CONVERGE_SECONDS }} s to
 converge, and BGP sessions that are down are retried at once. If they keep oscillating, everything counts as
 broken and the work ends.
-{% for node in network.nodes if node.loopback %}
+{% for node in inventory.machines if node.loopback %}
 - router {{ node.name }} has the loopback and router id {{ node.loopback }}\
 {{ ", in AS " ~ node.asn if node.asn else "" }}
 {% endfor %}"""
