@@ -1,14 +1,13 @@
 """Three episodes of a policy that turns forwarding on in every router, and then finishes."""
 
 import json
-import re
 
 import gymnasium
 
 env = gymnasium.make("arena.gym:NetfaultArena-v0", faults=1, kinds=["forwarding_off", "blackhole_route"])
 for episode in range(3):
     text, info = env.reset(seed=7 if episode == 0 else None)
-    routers = re.findall(r"^- (\S+) \(router", text, re.MULTILINE)
+    routers = [each.name for each in info["observation"].inventory.machines if each.kind == "router"]
     total, done = 0.0, False
     while not done:
         if not info["observation"].violations:

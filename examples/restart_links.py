@@ -17,7 +17,7 @@ class RestartLinks:
 
     def act(self, observation: Observation) -> Command | Finish:
         if observation.step == 0 or observation.notice:  # a notice opens a later stage of a chain
-            self.unvisited = re.findall(r"^- (\S+) \((?:switch|router|host)", observation.brief, re.MULTILINE)
+            self.unvisited = [machine.name for machine in observation.inventory.machines]
         if observation.violations == ():
             return Finish("fixed")
         # A line of `ip -brief link` ends in its flags, and one that is shut down lacks UP.

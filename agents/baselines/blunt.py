@@ -1,15 +1,16 @@
 """The `blunt` baseline: resets each machine in turn, and never asks what is wrong."""
 
-from arena.agents.brief_parser import Machine, Plan
-from arena.protocol import Command, Finish, Observation
+from collections.abc import Iterable
+
+from arena.protocol import Command, Finish, Machine, Observation
 
 _ORDER = ("router", "switch", "host")
 
 
-def _reset(machine: Machine) -> str:
+def _reset(machine: Machine, ports: Iterable[str]) -> str:
     commands = ["nft flush ruleset", "ip rule flush", "ip rule del pref 0 prohibit"]
     commands.append("ip rule add pref 32766 lookup main")
-    for port in machine.cables:
+    for port in ports:
         commands += [f"ip link set {port} up mtu 1500 arp on", f"ip neigh flush dev {port} nud permanent"]
         commands += [f"tc qdisc del dev {port} {place}" for place in ("root", "ingress")]
         if machine.kind == "switch":
@@ -35,9 +36,10 @@ def _reset(machine: Machine) -> str:
 class Blunt:
     def act(self, observation: Observation) -> Command | Finish:
         if observation.step == 0:
-            machines = Plan(observation.brief).machines.values()
-            self._left = sorted(machines, key=lambda machine: _ORDER.index(machine.kind))
+            self._left = sorted(
+                observation.inventory.machines, key=lambda machine: _ORDER.index(machine.kind)
+            )
         if observation.violations == () or not self._left:
             return Finish("unresolved" if observation.violations else "fixed")
         machine = self._left.pop(0)
-        return Command(machine.name, _reset(machine))
+        return Command(machine.name, _reset(machine, observation.inventory.peers(machine.name)))

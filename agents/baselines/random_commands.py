@@ -2,8 +2,7 @@
 
 from random import Random
 
-from arena.agents.brief_parser import Plan
-from arena.protocol import Command, Finish, Observation
+from arena.protocol import Command, Finish, Inventory, Observation
 
 _PATIENCE = 30  # steps, where the episode sets no limit
 _LOOKS = ("ip address", "ip route", "ip rule", "ip neigh", "iptables -S", "nft list ruleset", "tc qdisc")
@@ -20,16 +19,26 @@ _CHANGES = (
 )
 
 
+def _seed(plan: Inventory) -> str:
+    """Published scores rest on this text, to the letter."""
+    machines = (
+        f"Machine(name={m.name!r}, kind={m.kind!r}, addresses={m.addresses}, "
+        f"cables={ {port: tuple(far) for port, far in plan.peers(m.name).items()} }, gateway={m.gateway!r})"
+        for m in plan.machines
+    )
+    return f"[{', '.join(machines)}]"
+
+
 class Haphazard:
     def act(self, observation: Observation) -> Command | Finish:
+        plan = observation.inventory
         if observation.step == 0:
-            self._machines = list(Plan(observation.brief).machines.values())
             # The same task gets the same commands, in any run.
-            self._rng = Random(f"{self._machines}{observation.violations}")
+            self._rng = Random(f"{_seed(plan)}{observation.violations}")
         if observation.violations == ():
             return Finish("fixed")
         if observation.step >= _PATIENCE:
             return Finish("unresolved")
-        machine = self._rng.choice(self._machines)
+        machine = self._rng.choice(plan.machines)
         command = self._rng.choice(self._rng.choice((_LOOKS, _CHANGES)))
-        return Command(machine.name, command.format(port=self._rng.choice(list(machine.cables))))
+        return Command(machine.name, command.format(port=self._rng.choice(list(plan.peers(machine.name)))))

@@ -1,15 +1,14 @@
-"""What follows from the brief alone: who is next to whom, and how each machine ought to be set up."""
+"""What follows from the inventory alone: who is next to whom, and how each machine ought to be set up."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
-from typing import NamedTuple
 
 import networkx as nx
 
-from arena.agents.brief_parser import Plan
 from arena.agents.expert.state import Link, Repair, Route, State, word_after
+from arena.protocol import End, Flow, Inventory
 
 _PORT_SETTINGS = {
     "isolated on": "isolated off",
@@ -21,47 +20,49 @@ _PORT_SETTINGS = {
 }
 
 
-class Port(NamedTuple):
-    machine: str
-    name: str
+def _is_plain(flow: Flow) -> bool:
+    """The model follows only single packets over IPv4, to the destination's own address."""
+    return flow.protocol != "dhcp" and flow.count == 1 and not flow.ipv6 and not flow.at
 
 
 class Blueprint:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.owners: dict[str, Port] = {}
+    def __init__(self, plan: Inventory) -> None:
+        self.plan, self.flows = plan, list(filter(_is_plain, plan.flows()))
+        self.machines = {machine.name: machine for machine in plan.machines}
+        self.peers = {name: plan.peers(name) for name in self.machines}
+        self.owners: dict[str, End] = {}
         self.subnets: dict[str, IPv4Network] = {}
         self._wiring, routing = nx.Graph(), nx.Graph()
-        for name, machine in plan.machines.items():
+        for name, machine in self.machines.items():
             for port, address in machine.addresses.items():
                 ip = address.partition("/")[0]
-                self.owners[ip], self.subnets[ip] = Port(name, port), IPv4Interface(address).network
+                self.owners[ip], self.subnets[ip] = End(name, port), IPv4Interface(address).network
                 routing.add_node(self.subnets[ip])
                 if machine.kind == "router":
                     routing.add_edge(name, self.subnets[ip])
-            for port, far in machine.cables.items():
-                self._wiring.add_edge(Port(name, port), Port(*far))
+            for port, far in self.peers[name].items():
+                self._wiring.add_edge(End(name, port), far)
                 if machine.kind == "switch":
-                    self._wiring.add_edge(Port(name, port), name)
+                    self._wiring.add_edge(End(name, port), name)
         lans = dict.fromkeys(self.subnets.values())
         self._distances = {lan: nx.shortest_path_length(routing, lan) for lan in lans}
-        self._wires: dict[tuple[Port, Port], list[Port]] = {}
-        self.states = {name: self._healthy(name) for name in plan.machines}
+        self._wires: dict[tuple[End, End], list[End]] = {}
+        self.states = {name: self._healthy(name) for name in self.machines}
 
     def address(self, name: str) -> str:
-        return next(iter(self.plan.machines[name].addresses.values())).partition("/")[0]
+        return next(iter(self.machines[name].addresses.values())).partition("/")[0]
 
-    def wire(self, start: Port, end: Port) -> list[Port]:
+    def wire(self, start: End, end: End) -> list[End]:
         """The ports that a frame leaves and enters by, in turn. Empty if the two share no segment."""
         if (start, end) not in self._wires:
             joined = start in self._wiring and end in self._wiring and nx.has_path(self._wiring, start, end)
             path = nx.shortest_path(self._wiring, start, end) if joined and start != end else []
-            self._wires[start, end] = [port for port in path if isinstance(port, Port)]
+            self._wires[start, end] = [port for port in path if isinstance(port, End)]
         return self._wires[start, end]
 
     def next_hops(self, name: str, lan: IPv4Network) -> list[tuple[str, str]]:
         """Each interface and gateway that is closer to the subnet. The gateway is empty if it is attached."""
-        machine, distance = self.plan.machines[name], self._distances[lan]
+        machine, distance = self.machines[name], self._distances[lan]
         ports = {self.subnets[ip.partition("/")[0]]: port for port, ip in machine.addresses.items()}
         if lan in ports:
             return [(ports[lan], "")]
@@ -75,8 +76,8 @@ class Blueprint:
         ]
 
     def _healthy(self, name: str) -> State:
-        machine, links = self.plan.machines[name], {}
-        for port in machine.cables:
+        machine, links = self.machines[name], {}
+        for port in self.peers[name]:
             addresses = (machine.addresses[port],) if port in machine.addresses else ()
             master = self.plan.bridge if machine.kind == "switch" else ""
             links[port] = Link(self.plan.mtu, addresses, master=master)
@@ -88,8 +89,8 @@ class Blueprint:
     def deviations(self, name: str, state: State) -> Iterator[Repair]:
         """Repairs that bring the interfaces back to the plan. Each builds on the one before."""
         for dev, link in state.links.items():
-            if (name, dev) in self.plan.tunnels:
-                continue
+            if any(note.startswith(f"{name} has the VXLAN tunnel {dev},") for note in self.plan.notes):
+                continue  # the plan has it only in words
             planned = self.states[name].links.get(dev, link._replace(addresses=()))
             commands = [f"ip link set {dev} {change}" for change in _link_changes(link, planned)]
             commands += [

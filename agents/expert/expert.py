@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from arena.agents.brief_parser import Plan
 from arena.agents.expert.blueprint import Blueprint
 from arena.agents.expert.model import Model, Walk
 from arena.agents.expert.state import DUMP, Repair, parse
@@ -28,9 +27,8 @@ class Expert:
 
     def act(self, observation: Observation) -> Command | Finish:
         if not self._sent:
-            self._plan = Plan(observation.brief)
-            self._flows = self._plan.flows()
-            blueprint = Blueprint(self._plan)
+            blueprint = Blueprint(observation.inventory)
+            self._machines, self._flows = blueprint.machines.keys(), blueprint.flows
             self._model = Model(blueprint, blueprint.states)
         elif state := parse(observation.output):
             self._read.add(self._sent[-1].machine)
@@ -44,7 +42,7 @@ class Expert:
         except MustRead as need:
             command = Command(need.machine, DUMP)
         if command is None:
-            is_sure = self._flows and not wrong and self._read == self._plan.machines.keys()
+            is_sure = self._flows and not wrong and self._read == self._machines
             return Finish("fixed" if is_sure else "unresolved")
         self._sent.append(command)
         self._visits[command.machine] += 1
@@ -67,7 +65,8 @@ class Expert:
 
     def _inspect(self, wrong: Sequence[Flow]) -> Command | None:
         """Suspects the machine that carries the most failing flows and the fewest others (Ochiai's score)."""
-        failing = set(wrong) or {f for f in self._flows if (f.src, f.dst) == self._plan.complaint}
+        told = self._model.blueprint.plan.complaint
+        failing = set(wrong) or {f for f in self._flows if told and (f.src, f.dst) == (told.src, told.dst)}
         carried: Counter[tuple[str, str]] = Counter()
         failed: Counter[tuple[str, str]] = Counter()
         for flow, walk in self._walks.items():
@@ -79,15 +78,15 @@ class Expert:
             places = (name, "reachable"), (name, "blocked")
             return sum(failed[place] ** 2 / (carried[place] or 1) for place in places)
 
-        unread = self._unread(self._plan.machines)
+        unread = self._unread(self._machines)
         return Command(max(unread, key=suspicion), DUMP) if unread else None
 
     def _repair(self, wrong: Sequence[Flow]) -> Command | None:
-        for name, machine in self._plan.machines.items():
+        for name, peers in self._model.blueprint.peers.items():
             links = self._model.states[name].links
-            dead = (port for port in machine.cables if port in links and "NO-CARRIER" in links[port].flags)
-            self._require(machine.cables[port][0] for port in dead)
-        for name in (name for name in self._plan.machines if name in self._read):
+            dead = (port for port in peers if port in links and "NO-CARRIER" in links[port].flags)
+            self._require(peers[port].machine for port in dead)
+        for name in (name for name in self._machines if name in self._read):
             commands, model = self._mend(self._model, name, wrong)
             harmed = self._harmed(model, wrong) if commands else []
             if harmed and (waiting := self._options(harmed[0])):

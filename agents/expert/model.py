@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
-from arena.agents.expert.blueprint import Blueprint, Port, route_to
+from arena.agents.expert.blueprint import Blueprint, route_to
 from arena.agents.expert.firewall import Chain, Packet, evaluate
 from arena.agents.expert.state import MAIN_RULE, PolicyRule, Repair, Route, State, word_after
-from arena.protocol import Flow
+from arena.protocol import End, Flow
 
 _CLIENT_PORT = 50_000
 _TTL = 64
@@ -111,7 +111,7 @@ class Model:
                 self._check_source(name, packet)
                 if arrived:
                     return self._filter(walk, name, "input", packet)
-                is_router = self.blueprint.plan.machines[name].kind == "router"
+                is_router = self.blueprint.machines[name].kind == "router"
                 if not is_router or any(hop.machine == name for hop in hops):
                     raise self._misrouted(hops, packet.dst)
                 for key in ("ip_forward", f"conf/{packet.iif}/forwarding"):
@@ -121,13 +121,13 @@ class Model:
                     raise self._sysctl(hops[0].machine, "ip_default_ttl", _TTL)
             else:
                 if (route := self._look_up(name, packet).route) and not saw_request:
-                    own = self.blueprint.plan.machines[name].addresses.get(route.dev, packet.src)
+                    own = self.blueprint.machines[name].addresses.get(route.dev, packet.src)
                     packet = packet._replace(src=own.partition("/")[0])
                 packet = self._filter(walk, name, "output", packet._replace(oif=route.dev if route else ""))
             hops.append(self._look_up(name, packet))
             route = hops[-1].route
             target = route and self.blueprint.owners.get(route.via or packet.dst)
-            wire = self.blueprint.wire(Port(name, route.dev), target) if route and target else []
+            wire = self.blueprint.wire(End(name, route.dev), target) if route and target else []
             if not route or route.kind != "unicast" or route.mtu < packet.size or not wire:
                 raise self._misrouted(hops, packet.dst)
             packet = packet._replace(oif=route.dev)
@@ -135,10 +135,10 @@ class Model:
                 packet = self._filter(walk, name, "forward", packet)
             packet = self._filter(walk, name, "postrouting", packet)
             self._cross(walk, wire, route.via or packet.dst, packet)
-            name, packet = wire[-1].machine, packet._replace(iif=wire[-1].name, oif="", mark=0)
+            name, packet = wire[-1].machine, packet._replace(iif=wire[-1].interface, oif="", mark=0)
 
     def _is_live(self, name: str, dev: str) -> bool:
-        peer, port = self.blueprint.plan.machines[name].cables.get(dev, (name, dev))
+        peer, port = self.blueprint.peers[name].get(dev, (name, dev))
         near, far = self.states[name].links.get(dev), self.states[peer].links.get(port)
         return bool(near and far and "UP" in near.flags and "UP" in far.flags)
 
@@ -174,7 +174,7 @@ class Model:
             routes = tuple(kept for kept in state.routes if kept is not route)
             yield Repair(name, f"ip route del {route.text}", replace(state, routes=routes))
         else:
-            is_host = self.blueprint.plan.machines[name].gateway is not None
+            is_host = self.blueprint.machines[name].gateway is not None
             for dev, via in (way for way in closer if self._is_live(name, way[0])):
                 by_default = is_host and via and not (route and route.prefix.prefixlen)
                 prefix = IPv4Network("0.0.0.0/0") if by_default else lan
@@ -194,9 +194,9 @@ class Model:
                     *self._misrouted([back], packet.src).repairs, *self._sysctl(name, key, 2).repairs
                 )
 
-    def _cross(self, walk: Walk, wire: list[Port], address: str, packet: Packet) -> None:
+    def _cross(self, walk: Walk, wire: list[End], address: str, packet: Packet) -> None:
         (sender, dev), receiver = wire[0], self.states[wire[-1].machine]
-        mac = receiver.links.get(wire[-1].name, self.blueprint.states[sender].links[dev]).mac
+        mac = receiver.links.get(wire[-1].interface, self.blueprint.states[sender].links[dev]).mac
         state = self.states[sender]
         if mac and state.neighbours.get((address, dev), mac) != mac:
             neighbours = {key: value for key, value in state.neighbours.items() if key != (address, dev)}
@@ -218,7 +218,7 @@ class Model:
                 if self.states[name].sysctls.get(key) == 8:  # answers no request at all
                     raise self._sysctl(name, key, 0)
 
-    def _pass_port(self, walk: Walk, port: Port, side: str, packet: Packet) -> None:
+    def _pass_port(self, walk: Walk, port: End, side: str, packet: Packet) -> None:
         name, dev = port
         state = self.states[name]
         if not self._is_live(name, dev) or state.links[dev].mtu < packet.size:
@@ -255,7 +255,7 @@ class Model:
             if is_blocked and (rule or any(other.action == "accept" for other in base.rules)):
                 walk.closures.append(self._edit(name, *undo))
         at_edge = hook == "forward" or (hook == "input" and not walk.last_resort)
-        if is_blocked and at_edge and self.blueprint.plan.machines[name].kind != "switch":
+        if is_blocked and at_edge and self.blueprint.machines[name].kind != "switch":
             fresh = Chain("iptables", "filter", hook.upper(), hook)
             base = next((chain for chain in here if chain.table.endswith("filter")), fresh)
             walk.last_resort = self._edit(name, *base.with_exception(packet, "drop"))

@@ -31,9 +31,9 @@ def test_a_baseline_plays_each_stage_as_if_it_were_the_first(name):
     task, make = job_task("chain"), contestant(name).make
     veteran, taken = make(task), 0
     for number in range(2):
-        brief = JOBS["chain"](task, EpisodeSettings(observe="complaint")).brief(number)
-        played = moves(veteran, taken, brief=brief, stage=number + 1)
-        assert played == moves(make(task), 0, brief=brief)
+        brief, inventory = JOBS["chain"](task, EpisodeSettings(observe="complaint")).briefing(number)
+        played = moves(veteran, taken, brief=brief, inventory=inventory, stage=number + 1)
+        assert played == moves(make(task), 0, brief=brief, inventory=inventory)
         assert len(played) > 1
         assert isinstance(played[-1], Finish)
         taken += len(played) - 1

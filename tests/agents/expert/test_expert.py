@@ -1,24 +1,30 @@
 """The expert: its parsers on sample output, and its repairs on real networks."""
 
+from dataclasses import replace
+
 import pytest
+from release import RELEASES
 
 from arena import Command, Episode, Finish, generate
-from arena.agents.brief_parser import Plan
 from arena.agents.expert import Expert
 from arena.agents.expert.blueprint import Blueprint
 from arena.agents.expert.firewall import Packet, evaluate, parse_iptables, parse_nft
 from arena.agents.expert.model import Model
-from arena.agents.expert.state import DUMP, PolicyRule, Repair, Route, parse
-from arena.protocol import Flow, Observation
+from arena.agents.expert.state import DUMP, Link, PolicyRule, Repair, Route, State, parse
+from arena.jobs.inventory import take_inventory
+from arena.protocol import Cable, End, Flow, Interface, Inventory, Machine, Observation, Promise
 from arena.settings import EpisodeSettings
+from arena.task import Task
+from arena.topologies.designs.services import TUNNEL
 
-BRIEF = """The user of h1 has trouble reaching r1 by ping.
-Every interface should have an MTU of 9000. A switch is the Linux bridge br7.
-- r1 (router): r1-eth0 10.0.0.1/24
-- h1 (host, staff): h1-eth0 10.0.0.2/24, gateway 10.0.0.1
-- r1:r1-eth0 -- h1:h1-eth0
-- must work: icmp 84B from h1 r1 to r1
-"""
+H1 = Machine("h1", "host", (Interface("h1-eth0", "10.0.0.2/24"),), gateway="10.0.0.1")
+PING = Flow("", "", "icmp", None, 84, "reachable")
+PLAN = Inventory(
+    machines=(Machine("r1", "router", (Interface("r1-eth0", "10.0.0.1/24"),)), H1),
+    cables=(Cable(End("r1", "r1-eth0"), End("h1", "h1-eth0")),),
+    intent=(Promise(("h1", "r1"), ("r1",), PING),),
+    mtu=9000,
+)
 IPTABLES = """*filter
 :FORWARD DROP [0:0]
 :web - [0:0]
@@ -59,11 +65,23 @@ def tasks():
     return generate(seed="expert", tasks=5)
 
 
-def test_the_plan_holds_what_the_brief_says():
-    plan = Plan(BRIEF)
-    assert (plan.mtu, plan.bridge, plan.complaint) == (9000, "br7", ("h1", "r1"))
-    assert plan.machines["h1"].cables == {"h1-eth0": ("r1", "r1-eth0")}
-    assert plan.flows() == [Flow("h1", "r1", "icmp", None, 84, "reachable")]
+def test_the_blueprint_follows_the_inventory_but_only_its_plain_flows():
+    others = {"protocol": "dhcp"}, {"count": 5}, {"ipv6": True}, {"at": "www.corp.test"}
+    intent = (*PLAN.intent, *(Promise(("h1",), ("r1",), replace(PING, **other)) for other in others))
+    blueprint = Blueprint(PLAN.model_copy(update={"intent": intent}))
+    assert blueprint.states["h1"].links["h1-eth0"].mtu == 9000
+    assert blueprint.peers["h1"] == {"h1-eth0": ("r1", "r1-eth0")}
+    assert blueprint.flows == [Flow("h1", "r1", "icmp", None, 84, "reachable")]
+
+
+@pytest.mark.parametrize("machine", ["edge", "branch"])
+def test_it_leaves_a_planned_tunnel_its_address(machine):
+    task = Task.model_validate_json((RELEASES / "a76a7bf/stored/services/tasks.jsonl").read_text())
+    blueprint = Blueprint(take_inventory(task.network, task.stage.intent))
+    state = State({name: Link(1450, ("10.9.9.1/30",)) for name in (TUNNEL, "stray0")})
+    assert [repair.command for repair in blueprint.deviations(machine, state)] == [
+        "ip -4 address flush dev stray0 scope global"
+    ]
 
 
 @pytest.mark.parametrize("chains", [list(parse_iptables(IPTABLES)), list(parse_nft(NFT))], ids=["ipt", "nft"])
@@ -98,7 +116,7 @@ def test_a_policy_rule_selects_only_its_own_traffic():
 
 
 def test_it_gives_up_honestly_when_no_machine_answers():
-    expert, seen = Expert(), Observation(brief=BRIEF, output="== links\ncut short")
+    expert, seen = Expert(), Observation(brief="", inventory=PLAN, output="== links\ncut short")
     assert parse(seen.output) is None
     actions = [expert.act(seen) for _ in range(3)]
     assert actions == [Command("r1", DUMP), Command("h1", DUMP), Finish("unresolved")]
@@ -140,14 +158,13 @@ def test_a_remembered_walk_is_what_a_fresh_model_finds(tasks):
     changed = 0
     for task in tasks:
         with Episode(task, settings=EpisodeSettings(max_steps=0)) as episode:
-            plan = Plan(episode.observation.brief)
-            blueprint = Blueprint(plan)
+            blueprint = Blueprint(episode.observation.inventory)
             model = Model(blueprint, blueprint.states)
-            for name in plan.machines:
-                before = [outcome(model.trace(flow)) for flow in plan.flows()]
+            for name in blueprint.machines:
+                before = [outcome(model.trace(flow)) for flow in blueprint.flows]
                 episode.step(Command(name, DUMP))
                 model = model.after(Repair(name, "", parse(episode.observation.output)))
-                fresh = [outcome(Model(blueprint, model.states).trace(flow)) for flow in plan.flows()]
-                assert [outcome(model.trace(flow)) for flow in plan.flows()] == fresh
+                fresh = [outcome(Model(blueprint, model.states).trace(flow)) for flow in blueprint.flows]
+                assert [outcome(model.trace(flow)) for flow in blueprint.flows] == fresh
                 changed += before != fresh
     assert changed >= len(tasks)
