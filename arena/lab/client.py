@@ -131,7 +131,9 @@ class Lab:
         return result
 
     def succeeds(self, command: Command) -> bool:
-        """Run it on the node's network with fresh files, since an agent's could change what programs do."""
+        """Run it on the node's network with fresh files, since an agent's could change what programs do.
+        It reaches the node's daemons through their sockets.
+        """
         result: Result = self._ask("run_apart", command.machine, command.command)
         return result.exit_code == 0
 

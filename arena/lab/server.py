@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
@@ -14,14 +15,18 @@ from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
 from arena.lab.read_only import Effect, effect
 from arena.lab.sandbox import disks, shell
-from arena.lab.sandbox.jail import Jail
+from arena.lab.sandbox.jail import Added, Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, install
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import Network, Node
 
 _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
+
+
+def _files_of_daemons(node: Node) -> Added:
+    return [file for daemon in daemons_of(node) for file in daemon.files.items()]
 
 
 class Server:
@@ -47,14 +52,12 @@ class Server:
         self._has_findings = False
         self._probe = Probe(emulation, intent, self._jail)
         for node in (node for node in network.nodes if node.boots):
-            control = self._jail(node.name).control
-            settings = self._namespaces[node.name].settings("net/ipv4")
-            (control / "defaults").write_text(
-                "".join(f"{key} = {value}\n" for key, value in settings.items())
-            )
-            (control / "cables").write_text("".join(f"{port.name}\n" for port in node.interfaces))
+            self._prepare_to_boot(node)
             if node.name in kept:  # last, since it may fill the disk
                 disks.unpack(self._jail(node.name).home, kept[node.name])
+        if self._probe.daemons:
+            self._probe.daemons.start()
+        for node in (node for node in network.nodes if node.boots):
             self._boot(node.name, "", BOOT_SECONDS)  # if it fails, the probe will show what that costs
         for node in (node for node in network.nodes if node.setup):
             result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
@@ -64,11 +67,46 @@ class Server:
     def _jail(self, machine: str) -> Jail:
         if machine not in self._jails:
             node = self._network[machine]
-            added = [("hosts", self._hosts), *(f for each in daemons_of(node) for f in each.files.items())]
+            added = [("hosts", self._hosts), *_files_of_daemons(node)]
             self._jails[machine] = Jail(self._namespaces[machine], added, node.files, self._units)
             if self._tools or self._network[machine].boots:
                 Calls.install(self._jails[machine].control)
         return self._jails[machine]
+
+    def _jail_apart(self, machine: str) -> Jail:
+        if machine not in self._apart:
+            node = self._network[machine]
+            self._apart[machine] = Jail(
+                self._namespaces[machine], _files_of_daemons(node), {}, self._units, True
+            )
+            if node.units:
+                self._apart[machine].reach_daemons_of(self._jail(machine))
+        return self._apart[machine]
+
+    def _prepare_to_boot(self, node: Node) -> None:
+        """What `system/boot` needs for a wipe."""
+        control, space = self._jail(node.name).control, self._namespaces[node.name]
+        settings = space.settings("net/ipv4")
+        if space.has_ipv6:
+            (control / "ipv6").touch()
+            # Those for all interfaces go first, since they overwrite each one's own.
+            settings |= sorted(space.settings("net/ipv6").items(), key=lambda item: "/all/" not in item[0])
+        (control / "defaults").write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
+        (control / "cables").write_text("".join(f"{port.name}\n" for port in node.interfaces))
+
+    def _look(self, machine: str, command: str) -> str:
+        """Through a file, which holds more than a command's output may."""
+        shell.run(jail := self._jail_apart(machine), f"exec >/tmp/seen\n{command}", _SETUP_SECONDS, ())
+        return jail.read("/tmp/seen")
+
+    def _watch(self, machine: str) -> Changes:
+        daemons, look = self._probe.daemons, partial(self._look, machine)
+        running = (
+            partial(daemons.configuration, machine, look)
+            if daemons and self._network[machine].units
+            else None
+        )
+        return Changes(self._namespaces[machine], running)
 
     def _boot(self, machine: str, how: str, seconds: float) -> Result:
         return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
@@ -95,7 +133,7 @@ class Server:
             return Answer(result.exit_code, result.output + "Nothing was reloaded.\n" * (not reloads[-1]))
 
         with ExitStack() as stack:
-            changes = stack.enter_context(Changes(self._namespaces[machine])) if watched else None
+            changes = stack.enter_context(self._watch(machine)) if watched else None
             served: list[shell.Served] = [self._probe.services]
             if self._tools or self._network[machine].boots:
                 served.append(stack.enter_context(closing(Calls(jail.control, handle))))
@@ -107,9 +145,10 @@ class Server:
 
     def run_apart(self, machine: str, command: str) -> Result:
         self._note(machine, command)
-        if machine not in self._apart:
-            self._apart[machine] = Jail(self._namespaces[machine], (), {}, self._units, True)
-        return shell.run(self._apart[machine], command, _SETUP_SECONDS, ())
+        result = shell.run(self._jail_apart(machine), command, _SETUP_SECONDS, ())
+        if self._probe.daemons:
+            self._probe.daemons.note_command(machine)
+        return result
 
     def probe(self, fully: bool) -> Failures | None:
         """None if only looks have been taken since the last round, so that its findings stand."""

@@ -35,6 +35,12 @@ class Daemon:
     def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
         """`spaces` are those of all nodes, and `jails` those of the nodes that run it."""
 
+    def configuration(self, machine: str, look: Callable[[str], str]) -> Mapping[str, object]:
+        """What it runs with, by the names of its parts. A step that alters one has changed the network, so
+        none may alter by itself, or by being read. `look` returns what a command prints on the node.
+        """
+        return {}
+
     def note_command(self, machine: str) -> None:
         """One has just run there. It may be any node."""
 

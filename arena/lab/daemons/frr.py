@@ -76,6 +76,11 @@ broken and the work ends.
             if near.node == name and self._network[far.node].kind != "router"
         }
 
+    def configuration(self, machine: str, look: Callable[[str], str]) -> Mapping[str, object]:
+        return {
+            "FRR configuration": [self._routers[machine].ask(d, "show running-config") for d in self.restless]
+        }
+
     def note_command(self, machine: str) -> None:
         self._stirred |= self._watches[machine].settings_changed()
 

@@ -6,6 +6,7 @@ through them, so that what they would do within a minute has happened when the s
 
 import json
 import os
+import re
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -21,6 +22,12 @@ _LEAP_MS = 9000  # beyond the usual time between echoes, 5 s, and between retrie
 _LEAPS_TO_NOTICE, _LEAPS_TO_RECOVER = 2, 4
 _ESTABLISHED = b"01"
 _OPENFLOW_PORT = b":%04X" % 6653
+_FLOW_MODS = re.compile(r".*<->unix#\d+: \d+ flow_mods.*")  # in the log, when a local tool has written flows
+_EACH_BRIDGE = "for bridge in $(ovs-vsctl list-br); do ovs-ofctl -O OpenFlow10,OpenFlow13 {}; done"
+# The controller rewrites its own flows whenever a switch comes back, and others may expire.
+_FLOWS = _EACH_BRIDGE.format("--no-stats dump-flows $bridge | grep -vE 'cookie=0xc0,|_timeout=' | sort")
+_PORTS = _EACH_BRIDGE.format("dump-ports-desc $bridge | grep -E 'addr:|config:'")
+_GROUPS = [_EACH_BRIDGE.format(f"dump-{what} $bridge | sort") for what in ("groups", "meters")]
 _APPCTL = """#!/bin/bash
 # The real one finds a daemon by its process, which a step cannot see. This one names its socket.
 target=ovs-vswitchd
@@ -127,6 +134,7 @@ launch() {
 
     def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
         self._switches = {name: _Switch(jail) for name, jail in jails.items()}
+        self._jails, self._flow_mods = jails, {name: set[str]() for name in jails}
         self._planned = [each for each in network.adjacencies if each.protocol in self.protocols]
         self._controllers = {each.b.node: spaces[each.b.node] for each in self._planned}
         self._namespaces = spaces
@@ -137,6 +145,20 @@ launch() {
             if far.node in jails:  # in userspace, it would pass unfinished ones on
                 with spaces[near.node].open_socket(socket.SOCK_DGRAM) as handle:
                     linux.finish_checksums(handle, near.interface)
+
+    def configuration(self, machine: str, look: Callable[[str], str]) -> Mapping[str, object]:
+        database = {}
+        with suppress(ValueError, IndexError):  # a backup has no counters or states
+            database = json.loads(look("ovsdb-client backup").splitlines()[-1]) | {"_date": None}
+        flows, ports = look("\n".join([_FLOWS, *_GROUPS])), look(_PORTS)
+        self._flow_mods[machine].update(
+            _FLOW_MODS.findall(self._jails[machine].read(f"/var/log/{OVS}/{OVS}.log"))
+        )
+        return {
+            "Open vSwitch database": database,
+            "flow tables": (flows, len(self._flow_mods[machine])),
+            "port settings": ports,
+        }
 
     def _ask_all(self, method: str, *parameters: str) -> dict[str, str]:
         for switch in self._switches.values():

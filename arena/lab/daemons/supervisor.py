@@ -1,13 +1,13 @@
 """All the daemons of a network: starts them, keeps them within their caps, and waits until they rest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from arena.lab.daemons.base import daemons_of
+from arena.lab.daemons.base import Daemon, daemons_of
 from arena.lab.daemons.units import Manager
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.sandbox.jail import Jail, census, name_of
-from arena.lab.settle.in_flight import Disturbed, Quiet
+from arena.lab.settle.in_flight import Disturbed, Overwhelmed, Quiet
 from arena.topologies.model.network import Adjacency, Link, Network
 
 
@@ -15,27 +15,40 @@ class Daemons:
     def __init__(
         self, network: Network, namespaces: Mapping[str, Namespace], jails: Mapping[str, Jail], quiet: Quiet
     ) -> None:
-        self._quiet, self._has_booted = quiet, False
+        self._network, self._quiet, self._has_booted = network, quiet, False
         self._managers = {node.name: Manager(jails[node.name], node) for node in network.nodes if node.units}
-        self._daemons = [
-            daemon(
-                network, namespaces, {n: jail for n, jail in jails.items() if daemon.unit in network[n].units}
-            )
-            for daemon in daemons_of(*network.nodes)
-        ]
+        self._daemons: list[Daemon] = []
+        for daemon in daemons_of(*network.nodes):
+            own = {name: jail for name, jail in jails.items() if daemon.unit in network[name].units}
+            self._daemons.append(daemon(network, namespaces, own))
         self._restless = {name for daemon in self._daemons for name in daemon.restless}
         self._followed = [n for n in jails if not all(each.restless for each in daemons_of(network[n]))]
         self._links = (*network.links, *network.adjacencies)
+
+    def start(self) -> None:
+        for manager in self._managers.values():
+            manager.start()
+
+    def configuration(self, machine: str, look: Callable[[str], str]) -> dict[str, object]:
+        """Of the node's units and daemons, by its parts."""
+        found: dict[str, object] = {}
+        with suppress(Overwhelmed):  # the next round finds that too
+            self._managers[machine].ask_if_idle(boot=False)
+            found["units"] = self._managers[machine].wait_until_idle()
+        for daemon in (each for each in self._daemons if each.unit in self._network[machine].units):
+            found |= daemon.configuration(machine, look)
+        return found
 
     def note_command(self, machine: str) -> None:
         for daemon in self._daemons:
             daemon.note_command(machine)
 
     def _tend(self) -> None:
+        """Units start after the faults are in, so neither logs nor files' times show where those went."""
         for manager in self._managers.values():
             if not self._has_booted:
-                manager.boot()
-            manager.ask_if_idle()
+                manager.touch_files()
+            manager.ask_if_idle(boot=True)
         self._has_booted, processes = True, census()
         for manager in self._managers.values():
             if manager.prisoner.is_over_its_caps(processes):

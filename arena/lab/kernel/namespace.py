@@ -98,6 +98,12 @@ class Namespace:
                         )
         return found
 
+    def netlink_ports(self) -> set[int]:
+        """Of the open sockets through which routes and the like can be written."""
+        with self.entered():
+            rows = [line.split() for line in Path("/proc/self/net/netlink").read_bytes().splitlines()[1:]]
+        return {int(row[2]) for row in rows if int(row[1]) == socket.NETLINK_ROUTE} - {0}
+
     def forget_neighbours(self) -> None:
         self.netlink.forget_neighbours(socket.AF_INET)
         if self.has_ipv6:

@@ -37,6 +37,8 @@ _NTF_SELF, _NTF_MASTER, _NTF_PROXY = 0x2, 0x4, 0x8
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
+Message = tuple[int, bytes, int]  # its kind, its body, and the port of the socket that caused it, or 0
+
 
 class Device(NamedTuple):
     learns: bool  # where MAC addresses are
@@ -83,16 +85,16 @@ def pending(channel: socket.socket) -> bool:
         found = True
 
 
-def _messages(data: bytes) -> Iterator[tuple[int, bytes]]:
+def _messages(data: bytes) -> Iterator[Message]:
     offset = 0
     while offset + _HEADER.size <= len(data):
-        length, kind = _HEADER.unpack_from(data, offset)[:2]
-        yield kind, data[offset + _HEADER.size : offset + length]
+        length, kind, _, _, port = _HEADER.unpack_from(data, offset)
+        yield kind, data[offset + _HEADER.size : offset + length], port
         offset += max(_HEADER.size, (length + 3) & ~3)
 
 
-def waiting(channel: socket.socket) -> Iterator[tuple[int, bytes]]:
-    """The kind and body of each event that the kernel has sent. A command can forge others."""
+def waiting(channel: socket.socket) -> Iterator[Message]:
+    """Each event that the kernel has sent. A command can forge others."""
     while True:
         try:
             data, (sender, _) = channel.recvfrom(2**17, socket.MSG_DONTWAIT)
@@ -136,7 +138,7 @@ class Netlink:
     def _dump(self, kind: int, body: bytes) -> Iterator[bytes]:
         self._route.send(_message(kind, _DUMP, body))
         while True:
-            for answer, found in _messages(self._route.recv(2**17)):
+            for answer, found, _ in _messages(self._route.recv(2**17)):
                 if answer in (_DONE, _ERROR):
                     return
                 yield found
@@ -148,7 +150,7 @@ class Netlink:
         messages = [_message(*request[1:], number) for number, request in enumerate(requests)]
         for start in range(0, len(messages), 100):
             self._route.send(b"".join(messages[start : start + 100]))
-            for _, body in waiting(self._route):
+            for _, body, _ in waiting(self._route):
                 code, number = struct.unpack_from("=i8xI", body)
                 reason = attributes(body, 20).get(1, b"").rstrip(b"\0").decode() or os.strerror(-code)
                 raise ValueError(f"{requests[number].about}: {reason}")
@@ -209,12 +211,9 @@ class Netlink:
             self._route.send(b"".join(deletions[start : start + 100]))
             pending(self._route)  # an entry that had just expired is answered with an error
 
-    def pinned_neighbours(self) -> list[tuple[bytes | None, ...]]:
-        bodies = (
-            body
-            for family in (socket.AF_INET, socket.AF_BRIDGE)
-            for body in self._dump(_GETNEIGH, bytes([family]) + bytes(11))
-        )
+    def pinned_neighbours(self, with_ipv6: bool = False) -> list[tuple[bytes | None, ...]]:
+        families = (socket.AF_INET, socket.AF_BRIDGE, *[socket.AF_INET6] * with_ipv6)
+        bodies = (body for each in families for body in self._dump(_GETNEIGH, bytes([each]) + bytes(11)))
         # Entries for multicast addresses are NOARP too, and come with the traffic.
         pinned = (
             body

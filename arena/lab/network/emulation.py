@@ -66,6 +66,7 @@ class Emulation(mininet.net.Mininet):
         apply(Batch(space, firewall.loader(), firewall.ruleset()) for space, firewall in walled)
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
+        for node in self.network.nodes:
             spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
 
     def _lay_cables(self) -> None:

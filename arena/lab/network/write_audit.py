@@ -1,12 +1,14 @@
 """Whether one command wrote to its node's network configuration, even if it undid that.
 
-Reading, test traffic and capturing must never look like a change, and nor must the kernel's own timers.
+Reading, test traffic and capturing must never look like a change, and nor must what the kernel's timers or
+a daemon do by themselves.
 """
 
 import json
 import socket
 import struct
 import subprocess
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
 from arena.lab.kernel.namespace import Namespace
@@ -24,7 +26,10 @@ _GROUPS = {
     "firewall": (NETLINK_NETFILTER, 1 << 6),
     "IPsec policy": (6, 0x4 | 0x8),
 }
-_NEWLINK, _IFLA_EVENT = 16, 44
+_GROUPS6 = {"addresses": 0x100, "routes": 0x400, "rules": 1 << 18, "kernel settings": 1 << 24}
+_NEWLINK, _NEWADDR, _NEWROUTE, _IFLA_EVENT = 16, 20, 24, 44
+_SCOPE_LINK, _BY_KERNEL = 253, 2
+_GROUP_MACS = (b"\x01\x00\x5e", b"\x33\x33")
 _ADDRESS_NAME_MTU_MASTER = (1, 3, 4, 10)
 _UP_AND_NOARP = 0x1 | 0x80
 _PERMANENT = 0x80
@@ -55,6 +60,13 @@ def _is_configured(entry: tuple[bytes | None, ...]) -> bool:
     return bool(family == socket.AF_BRIDGE or state & _PERMANENT)
 
 
+def _is_ipv6_coming_up(kind: int, body: bytes, port: int) -> bool:
+    """The kernel gives a link its local address and routes in its own time."""
+    if port or body[0] != socket.AF_INET6:
+        return False
+    return (kind, body[3]) == (_NEWADDR, _SCOPE_LINK) or (kind, body[5]) == (_NEWROUTE, _BY_KERNEL)
+
+
 def _steady(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found = {key: value for key, value in pairs if key in _SETTINGS}
     if isinstance(flags := found.get("flags"), list):
@@ -65,17 +77,24 @@ def _steady(pairs: list[tuple[str, object]]) -> dict[str, object]:
 class Changes(ExitStack):
     """Make one just before the command."""
 
-    def __init__(self, namespace: Namespace) -> None:
+    def __init__(self, namespace: Namespace, daemons: Callable[[], Mapping[str, object]] | None) -> None:
+        """`daemons` reads their configuration, if the node runs any."""
         super().__init__()
-        self._namespace = namespace
+        self._namespace, self._daemons = namespace, daemons
+        self._with_ipv6 = namespace.has_ipv6 or daemons is not None
+        self._ports = self._ports_of_daemons()
         self._before, self._settings = self._state(), namespace.settings("net")
         self._links = set(map(_link, namespace.netlink.links()))
         self._channels = {}
         for part, (protocol, groups) in _GROUPS.items():
             with suppress(OSError):  # a kernel without IPsec has no such changes either
                 channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)
-                self.enter_context(channel).bind((0, groups))
+                self.enter_context(channel).bind((0, groups | _GROUPS6.get(part, 0) * self._with_ipv6))
                 self._channels[part] = channel
+
+    def _ports_of_daemons(self) -> set[int]:
+        """No command runs now, so the sockets that are open are none of its own."""
+        return self._namespace.netlink_ports() if self._daemons else set()
 
     def _ask(self, *words: str) -> list[object] | dict[str, object]:
         with self._namespace.entered():
@@ -90,9 +109,13 @@ class Changes(ExitStack):
         """What can change without an event, or with one that is no sign of a change."""
         netlink, chains = self._namespace.netlink, self._ask("nft", "-j", "list", "chains")
         listed = chains.get("nftables") if isinstance(chains, dict) else chains
+        pinned = list(filter(_is_configured, netlink.pinned_neighbours(self._with_ipv6)))
+        if self._daemons:  # they join and leave multicast groups, which are listed with a bridge's entries
+            pinned = [entry for entry in pinned if entry[1] or not (entry[2] or b"").startswith(_GROUP_MACS)]
         return {
+            **(self._daemons() if self._daemons else {}),
             "interfaces": self._ask("ip", "-j", "-d", "link"),
-            "neighbours": [*filter(_is_configured, netlink.pinned_neighbours()), *netlink.proxies()],
+            "neighbours": [*pinned, *netlink.proxies()],
             "firewall": [c for c in listed if "'drop'" in str(c)] if isinstance(listed, list) else listed,
         }
 
@@ -103,7 +126,11 @@ class Changes(ExitStack):
             for key, value in self._namespace.settings("net").items()
         )
 
-    def _is_change(self, part: str, kind: int, body: bytes) -> bool:
+    def _is_change(self, part: str, kind: int, body: bytes, port: int) -> bool:
+        if _GROUPS[part][0] == socket.NETLINK_ROUTE and (
+            port in self._ports or _is_ipv6_coming_up(kind, body, port)
+        ):
+            return False
         if part == "interfaces":  # tcpdump, a late carrier and a bridge's timers have such events too
             return body[:1] == b"\0" and (kind != _NEWLINK or _link(body) not in self._links)
         if part == "firewall" and kind in _NAME_OF_NEW:
@@ -112,11 +139,12 @@ class Changes(ExitStack):
 
     def found(self) -> tuple[str, ...]:
         """The parts that were written to."""
+        self._ports |= self._ports_of_daemons()
         parts = [
             part
             for part, channel in self._channels.items()
-            if any(self._is_change(part, kind, body) for kind, body in waiting(channel))
+            if any(self._is_change(part, *event) for event in waiting(channel))
         ]
-        parts += [part for part, now in self._state().items() if now != self._before[part]]
+        parts += [part for part, now in self._state().items() if now != self._before.get(part)]
         parts += ["kernel settings"] * self._has_other_settings()
         return tuple(dict.fromkeys(parts))

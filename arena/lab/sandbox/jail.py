@@ -147,6 +147,11 @@ class Jail:
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
 
+    def reach_daemons_of(self, other: "Jail") -> None:
+        """Through their sockets and their service manager."""
+        self._options += ["--bind", str(other.home / "run"), "/run"]
+        self._options += ["--ro-bind", str(other.control), "/usr/local/run"]
+
     def read(self, path: str) -> str:
         return self.read_bytes(path).decode(errors="replace")
 
