@@ -92,7 +92,7 @@ class Server:
             # Those for all interfaces go first, since they overwrite each one's own.
             settings |= sorted(space.settings("net/ipv6").items(), key=lambda item: "/all/" not in item[0])
         (control / "defaults").write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
-        (control / "cables").write_text("".join(f"{port.name}\n" for port in node.interfaces))
+        (control / "cables").write_text("".join(f"{port.name}\n" for port in node.ports))
 
     def _look(self, machine: str, command: str) -> str:
         """Through a file, which holds more than a command's output may."""

@@ -17,6 +17,7 @@ from arena.topologies.model.values import (
     AddressWithMask,
     Mac,
     Name,
+    Port,
     Prefix,
 )
 
@@ -28,6 +29,7 @@ MAX_LINKS = 2000
 MTU = 1500
 BRIDGE = "br0"  # every switch is one bridge of this name
 OVS: Final = "openvswitch-switch"
+_NO_MAC = "00:00:00:00:00:00"
 
 Number = Annotated[int, Field(ge=0, lt=2**32)]
 Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
@@ -36,12 +38,29 @@ Note = Annotated[str, Field(pattern=r"^[ -~]{1,2000}$")]
 EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
 
 
+class Tunnel(Frozen):
+    """VXLAN to one peer. Its MTU is 50 bytes less than a cable's."""
+
+    vni: Annotated[int, Field(ge=0, lt=2**24)]
+    local: Address
+    remote: Address
+    port: Port = 4789
+
+
 class Interface(Frozen):
+    """A cable's end, unless it is named "lo" or has `members` or a `tunnel`."""
+
     name: Name
-    mac: Mac
+    mac: Mac = _NO_MAC  # only the loopback has none
     address: AddressWithMask | None = None
     address6: Address6WithMask | None = None  # as planned; the node's `setup` assigns it
     queue: Number | None = None  # the length of a FIFO in place of the default, which queues nothing
+    members: tuple[Name, ...] = ()  # of a bridge
+    tunnel: Tunnel | None = None
+
+    @property
+    def is_cabled(self) -> bool:
+        return not (self.name == "lo" or self.members or self.tunnel)
 
     @property
     def ip(self) -> str:
@@ -120,6 +139,25 @@ class Node(Frozen):
     loopback: Address | None = None
     asn: Number | None = None
 
+    @model_validator(mode="after")
+    def _has_sound_interfaces(self) -> Self:
+        free = {each.name for each in self.interfaces if not (each.address or each.members)} - {"lo"}
+        for each in self.interfaces:
+            place = f"{self.name}:{each.name}"
+            if (each.mac == _NO_MAC) != (each.name == "lo"):
+                raise ValueError(f"{place}: every interface but lo needs a mac, and lo takes none")
+            if (each.name == "lo") + bool(each.members) + bool(each.tunnel) > 1:
+                raise ValueError(f"{place} can be only one of a loopback, a bridge and a tunnel")
+            if each.members and (self.kind == "switch" or not free.issuperset(each.members)):
+                raise ValueError(f"{place} may bridge only unaddressed, unbridged ports of a host or router")
+            free.difference_update(each.members)
+        return self
+
+    @property
+    def ports(self) -> tuple[Interface, ...]:
+        """The interfaces that have a cable."""
+        return tuple(each for each in self.interfaces if each.is_cabled)
+
     @property
     def ip(self) -> str:
         """The address at which flows reach this node."""
@@ -172,9 +210,11 @@ class Network(Frozen):
                 raise ValueError(f"{count} nodes are named {name}")
         ports = Counter((node.name, port.name) for node in self.nodes for port in node.interfaces)
         ends = Counter((end.node, end.interface) for end, _ in self.cable_ends())
+        cabled = {(node.name, port.name) for node in self.nodes for port in node.ports}
         for node, interface in ports + ends:
-            if ports[node, interface] != 1 or ends[node, interface] != 1:
-                raise ValueError(f"{node}:{interface} must be one interface at one end of one link")
+            if ports[node, interface] != 1 or ends[node, interface] != ((node, interface) in cabled):
+                where = "at one end of one link, or a loopback, bridge or tunnel on none"
+                raise ValueError(f"{node}:{interface} must be one interface {where}")
         for name in (end.node for each in self.adjacencies for end in (each.a, each.b)):
             if name not in self.by_name:
                 raise ValueError(f"{name} has an adjacency, but is no machine of the network")

@@ -9,15 +9,17 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from arena.lab.kernel.netlink import Request
-from arena.topologies.model.network import BRIDGE, Interface, Node, PolicyRule, Route
+from arena.topologies.model.network import BRIDGE, MAX_LINKS, MTU, Interface, Node, PolicyRule, Route
 
 _NEWLINK, _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWRULE, _NEWQDISC = 16, 20, 24, 28, 32, 36
 _ROOT = 0xFFFFFFFF
 _CREATE = 0x400 | 0x200  # and fail if it exists
 _UP, _LOOPBACK = 0x1, 1
 BRIDGE_INDEX = 19  # above the tunnels that some kernels put into every namespace
-_ADDRESS, _NAME, _MASTER, _LINKINFO, _NETNS, _TX_QUEUES, _RX_QUEUES = 1, 3, 10, 18, 28, 31, 32
+_BEYOND_CABLES = BRIDGE_INDEX + 2 * MAX_LINKS + 1
+_ADDRESS, _NAME, _MTU, _MASTER, _LINKINFO, _NETNS, _TX_QUEUES, _RX_QUEUES = 1, 3, 4, 10, 18, 28, 31, 32
 _KIND, _DATA, _PEER, _SNOOPING = 1, 2, 1, 23
+_VNI, _REMOTE, _LOCAL, _LEARNING, _UDP_PORT = 1, 2, 4, 7, 15
 _ROUTE_KINDS = {"unicast": 1, "blackhole": 6, "unreachable": 7, "prohibit": 8}
 _MAIN, _BOOT, _SCOPE_LINK, _SCOPE_HOST, _PERMANENT = 254, 3, 253, 254, 0x80
 
@@ -95,21 +97,37 @@ def _rule(rule: PolicyRule) -> Request:
     return Request(f"the rule {rule}", _NEWRULE, _CREATE, head + _attributes(values))
 
 
+def _device(port: Interface, index: int) -> Request:
+    """A bridge or a tunnel."""
+    kind, mtu, data = b"bridge", None, _attributes({_SNOOPING: b"\0"})
+    if tunnel := port.tunnel:
+        ends = {_REMOTE: socket.inet_aton(tunnel.remote), _LOCAL: socket.inet_aton(tunnel.local)}
+        kind, mtu = b"vxlan", MTU - 50
+        data = _attributes({**ends, _VNI: tunnel.vni, _LEARNING: b"\0", _UDP_PORT: tunnel.port.to_bytes(2)})
+    mac = _mac(port.mac) if any(_mac(port.mac)) else None  # a bridge then takes one of its ports'
+    info = _attributes({_KIND: kind, _DATA: data})
+    about = {_NAME: f"{port.name}\0".encode(), _ADDRESS: mac, _MTU: mtu, _LINKINFO: info}
+    return Request(port.name, _NEWLINK, _CREATE, _link(index, _UP, about))
+
+
 def requests(node: Node, ports: Mapping[str, int], is_bridge: bool) -> Iterator[Request]:
     """For a node whose cables have been laid, with their indexes."""
     indexes = {"lo": _LOOPBACK, **ports}
     yield LOOPBACK_UP
+    devices = {index: p for index, p in enumerate(node.interfaces, _BEYOND_CABLES) if p.name not in indexes}
     if is_bridge:
-        indexes[BRIDGE] = BRIDGE_INDEX
-        info = _attributes({_KIND: b"bridge", _DATA: _attributes({_SNOOPING: b"\0"})})
-        about = {_NAME: f"{BRIDGE}\0".encode(), _LINKINFO: info}
-        yield Request(BRIDGE, _NEWLINK, _CREATE, _link(BRIDGE_INDEX, _UP, about))
+        members = tuple(port.name for port in node.interfaces if port.name != "lo")
+        devices[BRIDGE_INDEX] = Interface(name=BRIDGE, members=members)
+    yield from (_device(port, index) for index, port in devices.items())
+    indexes |= {port.name: index for index, port in devices.items()}
+    masters = {member: index for index, port in devices.items() for member in port.members}
     for port in node.interfaces:
-        master = indexes.get(BRIDGE) if BRIDGE not in ports else None
-        yield Request(port.name, _NEWLINK, 0, _link(ports[port.name], _UP, {_MASTER: master}))
+        yield Request(
+            port.name, _NEWLINK, 0, _link(indexes[port.name], _UP, {_MASTER: masters.get(port.name)})
+        )
         if port.address:
-            yield _address(port, ports[port.name])
-    yield from (_queue(port, ports[port.name]) for port in node.interfaces if port.queue)
+            yield _address(port, indexes[port.name])
+    yield from (_queue(port, indexes[port.name]) for port in node.interfaces if port.queue)
     yield from (_route(route, indexes) for route in node.routes)
     yield from map(_rule, node.rules)
     for each in node.neighbours:

@@ -62,7 +62,8 @@ class Probe:
         self._is_crowded = False
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
-        first = 20_000 + zlib.crc32(network.nodes[0].interfaces[0].mac.encode()) % 8000
+        macs = (port.mac for node in network.nodes for port in node.ports)
+        first = 20_000 + zlib.crc32(next(macs, "").encode()) % 8000
         self._source_ports = range(first, first + 4000)
         self._events = DeviceEvents(space.descriptor for space in self._namespaces.values())
         self._quiet = Quiet(list(self._namespaces.values()))
