@@ -213,7 +213,7 @@ def test_killing_the_arena_leaves_no_command_running():
 AS_A_USER = """
 import os, sys
 from pathlib import Path
-from arena.lab import linux
+from arena.lab.kernel import linux
 
 linux.unshare(linux.CLONE_NEWNS)
 linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
