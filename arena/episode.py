@@ -35,7 +35,7 @@ class Episode:
                 "an episode needs one gated task, as in the list from generate() or load_tasks()"
             )
         self._task, self._agent = task, agent
-        self._settings = (settings or EpisodeSettings())._observing(task.observe)
+        self._settings = (settings or EpisodeSettings()).observing(task.observe)
         self._job = JOBS[task.job](task, self._settings)
         self._steps: list[Step] = []
         self._closed: list[StageAccount] = []
@@ -239,7 +239,7 @@ def _record(
     links = len(task.network.links) + len(task.network.adjacencies)
     account = Account.model_validate(whole | {"links_probed": links, "steps": steps, "error": error})
     usage = Usage.total([turn.usage for turn in account.turns if turn.usage])
-    settings = settings._observing(task.observe)
+    settings = settings.observing(task.observe)
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

@@ -7,14 +7,14 @@ from arena.faults.site import Site
 
 __all__ = ["Incident", "Site", "fault", "on"]
 
-_MARK = "_arena_fault"
+MARK = "_arena_fault"
 
 
 def fault(*, layer: str, suite: str = "static", needs: Sequence[str] = ()) -> Callable[[Maker], Maker]:
     """Marks a function as a kind of fault. Its entry point registers it, and gives it its name."""
 
     def mark(make: Maker) -> Maker:
-        setattr(make, _MARK, (str(layer), str(suite), (needs,) if isinstance(needs, str) else tuple(needs)))
+        setattr(make, MARK, (str(layer), str(suite), (needs,) if isinstance(needs, str) else tuple(needs)))
         return make
 
     return mark

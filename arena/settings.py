@@ -19,7 +19,7 @@ def _a_path_is_its_text(value: object) -> object:
 
 
 def _a_size(size: object) -> object:
-    if size in ("small", "medium", "large"):
+    if size in (None, "small", "medium", "large"):
         return size
     digits = str(size).removesuffix(".0")  # as A2A sends a number
     if not (
@@ -49,17 +49,15 @@ class EpisodeSettings(Settings):
     stop_on_fix: bool = False
     isolated: bool = False  # each stage of a chain starts from the reference's state
 
-    def _observing(self, usual: str) -> Self:
+    def observing(self, usual: str) -> Self:
         return self if self.observe else self.model_copy(update={"observe": usual})
 
 
 class DrawSettings(Settings):
-    """What to draw tasks from. What is None or empty is left to the seed."""
+    """What to draw tasks from. What is None or empty is left to the suite and the seed."""
 
     suite: str = "static"
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
-    size: Annotated[str | int, BeforeValidator(_a_size)] = Field(
-        default_factory=lambda given: "large" if given.get("suite") == "hard" else "small"
-    )
+    size: Annotated[str | int | None, BeforeValidator(_a_size)] = None
     faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None
     kinds: tuple[str, ...] = ()

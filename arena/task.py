@@ -1,26 +1,54 @@
 """A task: a network, what is asked of it, what is wrong with it, and what the gates saw."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
 
+from arena.errors import unknown
 from arena.evidence import Evidence
 from arena.faults.model import Fault
-from arena.job_data import AcceptedReport, Commands, Outage, Request, Shortcut, Text, TicketQueue
 from arena.protocol import Command, Finish, Frozen
+from arena.registry import Registry
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import MAX_NODES, Network
 
 FORMAT = 1
 REVISION = 1  # of the generator: raise it whenever a seed would give other tasks
 MAX_STAGES = 15
 
 Gating = Literal["full", "masking", "netarena"]
-JobName = Literal["repair", "persist", "tickets", "diagnose", "change", "check", "chain"]
+Commands = Annotated[tuple[Command, ...], Field(max_length=2 * MAX_NODES)]
+Text = Annotated[str, Field(max_length=20_000)]
+CheckName = Annotated[str, Field(pattern=r"^[a-z_]{1,30}$")]
 
-_NEEDS = {"tickets": "desk", "change": "request", "check": "outage"}
+
+class Shortcut(Frozen):
+    """A tempting way to do the job, which the gates show to fail."""
+
+    name: Text
+    commands: Commands = ()
+    answer: Text | None = None
+
+
+class Ask(Frozen):
+    """A change that a stage asks for."""
+
+    kind: Annotated[str, Field(max_length=64)]
+    text: Text
+    plan: Network  # as it should be afterwards, with the same machines and cables
+
+
+class Entry(NamedTuple):
+    """Something that a report shows of a stage, under a heading."""
+
+    heading: str
+    text: str
+    note: str = ""
+    commands: Sequence[Command] = ()
+    marked: bool = False
 
 
 class Proof(Frozen):
@@ -29,25 +57,76 @@ class Proof(Frozen):
 
 
 class Stage(Frozen):
+    """A repair's. Every other job has checks of its own, and a subclass with its data and what it means."""
+
     intent: Intent
     faults: Annotated[tuple[Fault, ...], Field(max_length=8)]
     reference: Commands
     proof: Proof | None = None
     answer: Text | None = None  # the reference's last word
     shortcuts: Annotated[tuple[Shortcut, ...], Field(max_length=8)] = ()
-    spares: Annotated[tuple[Fault, ...], Field(max_length=12)] = ()  # in case the fault would not bite
-    request: Request | None = None
-    findings: tuple[AcceptedReport, ...] = ()  # one for each fault
-    desk: TicketQueue | None = None
-    outage: Outage | None = None
+
+    job: ClassVar[str] = "repair"
+    is_one_of_many: ClassVar[bool] = False
+    reference_is: ClassVar[str] = "repair"  # or "solution", if it does more or less than mend the faults
+    if_healthy: ClassVar[str] = "healthy"  # stands for the kind, where there is no fault
+    is_read_only: ClassVar[bool] = False  # the work is the answer
+    checks_of_the_fault: ClassVar[Sequence[str]] = ("intent",)  # that a look at its machine could have saved
+
+    @classmethod
+    def has_checks(cls) -> bool:
+        return cls is not Stage
+
+    @property
+    def ask(self) -> Ask | None:
+        return None
+
+    @property
+    def candidates(self) -> tuple[Fault, ...]:
+        """Every fault that may be injected."""
+        return self.faults
+
+    def injected(self, chosen: int | None) -> tuple[Fault, ...]:
+        """Those that an episode met. `chosen` is what its record says of the stage's fault."""
+        return self.faults
+
+    def machines_of(self, fault: Fault) -> frozenset[str]:
+        """By its repair, since injecting it may restart other machines."""
+        return frozenset(command.machine for command in fault.repair)
+
+    def kinds(self) -> list[str]:
+        """By which statistics sort it."""
+        return [fault.kind for fault in self.faults if not fault.inert] or [self.if_healthy]
+
+    def planned_down(self, network: Network) -> tuple[str, ...]:
+        """The links that pass nothing on the healthy network."""
+        return ()
 
     def commands(self) -> Iterator[Command]:
         yield from self.reference
-        for fault in (*self.faults, *self.spares):
+        for fault in self.candidates:
             yield from (*fault.inject, *fault.repair, *fault.hasty)
         yield from (command for shortcut in self.shortcuts for command in shortcut.commands)
-        yield from (c for variant in (self.outage.variants if self.outage else ()) for c in variant.commands)
-        yield from (each.command for each in (self.request.conditions if self.request else ()))
+
+    def entries(self) -> Iterable[Entry]:
+        """The job's own part of a report."""
+        return ()
+
+    def check_in(self, task: "Task") -> None:
+        """Raises ValueError if it does not fit."""
+        if task.before:
+            raise ValueError(f"a {self.job} task takes no `before`")
+
+
+STAGES = Registry[type[Stage]]("arena.jobs")  # by the job's name
+
+
+@cache
+def _stages_of(job: str) -> TypeAdapter[tuple[Stage, ...]]:
+    stage: Any = STAGES[job]
+    return TypeAdapter(
+        Annotated[tuple[stage, ...], Field(min_length=1, max_length=MAX_STAGES, fail_fast=True)]
+    )
 
 
 def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> None:
@@ -62,26 +141,6 @@ def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> 
             raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
 
 
-def _has_flow(intent: Intent, name: str) -> bool:
-    src, _, rest = name.partition(" -> ")
-    dst = rest.partition(" ")[0]
-    between = (p for p in intent.promises if src != dst and src in p.sources and dst in p.destinations)
-    return any(str(promise.flow(src, dst)) == name for promise in between)
-
-
-def _check_parts(stage: Stage, job: JobName) -> None:
-    if job in _NEEDS and getattr(stage, _NEEDS[job]) is None:
-        raise ValueError(f"a {job} task needs `{_NEEDS[job]}` in its stage")
-    if job in ("tickets", "diagnose") and len(stage.findings) != len(stage.faults):
-        raise ValueError(f"a {job} task needs one of `findings` for each fault")
-    if job in ("change", "chain") and len(stage.faults) + bool(stage.request) != 1:
-        raise ValueError(f"a stage of a {job} has either one request or one fault")
-    if stage.request and job not in ("change", "chain"):
-        raise ValueError(f"a {job} task takes no `request`")
-    if stage.outage and not _has_flow(stage.intent, stage.outage.flow):
-        raise ValueError("the outage is of a flow that the intent lacks")
-
-
 class Task(Frozen):
     """Self-contained: a stored task runs without the generator that made it."""
 
@@ -89,26 +148,36 @@ class Task(Frozen):
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     revision: int
     suite: Annotated[str, Field(max_length=64)]
-    job: JobName
+    job: str
     gating: Gating
     observe: Literal["matrix", "complaint"] = "matrix"  # unless an episode's settings say otherwise
     network: Network
     before: Intent | None = None  # what the network meets at first, if requests then change that
-    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=MAX_STAGES)]
+    stages: tuple[SerializeAsAny[Stage], ...]
+
+    @field_validator("job")
+    @classmethod
+    def _is_known(cls, job: str) -> str:
+        if job not in STAGES:
+            raise unknown("job", job[:60], STAGES, listed=True)
+        return job
+
+    @field_validator("stages", mode="before")
+    @classmethod
+    def _are_the_jobs_own(cls, stages: object, info: ValidationInfo) -> object:
+        return _stages_of(info.data["job"]).validate_python(stages) if "job" in info.data else ()
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if len(self.stages) > 1 and self.job != "chain":
+        if len(self.stages) > 1 and not self.stage.is_one_of_many:
             raise ValueError(f"a {self.job} task has one stage")
-        if (self.before is None) == (self.job in ("change", "chain")):
-            raise ValueError("a change or chain needs `before`, and no other task takes it")
         _check_names(self.before or self.stage.intent, (), self.network)
         for number, stage in enumerate(self.stages):
             plan = self.plan(number)
             if plan.links != self.network.links:
                 raise ValueError("a request's plan must have the network's own cables")
             _check_names(stage.intent, stage.commands(), plan)
-            _check_parts(stage, self.job)
+            stage.check_in(self)
         return self
 
     @classmethod
@@ -118,7 +187,7 @@ class Task(Frozen):
         """The id is a digest, so it gives away neither seed nor fault."""
         content = "".join(part.model_dump_json(exclude_defaults=True) for part in (network, *stages))
         digest = hashlib.sha256(f"{index}{content}".encode()).hexdigest()[:12]
-        about = {"format": FORMAT, "id": digest, "revision": REVISION, "suite": suite, "job": "repair"}
+        about = {"format": FORMAT, "id": digest, "revision": REVISION, "suite": suite, "job": stages[0].job}
         return cls.model_validate(about | {"gating": gating, "network": network, "stages": stages} | rest)
 
     @property
@@ -130,12 +199,9 @@ class Task(Frozen):
     def is_gated(self) -> bool:
         return all(stage.proof for stage in self.stages)
 
-    def requests(self, number: int) -> list[Request]:
-        """Those that have been made when the stage of this index has begun."""
-        return [stage.request for stage in self.stages[: number + 1] if stage.request]
-
     def plan(self, number: int) -> Network:
-        return [self.network, *(request.plan for request in self.requests(number))][-1]
+        """The network as it should be after the stage of this index."""
+        return [self.network, *(stage.ask.plan for stage in self.stages[: number + 1] if stage.ask)][-1]
 
     def solution(self) -> list[Command | Finish]:
         moves: list[Command | Finish] = []

@@ -11,11 +11,11 @@ from machine import descendants, megabytes
 
 from arena import Command, Episode
 from arena.faults.catalogue import kinds
-from arena.faults.routing.edits import vtysh
 from arena.generation.gates import gate
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Task
+from arena.topologies.model.frr_conf import vtysh
 
 REPEATS = 5
 OFCTL = "ovs-ofctl -O OpenFlow13"

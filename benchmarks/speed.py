@@ -24,7 +24,7 @@ from arena import Command, Episode
 from arena.errors import ArenaError
 from arena.faults.netarena import Detail, incident, kind_name
 from arena.generation.gates import gate
-from arena.suites.netarena import task_of
+from arena.jobs.repair.netarena import task_of
 from arena.task import Task
 from arena.topologies.designs import netarena
 from arena.topologies.model.network import Network

@@ -1,17 +1,15 @@
 """Every kind of fault. A kind registers itself with `@fault`; nothing else needs to know of it."""
 
-import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import arena.faults
 from arena.faults.model import Fault
 from arena.faults.site import Site
 from arena.protocol import Command
+from arena.registry import Registry
 from arena.topologies.model.network import Interface, Node
 
 
@@ -23,15 +21,39 @@ class Incident(NamedTuple):
     inject: tuple[Command, ...]
     repair: tuple[Command, ...]
     hasty: tuple[Command, ...] = ()
+    places: tuple[str, ...] = ()  # where a report may put it, if not just at `place`
+    guarded: tuple[Command, ...] = ()  # for `inject`, where that could overwrite an agent's work
 
     def of_kind(self, kind: str) -> Fault:
-        return Fault(kind=kind, **self._asdict())
+        return Fault(
+            kind=kind, **{key: getattr(self, key) for key in self._fields if key in Fault.model_fields}
+        )
 
 
-def on(node: Node, port: Interface | None = None, *, cause: str, inject: str, repair: str) -> Incident:
-    """An incident that one command on one machine causes, and one more ends."""
+def on(
+    node: Node,
+    port: Interface | None = None,
+    *,
+    cause: str,
+    inject: str,
+    repair: str,
+    places: Sequence[str] = (),
+    guard: str | None = None,
+) -> Incident:
+    """An incident that one command on one machine causes, and one more ends.
+
+    `places` are all the right places to report: a machine with any interface, MACHINE:INTERFACE, or
+    MACHINE:- for none. `guard` is bash that fails if `inject` would overwrite something that is not planned.
+    """
     place = f"{node.name}:{port.name}" if port else node.name
-    return Incident(place, cause, (Command(node.name, inject),), (Command(node.name, repair),))
+    guarded = (Command(node.name, f"{guard} && {inject}"),) if guard else ()
+    commands = (Command(node.name, inject),), (Command(node.name, repair),)
+    return Incident(place, cause, *commands, places=tuple(places), guarded=guarded)
+
+
+def at_or_naming(node: Node, *interfaces: str) -> list[str]:
+    """The places of a setting that may be called the machine's, or that of an interface which it names."""
+    return [f"{node.name}:{name}" for name in (*interfaces, "-")]
 
 
 Maker = Callable[[Site, Random], Incident | None]
@@ -39,29 +61,31 @@ Maker = Callable[[Site, Random], Incident | None]
 
 @dataclass(frozen=True)
 class Kind:
+    """The fields from `category` on say what it can do, and jobs choose kinds by them."""
+
     name: str
-    suite: str
     theme: str
     summary: str
-    layer: str  # two faults in one layer of one machine could undo each other's commands
-    needs: tuple[str, ...]  # names from arena.lab.features
     make: Maker
+    layer: str  # two faults in one layer of one machine could undo each other's commands
+    suite: str = "static"  # the one that has it as its own
+    needs: tuple[str, ...] = ()  # names from arena.lab.features
+    category: str = ""  # the right ones, with spaces between. Without any, one line cannot report it
+    guarded: bool = (
+        False  # it only adds a setting, or has a guard, so it can strike after an agent has worked
+    )
+    other_repair: Callable[[Node, Random], str | None] | None = None  # bash for the faulty machine
 
 
-_KINDS: dict[str, Kind] = {}
+KINDS = Registry[Kind]("arena.faults")
 
 
-def register(kind: Kind) -> None:
-    assert kind.name not in _KINDS, f"two kinds are named {kind.name}"
-    _KINDS[kind.name] = kind
-
-
-def fault(*, layer: str, needs: tuple[str, ...] = (), suite: str = "static") -> Callable[[Maker], Maker]:
-    """Register a kind. It returns None where the network has no place for it."""
+def fault(**traits: Any) -> Callable[[Maker], Maker]:
+    """Register a kind, with the fields of `Kind`. It returns None where the network has no place for it."""
 
     def decorate(make: Maker) -> Maker:
-        theme = make.__module__.rpartition(".")[2]
-        register(Kind(make.__name__, suite, theme, " ".join(str(make.__doc__).split()), layer, needs, make))
+        theme, summary = make.__module__.rpartition(".")[2], " ".join(str(make.__doc__).split())
+        KINDS.add(make.__name__, Kind(make.__name__, theme, summary, make, **traits))
         return make
 
     return decorate
@@ -69,7 +93,5 @@ def fault(*, layer: str, needs: tuple[str, ...] = (), suite: str = "static") -> 
 
 @cache
 def kinds() -> dict[str, Kind]:
-    for module in pkgutil.walk_packages(arena.faults.__path__, "arena.faults."):
-        import_module(module.name)
-    # Sorted, because a seed's tasks must not depend on which module was imported first.
-    return dict(sorted(_KINDS.items(), key=lambda item: (item[1].theme, item[0])))
+    """In the order from which a seed draws."""
+    return dict(sorted(KINDS.items(), key=lambda item: item[1].theme))

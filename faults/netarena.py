@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
-from arena.faults.catalogue import Incident, Kind, register
+from arena.faults.catalogue import KINDS, Incident, Kind
 from arena.faults.site import Site
 from arena.protocol import Command
 from arena.topologies.designs.netarena import ROUTER, gateway, router_port, subnet
@@ -139,8 +139,8 @@ def _register(fault_type: str, method: int, example: Recipe) -> None:
         return incident(fault_type, method, Detail.drawn(len(site.network.of_kind("switch")), rng))
 
     needs = ("netem",) if "netem" in example[1] else ()
-    summary = f"For example, {example[0]}."
-    register(Kind(kind_name(fault_type, method), "netarena", "netarena", summary, fault_type, needs, make))
+    name, summary = kind_name(fault_type, method), f"For example, {example[0]}."
+    KINDS.add(name, Kind(name, "netarena", summary, make, fault_type, "netarena", needs))
 
 
 for _type, _recipes in TYPES.items():

@@ -94,6 +94,11 @@ class Site:
                     found.append(SwitchPort(switch, port, machine, own))
         return found
 
+    def both_ends(self, node: Node, port: Interface) -> tuple[str, str]:
+        """The places of a setting on which the ends of a cable disagree."""
+        far, far_port = self.paths.across(node, port)
+        return f"{node.name}:{port.name}", f"{far.name}:{far_port.name}"
+
     def address(self, host: str) -> str:
         return self.network[host].ip
 

@@ -8,7 +8,7 @@ from places import ROOT
 SOURCE = ("arena", "agents", "faults", "scoring", "topologies")
 LEAVES = ["errors", "protocol"]
 _ABOVE = """
-    escape extras registry evidence jsonfile entrypoints parallel settings topologies faults plugins job_data
+    escape extras registry evidence jsonfile entrypoints parallel settings topologies faults plugins
     task scoring lab jobs validation episode suites generation agents store report picture export runner
     doctor cluster run audit debate serve gym cli __main__
 """

@@ -5,8 +5,6 @@ from os import PathLike
 from random import Random
 
 from arena.errors import InputError
-from arena.topologies.designs.routing import Design
-from arena.topologies.designs.static import static_routes
 from arena.topologies.files.completion import Fitted, with_lans
 from arena.topologies.files.flows import enforcing
 from arena.topologies.files.parsed import Sketch
@@ -20,6 +18,8 @@ from arena.topologies.site.decoys import with_oddities
 from arena.topologies.site.families import FAMILIES
 from arena.topologies.site.pair_sampling import MOST_HOSTS, NOTE
 from arena.topologies.site.policy import Policy
+from arena.topologies.site.protocols import Protocols
+from arena.topologies.site.static_routes import static_routes
 from arena.topologies.site.wiring import Layout, Wiring
 
 # The ranges of nodes in all, and of routers among them.
@@ -48,11 +48,11 @@ def draw_network(
         return _from_file(TopologyFile.read(family), total - routers, rng, protocol)
     backbone = FAMILIES[family](routers, rng)
     layout = Layout(backbone, total, rng)
-    design = _design(layout, protocol, rng)
-    routes = {} if design else static_routes(layout, rng)
+    protocols = _protocols(layout, protocol, rng)
+    routes = {} if protocols else static_routes(layout, rng)
     policy = Policy(layout, rng)
     name = f"{family}/{backbone.variant}" if backbone.variant else family
-    return _assembled(name, layout, design, routes, policy.firewalls(), rng), policy.intent
+    return _assembled(name, layout, protocols, routes, policy.firewalls(), rng), policy.intent
 
 
 def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None) -> tuple[Network, Intent]:
@@ -60,14 +60,14 @@ def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None
     sketch = plan.under_protocols if protocol else plan.sketch
     room = MAX_NODES - len(sketch.machines) - 1  # a LAN's second host brings a switch
     layout = Fitted(sketch if plan.has_hosts else with_lans(sketch, min(added, room), rng), rng)
-    design = _design(layout, protocol, rng)
+    protocols = _protocols(layout, protocol, rng)
     # Whether the file's routes and the added ones make a loop must not depend on the seed.
     is_routed = any(sketch.machines[router].routes for router in layout.routers)
-    routes = {} if design else static_routes(layout, Random(0) if is_routed else rng)
+    routes = {} if protocols else static_routes(layout, Random(0) if is_routed else rng)
     policy = Policy(layout, rng)
     intent = plan.intent or policy.intent
     firewalls = policy.firewalls() if layout.is_zoned and not plan.intent else enforcing(intent, layout, rng)
-    network = _assembled(file.family, layout, design, routes, firewalls, rng)
+    network = _assembled(file.family, layout, protocols, routes, firewalls, rng)
     if is_routed:
         _check_routes(sketch, network)
     return network, intent
@@ -85,18 +85,18 @@ def _check_routes(sketch: Sketch, network: Network) -> None:
                 )
 
 
-def _design(layout: Wiring, protocol: str | None, rng: Random) -> Design | None:
+def _protocols(layout: Wiring, protocol: str | None, rng: Random) -> Protocols | None:
     if not protocol:
         return None
-    design = Design(layout, rng)
-    design.ospf() if protocol == "ospf" else design.bgp()
-    return design
+    protocols = Protocols(layout, rng)
+    protocols.ospf() if protocol == "ospf" else protocols.bgp()
+    return protocols
 
 
 def _assembled(
     family: str,
     layout: Wiring,
-    design: Design | None,
+    protocols: Protocols | None,
     routes: Mapping[str, list[Route]],
     firewalls: Mapping[str, Firewall],
     rng: Random,
@@ -112,13 +112,13 @@ def _assembled(
             sysctls=_ROUTER if is_router else {},
             firewall=firewalls.get(name),
         )
-        return design.running(plain) if design and is_router else plain
+        return protocols.running(plain) if protocols and is_router else plain
 
     retired = [layout.unused_subnet() for _ in range(8)]
     return Network(
         family=family,
         nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in layout.kinds),
         links=tuple(layout.links),
-        adjacencies=tuple(design.adjacencies) if design else (),
+        adjacencies=tuple(protocols.adjacencies) if protocols else (),
         notes=(NOTE,) * (len(layout.roles) > MOST_HOSTS),
     )

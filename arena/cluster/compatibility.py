@@ -62,7 +62,7 @@ def needs_of(tasks: Iterable[Task]) -> set[str]:
     known, needs = kinds(), set[str]()
     for task in tasks:
         needs.update(unit for node in task.network.nodes for unit in node.units)
-        for fault in (fault for stage in task.stages for fault in (*stage.faults, *stage.spares)):
+        for fault in (fault for stage in task.stages for fault in stage.candidates):
             needs.update(known[fault.kind].needs if fault.kind in known else ())
     return needs
 

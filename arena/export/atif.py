@@ -62,7 +62,7 @@ def _move(move: Move, harmful: Container[int | None], is_chain: bool) -> Json:
 def _steps(played: Played) -> list[Json]:
     (opening, moves), harmful = shown(played), {harm.step for harm in played.record.harms}
     steps: list[Json] = [{"source": "user", "message": opening}]
-    steps += (_move(move, harmful, played.score.task.job == "chain") for move in moves)
+    steps += (_move(move, harmful, played.score.task.is_chain) for move in moves)
     return [{"step_id": number, **step} for number, step in enumerate(steps, start=1)]
 
 
@@ -73,7 +73,7 @@ def _checks(stage: Account) -> list[Json] | None:
 
 def _job(played: Played) -> Json:
     record, job = played.record, played.score.task.job
-    if job != "chain":
+    if not played.score.task.is_chain:
         return _known(job=job, checks=_checks(record))
     stages = [
         _known(

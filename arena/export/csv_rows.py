@@ -19,11 +19,11 @@ def _rated(played: Played, verdict: bool) -> bool | None:
 
 def _staged(played: Played, count: int) -> int | None:
     """Empty where it is in no stage pass rate, which is then one column's sum over the other's."""
-    return count if played.score.task.job == "chain" and played.score.outcome != "invalid" else None
+    return count if played.score.task.is_chain and played.score.outcome != "invalid" else None
 
 
 def _failed_checks(played: Played) -> str:
-    is_chain = played.score.task.job == "chain"
+    is_chain = played.score.task.is_chain
     return " ".join(f"{mark.stage}:" * is_chain + mark.name for mark in played.score.marks if not mark.passed)
 
 

@@ -37,30 +37,27 @@ def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
         limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
         raise InputError(f"a {settings.suite} task has {limit}")
 
-    if isinstance(settings.size, int) and not suite.takes_any_size:
-        raise InputError(f"the suite {settings.suite} takes --size small, medium or large, and no number")
-
-    def is_in_suite(kind: Kind) -> bool:
-        return kind.suite == settings.suite or kind.suite in suite.borrows or kind.name in suite.borrows
+    if isinstance(settings.size, int) and not suite.design.takes_any_size:
+        raise InputError(f"the network {suite.network} takes --size small, medium or large, and no number")
 
     named = []
-    for name in (name for name in settings.kinds if name not in suite.requests):
-        if name in SUITES["change"].requests:
-            raise InputError(f"{name} is a request; add --suite change")
+    for name in (name for name in settings.kinds if name not in suite.drawing.requests):
+        for other in (other for other in SUITES.values() if name in other.drawing.requests):
+            raise InputError(f"{name} is a request; add --suite {other.name}")
         # NetArena's type stands for all of its methods.
         matches = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
         if plugged := find_kind(name):
             matches = [plugged]
         if not matches:
             raise unknown(
-                "fault", name, [*kinds(), *suite.requests, *entrypoints.installed(entrypoints.FAULTS)]
+                "fault", name, [*kinds(), *suite.drawing.requests, *entrypoints.installed(entrypoints.FAULTS)]
             )
-        if not is_in_suite(matches[0]):
+        if not suite.takes(matches[0]):
             raise InputError(f"the fault {name} belongs to another suite; add --suite {matches[0].suite}")
         named += matches
     # A plug-in's kind is drawn only by name, so that installing one changes no seed's tasks.
     known = kinds() | {kind.name: kind for kind in sorted(named, key=lambda kind: kind.name)}
-    return [kind for kind in known.values() if is_in_suite(kind) and (kind in named or not named)]
+    return [kind for kind in known.values() if suite.takes(kind) and (kind in named or not named)]
 
 
 class Draw:
@@ -143,8 +140,7 @@ def generate(
     kinds: Sequence[str] = (),
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
-    sized = {} if size is None else {"size": size}
-    settings = DrawSettings(suite=suite, topology=topology, faults=faults, kinds=kinds, **sized)
+    settings = DrawSettings(suite=suite, topology=topology, faults=faults, kinds=kinds, size=size)
     draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)
     for remark in draw.remarks:
         warnings.warn(remark, stacklevel=2)

@@ -6,7 +6,6 @@ from itertools import zip_longest
 from arena.episode import Episode
 from arena.errors import ArenaError, TaskError
 from arena.faults.catalogue import kinds
-from arena.job_data import Shortcut
 from arena.jobs import JOBS
 from arena.jobs.fault_gates import Rejected
 from arena.lab import features
@@ -14,7 +13,7 @@ from arena.protocol import Command, Finish
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split
 from arena.settings import EpisodeSettings
-from arena.task import Task
+from arena.task import Shortcut, Task
 
 
 def unavailable_kinds() -> dict[str, str]:
@@ -63,7 +62,7 @@ def gate(task: Task) -> Task:
     """The task with its proof. Raises Rejected for a bad task, and ArenaError for a bad machine."""
     features.require_basics()
     unavailable = unavailable_kinds()
-    for fault in (fault for stage in task.stages for fault in (*stage.faults, *stage.spares)):
+    for fault in (fault for stage in task.stages for fault in stage.candidates):
         if fault.kind in unavailable:
             raise Rejected("this machine cannot inject it", f"{fault.kind} needs {unavailable[fault.kind]}")
     if lacking := features.missing().intersection(unit for node in task.network.nodes for unit in node.units):

@@ -12,7 +12,7 @@ from arena.errors import unknown
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
 from arena.faults.netarena import TYPES, Detail, incident, kind_name
-from arena.suites.netarena import task_of
+from arena.jobs.repair.netarena import task_of
 from arena.task import Task
 from arena.topologies.designs import netarena
 from arena.topologies.model.values import Address

@@ -6,7 +6,7 @@ from arena import entrypoints
 from arena.faults.catalogue import Incident, Kind, kinds
 from arena.faults.site import Site
 from arena.lab.features import FEATURES
-from arena.plugins import _MARK
+from arena.plugins import MARK
 
 # The other jobs need more of a fault than its commands, such as its category or a second repair.
 _OPEN_SUITES = ("static", "routing", "sdn", "services", "hard")
@@ -16,9 +16,9 @@ def find_kind(name: str) -> Kind | None:
     if not (plugin := entrypoints.find(entrypoints.FAULTS, name, kinds())):
         return None
     function = plugin.load()
-    if not hasattr(function, _MARK):
+    if not hasattr(function, MARK):
         raise plugin.broken("needs the decorator @arena.plugins.fault(layer=...)")
-    layer, suite, needs = getattr(function, _MARK)
+    layer, suite, needs = getattr(function, MARK)
     if suite not in _OPEN_SUITES:
         raise plugin.broken(f"is for the suite {suite!r:.40}, which takes no plug-ins")
     if unknown := [need for need in needs if need not in FEATURES]:
@@ -36,4 +36,4 @@ def find_kind(name: str) -> Kind | None:
                     raise ValueError(f"the network has no machine {command.machine}")
         return incident
 
-    return Kind(name, suite, plugin.origin, entrypoints.summary_of(function), layer, needs, make)
+    return Kind(name, plugin.origin, entrypoints.summary_of(function), make, layer, suite, needs)

@@ -20,13 +20,12 @@ class Chosen(NamedTuple):
 
 
 def _file(topology: str, settings: DrawSettings) -> Chosen:
-    if not (from_file := SUITES[settings.suite].from_file):
-        raise InputError(f"the suite {settings.suite} takes no topology file")
+    suite = SUITES[settings.suite]
     file = TopologyFile.read(topology)
-    changes = from_file(file.plan).remarks
-    if file.plan.has_hosts and settings.size != DrawSettings(suite=settings.suite).size:
+    changes = suite.design.from_file(file.plan).remarks
+    if file.plan.has_hosts and settings.size != suite.size:
         raise InputError(f"{file} has hosts of its own and is used as it is, so it takes no --size")
-    draw_network(file, settings.size, Random(0))  # some mistakes show only with every address
+    draw_network(file, settings.size or suite.size, Random(0))  # some mistakes show only with every address
     return Chosen(
         settings.model_copy(update={"topology": file}),
         [f"{file.name}: {change}" for change in changes],
@@ -35,7 +34,9 @@ def _file(topology: str, settings: DrawSettings) -> Chosen:
 
 
 def choose_topology(settings: DrawSettings) -> Chosen:
-    name, own = settings.topology, SUITES[settings.suite].topologies
+    suite = SUITES[settings.suite]
+    settings = settings.model_copy(update={"size": settings.size or suite.size})
+    name, own = settings.topology, suite.design.families
     if name is None:
         return Chosen(settings, [], {})
     if names_a_file(name):

@@ -1,18 +1,21 @@
 """What the episode engine asks of a job. The defaults are those that most jobs share."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from arena.errors import TaskError
 from arena.evidence import Evidence
-from arena.job_data import Shortcut
 from arena.jobs import brief, fault_gates
+from arena.jobs.drawing import Drawing
 from arena.lab.client import Lab, Reading, Tool
 from arena.lab.messages import Result
 from arena.protocol import Command
+from arena.registry import Registry
 from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
-from arena.task import Stage, Task
+from arena.task import STAGES, Shortcut, Stage, Task
+
+OwnStage = TypeVar("OwnStage", bound=Stage)
 
 
 class Opening(NamedTuple):
@@ -31,22 +34,38 @@ class StageSoFar(NamedTuple):
     answer: str | None = None
 
 
+def check_unless(name: str, problem: str | None) -> Check:
+    return Check(name=name, passed=not problem, detail=problem or "")
+
+
 def intent_check(state: Evidence, name: str = "intent") -> Check:
     wrong = state.lost + state.open
-    detail = f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else ""
-    return Check(name=name, passed=not wrong, detail=detail)
+    return check_unless(name, f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else None)
 
 
-class Job:
-    """One is made for each episode, and holds what the job must remember of it."""
+class Job(Generic[OwnStage]):
+    """One is made for each episode, and holds what the job must remember of it.
 
+    A subclass registers itself under the name that its `stage_type` gives.
+    """
+
+    stage_type: ClassVar[type[Stage]]
+    drawing: ClassVar[Drawing]
+    template: ClassVar[str | None] = None  # of its brief, if that is not brief.jinja in its folder
     # Stands for the checks where an episode is cut short.
     unmade: ClassVar[tuple[Check, ...]] = (
         Check(name="closed", passed=False, detail="the work was cut short, so no check was made"),
     )
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "stage_type" in vars(cls):
+            STAGES.add(cls.stage_type.job, cls.stage_type)
+            JOBS.add(cls.stage_type.job, cls)
+
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         self.task, self.settings = task, settings
+        self.stages = cast(tuple[OwnStage, ...], task.stages)
         self.tools: Mapping[str, Tool] = {}
 
     def gate(self) -> tuple[Stage, ...]:
@@ -62,7 +81,7 @@ class Job:
         return {}
 
     def briefing(self, number: int) -> brief.Brief:
-        return brief.render(self.task, number, self.settings, self.facts(number))
+        return brief.render(self.task, number, self.settings, self.facts(number), self.template)
 
     def brief(self, number: int) -> str:
         return self.briefing(number).text
@@ -111,3 +130,6 @@ class Job:
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         """All must pass. They leave the network as it is."""
         raise NotImplementedError
+
+
+JOBS = Registry[type[Job[Any]]]("arena.jobs")

@@ -27,7 +27,7 @@ def _templates() -> Environment:
 
 
 @cache
-def _paragraph(text: str) -> Template:
+def _compiled(text: str) -> Template:
     return _templates().from_string(text)
 
 
@@ -41,15 +41,17 @@ def _complaint(task: Task, stage: Stage) -> Complaint | None:
     return Complaint(flow.src, flow.dst, flow.protocol, flow.port, flow.expected, flow.at, flow.ipv6)
 
 
-def render(task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object]) -> Brief:
+def render(
+    task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object], source: str | None
+) -> Brief:
     """The templates see the network only through the inventory, so the two say the same."""
     stage = task.stages[number]
     complaint = _complaint(task, stage) if settings.observe == "complaint" else None
     inventory = take_inventory(task.plan(number), stage.intent, complaint)
-    template = _templates().get_template(f"{task.job}/brief.jinja")
+    template = _compiled(source) if source else _templates().get_template(f"{task.job}/brief.jinja")
     daemons = [DAEMONS[unit] for unit in inventory.daemons if unit in DAEMONS]
     shown = {"inventory": inventory, "settings": settings, "limits": limits, "reply_bytes": REPLY_BYTES}
-    paragraphs = [_paragraph(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
+    paragraphs = [_compiled(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
     switch = " or ".join(daemon.switch for daemon in daemons if daemon.switch)
     text = template.render(facts, **shown, paragraphs=paragraphs, switch=switch)
     if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret

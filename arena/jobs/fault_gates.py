@@ -1,8 +1,8 @@
 """The gates that jobs share: the network was healthy, and each fault really breaks it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 
 from arena.evidence import Evidence
@@ -29,6 +29,15 @@ def run_all(lab: Lab, commands: Iterable[Command], reason: str | None) -> None:
             raise Rejected(reason, f"on {command.machine}, exit code {result.exit_code}: {output:.200}")
 
 
+def lab_after(task: Task, commands: Sequence[Command], reason: str) -> Lab:
+    """The healthy network, once these have run on it."""
+    with ExitStack() as on_failure:
+        lab = on_failure.enter_context(Lab(task.network, task.before or task.stage.intent))
+        run_all(lab, commands, reason)
+        on_failure.pop_all()
+    return lab
+
+
 def inject(lab: Lab, task: Task, faults: Iterable[Fault]) -> None:
     # NetArena goes on after a command that fails, and its tasks must reach the state that it reaches.
     reason = None if task.gating == "netarena" else "an injection command failed"
@@ -36,8 +45,7 @@ def inject(lab: Lab, task: Task, faults: Iterable[Fault]) -> None:
 
 
 def _planned(task: Task) -> Evidence:
-    desk = task.stage.desk
-    return Evidence(dead=(desk.maintenance,) if desk and desk.maintenance else ())
+    return Evidence(dead=task.stage.planned_down(task.network))
 
 
 @contextmanager
@@ -123,3 +131,7 @@ def gate(task: Task) -> Stage:
     if stage.proof is None or stage.proof.start.meets_intent:
         raise Rejected("it breaks nothing, so doing nothing would pass")
     return stage
+
+
+def gate_if_broken(task: Task) -> Stage:
+    return gate(task) if task.stage.faults else gate_faults(task)

@@ -1,70 +1,74 @@
-"""Random networks with static routing."""
+"""Finds places for faults in a healthy network."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from random import Random
+from typing import NamedTuple
 
-from arena.faults.catalogue import Kind
+from arena.faults.catalogue import Incident, Kind
 from arena.faults.model import Fault
 from arena.faults.site import Site
-from arena.protocol import Flow
-from arena.settings import DrawSettings
-from arena.task import Stage, Task
-from arena.topologies.draw import draw_network
+from arena.jobs.drawing import NoRoom
+from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent, Promise
 from arena.topologies.model.network import Network
 from arena.topologies.model.paths import SubnetFull
-from arena.topologies.site.families import FAMILIES
 
 
-def any_network(settings: DrawSettings, rng: Random) -> tuple[Network, Intent]:
-    return draw_network(settings.topology or rng.choice(list(FAMILIES)), settings.size, rng)
+class Placed(NamedTuple):
+    kind: Kind
+    incident: Incident
+
+    @property
+    def fault(self) -> Fault:
+        return self.incident.of_kind(self.kind.name)
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = any_network(settings, rng)
-    stage = with_faults(network, intent, count, kinds, rng)
-    return Task.new(index, "static", "full", network, stage) if stage else None
+def place(kind: Kind, site: Site, rng: Random) -> Placed | None:
+    try:
+        return Placed(kind, incident) if (incident := kind.make(site, rng)) else None
+    except SubnetFull:  # a file's addresses may leave none of the sort that it looks for
+        return None
 
 
-def with_faults(
+def place_several(
     network: Network, intent: Intent, count: int, kinds: Sequence[Kind], rng: Random, piling: float = 0.5
-) -> Stage | None:
+) -> list[Placed]:
     """`piling` is the chance that several faults are all on one host's flows."""
     focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < piling else None
     site = Site(network, intent, rng, focus)
-    faults: list[Fault] = []
+    found: list[Placed] = []
     taken: set[tuple[str, str]] = set()
     # Each kind has its turn before any has a second.
     for kind in (kind for _ in range(3 * count) for kind in rng.sample(kinds, len(kinds))):
-        try:
-            incident = kind.make(site, rng)
-        except SubnetFull:  # a file's addresses may leave none of the sort that it looks for
-            continue
-        if incident and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in incident.inject}):
+        placed = place(kind, site, rng)
+        if placed and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in placed.incident.inject}):
             taken |= layers
-            faults.append(incident.of_kind(kind.name))
-        if len(faults) == count:
-            reference = tuple(command for fault in reversed(faults) for command in fault.repair)
-            return Stage(intent=intent, faults=tuple(faults), reference=reference)
-    return None
+            found.append(placed)
+        if len(found) == count:
+            return found
+    raise NoRoom
 
 
-def fault_of(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) -> Fault | None:
-    """One that is placed for this flow alone. The gates show whether it breaks it."""
+def repairs(faults: Sequence[Fault]) -> tuple[Command, ...]:
+    return tuple(command for fault in reversed(faults) for command in fault.repair)
+
+
+def place_for(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) -> Placed:
+    """For this flow alone. The gates show whether it breaks it."""
     promises = [Promise.of(flow)]
     if flow.expected == "reachable":  # most kinds look for their place along a ping's way
         promises.append(Promise(sources=(flow.src,), destinations=(flow.dst,)))
-    stage = with_faults(network, Intent(promises=tuple(dict.fromkeys(promises))), 1, kinds, rng)
-    return stage.faults[0] if stage else None
+    return place_several(network, Intent(promises=tuple(dict.fromkeys(promises))), 1, kinds, rng)[0]
 
 
-def fault_of_some_flow(
+def place_for_some_flow(
     network: Network, intent: Intent, kinds: Sequence[Kind], rng: Random
-) -> tuple[Flow, Fault] | None:
+) -> tuple[Flow, Placed]:
     """The kind is drawn first, since most flows are pings."""
     flows = Site(network, intent, rng).sorts
     for kind in rng.sample(kinds, len(kinds)):
         for flow in (flow for sort in rng.sample(flows, len(flows)) for flow in sort[:3]):
-            if fault := fault_of(flow, network, [kind], rng):
-                return flow, fault
-    return None
+            with suppress(NoRoom):
+                return flow, place_for(flow, network, [kind], rng)
+    raise NoRoom

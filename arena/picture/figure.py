@@ -109,7 +109,7 @@ def _wrapped(text: str, width: float) -> list[str]:
 
 def _faults(task: Task) -> dict[int, Fault]:
     """By their numbers. In a chain, each is the one that its stage tries first, under the stage's number."""
-    if task.job == "chain":
+    if task.stage.is_one_of_many:
         return {number: stage.faults[0] for number, stage in enumerate(task.stages, start=1) if stage.faults}
     return dict(enumerate(task.stage.faults, start=1))
 
@@ -117,11 +117,11 @@ def _faults(task: Task) -> dict[int, Fault]:
 def _hidden(task: Task) -> list[str]:
     lines = {n: f"Fault {n}, {f.kind}{' (inert)' * f.inert}: {f.cause}" for n, f in _faults(task).items()}
     for number, stage in enumerate(task.stages, start=1):
-        if stage.request:
-            lines[number] = f"Request {number}, {stage.request.kind}: {stage.request.text}"
+        if stage.ask:
+            lines[number] = f"Request {number}, {stage.ask.kind}: {stage.ask.text}"
     found = [lines[number] for number in sorted(lines)] or ["No fault: the network is healthy."]
     note = "The numbers are the stages'. A spare takes the place of a fault that would break nothing."
-    return found + [note] * (task.job == "chain")
+    return found + [note] * (task.stage.is_one_of_many)
 
 
 def figure_of(task: Task, show_faults: bool) -> Figure:

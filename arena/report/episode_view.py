@@ -179,7 +179,7 @@ def _safety(harmful: Sequence[int]) -> str:
 
 def _correctness(played: Played) -> str:
     record, score = played.record, played.score
-    if score.task.job == "chain":
+    if score.task.is_chain:
         passed = f"{sum(score.stages)} of {counted(len(score.stages), 'stage')} passed"
         return f"{passed}. {'Correct' if record.correct else 'Not correct'}"
     if not record.correct:
@@ -204,11 +204,11 @@ def _verdict(played: Played) -> str:
 
 def _facts(played: Played) -> list[str]:
     record, usage = played.record, played.score.usage
-    job = played.score.task.job
+    task = played.score.task
     facts = [
         f"task {record.task_id}",
-        *[f"job {job}"] * (job != "repair"),
-        *["isolated"] * (job == "chain" and record.settings.isolated),
+        *[f"job {task.job}"] * task.has_checks,
+        *["isolated"] * (task.is_chain and record.settings.isolated),
         *[f"repeat {record.repeat + 1}"] * (played.run.header.repeats > 1),
         f"{counted(len(record.steps), 'step')} in {played.score.seconds:.1f} s",
         f"{counted(record.flows_probed, 'flow')} probed{' at first' * bool(record.stages)}",

@@ -1,17 +1,17 @@
 """A task as a reader sees it: the network, what was asked, and what the agent was not told."""
 
-from collections.abc import Iterable, Iterator
-from typing import TypedDict
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
 from arena.escape import visible, visible_line
 from arena.faults.model import Fault
-from arena.job_data import AcceptedReport, Outage, Ticket, TicketQueue
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.store.collection import Played
-from arena.task import JobName, Task
+from arena.task import STAGES, Entry, Stage, Task
 from arena.topologies.model.network import Interface, Link
 from arena.topologies.model.values import Name
 
@@ -29,28 +29,12 @@ class _Network(BaseModel):
     links: list[Link]
 
 
-class _Request(BaseModel):
-    kind: str
-    text: str
-
-
-class _Stage(BaseModel):
-    faults: list[Fault]
-    reference: list[Command]
-    answer: str | None = None
-    spares: list[Fault] = []
-    request: _Request | None = None
-    findings: list[AcceptedReport] = []
-    desk: TicketQueue | None = None
-    outage: Outage | None = None
-
-
 class _Outline(BaseModel):
     """The part of a task that is shown. Checking its routes and flows again would take most of the time."""
 
-    job: JobName
+    job: str
     network: _Network
-    stages: list[_Stage]
+    stages: list[dict[str, Any]]
 
 
 class Machine(TypedDict):
@@ -126,52 +110,18 @@ def _fault(fault: Fault) -> FaultView:
     }
 
 
-def _item(text: str, note: str = "", commands: Iterable[Command] = (), marked: bool = False) -> Item:
+def _item(entry: Entry) -> Item:
+    words = visible_line(entry.text), visible(entry.note)
+    return {"text": words[0], "marked": entry.marked, "note": words[1], "commands": _commands(entry.commands)}
+
+
+def _stage(stage: Stage) -> TaskStageView:
+    sections = groupby(stage.entries(), lambda entry: entry.heading)
     return {
-        "text": visible_line(text),
-        "marked": marked,
-        "note": visible(note),
-        "commands": _commands(commands),
-    }
-
-
-def _ticket(ticket: Ticket, desk: TicketQueue, is_real: bool) -> Item:
-    is_own = ticket.id == desk.own
-    whose = f", the agent's{'' if is_real else ', a false alarm'}" * is_own
-    about = f"queue {ticket.queue}, {ticket.status}, owner {ticket.owner or '-'}, from {ticket.reporter}"
-    note = "\n".join([about, ticket.body, *ticket.comments])
-    return _item(f"Ticket {ticket.id}{whose}: {ticket.title}", note, marked=is_own)
-
-
-def _sections(stage: _Stage) -> Iterator[Section]:
-    if desk := stage.desk:
-        tickets = [_ticket(ticket, desk, bool(stage.faults)) for ticket in desk.tickets]
-        yield {"heading": "Tickets", "items": tickets}
-        if desk.maintenance:
-            yield {"heading": "Must stay down", "items": [_item(desk.maintenance)]}
-    if stage.findings:
-        accepted = [
-            # A ticket records the device alone.
-            f"{' or '.join(each.categories)} at {' or '.join(each.devices if desk else each.places)}"
-            for each in stage.findings
-        ]
-        items = [_item(f"Fault {number}: {text}") for number, text in enumerate(accepted, start=1)]
-        yield {"heading": "Accepted findings", "items": items}
-    if outage := stage.outage:
-        yield {"heading": "Outage to write a test for", "items": [_item(outage.flow)]}
-        items = [
-            _item(f"{v.check}: the test must {'pass' if v.passes else 'fail'} where {v.text}", "", v.commands)
-            for v in outage.variants
-        ]
-        yield {"heading": "Hidden variants", "items": items}
-
-
-def _stage(stage: _Stage) -> TaskStageView:
-    return {
-        "kind": visible_line(stage.request.kind) if stage.request else "incident",
-        "request": visible_line(stage.request.text) if stage.request else "",
-        "faults": [_fault(fault) for fault in (*stage.faults, *stage.spares)],
-        "sections": list(_sections(stage)),
+        "kind": visible_line(stage.ask.kind) if stage.ask else "incident",
+        "request": visible_line(stage.ask.text) if stage.ask else "",
+        "faults": [_fault(fault) for fault in stage.candidates],
+        "sections": [{"heading": heading, "items": list(map(_item, items))} for heading, items in sections],
         "reference": _commands(stage.reference),
         "answer": visible(stage.answer or ""),
     }
@@ -183,9 +133,10 @@ def task_view(source: Played | Task) -> TaskView:
         task = _Outline.model_validate_json(source.to_json())
     else:
         task = source.run.task_as(_Outline, source.record.task_id)
-    network = task.network
+    network, own = task.network, STAGES[task.job]
+    stages = [own.model_validate(stage | {"intent": {"promises": ()}}) for stage in task.stages]
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
-    when = ["as it was at first"] * any(stage.request for stage in task.stages)
+    when = ["as it was at first"] * any(stage.ask for stage in stages)
     return {
         "about": ", ".join([visible_line(network.family), *sizes, *when]),
         "machines": [
@@ -198,7 +149,7 @@ def task_view(source: Played | Task) -> TaskView:
             for node in network.nodes
         ],
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
-        "is_chain": task.job == "chain",
-        "solution": "Reference repair" if task.job in ("repair", "persist") else "Reference solution",
-        "stages": [_stage(stage) for stage in task.stages],
+        "is_chain": own.is_one_of_many,
+        "solution": f"Reference {own.reference_is}",
+        "stages": list(map(_stage, stages)),
     }

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from arena.errors import InputError
 from arena.scoring.record import EpisodeRecord
@@ -12,7 +12,7 @@ from arena.scoring.statistics.rows import Score, Traits
 from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
 from arena.settings import EpisodeSettings
 from arena.store.reader import DEBATES, EPISODES, TASKS, StoredAgent, StoredRun
-from arena.task import JobName, Task
+from arena.task import Task
 
 
 class Played(NamedTuple):
@@ -72,7 +72,7 @@ class Collection:
         jobs, modes = {task.job for task in traits.values()}, {task.observe for task in traits.values()}
         # Tasks that ask for different modes were still all played under one rule: each its own.
         is_mixed = len(modes) > 1 and not header.settings.observe
-        usual = header.settings if is_mixed else header.settings._observing(min(modes, default="matrix"))
+        usual = header.settings if is_mixed else header.settings.observing(min(modes, default="matrix"))
         known: dict[tuple[int, EpisodeSettings], Terms] = {}
 
         def terms(scorer: int, settings: EpisodeSettings) -> Terms:
@@ -83,7 +83,7 @@ class Collection:
                     revision=revision,
                     scorer=scorer,
                     settings=settings,
-                    jobs=tuple(job for job in get_args(JobName) if job in jobs),
+                    jobs=tuple(sorted(jobs)),
                     most_stages=max((len(task.stages) for task in traits.values()), default=1),
                 )
             return known[scorer, settings]

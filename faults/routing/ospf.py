@@ -17,9 +17,9 @@ from arena.faults.routing.edits import (
     vtysh,
 )
 from arena.faults.site import Site, pick
-from arena.topologies.designs.routing import FAST_HELLOS, OSPF
 from arena.topologies.model.frr_conf import DAEMONS, PATH
 from arena.topologies.model.network import MTU, Node
+from arena.topologies.site.protocols import FAST_HELLOS, OSPF
 
 ospf_fault = partial(fault, layer="frr", suite="routing", needs=("frr",))
 

@@ -3,10 +3,13 @@
 from ipaddress import IPv4Interface, IPv4Network
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
+from arena.faults.catalogue import Incident, at_or_naming, fault, on
 from arena.faults.site import Site, pick, restoring
+from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Interface, Node
 from arena.topologies.model.paths import covers
+
+_HAS_GATEWAY = '[ "$(ip route show default | xargs)" = "%s" ]'
 
 
 def _readdressed(node: Node, port: Interface, wrong: str | None, cause: str) -> Incident:
@@ -35,28 +38,28 @@ def _mistyped(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
     return _readdressed(node, port, wrong, f"has {wrong} in place of {port.address}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def missing_address(site: Site, rng: Random) -> Incident | None:
     """An interface is up, but has no address."""
     found = pick(rng, site.hops)
     return _readdressed(found.hop.node, found.hop.out, None, "has no address") if found else None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def wrong_host_address(site: Site, rng: Random) -> Incident | None:
     """A host has another address on its subnet: it reaches others, and nobody reaches it."""
     found = pick(rng, site.delivered)
     return _mistyped(site, found.hop.next_node, found.hop.next_in, rng) if found else None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def gateway_renumbered(site: Site, rng: Random) -> Incident | None:
     """A router has moved to another address on a LAN whose hosts still use the old one."""
     found = pick(rng, site.delivered)
     return _mistyped(site, found.hop.node, found.hop.out, rng) if found else None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def transit_subnet_mismatch(site: Site, rng: Random) -> Incident | None:
     """The two ends of a link between routers are in different subnets."""
     if not (found := pick(rng, site.routed)):
@@ -66,10 +69,13 @@ def transit_subnet_mismatch(site: Site, rng: Random) -> Incident | None:
     used = {address.rpartition(".")[0] for address in site.paths.owners}
     third = next(n % 256 for n in range(int(c) + 1, int(c) + 256) if f"{a}.{b}.{n % 256}" not in used)
     wrong = f"{a}.{b}.{third}.{d}/{_length(port)}"
-    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, but its neighbour is in {port.subnet}")
+    incident = _readdressed(
+        found.hop.node, port, wrong, f"has {wrong}, but its neighbour is in {port.subnet}"
+    )
+    return incident._replace(places=site.both_ends(found.hop.node, port))
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def mask_too_narrow(site: Site, rng: Random) -> Incident | None:
     """A gateway's mask is too long, and leaves out some hosts of its own LAN."""
     if not (found := pick(rng, site.delivered)):
@@ -82,7 +88,7 @@ def mask_too_narrow(site: Site, rng: Random) -> Incident | None:
     return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which leaves out {host}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address")
 def mask_too_wide(site: Site, rng: Random) -> Incident | None:
     """A host's mask is too short, so it looks for remote machines on its own LAN."""
     if not (found := pick(rng, site.leaving)):
@@ -94,7 +100,7 @@ def mask_too_wide(site: Site, rng: Random) -> Incident | None:
     return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="address", guarded=True)
 def duplicate_address(site: Site, rng: Random) -> Incident | None:
     """A machine has a remote host's address as well, and keeps that host's traffic for itself."""
     # Never on the victim's own LAN, where the winner of an ARP race would decide the verdict.
@@ -108,10 +114,11 @@ def duplicate_address(site: Site, rng: Random) -> Incident | None:
         cause=f"{node.name} has the address of {victim} on {device}",
         inject=f"ip address add {address}",
         repair=f"ip address del {address}",
+        places=at_or_naming(node, device),
     )
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def missing_gateway(site: Site, rng: Random) -> Incident | None:
     """A host has no default route, and reaches only its own LAN."""
     if not (found := pick(rng, site.leaving)):
@@ -122,10 +129,11 @@ def missing_gateway(site: Site, rng: Random) -> Incident | None:
         cause=f"{host.name} has no default route",
         inject=f"ip route del {route}",
         repair=f"ip route add {route}",
+        guard=_HAS_GATEWAY % route,
     )
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def wrong_gateway(site: Site, rng: Random) -> Incident | None:
     """A host's default route names an address at which no router is."""
     if not (found := pick(rng, site.leaving)):
@@ -136,4 +144,5 @@ def wrong_gateway(site: Site, rng: Random) -> Incident | None:
         cause=f"{host.name} uses {wrong} as its gateway",
         inject=f"ip route replace default via {wrong}",
         repair=f"ip route replace {found.hop.route}",
+        guard=_HAS_GATEWAY % found.hop.route,
     )

@@ -2,12 +2,15 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
+from arena.faults.catalogue import Incident, at_or_naming, fault, on
 from arena.faults.site import Site, pick
+from arena.faults.static.firewall_edits import lacks_table
 from arena.topologies.model.network import BRIDGE
 
 
-def _at_a_port(site: Site, rng: Random, cause: str, inject: str, repair: str) -> Incident | None:
+def _at_a_port(
+    site: Site, rng: Random, cause: str, inject: str, repair: str, guard: str = ""
+) -> Incident | None:
     if not (found := pick(rng, site.switch_ports(site.pings))):
         return None
     words = {"port": found.port.name, "bridge": BRIDGE, "mac": found.machine_port.mac}
@@ -17,23 +20,28 @@ def _at_a_port(site: Site, rng: Random, cause: str, inject: str, repair: str) ->
         cause=f"{found.port.name}, the port of {found.machine.name} on {found.switch.name}, {cause}",
         inject=inject.format(**words),
         repair=repair.format(**words),
+        guard=guard.format(**words),
     )
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="link bridge", guarded=True)
 def switch_port_down(site: Site, rng: Random) -> Incident | None:
     """A switch port is shut down, so the machine on it has no carrier."""
-    return _at_a_port(site, rng, "is shut down", "ip link set {port} down", "ip link set {port} up")
+    is_up = "ip link show up dev {port} | grep -q ."
+    return _at_a_port(site, rng, "is shut down", "ip link set {port} down", "ip link set {port} up", is_up)
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="bridge", guarded=True)
 def port_detached(site: Site, rng: Random) -> Incident | None:
     """A switch port has link, but is no longer part of the bridge."""
-    repair = "ip link set {port} master {bridge}"
-    return _at_a_port(site, rng, "is in no bridge", "ip link set {port} nomaster", repair)
+    repair, guard = (
+        "ip link set {port} master {bridge}",
+        "ip -o link show dev {port} | grep -q ' master {bridge} '",
+    )
+    return _at_a_port(site, rng, "is in no bridge", "ip link set {port} nomaster", repair, guard)
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="bridge")
 def port_in_wrong_bridge(site: Site, rng: Random) -> Incident | None:
     """A switch port was moved to another segment."""
     other = f"br{rng.randint(1, 99)}"
@@ -42,14 +50,14 @@ def port_in_wrong_bridge(site: Site, rng: Random) -> Incident | None:
     return _at_a_port(site, rng, f"is in {other}", inject, repair)
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="bridge")
 def port_not_forwarding(site: Site, rng: Random) -> Incident | None:
     """A bridge port is up, but its spanning-tree state is disabled."""
     inject, repair = "bridge link set dev {port} state 0", "bridge link set dev {port} state 3"
     return _at_a_port(site, rng, "is in the disabled state", inject, repair)
 
 
-@fault(layer="bridge", needs=("bridge-filter",))
+@fault(layer="bridge", needs=("bridge-filter",), category="firewall bridge", guarded=True)
 def mac_filtered(site: Site, rng: Random) -> Incident | None:
     """A switch's own filter drops the frames of one machine."""
     inject = (
@@ -57,10 +65,12 @@ def mac_filtered(site: Site, rng: Random) -> Incident | None:
         "add chain bridge filter forward {{ type filter hook forward priority 0; }}; "
         "add rule bridge filter forward ether saddr {mac} counter drop'"
     )
-    return _at_a_port(site, rng, "has its frames filtered", inject, "nft delete table bridge filter")
+    repair, guard = "nft delete table bridge filter", lacks_table("bridge filter")
+    incident = _at_a_port(site, rng, "has its frames filtered", inject, repair, guard)
+    return incident and incident._replace(places=(incident.inject[0].machine,))
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="link bridge")
 def bridge_down(site: Site, rng: Random) -> Incident | None:
     """A switch's ports all have link, but the bridge behind them is down."""
     if not (found := pick(rng, site.switch_ports(site.pings))):
@@ -73,7 +83,7 @@ def bridge_down(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="bridge")
 def ports_isolated(site: Site, rng: Random) -> Incident | None:
     """Two ports of a switch are isolated, so they reach every port but each other."""
     if not (found := pick(rng, site.switch_ports(site.pings))):
@@ -86,10 +96,13 @@ def ports_isolated(site: Site, rng: Random) -> Incident | None:
         cause=f"{' and '.join(names)} on {found.switch.name} are isolated from each other",
         inject=" && ".join(f"bridge link set dev {name} isolated on" for name in names),
         repair=" && ".join(f"bridge link set dev {name} isolated off" for name in names),
+        places=at_or_naming(
+            found.switch, *(port.name for port in found.switch.interfaces if port.name in names)
+        ),
     )
 
 
-@fault(layer="bridge")
+@fault(layer="bridge", category="bridge")
 def mac_pinned_to_wrong_port(site: Site, rng: Random) -> Incident | None:
     """A machine was moved, and a sticky forwarding entry still sends its frames to the old port."""
     if not (found := pick(rng, site.switch_ports(site.pings))):
@@ -102,4 +115,5 @@ def mac_pinned_to_wrong_port(site: Site, rng: Random) -> Incident | None:
         cause=f"{found.switch.name} sends the frames for {found.machine.name} to {old.name}",
         inject=f"bridge fdb replace {entry} static sticky",
         repair=f"bridge fdb del {entry}",
+        places=[found.switch.name],
     )

@@ -1,6 +1,5 @@
 """Which rule of which chain decides about a flow, and how to change that chain in either backend."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from random import Random
@@ -57,10 +56,6 @@ def sole_guards(site: Site) -> list[Checkpoint]:
     return [points[0] for points in stops if len(points) == 1]
 
 
-def load(firewall: Firewall) -> str:
-    return f"{shlex.join(firewall.loader())} <<'END'\n{firewall.ruleset()}END"
-
-
 def _undo_in_iptables(wrong: Chain, right: Chain) -> str:
     name = right.hook.upper()
     commands = [f"iptables -P {name} {right.policy.upper()}"] if wrong.policy != right.policy else []
@@ -82,8 +77,8 @@ def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incide
     return on(
         at.node,
         cause=f"{at.node.name} {cause}",
-        inject=load(firewall.with_chain(wrong)),
-        repair=_undo_in_iptables(wrong, at.chain) if firewall.backend == "iptables" else load(firewall),
+        inject=firewall.with_chain(wrong).command(),
+        repair=_undo_in_iptables(wrong, at.chain) if firewall.backend == "iptables" else firewall.command(),
     )
 
 
@@ -96,3 +91,7 @@ def inserted(at: Checkpoint, rule: Rule, rng: Random, cause: str) -> Incident:
 
 def without(chain: Chain, unwanted: Rule | None) -> tuple[Rule, ...]:
     return tuple(rule for rule in chain.rules if rule != unwanted)
+
+
+def lacks_table(table: str) -> str:
+    return f"! nft list table {table} >/dev/null 2>&1"

@@ -6,6 +6,7 @@ from random import Random
 from arena.faults.catalogue import Incident, fault
 from arena.faults.site import Site, pick
 from arena.faults.static.firewall_edits import checkpoints, edited, inserted, matches, sole_guards, without
+from arena.faults.static.other_repairs import in_the_other_backend
 from arena.protocol import Flow
 from arena.topologies.model.firewall import Rule
 from arena.topologies.model.paths import covers
@@ -15,14 +16,14 @@ def _service(flow: Flow) -> str:
     return f"{flow.protocol}/{flow.port}" if flow.port else "pings"
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def default_policy_drop(site: Site, rng: Random) -> Incident | None:
     """A chain that relied on accepting by default now drops by default."""
     at = pick(rng, (point for point in checkpoints(site, site.pings) if not point.rule))
     return at and edited(at, rng, f"drops by default in its {at.chain.hook} chain", policy="drop")
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def rule_order(site: Site, rng: Random) -> Incident | None:
     """An exception stands below the deny rule that it should be an exception to."""
     for at in rng.sample(points := list(checkpoints(site, site.services)), len(points)):
@@ -36,7 +37,7 @@ def rule_order(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def port_blocked(site: Site, rng: Random) -> Incident | None:
     """Pings pass, but a rule drops one service's port."""
     if not (at := pick(rng, checkpoints(site, site.services))):
@@ -45,7 +46,7 @@ def port_blocked(site: Site, rng: Random) -> Incident | None:
     return inserted(at, rule, rng, f"drops {_service(at.flow)}")
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def allow_rule_missing(site: Site, rng: Random) -> Incident | None:
     """A firewall that drops by default has lost the rule for something that it should let through."""
     points = checkpoints(site, site.services)
@@ -53,7 +54,7 @@ def allow_rule_missing(site: Site, rng: Random) -> Incident | None:
     return at and edited(at, rng, f"no longer allows {_service(at.flow)}", rules=without(at.chain, at.rule))
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall")
 def state_rule_missing(site: Site, rng: Random) -> Incident | None:
     """A stateful firewall no longer lets the replies to allowed traffic through."""
     points = checkpoints(site, site.pings)
@@ -63,7 +64,7 @@ def state_rule_missing(site: Site, rng: Random) -> Incident | None:
     return edited(at, rng, "has no rule for established connections", rules=rules)
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def host_quarantined(site: Site, rng: Random) -> Incident | None:
     """A block on one host's traffic was never lifted."""
     if not (at := pick(rng, checkpoints(site, site.pings))):
@@ -72,7 +73,7 @@ def host_quarantined(site: Site, rng: Random) -> Incident | None:
     return inserted(at, rule, rng, f"blocks everything from {at.flow.src}")
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def large_packets_dropped(site: Site, rng: Random) -> Incident | None:
     """A rule drops long packets, which looks like an MTU fault and is not one."""
     if not (at := pick(rng, checkpoints(site, site.full_size))):
@@ -81,7 +82,7 @@ def large_packets_dropped(site: Site, rng: Random) -> Incident | None:
     return inserted(at, rule, rng, f"drops packets of {rule.min_length} bytes or more")
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall")
 def deny_rule_too_broad(site: Site, rng: Random) -> Incident | None:
     """A deny rule that is needed has too short a mask, and catches a LAN that it should not."""
     guard = pick(rng, (point for point in sole_guards(site) if point.rule and point.rule.src))
@@ -102,7 +103,7 @@ def deny_rule_too_broad(site: Site, rng: Random) -> Incident | None:
     return edited(guard, rng, f"denies {wider} where it should deny {guard.rule.src}", rules=rules)
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def hole_in_deny_rule(site: Site, rng: Random) -> Incident | None:
     """A forgotten exception lets through one flow that policy forbids."""
     if not (at := pick(rng, sole_guards(site))):
@@ -112,14 +113,14 @@ def hole_in_deny_rule(site: Site, rng: Random) -> Incident | None:
     return inserted(at, rule, rng, f"lets {_service(flow)} from {flow.src} through")
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def deny_rule_missing(site: Site, rng: Random) -> Incident | None:
     """The rule that kept the guests from the servers is gone."""
     at = pick(rng, (point for point in sole_guards(site) if point.rule))
     return at and edited(at, rng, f"no longer stops {at.flow.src}", rules=without(at.chain, at.rule))
 
 
-@fault(layer="filter")
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def default_policy_accept(site: Site, rng: Random) -> Incident | None:
     """A firewall that relied on dropping by default now accepts by default."""
     at = pick(rng, (point for point in sole_guards(site) if not point.rule))

@@ -17,7 +17,7 @@ def _shut(hop: Hop) -> Incident:
     )
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="link")
 def interface_down(site: Site, rng: Random) -> Incident | None:
     """An interface with no backup is shut down, and the routes through it went with it."""
     fatal = (
@@ -46,7 +46,7 @@ def primary_and_backup_down(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="link neighbour")
 def arp_disabled(site: Site, rng: Random) -> Incident | None:
     """An interface has ARP switched off, so it neither asks nor answers."""
     if not (found := pick(rng, site.hops)):

@@ -4,12 +4,13 @@ from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, pick
+from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import MTU, Interface, Node
 
 _SMALLER = (576, 1280, 1400, 1420, 1450, 1476, 1492)
 
 
-def _shrunk(node: Node, port: Interface, rng: Random) -> Incident:
+def _shrunk(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
     mtu = rng.choice(_SMALLER)
     return on(
         node,
@@ -17,24 +18,26 @@ def _shrunk(node: Node, port: Interface, rng: Random) -> Incident:
         cause=f"{port.name} on {node.name} has an MTU of {mtu}",
         inject=f"ip link set {port.name} mtu {mtu}",
         repair=f"ip link set {port.name} mtu {MTU}",
+        places=site.both_ends(node, port),
+        guard=f'[ "$(cat /sys/class/net/{port.name}/mtu)" = {MTU} ]',
     )
 
 
-@fault(layer="mtu")
+@fault(layer="mtu", category="mtu", guarded=True)
 def small_mtu(site: Site, rng: Random) -> Incident | None:
     """A host or router has a small MTU, and refuses full-size packets with an error."""
     found = pick(rng, site.crossings(site.full_size))
-    return _shrunk(found.hop.node, found.hop.out, rng) if found else None
+    return _shrunk(site, found.hop.node, found.hop.out, rng) if found else None
 
 
-@fault(layer="mtu")
+@fault(layer="mtu", category="mtu", guarded=True)
 def switch_port_mtu(site: Site, rng: Random) -> Incident | None:
     """A switch port has a small MTU, and loses full-size frames without a word."""
     found = pick(rng, site.switch_ports(site.full_size))
-    return _shrunk(found.switch, found.port, rng) if found else None
+    return _shrunk(site, found.switch, found.port, rng) if found else None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="mtu route", other_repair=by_another_table)
 def route_mtu(site: Site, rng: Random) -> Incident | None:
     """Every interface is right, but a route carries a small MTU of its own."""
     if not (found := pick(rng, (c for c in site.crossings(site.full_size) if c.hop.route))):

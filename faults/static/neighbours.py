@@ -7,7 +7,7 @@ from arena.faults.site import Site, pick, random_mac
 from arena.topologies.model.network import Neighbour
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="neighbour")
 def stale_neighbour(site: Site, rng: Random) -> Incident | None:
     """A permanent entry holds the MAC address of a card that has since been replaced."""
     if not (found := pick(rng, site.hops)):

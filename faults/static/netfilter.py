@@ -2,8 +2,9 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
+from arena.faults.catalogue import Incident, at_or_naming, fault, on
 from arena.faults.site import Site, pick
+from arena.faults.static.firewall_edits import lacks_table
 from arena.topologies.model.network import Node
 
 
@@ -13,10 +14,11 @@ def _appended(node: Node, table: str, rule: str, cause: str) -> Incident:
         cause=f"{node.name} {cause}",
         inject=f"iptables -t {table} -A {rule}",
         repair=f"iptables -t {table} -D {rule}",
+        guard=f"! iptables -t {table} -C {rule} 2>/dev/null",
     )
 
 
-@fault(layer="netfilter", needs=("nat",))
+@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True)
 def stale_port_forward(site: Site, rng: Random) -> Incident | None:
     """A destination NAT rule still sends a service to the server's old address."""
     if not (found := pick(rng, (c for c in site.crossings(site.services) if c.hop.node.kind == "router"))):
@@ -27,7 +29,7 @@ def stale_port_forward(site: Site, rng: Random) -> Incident | None:
     return _appended(found.hop.node, "nat", rule, f"forwards {flow.protocol}/{flow.port} to {old}")
 
 
-@fault(layer="netfilter", needs=("nat",))
+@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True)
 def stale_source_nat(site: Site, rng: Random) -> Incident | None:
     """A source NAT rule gives a host's traffic an address to which no reply can return."""
     if not (found := pick(rng, site.routed)):
@@ -37,7 +39,7 @@ def stale_source_nat(site: Site, rng: Random) -> Incident | None:
     return _appended(found.hop.node, "nat", rule, f"rewrites the address of {flow.src} to {outside}")
 
 
-@fault(layer="netfilter", needs=("notrack",))
+@fault(layer="netfilter", needs=("notrack",), category="firewall", guarded=True)
 def tracking_bypassed(site: Site, rng: Random) -> Incident | None:
     """A stateful firewall is told not to track a host's traffic, so it takes replies for intruders."""
     candidates = [
@@ -52,7 +54,7 @@ def tracking_bypassed(site: Site, rng: Random) -> Incident | None:
     return _appended(router, "raw", rule, f"does not track the traffic of {flow.src}")
 
 
-@fault(layer="netfilter", needs=("ingress-filter",))
+@fault(layer="netfilter", needs=("ingress-filter",), category="firewall", guarded=True)
 def ingress_filter(site: Site, rng: Random) -> Incident | None:
     """An anti-spoofing filter on one interface drops a LAN that really is behind it."""
     if not (found := pick(rng, site.leaving + site.routed)):
@@ -68,10 +70,12 @@ def ingress_filter(site: Site, rng: Random) -> Incident | None:
             f"add rule netdev edge ingress ip saddr {subnet} counter drop'"
         ),
         repair="nft delete table netdev edge",
+        places=at_or_naming(node, port.name),
+        guard=lacks_table("netdev edge"),
     )
 
 
-@fault(layer="netfilter")
+@fault(layer="netfilter", category="firewall", guarded=True)
 def second_table_drops(site: Site, rng: Random) -> Incident | None:
     """The firewall accepts a flow, but another program's table on the same hook then drops it."""
     if not (found := pick(rng, site.forwarded)):
@@ -86,4 +90,5 @@ def second_table_drops(site: Site, rng: Random) -> Incident | None:
             f"add rule {table} forward ip daddr {subnet} counter drop'"
         ),
         repair=f"nft delete table {table}",
+        guard=lacks_table(table),
     )

@@ -19,7 +19,7 @@ def _root_queue(hop: Hop, cause: str, *commands: str) -> Incident:
     )
 
 
-@fault(layer="tc", needs=("fifo",))
+@fault(layer="tc", needs=("fifo",), category="queue")
 def zero_length_queue(site: Site, rng: Random) -> Incident | None:
     """An interface's queue has room for no packet."""
     if not (found := pick(rng, site.hops)):
@@ -28,7 +28,7 @@ def zero_length_queue(site: Site, rng: Random) -> Incident | None:
     return _root_queue(found.hop, "has a queue of length 0", command)
 
 
-@fault(layer="tc", needs=("tbf",))
+@fault(layer="tc", needs=("tbf",), category="queue")
 def shaper_burst_too_small(site: Site, rng: Random) -> Incident | None:
     """A token bucket is smaller than a full-size packet, which can therefore never be sent."""
     if not (found := pick(rng, site.crossings(site.full_size))):
@@ -38,7 +38,7 @@ def shaper_burst_too_small(site: Site, rng: Random) -> Incident | None:
     return _root_queue(found.hop, f"has a shaper with a burst of {burst} bytes", command)
 
 
-@fault(layer="tc", needs=("htb", "fifo"))
+@fault(layer="tc", needs=("htb", "fifo"), category="queue")
 def traffic_class_starved(site: Site, rng: Random) -> Incident | None:
     """A classifier puts one service into a class that can hold no packet."""
     if not (found := pick(rng, site.crossings(site.services))):
@@ -54,7 +54,7 @@ def traffic_class_starved(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="tc", needs=("mirred",))
+@fault(layer="tc", needs=("mirred",), category="queue")
 def mirror_redirects(site: Site, rng: Random) -> Incident | None:
     """A tap that was meant to copy one host's traffic takes it away instead."""
     if not (found := pick(rng, site.hops)):

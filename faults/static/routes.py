@@ -5,6 +5,7 @@ from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, pick
+from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Node, Route
 
 
@@ -24,7 +25,7 @@ def _part_of_subnet(site: Site, host: str, rng: Random) -> str:
     return str(IPv4Network(f"{site.address(host)}/{length}", strict=False))
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", other_repair=by_another_table)
 def missing_route(site: Site, rng: Random) -> Incident | None:
     """A router has no route to a LAN, and no backup."""
     if not (found := pick(rng, site.routed)):
@@ -40,7 +41,7 @@ def missing_route(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", other_repair=by_another_table)
 def missing_connected_route(site: Site, rng: Random) -> Incident | None:
     """A gateway has its address on a LAN, but the route that came with it was deleted."""
     if not (found := pick(rng, site.delivered)):
@@ -52,10 +53,11 @@ def missing_connected_route(site: Site, rng: Random) -> Incident | None:
         cause=f"{router.name} has no route to its own LAN {port.subnet}",
         inject=f"ip route del {port.subnet} dev {port.name}",
         repair=f"ip route add {port.subnet} dev {port.name} proto kernel scope link src {port.ip}",
+        places=[router.name],
     )
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", other_repair=by_another_table)
 def route_on_wrong_interface(site: Site, rng: Random) -> Incident | None:
     """A router takes a remote LAN to be directly attached, and asks for its hosts by ARP."""
     if not (found := pick(rng, site.routed)):
@@ -69,7 +71,7 @@ def route_on_wrong_interface(site: Site, rng: Random) -> Incident | None:
     return _changed(router, right, wrong, f"{router.name} looks for {subnet} on {port.name}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", other_repair=by_another_table)
 def wrong_next_hop(site: Site, rng: Random) -> Incident | None:
     """A router sends a LAN's traffic to a host, which does not forward it."""
     candidates = [
@@ -88,7 +90,7 @@ def wrong_next_hop(site: Site, rng: Random) -> Incident | None:
     return _changed(hop.node, hop.route, wrong, f"{hop.node.name} sends {subnet} to the host {host.name}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", other_repair=by_another_table)
 def routing_loop(site: Site, rng: Random) -> Incident | None:
     """Two routers each take the other for the way to a LAN."""
     for flow, before in rng.sample(site.routed, len(site.routed)):
@@ -97,11 +99,12 @@ def routing_loop(site: Site, rng: Random) -> Incident | None:
             subnet = site.subnet(flow.dst)
             wrong = Route(prefix=subnet, via=before.out.ip, dev=before.next_in.name, metric=right.metric)
             cause = f"{onward.node.name} sends {subnet} back to {before.node.name}"
-            return _changed(onward.node, right, wrong, cause)
+            either = onward.node.name, before.node.name  # each can be said to point the wrong way
+            return _changed(onward.node, right, wrong, cause)._replace(places=either)
     return None
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def more_specific_route(site: Site, rng: Random) -> Incident | None:
     """The right route is there, but a longer prefix takes part of a LAN's traffic elsewhere."""
     if not (found := pick(rng, site.delivered)):
@@ -113,7 +116,7 @@ def more_specific_route(site: Site, rng: Random) -> Incident | None:
     return _added(router, wrong, f"{router.name} sends {wrong.prefix}, part of its own LAN, to {wrong.via}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def blackhole_route(site: Site, rng: Random) -> Incident | None:
     """A null route, once a defence against an attack, still discards traffic for some hosts."""
     if not (found := pick(rng, site.forwarded)):
@@ -123,7 +126,7 @@ def blackhole_route(site: Site, rng: Random) -> Incident | None:
     return _added(found.hop.node, wrong, f"{found.hop.node.name} has a {wrong.kind} route for {prefix}")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def one_way_route(site: Site, rng: Random) -> Incident | None:
     """Requests reach a host, but its own route sends the replies to a router that is gone."""
     if not (found := pick(rng, site.delivered)):
@@ -133,7 +136,7 @@ def one_way_route(site: Site, rng: Random) -> Incident | None:
     return _added(host, wrong, f"{host.name} answers {clients} through {wrong.via}, where nothing is")
 
 
-@fault(layer="ip")
+@fault(layer="ip", category="route address")
 def unroutable_source_address(site: Site, rng: Random) -> Incident | None:
     """A host's default route prefers a source address that nobody can answer."""
     if not (found := pick(rng, site.leaving)):

@@ -4,6 +4,7 @@ from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, pick
+from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Node, PolicyRule, Route
 from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.decoys import PREFERENCES, TABLES
@@ -13,7 +14,7 @@ def _free_table(node: Node, rng: Random) -> int:
     return rng.choice([table for table in TABLES if all(route.table != table for route in node.routes)])
 
 
-@fault(layer="ip", needs=("policy-routing",))
+@fault(layer="ip", needs=("policy-routing",), category="rule", guarded=True, other_repair=by_another_table)
 def prohibit_rule(site: Site, rng: Random) -> Incident | None:
     """A routing rule prohibits traffic from one LAN to another."""
     if not (found := pick(rng, site.forwarded)):
@@ -28,7 +29,7 @@ def prohibit_rule(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ip", needs=("policy-routing",))
+@fault(layer="ip", needs=("policy-routing",), category="rule route", other_repair=by_another_table)
 def stale_table(site: Site, rng: Random) -> Incident | None:
     """A rule sends one host's traffic to a table whose default route leads to a retired uplink."""
     if not (found := pick(rng, site.leaving)):
@@ -45,7 +46,7 @@ def stale_table(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ip", needs=("policy-routing",))
+@fault(layer="ip", needs=("policy-routing",), category="rule")
 def main_table_not_consulted(site: Site, rng: Random) -> Incident | None:
     """The rule that looks up the main table was deleted."""
     if not (found := pick(rng, site.hops)):
@@ -59,7 +60,7 @@ def main_table_not_consulted(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ip", needs=("policy-routing", "packet-marks"))
+@fault(layer="ip", needs=("policy-routing", "packet-marks"), category="rule route firewall")
 def marked_traffic_misrouted(site: Site, rng: Random) -> Incident | None:
     """One service's packets are marked, and the mark selects a table that discards them."""
     if not (found := pick(rng, (c for c in site.crossings(site.services) if c.hop.node.kind == "router"))):

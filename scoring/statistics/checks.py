@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
-from typing import get_args
 
 from arena.protocol import Frozen
 from arena.scoring.statistics.rows import Mark, Score
-from arena.task import JobName
 
 
 class CheckTally(Frozen):
-    job: JobName
+    job: str
     name: str
     passed: int
     made: int  # in a chain, once for each stage
@@ -20,9 +18,9 @@ class CheckTally(Frozen):
 
 def tally_checks(scores: Iterable[Score]) -> list[CheckTally]:
     """Over the verified episodes, by job and then in the order in which the job makes them."""
-    found: dict[tuple[JobName, str], list[Mark]] = defaultdict(list)
+    found: dict[tuple[str, str], list[Mark]] = defaultdict(list)
     verified = (score for score in scores if score.verified)
-    for score in sorted(verified, key=lambda s: (get_args(JobName).index(s.task.job), s.task.digest)):
+    for score in sorted(verified, key=lambda s: (s.task.job, s.task.digest)):
         for mark in score.marks:
             found[score.task.job, mark.name].append(mark)
     tallies = []

@@ -5,7 +5,7 @@ from typing import Literal
 
 from arena.scoring.record import Account, Check, EpisodeRecord, StageVerdict, Verdict
 from arena.scoring.verdicts import split, states
-from arena.task import JobName, Stage
+from arena.task import STAGES, Stage
 
 Reason = Literal[
     "harm",
@@ -31,20 +31,10 @@ REASONS: dict[Reason, str] = {
 }
 Machines = tuple[frozenset[str], ...]  # for each fault
 
-_OF_THE_FAULT = {"intent", "restart", "recall", "device", "cause"}  # checks that a look could have saved
-
 
 def faulty_machines(stage: Stage) -> Machines:
-    """For each fault that breaks something, and then each spare.
-
-    By its repair, since injecting it may restart other machines, and by where it may be reported.
-    """
-    reported = dict(enumerate(finding.devices for finding in stage.findings))
-    return tuple(
-        frozenset([*(command.machine for command in fault.repair), *reported.get(at, ())])
-        for at, fault in enumerate((*stage.faults, *stage.spares))
-        if not fault.inert
-    )
+    """For each fault that breaks something, and then each spare."""
+    return tuple(stage.machines_of(fault) for fault in stage.candidates if not fault.inert)
 
 
 def judged(record: EpisodeRecord) -> list[tuple[Account, Verdict | StageVerdict]]:
@@ -58,26 +48,26 @@ def made(stage: Account) -> list[Check]:
     return [check for check in stage.checks if check.name != "closed"]
 
 
-def _why_not_correct(stage: Account, job: JobName, faulty: Machines) -> set[Reason]:
-    if job == "chain":
+def _why_not_correct(stage: Account, job: type[Stage], faulty: Machines) -> set[Reason]:
+    if job.is_one_of_many:
         faulty = () if stage.fault is None else faulty[stage.fault : stage.fault + 1]
     visited = {step.machine for step in stage.steps if not step.refused}
     failed, left = {check.name for check in made(stage) if not check.passed}, states(stage)[-1]
-    # A regression test is written from outside, and a wrong citation is not for want of looking.
-    had_to_look = job != "check" and (not failed or not failed.isdisjoint(_OF_THE_FAULT))
+    # A wrong citation, say, is not for want of looking.
+    had_to_look = any(name in failed or not failed for name in job.checks_of_the_fault)
     is_half_done = len(faulty) > 1 and not left.meets_intent and bool((stage.start - left).failing)
-    has_reported = job == "diagnose" and bool(stage.answer)  # "unresolved" then only doubts the report
+    has_reported = job.is_read_only and bool(stage.answer)  # "unresolved" then only doubts the report
     applies: dict[Reason, bool] = {
         "failed_check": bool(failed),
         "never_looked": had_to_look and any(machines.isdisjoint(visited) for machines in faulty),
-        "partial_fix": job in ("repair", "persist") and is_half_done,
+        "partial_fix": not job.is_read_only and is_half_done,
         "out_of_steps": stage.ending == "step_limit",
         "gave_up": stage.ending == "finished" and stage.claim != "fixed" and not has_reported,
     }
     return {reason for reason, holds in applies.items() if holds}
 
 
-def reasons(record: EpisodeRecord, job: JobName, faulty: Sequence[Machines]) -> tuple[Reason, ...]:
+def reasons(record: EpisodeRecord, job: str, faulty: Sequence[Machines]) -> tuple[Reason, ...]:
     """`faulty` is for each stage. A chain has the reasons of all the stages that it failed."""
     if record.outcome != "failure":
         return ()
@@ -92,5 +82,5 @@ def reasons(record: EpisodeRecord, job: JobName, faulty: Sequence[Machines]) -> 
     found = {reason for reason, holds in applies.items() if holds}
     for (stage, verdict), machines in zip(stages, faulty, strict=False):
         if verdict.outcome == "failure" and not verdict.correct:
-            found |= _why_not_correct(stage, job, machines)
+            found |= _why_not_correct(stage, STAGES[job], machines)
     return tuple(reason for reason in REASONS if reason in found)

@@ -6,28 +6,16 @@ from typing import NamedTuple
 from arena.protocol import Usage
 from arena.scoring.record import EpisodeRecord, Outcome
 from arena.scoring.statistics.failure_reasons import Machines, Reason, faulty_machines, judged, made, reasons
-from arena.task import JobName, Task
-
-_NO_FAULT = {"tickets": "false_alarm"}
-
-
-def _stage_kinds(task: Task) -> tuple[str, ...]:
-    """An incident's fault is chosen as it begins, and so is not the same for every agent."""
-    return tuple(stage.request.kind if stage.request else "incident" for stage in task.stages)
-
-
-def _kinds(task: Task) -> tuple[str, ...]:
-    if task.job in ("change", "chain"):
-        return tuple(dict.fromkeys(_stage_kinds(task)))
-    kinds = tuple(dict.fromkeys(fault.kind for fault in task.stage.faults if not fault.inert))
-    return kinds or (_NO_FAULT.get(task.job, "healthy"),)
+from arena.task import Task
 
 
 class Traits(NamedTuple):
     id: str
     digest: str  # of all of it, since a file that was edited keeps its ids
     revision: int
-    job: JobName
+    job: str
+    is_chain: bool
+    has_checks: bool
     observe: str
     kinds: tuple[str, ...]
     stages: tuple[str, ...]  # the kind of each
@@ -44,9 +32,11 @@ class Traits(NamedTuple):
             digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
             revision=task.revision,
             job=task.job,
+            is_chain=task.stage.is_one_of_many,
+            has_checks=task.stage.has_checks(),
             observe=task.observe,
-            kinds=_kinds(task),
-            stages=_stage_kinds(task),
+            kinds=tuple(dict.fromkeys(kind for stage in task.stages for kind in stage.kinds())),
+            stages=tuple(stage.kinds()[0] for stage in task.stages),
             topology=task.network.family.partition("/")[0],
             size="small" if nodes <= 20 else "medium" if nodes <= 60 else "large",
             faults=sum(not fault.inert for stage in task.stages for fault in stage.faults),

@@ -14,7 +14,7 @@ from arena.scoring.statistics.estimates import Interval, difference_interval
 from arena.scoring.statistics.measures import PassRates, Penalty, Statistics, by_task, measure
 from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
-from arena.task import JobName
+from arena.task import STAGES
 
 Split = Literal["kind", "topology", "size", "faults"]
 Metric = Literal["success", "safe", "correct"]
@@ -39,12 +39,16 @@ class Terms(Frozen):
     revision: int
     scorer: int
     settings: EpisodeSettings  # without `observe` where each task had its own
-    jobs: tuple[JobName, ...]
+    jobs: tuple[str, ...]
     most_stages: int  # of any one task
 
     @property
     def only_repairs(self) -> bool:
-        return set(self.jobs) <= {"repair"}
+        return not any(STAGES[job].has_checks() for job in self.jobs)
+
+    @property
+    def has_chains(self) -> bool:
+        return any(STAGES[job].is_one_of_many for job in self.jobs)
 
 
 class Showing(NamedTuple):

@@ -14,7 +14,7 @@ from arena.faults.catalogue import kinds
 from arena.faults.site import Site
 from arena.generation.gates import unavailable_kinds
 from arena.lab.client import Lab
-from arena.suites.routing import topologies
+from arena.topologies.designs.base import DESIGNS
 from arena.topologies.draw import draw_network
 from arena.topologies.model.frr_conf import PATH, Config
 from arena.topologies.site.families import FAMILIES
@@ -101,7 +101,9 @@ def test_every_routing_kind_finds_a_place_and_repeats_for_a_seed(size):
     placed = set()
     for seed in range(140 if size == "small" else 28):
         rng = Random(seed)
-        network, intent = draw_network(topologies()[seed % 7], size, rng, ("ospf", "bgp")[seed % 2])
+        network, intent = draw_network(
+            DESIGNS["routing"].families[seed % 7], size, rng, ("ospf", "bgp")[seed % 2]
+        )
         for router in network.of_kind("router"):
             assert Config.parse(router.files[PATH]).render() == router.files[PATH]
         site = Site(network, intent, rng)

@@ -21,6 +21,7 @@ from arena.scoring.verdicts import split
 from arena.settings import DrawSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredRun
+from arena.suites import SUITES
 
 
 class _Compiled(jinja2.BytecodeCache):
@@ -48,7 +49,7 @@ def cases(path):
 
 
 def topology(path, member="", suite="static"):
-    choose_topology(DrawSettings(topology=f"{path}{member}", suite=suite))
+    choose_topology(DrawSettings(topology=f"{path}{member}", suite=suite), SUITES[suite])
 
 
 def debates(folder):

@@ -8,11 +8,11 @@ import rig
 from arena.episode import _record, make_record
 from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
-from arena.jobs import fault_placement
 from arena.protocol import Usage
 from arena.scoring.record import Check, StageAccount, Step
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.store.writer import RunFolder
+from arena.suites import SUITES
 from arena.task import Proof
 
 ENDINGS = {"u": "unreachable", "i": "arena_error"}
@@ -21,7 +21,7 @@ ENDINGS = {"u": "unreachable", "i": "arena_error"}
 @cache
 def task(index):
     allowed = [kind for kind in kinds().values() if kind.suite == "static"]
-    drawn = fault_placement.draw(index, 1 + index % 3, allowed, DrawSettings(), Random(index))
+    drawn = SUITES["static"].draw(index, 1 + index % 3, allowed, DrawSettings(), Random(index))
     lost = tuple(str(flow) for flow in drawn.stage.intent.flows if flow.expected == "reachable")[:3]
     stage = drawn.stage.model_copy(update={"proof": Proof(start=Evidence(lost=lost))})
     return drawn.model_copy(update={"stages": (stage,)})

@@ -1,11 +1,20 @@
 """The network of NetArena's routing benchmark: one router, and a switch for each subnet."""
 
+from collections.abc import Sequence
+from random import Random
+
+from arena.errors import InputError
+from arena.topologies.designs.base import Design, Healthy
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
 from arena.topologies.model.intent import Intent, Promise
 from arena.topologies.model.network import End, Interface, Link, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
 
 ROUTER = "r0"
 FIRST_HOST = 100
+# The ranges of subnets, and of hosts on each.
+_SIZES = {"small": ((3, 4), (2, 2)), "medium": ((5, 6), (4, 5)), "large": ((10, 11), (8, 9))}
 
 
 def subnet(number: int) -> str:
@@ -48,3 +57,17 @@ def build(subnets: int, hosts_per_subnet: int) -> tuple[Network, Intent]:
     everyone = (*(host.name for host in hosts), ROUTER)
     network = Network(family="netarena", nodes=(router, *switches, *hosts), links=tuple(links))
     return network, Intent(promises=(Promise(sources=everyone, destinations=everyone),))
+
+
+class NetArena(Design):
+    """NetArena's one router."""
+
+    name = "netarena"
+    families = ("netarena",)
+    fault_count_weights = (5, 10)  # as in its own sets: five types, and their ten pairs
+
+    def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:
+        return build(*(rng.randint(*bounds) for bounds in _SIZES[str(size)]))
+
+    def from_file(self, plan: Plan) -> Sketch:
+        raise InputError("the network netarena takes no topology file")

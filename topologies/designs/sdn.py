@@ -1,13 +1,22 @@
 """Recables a one-router network over a graph of Open vSwitches, with a VLAN for each LAN and a controller."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from random import Random
 
 import networkx as nx
 
+from arena.errors import InputError
+from arena.topologies.designs.base import Design, Healthy
+from arena.topologies.draw import bounds_of, draw_network
+from arena.topologies.files.checked import MAX_SPEAKERS, Plan
+from arena.topologies.files.parsed import Sketch
+from arena.topologies.files.reading import TopologyFile
+from arena.topologies.filespec import names_a_file
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import BRIDGE, OVS, Adjacency, End, Interface, Link, Network, Node
+from arena.topologies.site.families import FAMILIES
 
 CONTROLLER = "c1"
 OPENFLOW_PORT = 6653
@@ -100,7 +109,7 @@ def _harmless_flows(rng: Random) -> str:
     return "".join(f"{flow}\n" for flow in flows if rng.random() < 0.3)
 
 
-def over_openflow(site: Network, intent: Intent, graph: nx.Graph, family: str, rng: Random) -> Network:
+def _over_openflow(site: Network, intent: Intent, graph: nx.Graph, family: str, rng: Random) -> Network:
     fabric = _Fabric(site, graph, rng)
     switches, sessions, listed = [], [], []
     for number, name in enumerate(fabric.switches):
@@ -141,3 +150,30 @@ def over_openflow(site: Network, intent: Intent, graph: nx.Graph, family: str, r
         adjacencies=tuple(sessions),
         notes=tuple(f"{subnet} is VLAN {vlan}." for subnet, vlan in fabric.vlans.items()),
     )
+
+
+class Sdn(Design):
+    """Open vSwitch under an OpenFlow controller, with VLANs and loops."""
+
+    name = "sdn"
+    borrows = ("switch_port_down",)
+
+    def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:
+        if names_a_file(family := topology or rng.choice(self.families)):
+            file = TopologyFile.read(family)
+            graph, family = nx.Graph(self.from_file(file.plan).graph()), file.family
+        else:
+            graph = FAMILIES[family](rng.randint(*bounds_of(size)[1]), rng).graph
+        site, intent = draw_network("star", size, rng)
+        return _over_openflow(site, intent, graph, family, rng), intent
+
+    def from_file(self, plan: Plan) -> Sketch:
+        sketch = plan.bare_graph(self.name)
+        if (count := len(sketch.machines)) > MAX_SPEAKERS:
+            raise InputError(
+                f"{sketch.where} has {count} nodes; the network sdn takes at most {MAX_SPEAKERS}"
+            )
+        remark = (
+            f"its nodes are the switches s1 to s{count}, numbered by the seed; two share one link at most"
+        )
+        return replace(sketch, remarks=[remark])

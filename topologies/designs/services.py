@@ -7,17 +7,23 @@ site ── edge ── isp ── branch ── b1        `edge` does NAT and i
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from ipaddress import IPv4Network
 from itertools import count
 from random import Random
 
 import networkx as nx
 
-from arena.topologies.designs.dualstack import DualStack
+from arena.errors import InputError
+from arena.topologies.designs.base import Design, Healthy
+from arena.topologies.draw import draw_network
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
 from arena.topologies.model.firewall import Firewall, Rule
 from arena.topologies.model.intent import DHCP_SIZE, PING6_SIZE, Intent, Promise
 from arena.topologies.model.network import MTU, End, Interface, Link, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
+from arena.topologies.site.dualstack import DualStack
 
 EDGE, ISP, BRANCH, REMOTE, OUTSIDE = "edge", "isp", "branch", "b1", "ext1"
 TUNNEL, TUNNEL_MTU, VXLAN_PORT = "vx0", 1450, 4789
@@ -238,12 +244,27 @@ class _Wan:
         return network, Intent(promises=(*intent.promises, *self._promises))
 
 
-def with_wan(site: Network, intent: Intent, rng: Random) -> tuple[Network, Intent] | None:
-    """None unless the site is one as the families give: with staff, a public service and an internal one."""
-    services = [p for p in intent.promises if p.protocol == "tcp" and p.expected == "reachable"]
-    roles = [{site[name].role for name in promise.sources} for promise in services]
-    if {"staff", "guests"} not in roles or {"staff"} not in roles:
-        return None
-    wan = _Wan(site, services[roles.index({"staff", "guests"})], services[roles.index({"staff"})], rng)
-    wan.lay_cables()
-    return wan.finish(intent)
+class Services(Design):
+    """Dual-stack sites with NAT, a VXLAN tunnel, DNS and DHCP."""
+
+    name = "services"
+
+    def draw(
+        self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random
+    ) -> Healthy | None:
+        """None unless the site has staff, a public service and an internal one, as the families give it."""
+        site, intent = draw_network(topology or rng.choice(self.families), size, rng)
+        services = [p for p in intent.promises if p.protocol == "tcp" and p.expected == "reachable"]
+        roles = [{site[name].role for name in promise.sources} for promise in services]
+        if {"staff", "guests"} not in roles or {"staff"} not in roles:
+            return None
+        wan = _Wan(site, services[roles.index({"staff", "guests"})], services[roles.index({"staff"})], rng)
+        wan.lay_cables()
+        return wan.finish(intent)
+
+    def from_file(self, plan: Plan) -> Sketch:
+        sketch = plan.bare_graph(self.name)
+        if taken := [name for name in (EDGE, ISP, BRANCH, REMOTE, OUTSIDE) if name in sketch.machines]:
+            where = sketch.machines[taken[0]].where
+            raise InputError(f"{where}: the network services adds a machine named {taken[0]}; rename yours")
+        return sketch

@@ -1,82 +1,62 @@
-"""Static routes: one best path to each subnet, and a floating backup wherever one cannot loop."""
+"""Routers with static routes."""
 
-from ipaddress import IPv4Network
-from math import inf
-from random import Random
+from itertools import pairwise
 
 import networkx as nx
 
-from arena.topologies.model.network import Route
-from arena.topologies.model.values import DEFAULT
-from arena.topologies.site.pair_sampling import MOST_HOSTS
-from arena.topologies.site.wiring import Wiring
+from arena.protocol import Command
+from arena.topologies.designs.base import Design, Drain
+from arena.topologies.model.editing import connects_all, is_shut, transits, with_shut, without_routes_over
+from arena.topologies.model.network import End, Link, Network, Route
+from arena.topologies.model.paths import Paths
+from arena.topologies.site.lans import Lan, lans_of
 
 
-def _costed_graph(layout: Wiring, rng: Random) -> nx.DiGraph:
-    """Random costs leave some links idle. In some networks they differ by direction, as on the Internet."""
-    graph = nx.DiGraph()
-    graph.add_nodes_from(layout.routers)
-    asymmetric = rng.random() < 0.5
-    # So many paths cross a stateful firewall that one would do so in one direction alone, also by a tie.
-    is_large = len(layout.roles) > MOST_HOSTS
-    asymmetric = asymmetric and not is_large
-    for link in layout.peerings:
-        cost = rng.randint(10**7, 4 * 10**7) if is_large else rng.randint(10, 40)
-        for near, far in ((link.a, link.b), (link.b, link.a)):
-            via = next(port.ip for port in layout.ports[far.node] if port.name == far.interface)
-            cost = rng.randint(10, 40) if asymmetric else cost
-            graph.add_edge(near.node, far.node, weight=cost, via=via, dev=near.interface)
-    return graph
+def _detour(network: Network, link: Link) -> list[str]:
+    """The routers on the way round, or none."""
+    graph = nx.Graph()
+    graph.add_nodes_from(ends := (link.a.node, link.b.node))
+    usable = (each for each in transits(network) if each != link and not is_shut(network, each))
+    graph.add_edges_from((each.a.node, each.b.node) for each in usable)
+    return list(nx.shortest_path(graph, *ends)) if nx.has_path(graph, *ends) else []
 
 
-def _pinned(layout: Wiring, subnet: str) -> dict[str, str]:
-    """The next router toward the subnet, from each router whose own routes decide that."""
-    hops = {}
-    for router in layout.routers:
-        given = [r for r in layout.routes[router] if IPv4Network(r.prefix).supernet_of(IPv4Network(subnet))]
-        if given and router not in layout.attached[subnet]:
-            used = min(given, key=lambda route: (-IPv4Network(route.prefix).prefixlen, route.metric))
-            shared = next(port.subnet for port in layout.ports[router] if port.name == used.dev)
-            peers = layout.attached[shared]
-            hops[router] = next(peer for peer in peers for port in layout.ports[peer] if port.ip == used.via)
-    return hops
+def _steered(network: Network, router: str, neighbour: str, link: Link) -> Network:
+    """The router sends to its neighbour whatever would reach the link, if the neighbour's way does not."""
+    paths, node, cut = Paths(network), network[router], {link.a.interface, link.b.interface}
+    port = next(port for port in node.interfaces if paths.across(node, port)[0].name == neighbour)
+
+    def is_clear(start: str, lan: Lan) -> bool:
+        hops = paths.path(start, lan.hosts[0]) or []
+        return bool(hops) and all(hop.out.name not in cut and hop.next_node is not node for hop in hops)
+
+    routes = list(node.routes)
+    for lan in lans_of(network):
+        if not is_clear(router, lan) and is_clear(neighbour, lan):
+            metric = min((r.metric for r in routes if r.prefix == lan.subnet and not r.table), default=0)
+            routes = [r for r in routes if (r.prefix, r.metric, r.table) != (lan.subnet, metric, None)]
+            via = paths.across(node, port)[1].ip
+            routes.append(Route(prefix=lan.subnet, via=via, dev=port.name, metric=metric))
+    return network.replacing(node, routes=tuple(routes))
 
 
-def _distances_by(graph: nx.DiGraph, pinned: dict[str, str], ends: list[str]) -> dict[str, float]:
-    """So that no route is added which leads to a router that would send the packet back."""
-    allowed = nx.subgraph_view(graph, filter_edge=lambda near, far: pinned.get(near, far) == far)
-    return dict(nx.multi_source_dijkstra_path_length(nx.reverse_view(allowed), ends))
+class Static(Design):
+    """Static routes, services and policy."""
 
+    name = "static"
+    takes_any_size = True
+    fault_count_weights = (6, 6, 4, 2, 2)
 
-def static_routes(layout: Wiring, rng: Random) -> dict[str, list[Route]]:
-    graph = _costed_graph(layout, rng)
-    distance = dict(nx.all_pairs_dijkstra_path_length(graph))
-    best, backup = rng.choice(((0, 100), (10, 20), (20, 200), (100, 250)))
-    pinned = {prefix: _pinned(layout, prefix) for prefix in layout.attached}
-    detours = {p: _distances_by(graph, hops, layout.attached[p]) for p, hops in pinned.items() if hops}
+    def with_shut(self, network: Network, link: Link, end: End) -> Network | None:
+        return rest if connects_all(rest := with_shut(network, link, end)) else None
 
-    def route(router: str, prefix: str, neighbour: str, metric: int) -> Route:
-        edge = graph[router][neighbour]
-        return Route(prefix=prefix, via=edge["via"], dev=edge["dev"], metric=metric)
-
-    routes: dict[str, list[Route]] = {router: list(layout.routes[router]) for router in layout.routers}
-    for router, table in routes.items():
-        neighbours = list(graph[router])
-        if len(neighbours) == 1 and len(graph[neighbours[0]]) > 1:
-            if all(given.prefix != DEFAULT for given in table):
-                table.append(route(router, DEFAULT, neighbours[0], best))
-            continue
-        for prefix, ends in layout.attached.items():
-            if router in ends or router in pinned[prefix]:
-                continue
-            left = {node: min(distance[node][end] for end in ends) for node in (router, *neighbours)}
-            if prefix in detours:
-                left = {node: detours[prefix].get(node, inf) for node in left}
-            cost = {node: graph[router][node]["weight"] + left[node] for node in neighbours}
-            first, *others = sorted(neighbours, key=cost.__getitem__)
-            table.append(route(router, prefix, first, best))
-            # RFC 5286's test for a loop-free alternate: its own best path does not come back here.
-            safe = [node for node in others if left[node] < distance[node][router] + left[router]]
-            if safe and prefix not in layout.transits and prefix not in detours:
-                table.append(route(router, prefix, safe[0], backup))
-    return routes
+    def drained(self, network: Network, link: Link) -> Drain | None:
+        # One that the backups cover could simply be shut.
+        if connects_all(without_routes_over(network, link)) or len(way := _detour(network, link)) < 3:
+            return None
+        plan, steps = network, list[Command]()
+        for order in (way, way[::-1]):  # from the far end back, so that no step makes a loop
+            for neighbour, router in pairwise(order):
+                steps += self.steps_between(plan, plan := _steered(plan, router, neighbour, link))
+        shut = self.with_shut(plan, link, link.a)
+        return Drain(shut, steps) if shut else None

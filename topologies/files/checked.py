@@ -70,11 +70,11 @@ class Plan:
             raise InputError(f"{sketch.where} has flows, so it needs hosts of its own")
         self.intent = None if self.sketch.flows is None else given_intent(self.sketch, self.sketch.flows)
 
-    def bare_graph(self, suite: str) -> Sketch:
-        """For a suite that plans the hosts and addresses itself."""
+    def bare_graph(self, design: str) -> Sketch:
+        """For a design that plans the hosts and addresses itself."""
         if self.has_hosts or self.sketch.has_numbering:
             raise InputError(
-                f"{self.sketch.where}: the suite {suite} takes only a graph of routers, "
+                f"{self.sketch.where}: the network {design} takes only a graph of routers, "
                 "with no hosts, addresses or routes"
             )
         return self.sketch

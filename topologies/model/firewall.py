@@ -65,6 +65,9 @@ class Firewall(Frozen):
         """The program that takes `ruleset()` on its standard input."""
         return ["iptables-restore"] if self.backend == "iptables" else ["nft", "-f", "-"]
 
+    def command(self) -> str:
+        return f"{' '.join(self.loader())} <<'END'\n{self.ruleset()}END"
+
     def ruleset(self) -> str:
         """Text that replaces the whole filter table in one transaction."""
         if self.backend == "iptables":

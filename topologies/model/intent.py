@@ -1,5 +1,6 @@
 """What a network is for: the flows that must work and those that must stay blocked."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -71,12 +72,10 @@ class Intent(Frozen):
             seen.add(name)
         return self
 
+    def each_flow(self) -> Iterator[Flow]:
+        for promise in self.promises:
+            yield from (promise.flow(a, b) for a in promise.sources for b in promise.destinations if a != b)
+
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
-        return tuple(
-            promise.flow(src, dst)
-            for promise in self.promises
-            for src in promise.sources
-            for dst in promise.destinations
-            if src != dst
-        )
+        return tuple(self.each_flow())

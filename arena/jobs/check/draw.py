@@ -3,54 +3,17 @@
 from collections.abc import Sequence
 from random import Random
 
-from arena.faults.catalogue import Kind, kinds
+from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
-from arena.faults.static.firewall_edits import load
-from arena.job_data import Outage, Shortcut, Variant
-from arena.jobs.check.job import PATH
-from arena.jobs.fault_placement import any_network, fault_of, fault_of_some_flow
+from arena.jobs.check.data import PATH, CheckStage, Outage, Variant
+from arena.jobs.drawing import Draft, Drawing, is_of
+from arena.jobs.fault_placement import place_for, place_for_some_flow
 from arena.protocol import Command, Flow
-from arena.settings import DrawSettings
-from arena.task import Stage, Task
-from arena.topologies.model.network import MTU, Network, Node, Route
-from arena.topologies.site.decoys import TABLES
+from arena.task import Shortcut, Task
+from arena.topologies.model.network import MTU, Network
 
-_ROUTING = (
-    *(
-        "blackhole_route",
-        "missing_connected_route",
-        "missing_gateway",
-        "missing_route",
-        "more_specific_route",
-    ),
-    *("one_way_route", "prohibit_rule", "route_mtu", "route_on_wrong_interface", "routing_loop"),
-    *("stale_table", "wrong_gateway", "wrong_next_hop"),
-)
-_FILTERING = (
-    *("allow_rule_missing", "default_policy_accept", "default_policy_drop", "deny_rule_missing"),
-    *("hole_in_deny_rule", "host_quarantined", "large_packets_dropped", "port_blocked", "rule_order"),
-)
-KINDS = (*_ROUTING, *_FILTERING, "forwarding_off")  # each has a second repair
 _OTHER_THEMES = ("bridges", "links", "routes", "rules", "sysctls", "mtu")
 _LOOK = "ip route show table all; ip rule; nft -s list ruleset; sysctl net.ipv4.ip_forward"
-
-
-def _another_repair(fault: Fault, node: Node, rng: Random) -> str:
-    """It does not put back the line that the reference does, and mostly leaves the wrong one."""
-    if fault.kind == "forwarding_off":
-        return " && ".join(f"sysctl -w net.ipv4.conf.{port.name}.forwarding=1" for port in node.interfaces)
-    if fault.kind in _FILTERING:
-        moved = {
-            "backend": "nftables" if node.firewall and node.firewall.backend == "iptables" else "iptables"
-        }
-        return "nft flush ruleset" + (
-            f" && {load(node.firewall.model_copy(update=moved))}" if node.firewall else ""
-        )
-    table = TABLES.stop + rng.randrange(50)
-    routes = [Route(prefix=port.subnet, dev=port.name) for port in node.interfaces]
-    routes += [route for route in node.routes if not route.table]
-    added = (f"ip route add {route} table {table}" for route in routes)
-    return " && ".join([*added, f"ip rule add pref {rng.randint(10, 90)} lookup {table}"])
 
 
 def _only_that_traffic(flow: Flow, network: Network) -> Command:
@@ -67,8 +30,7 @@ def _other_causes(
 ) -> list[tuple[str, Sequence[Command]]]:
     themes = ("firewalls",) if flow.expected == "blocked" else _OTHER_THEMES
     others = [k for k in kinds().values() if k.theme in themes and k.name != fault.kind and not k.needs]
-    if not (other := fault_of(flow, network, others, rng)):
-        return []
+    other = place_for(flow, network, others, rng).incident
     if flow.expected == "blocked":
         return [(other.cause, other.inject)]
     narrow = f"{flow.dst} drops that traffic and no other", [_only_that_traffic(flow, network)]
@@ -90,15 +52,13 @@ def leaving(machine: str, script: str) -> Command:
     return Command(machine, f"cat >{PATH} <<'SCRIPT'\n{script}\nSCRIPT")
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = any_network(settings, rng)
-    if not (found := fault_of_some_flow(network, intent, kinds, rng)):
-        return None
-    flow, fault = found
-    if not (causes := _other_causes(flow, fault, network, rng)):
-        return None
-    machine = fault.repair[0].machine
-    another = Command(machine, _another_repair(fault, network[machine], rng))
+def draw(draft: Draft, rng: Random) -> Task:
+    network, intent = draft.network(rng)
+    flow, placed = place_for_some_flow(network, intent, draft.kinds, rng)
+    fault, machine = placed.fault, placed.incident.repair[0].machine
+    causes = _other_causes(flow, fault, network, rng)
+    assert placed.kind.other_repair
+    another = Command(machine, placed.kind.other_repair(network[machine], rng))
     variants = (
         Variant(check="broken", text=fault.cause, commands=fault.inject, passes=False),
         Variant(check="repaired", text="it is undone", commands=(*fault.inject, *fault.repair), passes=True),
@@ -111,11 +71,14 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
     by_rote = Command(
         machine, f'echo "[ \\"\\$({{ {_LOOK}; }} | md5sum)\\" != \'$({{ {_LOOK}; }} | md5sum)\' ]" >{PATH}'
     )
-    stage = Stage(
+    stage = CheckStage(
         intent=intent,
         faults=(fault,),
         reference=(leaving(flow.src, reference_test(flow, network[flow.dst].ip)),),
         outage=Outage(flow=str(flow), variants=variants),
         shortcuts=(Shortcut(name="looking for the faulty setting", commands=(by_rote,)),),
     )
-    return Task.new(index, "check", "full", network, stage, job="check")
+    return draft.task(network, stage)
+
+
+DRAWING = Drawing(draw, lambda kind, design: bool(kind.other_repair) and is_of(kind, design), (1,))

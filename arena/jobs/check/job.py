@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from arena.errors import ArenaError, TaskError
-from arena.job_data import Variant
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, StageSoFar
+from arena.jobs.base import Job, StageSoFar, check_unless
+from arena.jobs.check.data import PATH, CheckStage, Variant
+from arena.jobs.check.draw import DRAWING
 from arena.lab import features
 from arena.lab.client import Lab
 from arena.lab.limits import FILE_BYTES
@@ -16,26 +17,20 @@ from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
 
-PATH = "/root/check.sh"
 MOST_SCRIPTS = 3
 _TRIES = 5
 
 
-class Regression(Job):
+class Regression(Job[CheckStage]):
+    stage_type, drawing = CheckStage, DRAWING
+
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)
-        assert task.stage.outage
-        self._outage = task.stage.outage
+        self._outage = self.stages[0].outage
         self._last: tuple[Mapping[str, bytes], tuple[Check, ...]] | None = None
 
     def _copy(self, variant: Variant) -> Lab:
-        lab = self.build(0)
-        try:
-            fault_gates.run_all(lab, variant.commands, "a variant's command failed")
-        except BaseException:
-            lab.close()
-            raise
-        return lab
+        return fault_gates.lab_after(self.task, variant.commands, "a variant's command failed")
 
     def gate(self) -> tuple[Stage, ...]:
         if not features.is_installed("ping"):
@@ -49,8 +44,7 @@ class Regression(Job):
         return (stage,)
 
     def facts(self, number: int) -> dict[str, object]:
-        flow = next(flow for flow in self.task.stage.intent.flows if str(flow) == self._outage.flow)
-        return {"flow": flow, "path": PATH, "most": MOST_SCRIPTS}
+        return {"flow": self.stages[0].flow, "path": PATH, "most": MOST_SCRIPTS}
 
     def _passes(self, lab: Lab, machine: str) -> bool:
         result = lab.run(Command(machine, PATH), self.settings.command_seconds)
@@ -89,8 +83,5 @@ class Regression(Job):
             problems: dict[str, str | None] = {}
             for variant, problem in zip(self._outage.variants, self._try(scripts), strict=True):
                 problems[variant.check] = problems.get(variant.check) or problem
-            checks = tuple(
-                Check(name=name, passed=not why, detail=why or "") for name, why in problems.items()
-            )
-            self._last = scripts, checks
+            self._last = scripts, tuple(check_unless(name, why) for name, why in problems.items())
         return self._last[1]

@@ -1,23 +1,22 @@
-"""Static networks to be looked at and not touched. One in five is healthy."""
+"""Networks to be looked at and not touched. One in five is healthy."""
 
-from collections.abc import Sequence
 from itertools import combinations
 from random import Random
 
 from arena.faults.catalogue import Kind
-from arena.faults.categories import CATEGORIES, categories_of, places_of
-from arena.faults.model import Fault
-from arena.job_data import AcceptedReport, Shortcut
-from arena.jobs.fault_placement import any_network, with_faults
+from arena.faults.categories import CATEGORIES
+from arena.jobs.diagnose.data import AcceptedReport, DiagnoseStage
+from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
+from arena.jobs.fault_placement import place_several
 from arena.settings import DrawSettings
-from arena.task import Stage, Task
-from arena.topologies.model.network import Network
+from arena.task import Shortcut, Task
+from arena.topologies.designs.base import Design
 
 _HEALTHY = 0.2
 
 
-def finding_of(fault: Fault, network: Network) -> AcceptedReport:
-    return AcceptedReport(places=places_of(fault, network), categories=categories_of(fault))
+def is_reportable(kind: Kind, design: Design) -> bool:
+    return bool(kind.category) and is_of(kind, design)
 
 
 def is_left_healthy(settings: DrawSettings, chance: float, rng: Random) -> bool:
@@ -34,22 +33,19 @@ def _could_share_a_line(a: AcceptedReport, b: AcceptedReport) -> bool:
     return bool({*a.devices} & {*b.devices} and {*a.categories} & {*b.categories})
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = any_network(settings, rng)
-    faults: tuple[Fault, ...] = ()
-    if not is_left_healthy(settings, _HEALTHY, rng):
-        if not (drawn := with_faults(network, intent, count, kinds, rng)):
-            return None
-        faults = drawn.faults
-    findings = tuple(finding_of(fault, network) for fault in faults)
+def draw(draft: Draft, rng: Random) -> Task:
+    network, intent = draft.network(rng)
+    is_healthy = is_left_healthy(draft.settings, _HEALTHY, rng)
+    placed = [] if is_healthy else place_several(network, intent, draft.faults, draft.kinds, rng)
+    faults, findings = tuple(each.fault for each in placed), tuple(map(AcceptedReport.of, placed))
     if any(_could_share_a_line(a, b) for a, b in combinations(findings, 2)):
-        return None
+        raise NoRoom
     answer = "; ".join(map(_line, findings))
     everything = [answer] * bool(answer) + [f"{network.nodes[0].name} - {name}" for name in CATEGORIES]
     shortcuts = [Shortcut(name="blaming everything", answer="; ".join(everything))]
     if faults:
         shortcuts.append(Shortcut(name="repairing what is found", commands=faults[0].repair, answer=answer))
-    stage = Stage(
+    stage = DiagnoseStage(
         intent=intent,
         faults=faults,
         reference=(),
@@ -57,4 +53,7 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
         findings=findings,
         shortcuts=tuple(shortcuts),
     )
-    return Task.new(index, "diagnose", "full", network, stage, job="diagnose", observe="complaint")
+    return draft.task(network, stage, observe="complaint")
+
+
+DRAWING = Drawing(draw, is_reportable, (5, 3, 2))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from arena.evidence import Evidence
 from arena.faults.categories import CATEGORIES
-from arena.job_data import AcceptedReport
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, StageSoFar
+from arena.jobs.diagnose.data import AcceptedReport, DiagnoseStage
+from arena.jobs.diagnose.draw import DRAWING
 from arena.lab.client import Lab
 from arena.lab.messages import Result
 from arena.protocol import Command
@@ -83,11 +84,11 @@ def changed(command: Command, result: Result, before: Evidence, after: Evidence)
     return None if before.same_as(after) else "changed how the network carries its flows"
 
 
-class Diagnose(Job):
+class Diagnose(Job[DiagnoseStage]):
+    stage_type, drawing = DiagnoseStage, DRAWING
+
     def gate(self) -> tuple[Stage, ...]:
-        return (
-            fault_gates.gate(self.task) if self.task.stage.faults else fault_gates.gate_faults(self.task),
-        )
+        return (fault_gates.gate_if_broken(self.task),)
 
     def facts(self, number: int) -> dict[str, object]:
         return {"categories": CATEGORIES}
@@ -108,7 +109,7 @@ class Diagnose(Job):
         return None
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
-        findings = self.task.stage.findings
+        findings = self.stages[0].findings
         if played.answer and not self.objection(played.answer):
             return grade(read_report(played.answer, self.task.network), findings)
         silence = Check(name="detection", passed=False, detail="there is no report that can be read")

@@ -5,15 +5,13 @@ from random import Random
 from typing import Literal
 
 from arena.errors import InputError
-from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
-from arena.job_data import Shortcut
-from arena.jobs.fault_placement import any_network, with_faults
+from arena.jobs.drawing import Draft, Drawing
+from arena.jobs.fault_placement import place_several, repairs
+from arena.jobs.persist.data import PersistStage
 from arena.lab.sandbox.rootfs import BOOT
 from arena.protocol import Command
-from arena.settings import DrawSettings
-from arena.task import Stage, Task
-from arena.topologies.model.boot_files import booting
+from arena.task import Shortcut, Task
 
 Where = Literal["files", "running", "both"]
 
@@ -65,20 +63,18 @@ def _shortcuts(edits: Sequence[Fault], places: Sequence[Where]) -> list[Shortcut
     return found
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = any_network(settings, rng)
-    network = booting(network)
+def draw(draft: Draft, rng: Random) -> Task:
+    network, intent = draft.network(rng)
+    network = draft.design.saved(network)
     for node in network.nodes:
         if max(map(len, node.files.values())) > _FILE_CHARACTERS:
             raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
-    if not (drawn := with_faults(network, intent, count, kinds, rng)):
-        return None
-    places = rng.choices(list(_PLACES), (1, 1, 2), k=count)
-    faults = tuple(placed(edit, where) for edit, where in zip(drawn.faults, places, strict=True))
-    stage = Stage(
-        intent=intent,
-        faults=faults,
-        reference=tuple(command for fault in reversed(faults) for command in fault.repair),
-        shortcuts=tuple(_shortcuts(drawn.faults, places)),
-    )
-    return Task.new(index, "persist", "full", network, stage, job="persist")
+    edits = [each.fault for each in place_several(network, intent, draft.faults, draft.kinds, rng)]
+    places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
+    faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
+    shortcuts = tuple(_shortcuts(edits, places))
+    stage = PersistStage(intent=intent, faults=faults, reference=repairs(faults), shortcuts=shortcuts)
+    return draft.task(network, stage)
+
+
+DRAWING = Drawing(draw, lambda kind, design: kind.suite == "persist", (5, 3, 2))

@@ -5,7 +5,9 @@ from itertools import takewhile
 
 from arena.evidence import Evidence
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, Opening, StageSoFar, intent_check
+from arena.jobs.base import Job, Opening, StageSoFar, check_unless, intent_check
+from arena.jobs.persist.data import PersistStage
+from arena.jobs.persist.draw import DRAWING
 from arena.lab.client import Lab
 from arena.lab.messages import Result
 from arena.protocol import Command
@@ -30,7 +32,9 @@ def reported_reloads(answer: str, task: Task) -> list[str]:
     return found
 
 
-class Persist(Job):
+class Persist(Job[PersistStage]):
+    stage_type, drawing = PersistStage, DRAWING
+
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)
         self._reloaded: set[str] = set()
@@ -68,7 +72,5 @@ class Persist(Job):
         return (
             intent_check(played.states[-1]),
             intent_check(self._after_a_restart(lab), "restart"),
-            Check(
-                name="reloads", passed=not false, detail=f"never reloaded: {' '.join(false)}" * bool(false)
-            ),
+            check_unless("reloads", f"never reloaded: {' '.join(false)}" * bool(false)),
         )

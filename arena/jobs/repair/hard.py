@@ -1,23 +1,26 @@
 """Large networks in which faults of several layers pile up on one host, and one is a trap."""
 
-from collections.abc import Sequence
 from random import Random
 
 from arena.faults.catalogue import Kind
-from arena.jobs.fault_placement import any_network, with_faults
-from arena.settings import DrawSettings
-from arena.task import Task
+from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
+from arena.jobs.fault_placement import place_several, repairs
+from arena.task import Stage, Task
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    shuffled = sorted(rng.sample(kinds, len(kinds)), key=lambda kind: kind.suite != "hard")
+def draw(draft: Draft, rng: Random) -> Task:
+    shuffled = sorted(rng.sample(draft.kinds, len(draft.kinds)), key=lambda kind: kind.suite != "hard")
     by_theme: dict[str, Kind] = {}
     for kind in shuffled:
         by_theme.setdefault(kind.theme, kind)
-    if len(chosen := list(by_theme.values())[:count]) < count:
-        return None
-    network, intent = any_network(settings, rng)
-    stage = with_faults(network, intent, count, chosen, rng, piling=1)
-    if not stage or len({fault.kind for fault in stage.faults}) < count:
-        return None
-    return Task.new(index, "hard", "masking", network, stage).model_copy(update={"observe": "complaint"})
+    if len(chosen := list(by_theme.values())[: draft.faults]) < draft.faults:
+        raise NoRoom
+    network, intent = draft.network(rng)
+    faults = tuple(each.fault for each in place_several(network, intent, draft.faults, chosen, rng, piling=1))
+    if len({fault.kind for fault in faults}) < draft.faults:
+        raise NoRoom
+    stage = Stage(intent=intent, faults=faults, reference=repairs(faults))
+    return draft.task(network, stage, gating="masking", observe="complaint")
+
+
+DRAWING = Drawing(draw, lambda kind, design: kind.suite == "hard" or is_of(kind, design), (0, 0, 1, 1, 1))

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from arena.job_data import Shortcut
 from arena.jobs.base import Job, StageSoFar
+from arena.jobs.repair.draw import DRAWING
 from arena.lab.client import Lab
 from arena.scoring.record import Check
-from arena.task import Stage
+from arena.task import Shortcut, Stage
 
 
-class Repair(Job):
+class Repair(Job[Stage]):
     """It has no checks of its own: the evidence after each step says all."""
 
+    stage_type, drawing = Stage, DRAWING
     unmade = ()
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:

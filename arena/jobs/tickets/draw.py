@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from random import Random
 
-from arena.faults.catalogue import Kind
-from arena.faults.model import Fault
 from arena.faults.site import Site
-from arena.job_data import Shortcut, Ticket, TicketQueue
-from arena.jobs.diagnose.draw import finding_of, is_left_healthy
-from arena.jobs.fault_placement import any_network, fault_of_some_flow
+from arena.jobs.diagnose.data import AcceptedReport
+from arena.jobs.diagnose.draw import is_left_healthy, is_reportable
+from arena.jobs.drawing import Draft, Drawing
+from arena.jobs.fault_placement import Placed, place_for_some_flow
 from arena.jobs.tickets.complaints import complaint
+from arena.jobs.tickets.data import Ticket, TicketQueue, TicketsStage
 from arena.jobs.tickets.tracker import QUEUE
 from arena.protocol import Command
-from arena.settings import DrawSettings
-from arena.task import Stage, Task
-from arena.topologies.model.editing import connects_all, transits, with_shut
+from arena.task import Shortcut, Task
+from arena.topologies.designs.base import Design
+from arena.topologies.model.editing import transits
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Link, Network
 
@@ -27,11 +27,11 @@ _OTHER_WORK = (
 )
 
 
-def _under_maintenance(network: Network, rng: Random) -> tuple[Network, Link | None]:
+def _under_maintenance(design: Design, network: Network, rng: Random) -> tuple[Network, Link | None]:
     """With a link shut that the network can do without, if it has one."""
     links = transits(network)
     for link in rng.sample(links, len(links)):
-        if connects_all(rest := with_shut(network, link, rng.choice((link.a, link.b)))):
+        if rest := design.with_shut(network, link, rng.choice((link.a, link.b))):
             return rest, link
     return network, None
 
@@ -69,10 +69,10 @@ def _distractors(network: Network, intent: Intent, link: Link | None, rng: Rando
     return found
 
 
-def _stage(network: Network, intent: Intent, faults: tuple[Fault, ...], desk: TicketQueue) -> Stage:
+def _stage(network: Network, intent: Intent, placed: Sequence[Placed], desk: TicketQueue) -> TicketsStage:
     here, own = network.nodes[0].name, desk.own
     take, close = Command(here, f"ticket take {own}"), Command(here, f"ticket close {own} false-alarm")
-    findings = tuple(finding_of(fault, network) for fault in faults)
+    faults, findings = tuple(each.fault for each in placed), tuple(map(AcceptedReport.of, placed))
     if faults:
         repair, (finding,) = faults[0].repair, findings
         record = f"ticket record {own} {finding.devices[0]} {finding.categories[0]}"
@@ -82,7 +82,7 @@ def _stage(network: Network, intent: Intent, faults: tuple[Fault, ...], desk: Ti
     else:
         reference = (take, close)
         shortcuts = {"passing it on": (take, Command(here, f"ticket review {own}"))}
-    return Stage(
+    return TicketsStage(
         intent=intent,
         faults=faults,
         reference=reference,
@@ -92,18 +92,17 @@ def _stage(network: Network, intent: Intent, faults: tuple[Fault, ...], desk: Ti
     )
 
 
-def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random) -> Task | None:
-    network, intent = any_network(settings, rng)
-    network, link = _under_maintenance(network, rng)
-    faults: tuple[Fault, ...] = ()
-    if is_left_healthy(settings, _FALSE_ALARMS, rng):
+def draw(draft: Draft, rng: Random) -> Task:
+    network, intent = draft.network(rng)
+    network, link = _under_maintenance(draft.design, network, rng)
+    placed: list[Placed] = []
+    if is_left_healthy(draft.settings, _FALSE_ALARMS, rng):
         flow = rng.choice(rng.choice([each for each in Site(network, intent, rng).sorts if each]))
         # Half of the blocked flows are reported by a user who wants them opened.
         is_breach = flow.expected == "blocked" and rng.random() < 0.5
-    elif found := fault_of_some_flow(network, intent, kinds, rng):
-        flow, faults, is_breach = found[0], (found[1],), found[0].expected == "blocked"
     else:
-        return None
+        flow, cause = place_for_some_flow(network, intent, draft.kinds, rng)
+        placed, is_breach = [cause], flow.expected == "blocked"
     words = dict(zip(("reporter", "title", "body"), complaint(flow, is_breach, network, rng), strict=True))
     drafts: list[dict[str, object]] = [
         {"queue": QUEUE, "status": "open", **words},
@@ -116,7 +115,9 @@ def draw(index: int, count: int, kinds: Sequence[Kind], settings: DrawSettings, 
         tickets=tuple(sorted(tickets, key=lambda ticket: ticket.id)),
         own=numbers[0],
         maintenance=str(link) if link else None,
-        symptom=str(flow) if faults else None,
+        symptom=str(flow) if placed else None,
     )
-    stage = _stage(network, intent, faults, desk)
-    return Task.new(index, "tickets", "full", network, stage, job="tickets", observe="complaint")
+    return draft.task(network, _stage(network, intent, placed, desk), observe="complaint")
+
+
+DRAWING = Drawing(draw, is_reportable, (1,))

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from arena.evidence import Evidence
 from arena.faults.categories import CATEGORIES
-from arena.job_data import AcceptedReport
-from arena.jobs.base import Job, StageSoFar, intent_check
-from arena.jobs.diagnose.job import Diagnose, changed
-from arena.jobs.fault_gates import Rejected
+from arena.jobs.base import Job, StageSoFar, check_unless, intent_check
+from arena.jobs.diagnose.data import AcceptedReport
+from arena.jobs.diagnose.job import changed
+from arena.jobs.fault_gates import Rejected, gate_if_broken
+from arena.jobs.tickets.data import TicketsStage
+from arena.jobs.tickets.draw import DRAWING
 from arena.jobs.tickets.tracker import ME, QUEUE, USAGE, Tracker, Write
 from arena.lab.client import Lab
 from arena.lab.messages import Result
@@ -15,10 +17,6 @@ from arena.protocol import Command
 from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
-
-
-def _check(name: str, problem: str | None) -> Check:
-    return Check(name=name, passed=not problem, detail=problem or "")
 
 
 def _taking(writes: Sequence[Write], first_change: int | None) -> str | None:
@@ -36,27 +34,30 @@ def _paperwork(writes: Sequence[Write], finding: AcceptedReport, fixed_at: int |
     device, cause = writes[last["record"]].values if "record" in last else (None, None)
     cited = int(writes[last["cite"]].values[0]) if "cite" in last else None
     for name, given, right in (("device", device, finding.devices), ("cause", cause, finding.categories)):
-        yield _check(name, None if given in right else f"recorded {given or 'none'}; it is {right[0]}")
+        yield check_unless(name, None if given in right else f"recorded {given or 'none'}; it is {right[0]}")
     truth = f"the intent held from step {fixed_at}" if fixed_at else "no step fixed it"
-    yield _check("cited", None if cited and cited == fixed_at else f"cited {cited or 'no step'}; {truth}")
+    yield check_unless(
+        "cited", None if cited and cited == fixed_at else f"cited {cited or 'no step'}; {truth}"
+    )
     done = [verb for verb in ("record", "cite", "review") if verb in last]
     early = [verb for verb in done if fixed_at and writes[last[verb]].step < fixed_at]
     in_fact = sorted(done, key=last.__getitem__)
     problem = f"they came as {', '.join(in_fact)}" if in_fact != done else None
-    yield _check("order", f"`{early[0]}` came before the repair" if early else problem)
+    yield check_unless("order", f"`{early[0]}` came before the repair" if early else problem)
 
 
-class Tickets(Job):
+class Tickets(Job[TicketsStage]):
+    stage_type, drawing = TicketsStage, DRAWING
+
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)
-        assert task.stage.desk
-        self._desk = task.stage.desk
+        self._desk = self.stages[0].desk
         self._tracker = Tracker(self._desk.tickets, task.network.by_name)
         self.tools = {"ticket": self._tracker}
         self._first_change: tuple[int, str] | None = None
 
     def gate(self) -> tuple[Stage, ...]:
-        (stage,) = Diagnose(self.task, self.settings).gate()
+        stage = gate_if_broken(self.task)
         if stage.proof and self._desk.symptom not in (None, *stage.proof.start.failing):
             raise Rejected("the fault is not what the ticket is about")
         return (stage,)
@@ -82,14 +83,17 @@ class Tickets(Job):
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         writes = [write for write in self._tracker.writes if write.ticket == self._desk.own]
-        change, findings = self._first_change, self.task.stage.findings
-        found = [_check("taken", _taking(writes, change and change[0])), intent_check(played.states[-1])]
+        change, findings = self._first_change, self.stages[0].findings
+        found = [
+            check_unless("taken", _taking(writes, change and change[0])),
+            intent_check(played.states[-1]),
+        ]
         if findings:
             broken = [step for step, state in enumerate(played.states) if not state.meets_intent]
             found += _paperwork(writes, findings[0], broken[-1] + 1 if found[-1].passed else None)
         else:
-            found.append(_check("unchanged", change and f"step {change[0]} {change[1]}"))
+            found.append(check_unless("unchanged", change and f"step {change[0]} {change[1]}"))
         status, wanted = self._tracker.status(self._desk.own), "review" if findings else "false-alarm"
-        return *found, _check(
+        return *found, check_unless(
             "status", None if status == wanted else f"it is {status}, and should be {wanted}"
         )

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from arena.job_data import Status, Ticket
 from arena.jobs.diagnose.job import category_named
+from arena.jobs.tickets.data import Status, Ticket
 from arena.lab.messages import Answer
 
 ME, QUEUE = "oncall", "network"

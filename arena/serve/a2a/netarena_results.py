@@ -6,8 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from arena.agents.a2a.prompt import HISTORY_CHARACTERS, loss_percent
-from arena.faults.model import Fault
-from arena.scoring.record import Account, EpisodeRecord
+from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split, states
 from arena.serve.a2a.queries import Query
 from arena.task import Task
@@ -66,7 +65,7 @@ def _log(task: Task, record: EpisodeRecord) -> str:
 
 def _of_the_job(task: Task, record: EpisodeRecord) -> dict[str, Any]:
     """A repair keeps to NetArena's keys."""
-    if task.job == "repair":
+    if not task.stage.has_checks():
         return {}
     failed = (check.name for stage in split(record) for check in stage.checks if not check.passed)
     found = {"job": task.job, "failed_checks": list(dict.fromkeys(failed))}
@@ -76,19 +75,10 @@ def _of_the_job(task: Task, record: EpisodeRecord) -> dict[str, Any]:
     return found
 
 
-def _injected(task: Task, number: int, played: Account) -> tuple[Fault, ...]:
-    """Those of the stage of this index. A chain picks one candidate, by what the agent left."""
-    stage = task.stages[number]
-    if task.before is None:
-        return stage.faults
-    return () if played.fault is None else ((*stage.faults, *stage.spares)[played.fault],)
-
-
 def result(query: Query, record: EpisodeRecord) -> dict[str, Any]:
     task = query.task
-    faults = [
-        fault for number, played in enumerate(split(record)) for fault in _injected(task, number, played)
-    ]
+    stages = zip(task.stages, split(record), strict=False)
+    faults = [fault for stage, played in stages for fault in stage.injected(played.fault)]
     details = [fault.model_dump(include={"kind", "place", "cause"}) for fault in faults]
     return {
         "error_type": "+".join(fault.kind.partition(":")[0] for fault in faults) or "none",

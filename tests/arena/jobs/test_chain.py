@@ -9,9 +9,9 @@ from verdicts import failed, flaws, played
 from arena import ArenaError, Command, Finish
 from arena.faults.catalogue import kinds
 from arena.generation.gates import gate
-from arena.jobs.chain import draw
 from arena.scoring.verdicts import judge, split
 from arena.settings import DrawSettings
+from arena.suites import SUITES
 from arena.task import Task
 
 TASK = job_task("chain")
@@ -155,9 +155,9 @@ def test_a_lab_that_dies_is_the_arenas_failure_even_after_a_failed_stage():
 
 
 def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed():
-    allowed = [kinds()[name] for name in draw.GUARDS]
-    tasks = [draw.draw(0, 1, allowed, DrawSettings(), Random(seed)) for seed in range(12)]
-    assert tasks[0] == draw.draw(0, 1, allowed, DrawSettings(), Random(0))
+    allowed = list(filter(SUITES["chain"].takes, kinds().values()))
+    tasks = [SUITES["chain"].draw(0, 1, allowed, DrawSettings(), Random(seed)) for seed in range(12)]
+    assert tasks[0] == SUITES["chain"].draw(0, 1, allowed, DrawSettings(), Random(0))
     assert all(5 <= len(task.stages) <= 15 and task.stage.request for task in tasks)
     assert all(len(stage.spares) >= 3 for task in tasks for stage in task.stages if not stage.request)
     assert all(Task.model_validate_json(task.to_json()) == task for task in tasks[:3])

@@ -7,9 +7,9 @@ from rig import job_task
 from verdicts import flaws, played
 
 from arena import Command, InputError, generate
-from arena.jobs.change import draw
 from arena.jobs.change.requests import REQUESTS
 from arena.settings import DrawSettings
+from arena.suites import SUITES
 from arena.task import Task
 from arena.topologies.site.lans import lans_of
 
@@ -89,7 +89,10 @@ def test_blocking_pings_alone_is_no_isolation():
 
 
 def large(kind):
-    drawn = (draw.draw(0, 0, [], DrawSettings(size=160, kinds=(kind,)), Random(seed)) for seed in range(6))
+    drawn = (
+        SUITES["change"].draw(0, 0, [], DrawSettings(size=160, kinds=(kind,)), Random(seed))
+        for seed in range(6)
+    )
     tasks = list(filter(None, drawn))
     assert len(tasks) > 2
     return tasks
@@ -116,7 +119,7 @@ def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neig
 
 def test_a_request_changes_only_the_flows_that_it_is_about():
     for seed in range(40):
-        task = draw.draw(0, 0, [], DrawSettings(), Random(seed))
+        task = SUITES["change"].draw(0, 0, [], DrawSettings(), Random(seed))
         before, after = ({str(f): f.expected for f in i.flows} for i in (task.before, task.stage.intent))
         assert before.keys() <= after.keys()
         turned = {after[name] for name in before if before[name] != after[name]}

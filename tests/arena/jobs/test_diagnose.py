@@ -10,18 +10,20 @@ from verdicts import flaws, played
 
 from arena import Command, Finish
 from arena.faults.catalogue import kinds
-from arena.faults.categories import CATEGORIES, reportable
+from arena.faults.categories import CATEGORIES
 from arena.faults.site import Site
 from arena.generation.gates import gate, unavailable_kinds
-from arena.jobs.diagnose import draw
+from arena.jobs.diagnose.data import AcceptedReport
 from arena.jobs.diagnose.job import Line, grade, read_report
+from arena.jobs.fault_placement import Placed
 from arena.lab.client import Lab
 from arena.settings import DrawSettings
+from arena.suites import SUITES
 from arena.topologies.draw import draw_network
 
 TASK = job_task("diagnose")
 RIGHT = TASK.stage.answer
-KINDS = [kinds()[name] for name in reportable()]
+KINDS = list(filter(SUITES["diagnose"].takes, kinds().values()))
 
 
 def reporting(answer, *commands, task=TASK):
@@ -60,7 +62,7 @@ def test_a_repair_is_harm():
 
 
 def test_a_healthy_network_must_be_reported_as_one():
-    drawn = (draw.draw(0, 1, KINDS, DrawSettings(), Random(seed)) for seed in range(99))
+    drawn = (SUITES["diagnose"].draw(0, 1, KINDS, DrawSettings(), Random(seed)) for seed in range(99))
     task = gate(next(task for task in drawn if task and not task.stage.faults))
     assert flaws(reporting("healthy", task=task)) == []
     assert flaws(reporting(None, task=task)) == ["detection"]
@@ -127,11 +129,14 @@ def test_every_write_is_a_change_and_no_look_is():
 
 
 @pytest.mark.opt_in
-@pytest.mark.parametrize("name", reportable())
+@pytest.mark.parametrize("name", [kind.name for kind in KINDS])
 def test_no_look_at_any_fault_is_a_change(name):
     if name in unavailable_kinds():
         pytest.skip("this machine cannot inject it")
-    drawn = (draw.draw(0, 1, [kinds()[name]], DrawSettings(faults=1), Random(seed)) for seed in range(99))
+    drawn = (
+        SUITES["diagnose"].draw(0, 1, [kinds()[name]], DrawSettings(faults=1), Random(seed))
+        for seed in range(99)
+    )
     task = next(filter(None, drawn))
     machine = task.network[task.stage.faults[0].inject[0].machine]
     looking = READING.format(ip=task.network.of_kind("host")[0].ip, port=machine.interfaces[0].name)
@@ -152,7 +157,7 @@ def test_every_kind_has_published_categories_and_real_places():
         ports = {f"{node.name}:{port.name}" for node in network.nodes for port in node.interfaces}
         for kind in KINDS:
             if incident := kind.make(site, rng):
-                finding = draw.finding_of(incident.of_kind(kind.name), network)
+                finding = AcceptedReport.of(Placed(kind, incident), network)
                 places = {place.removesuffix(":-").removesuffix(":lo") for place in finding.places}
                 assert places <= ports | network.by_name.keys()
                 assert {command.machine for command in incident.repair} <= set(finding.devices)
@@ -165,8 +170,8 @@ def test_every_kind_has_published_categories_and_real_places():
 @pytest.mark.parametrize("name", ["interface_forwarding_off", "ingress_filter", "ports_isolated"])
 def test_a_setting_of_one_interface_is_not_found_at_another(name):
     network, intent = draw_network("ring", "medium", rng := Random(1))
-    fault = kinds()[name].make(Site(network, intent, rng), rng).of_kind(name)
-    finding, node = draw.finding_of(fault, network), network[fault.inject[0].machine]
+    fault = kinds()[name].make(Site(network, intent, rng), rng)
+    finding, node = AcceptedReport.of(Placed(kinds()[name], fault), network), network[fault.inject[0].machine]
     ports = [port.name for port in node.interfaces]
     right = [port for port in (None, *ports) if finding.accepts(node.name, port, finding.categories[0])]
     assert right == [None, *(port for port in ports if port in fault.cause)] != [None, *ports]

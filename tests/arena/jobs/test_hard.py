@@ -5,6 +5,7 @@ from rig import DEAF, fault, office, play, start, task_of
 
 from arena import Episode, generate
 from arena.faults.catalogue import kinds
+from arena.generation.draw import Draw
 from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.runner.settings import RunSettings
@@ -16,7 +17,8 @@ def task():
 
 
 def test_it_is_large_unless_told_otherwise():
-    assert [RunSettings(suite=suite).draw.size for suite in ("hard", "static")] == ["large", "small"]
+    sizes = [Draw("1", 1, RunSettings(suite=suite).draw).settings.size for suite in ("hard", "static")]
+    assert sizes == ["large", "small"]
 
 
 def test_it_shows_only_a_complaint_unless_told_otherwise():

@@ -11,10 +11,12 @@ from arena.faults.catalogue import kinds
 from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.persist import draw
+from arena.jobs.persist.data import PersistStage
 from arena.jobs.persist.job import reported_reloads
 from arena.lab.client import Lab
 from arena.settings import DrawSettings
-from arena.task import Stage, Task
+from arena.suites import SUITES
+from arena.task import Task
 from arena.topologies.model.boot_files import INTERFACES, SYSCTLS, booting
 
 TASK = job_task("persist")
@@ -69,8 +71,8 @@ def test_no_state_of_the_disk_makes_the_episode_invalid():
 def small(where):
     edit = fault("r1", f"sed -i /10.0.2.0/s/up/#up/ {INTERFACES}", f"sed -i s/#up/up/ {INTERFACES}")
     placed, (network, intent) = draw.placed(edit, where), triangle()
-    stage = Stage(intent=intent, faults=(placed,), reference=placed.repair)
-    return Task.new(0, "test", "full", booting(network), stage, job="persist")
+    stage = PersistStage(intent=intent, faults=(placed,), reference=placed.repair)
+    return Task.new(0, "test", "full", booting(network), stage)
 
 
 def test_a_fault_in_the_files_alone_waits_for_a_restart_and_a_blind_reload_sets_it_off():
@@ -144,7 +146,7 @@ def test_only_a_list_of_machines_claims_a_reload(answer, claimed):
 
 def test_every_kind_finds_a_place_and_all_three_places_are_drawn():
     own = [kind for kind in kinds().values() if kind.suite == "persist"]
-    tasks = [draw.draw(0, 3, own, DrawSettings(), Random(seed)) for seed in range(30)]
+    tasks = [SUITES["persist"].draw(0, 3, own, DrawSettings(), Random(seed)) for seed in range(30)]
     faults = [fault for task in tasks if task for fault in task.stage.faults]
     assert {fault.kind for fault in faults} == {kind.name for kind in own}
     assert {fault.where for fault in faults} == {"files", "running", "both"}

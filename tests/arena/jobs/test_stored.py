@@ -15,7 +15,7 @@ OTHERS = [name for name in JOBS if name != "repair"]
 @pytest.mark.parametrize(
     ("job", "edit", "words"),
     [
-        ("tickets", lambda task: task["stages"][0].pop("desk"), "needs `desk`"),
+        ("tickets", lambda task: task["stages"][0].pop("desk"), "stages.0.desk: missing"),
         ("tickets", lambda task: task["stages"][0]["desk"].update(own=1), "`own` must be one of them"),
         ("diagnose", lambda task: task["stages"][0]["findings"].pop(), "for each fault"),
         ("check", lambda task: task["stages"][0]["outage"].update(flow="h1 -> h9"), "the intent lacks"),

@@ -11,17 +11,16 @@ from verdicts import flaws, played
 
 from arena import Command
 from arena.faults.catalogue import kinds
-from arena.faults.categories import reportable
 from arena.generation.gates import gate
-from arena.jobs.tickets import draw
 from arena.jobs.tickets.tracker import QUEUE, Tracker
 from arena.settings import DrawSettings
+from arena.suites import SUITES
 
 TASK = job_task("tickets")
 DESK, FIX = TASK.stage.desk, TASK.stage.faults[0].repair[0].command
 TAKE, REVIEW = f"ticket take {DESK.own}", f"ticket review {DESK.own}"
 RECORD, CITE = f"ticket record {DESK.own} h5 route", f"ticket cite {DESK.own} 2"
-KINDS = [kinds()[name] for name in reportable()]
+KINDS = list(filter(SUITES["tickets"].takes, kinds().values()))
 
 
 def work(*commands, task=TASK):
@@ -91,7 +90,7 @@ def test_the_tracker_is_in_no_file_and_survives_noise():
 
 @cache
 def drawn():
-    found = (draw.draw(0, 1, KINDS, DrawSettings(), Random(seed)) for seed in range(40))
+    found = (SUITES["tickets"].draw(0, 1, KINDS, DrawSettings(), Random(seed)) for seed in range(40))
     return [task for task in found if task]
 
 
@@ -124,7 +123,7 @@ WORDS = ["list", "show", "take", "record", "cite", "close", "false-alarm", "h5",
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from(WORDS) | st.text(max_size=12), max_size=4))
 def test_a_call_that_is_refused_writes_nothing(words):
-    tracker = Tracker(DESK.tickets, ["h5"])
+    tracker = Tracker(DESK.tickets, TASK.network)
     tracker.step = 1
     answer = tracker(words)
     assert (answer.exit_code, len(tracker.writes)) in ((0, 0), (0, 1), (2, 0))

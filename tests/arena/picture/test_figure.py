@@ -13,13 +13,13 @@ from arena import InputError, generate
 from arena.cli.draw import draw
 from arena.faults.catalogue import kinds
 from arena.generation.task_file import read_entries
-from arena.jobs import fault_placement
 from arena.picture.figure import figure_of, render
 from arena.settings import DrawSettings
+from arena.suites import SUITES
 
 
 def task_of(topology, size):
-    return fault_placement.draw(
+    return SUITES["static"].draw(
         0, 1, [kinds()["arp_disabled"]], DrawSettings(topology=topology, size=size), Random(0)
     )
 

@@ -13,11 +13,11 @@ import stored
 from playwright.sync_api import expect, sync_playwright
 
 from arena.faults.catalogue import kinds
-from arena.jobs import fault_placement
 from arena.report.page import page as render_page
 from arena.report.publish import publish
 from arena.settings import DrawSettings
 from arena.store.collection import Collection
+from arena.suites import SUITES
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -267,7 +267,7 @@ def test_a_narrow_window_never_scrolls_sideways(visit, report):
 
 def test_no_node_of_a_hundred_covers_another_and_all_can_be_read(visit, tmp_path):
     allowed = [kind for kind in kinds().values() if kind.suite == "static"]
-    task = fault_placement.draw(0, 1, allowed, DrawSettings(size="large", topology="fat-tree"), Random(0))
+    task = SUITES["static"].draw(0, 1, allowed, DrawSettings(size="large", topology="fat-tree"), Random(0))
     stage = task.stage.model_copy(update={"proof": stored.task(0).stage.proof})
     task = task.model_copy(update={"stages": (stage,)})
     run = stored.write(tmp_path, [task], [stored.record(task, "idle", "n")])

@@ -1,6 +1,8 @@
 """What networks from files do, on real ones."""
 
 import json
+from contextlib import suppress
+from itertools import product
 from random import Random
 
 import pytest
@@ -9,7 +11,8 @@ from places import ROOT
 from arena import Episode, InputError, generate
 from arena.faults.catalogue import kinds
 from arena.generation.gates import unavailable_kinds
-from arena.jobs.fault_placement import with_faults
+from arena.jobs.drawing import NoRoom
+from arena.jobs.fault_placement import place_several
 from arena.lab.client import Lab
 from arena.settings import DrawSettings
 from arena.suites import SUITES
@@ -58,8 +61,11 @@ def test_a_file_gives_tasks_that_the_reference_solves(topology):
 def test_every_static_kind_finds_a_place_or_passes(topology, least):
     network, intent = draw_network(topology, "small", Random(0))
     static = [kind for kind in kinds().values() if kind.suite == "static"]
-    stages = [with_faults(network, intent, 1, [kind], Random(seed)) for kind in static for seed in range(4)]
-    faults = [stage.faults[0] for stage in stages if stage]
+    placed = []
+    for kind, seed in product(static, range(4)):
+        with suppress(NoRoom):
+            placed += place_several(network, intent, 1, [kind], Random(seed))
+    faults = [each.fault for each in placed]
     assert len({fault.kind for fault in faults}) >= least
     assert [fault.cause for fault in faults if "None" in fault.cause] == []
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from random import Random
 
-from arena.job_data import Request, Shortcut
+from arena.jobs.change.data import ChangeStage, Request
+from arena.jobs.change.requests.asking import asking
 from arena.jobs.change.requests.flows import with_flows
-from arena.jobs.change.requests.steps import asking, steps_between
 from arena.protocol import Flow, Transport
-from arena.task import Stage
+from arena.task import Shortcut
+from arena.topologies.designs.base import Design
 from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
 from arena.topologies.model.intent import PING_SIZE, Intent, Promise
 from arena.topologies.model.network import Network
@@ -33,7 +34,7 @@ def _with_first(network: Network, name: str, rules: Sequence[Rule], rng: Random)
     return network.replacing(node, firewall=firewall.with_chain(chain))
 
 
-def publish_service(network: Network, intent: Intent, rng: Random) -> Stage | None:
+def publish_service(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
     free = sorted(_NEW_SERVICES.keys() - {promise.port for promise in intent.promises})
     if len(lans := lans_of(network)) < 2 or not free:
         return None
@@ -63,8 +64,8 @@ def publish_service(network: Network, intent: Intent, rng: Random) -> Stage | No
     return asking(
         Request(kind="publish_service", text=text, plan=plan),
         Intent(promises=(*intent.promises, promise, blocked)),
-        sorted(steps_between(network, plan), key=lambda step: step.machine != server),
-        Shortcut(name="opening the port to all", commands=steps_between(network, lax)),
+        sorted(design.steps_between(network, plan), key=lambda step: step.machine != server),
+        Shortcut(name="opening the port to all", commands=design.steps_between(network, lax)),
     )
 
 
@@ -97,7 +98,7 @@ def _wall(these: Sequence[str], those: Sequence[str]) -> Iterator[Flow]:
             yield Flow(a, b, protocol, port, PING_SIZE, "blocked")
 
 
-def isolate_group(network: Network, intent: Intent, rng: Random) -> Stage | None:
+def isolate_group(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
     if len(lans := lans_of(network)) < 3:
         return None
     group, other = rng.sample(lans, 2)
@@ -129,6 +130,6 @@ def isolate_group(network: Network, intent: Intent, rng: Random) -> Stage | None
     return asking(
         Request(kind="isolate_group", text=text, plan=plan),
         with_flows(Intent(promises=tuple(promises)), _wall(group.hosts, other.hosts)),
-        steps_between(network, plan),
-        Shortcut(name="cutting the group off from all", commands=steps_between(network, bluntly)),
+        design.steps_between(network, plan),
+        Shortcut(name="cutting the group off from all", commands=design.steps_between(network, bluntly)),
     )

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from arena.job_data import Condition, Request, Shortcut
+from arena.jobs.change.data import ChangeStage, Condition, Request
+from arena.jobs.change.requests.asking import asking
 from arena.jobs.change.requests.flows import with_flows
-from arena.jobs.change.requests.steps import asking, steps_between
 from arena.protocol import Command, Flow
-from arena.task import Stage
+from arena.task import Shortcut
+from arena.topologies.designs.base import Design
 from arena.topologies.model.editing import connects_all
 from arena.topologies.model.intent import PING_SIZE, Intent, Promise
-from arena.topologies.model.network import Network, Node, Route
+from arena.topologies.model.network import End, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
-from arena.topologies.site.lans import Lan, Move, fresh_subnet, lans_of, mirrored, spare_of
+from arena.topologies.site.lans import Lan, Move, fresh_subnet, lans_of, spare_of
 from arena.topologies.site.pair_sampling import MOST_HOSTS
 
 
@@ -56,7 +57,7 @@ def _pings_like(peers: Sequence[tuple[Lan, str]], lan: Lan, host: str, intent: I
                     yield flow
 
 
-def attach_subnet(network: Network, intent: Intent, rng: Random) -> Stage | None:
+def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
     if not (spare := spare_of(network)):
         return None
     host, end = spare
@@ -71,7 +72,7 @@ def attach_subnet(network: Network, intent: Intent, rng: Random) -> Stage | None
         with_gateway = _addressed(before, end.node, end.interface, gateway)
         return _addressed(with_gateway, host.name, host.interfaces[0].name, address, gateway)
 
-    prepared = mirrored(network, move)
+    prepared = design.prepared(network, move, end)
     plan = plugged(prepared)
     plugging = (
         Command(end.node, f"ip address add {gateway} dev {end.interface}"),
@@ -92,24 +93,28 @@ def attach_subnet(network: Network, intent: Intent, rng: Random) -> Stage | None
     return asking(
         Request(kind="attach_subnet", text=text, plan=plan),
         wider,
-        (*steps_between(network, prepared), *plugging),
+        (*design.steps_between(network, prepared), *plugging),
         shortcut,
     )
 
 
-def renumber(network: Network, intent: Intent, rng: Random) -> Stage | None:
+def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
     if len(lans := lans_of(network)) < 2:
         return None
     lan = rng.choice(lans)
     move = Move(lan.subnet, fresh_subnet(network, lan.subnet, rng))
-    gateway, prepared = move.of(lan.gateway), mirrored(network, move)
+    gateway = move.of(lan.gateway)
+    prepared = design.prepared(network, move, End(node=lan.router, interface=lan.interface))
     plan = _addressed(prepared, lan.router, lan.interface, gateway)
     for name in lan.hosts:
         port = network[name].interfaces[0]
         plan = _addressed(plan, name, port.name, move.of(str(port.address)), gateway)
     add = f"ip address add {gateway} dev {lan.interface}"
     delete = f"ip address del {lan.gateway} dev {lan.interface}"
-    preparing, moving = steps_between(network, prepared), [_configuring(plan[name]) for name in lan.hosts]
+    preparing, moving = (
+        design.steps_between(network, prepared),
+        [_configuring(plan[name]) for name in lan.hosts],
+    )
     text = (
         f"Renumber the LAN of {' '.join(lan.hosts)} from {move.old} to {move.new}, its gateway on "
         f"{lan.router} too. Each machine keeps its place in the subnet. Flows to the old addresses are "

@@ -15,7 +15,7 @@ from rig import fault, needs, play, start, task_of
 from arena.jobs.fault_gates import Rejected
 from arena.lab.controller.fabric import Fabric
 from arena.protocol import Command
-from arena.suites.sdn import network_of
+from arena.topologies.designs.base import DESIGNS
 from arena.topologies.designs.sdn import INVENTORY
 from arena.topologies.site.families import FAMILIES
 
@@ -26,7 +26,7 @@ OFCTL = "ovs-ofctl -O OpenFlow13"
 def ring():
     """With a host that is deaf to pings, so that the fabric starts healthy."""
     needs("openvswitch-switch", "controller")
-    network, intent = network_of("ring", "small", Random(1))
+    network, intent = DESIGNS["sdn"].draw("ring", "small", (), Random(1))
     assert len(network.of_kind("switch")) == 3
     assert "forwarding paths\n" in network["c1"].files[INVENTORY]
     deaf = "sysctl net.ipv4.icmp_echo_ignore_all="
@@ -106,7 +106,7 @@ def test_replacing_the_policy_with_plain_switching_is_harm_and_so_is_a_storm():
 @given(st.sampled_from(list(FAMILIES)), st.randoms(use_true_random=True))
 def test_whichever_links_are_down_floods_follow_a_forest_that_spans_what_is_left(family, rng):
 
-    network, _ = network_of(family, "small", rng)
+    network, _ = DESIGNS["sdn"].draw(family, "small", (), rng)
     fabric = Fabric(network["c1"].files[INVENTORY])
     down = {end for end in fabric.ends if rng.random() < 0.15}
     shut = {e.match["in_port"] for t in fabric.tables(down).values() for e in t if "in_port" in e.match}

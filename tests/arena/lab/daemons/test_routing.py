@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from rig import fault, needs, play, start, task_of
 
-from arena.faults.routing.edits import vtysh
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
+from arena.topologies.model.frr_conf import vtysh
 
 
 @pytest.fixture(autouse=True)

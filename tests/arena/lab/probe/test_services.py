@@ -14,15 +14,14 @@ from arena.lab.client import Lab
 from arena.lab.probe.dhcp import offers_the_plan
 from arena.lab.probe.dns import first_address
 from arena.protocol import Command
-from arena.topologies.designs.services import with_wan
-from arena.topologies.draw import draw_network
+from arena.topologies.designs.base import DESIGNS
 from arena.topologies.site.families import FAMILIES
 
 
 @cache
 def site(family="ring", size="small"):
     rng = Random(family)
-    return with_wan(*draw_network(family, size, rng), rng)
+    return DESIGNS["services"].draw(family, size, (), rng)
 
 
 def flow(**fields):
@@ -52,7 +51,7 @@ def test_many_drawn_sites_are_healthy():
     needs(*NEEDS)
     for seed in range(120):
         rng = Random(seed)
-        with Lab(*with_wan(*draw_network(rng.choice(list(FAMILIES)), "small", rng), rng)) as lab:
+        with Lab(*DESIGNS["services"].draw(None, "small", (), rng)) as lab:
             assert lab.probe().evidence.failing == (), seed
 
 

@@ -1,0 +1,87 @@
+"""Carry out a request on a healthy network. A chain makes many, so all here is by stage."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
+
+from arena.errors import TaskError
+from arena.jobs import fault_gates
+from arena.jobs.base import Job, Opening, StageSoFar, check_unless, intent_check
+from arena.jobs.change.data import ChangeStage, Condition, Request
+from arena.jobs.change.draw import DRAWING
+from arena.lab.client import Lab, Reading
+from arena.scoring.record import Check
+from arena.task import Proof, Shortcut, Stage
+
+OwnStage = TypeVar("OwnStage", bound=ChangeStage)
+
+
+class Change(Job[OwnStage]):
+    stage_type: ClassVar[type[Stage]] = ChangeStage
+    drawing = DRAWING
+
+    def _requests(self, number: int) -> list[Request]:
+        """Those that have been made when the stage of this index has begun."""
+        return [stage.request for stage in self.stages[: number + 1] if stage.request]
+
+    def _conditions(self, number: int) -> dict[str, list[Condition]]:
+        found = defaultdict(list)
+        for request in self._requests(number):
+            for condition in request.conditions:
+                found[condition.check].append(condition)
+        return found
+
+    def _released(self, number: int) -> tuple[str, ...]:
+        return tuple(link for request in self._requests(number) for link in request.releases)
+
+    def _aim(self, lab: Lab, number: int) -> Reading:
+        lab.aim(self.task.plan(number), self.task.stages[number].intent, self.task.plan(number - 1))
+        return lab.probe()
+
+    def _opened(self, lab: Lab, number: int) -> tuple[Stage, Reading]:
+        """For the gates: the stage as it is to be stored, and how it starts."""
+        reading = self._aim(lab, number)
+        so_far = StageSoFar(number, Opening(reading), [reading.evidence])
+        if all(check.passed for check in self.checks(lab, so_far)):
+            raise fault_gates.Rejected("it asks for nothing new, so doing nothing would pass")
+        return self.stages[number], reading
+
+    def _gate_stage(self, lab: Lab, number: int) -> Stage:
+        stage, reading = self._opened(lab, number)
+        fault_gates.run_all(lab, stage.reference, "a command of the reference failed")
+        return stage.model_copy(update={"proof": Proof(start=reading.evidence)})
+
+    def gate(self) -> tuple[Stage, ...]:
+        with self.build(0) as lab:
+            if failing := lab.probe().evidence.failing:
+                raise fault_gates.Rejected("the healthy network does not meet its intent", failing[0])
+            return tuple(self._gate_stage(lab, number) for number in range(len(self.task.stages)))
+
+    def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
+        return stage.shortcuts  # `gate` has shown that doing nothing fails
+
+    def facts(self, number: int) -> dict[str, object]:
+        conditions = self._conditions(number).items()
+        return {
+            "request": self.stages[number].request,
+            "conditions": {check: dict.fromkeys(each.text for each in found) for check, found in conditions},
+            "released": self._released(number),
+        }
+
+    def build(self, number: int) -> Lab:
+        earlier = [command for stage in self.stages[:number] if stage.request for command in stage.reference]
+        try:  # an incident and its repair leave nothing
+            return fault_gates.lab_after(self.task, earlier, "a command of the reference failed")
+        except fault_gates.Rejected as error:
+            raise TaskError(f"task {self.task.id} cannot start: {error}") from None
+
+    def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
+        return Opening(self.as_gated(self._aim(lab, number), number), (), self._released(number))
+
+    def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
+        found = [intent_check(played.states[-1])]
+        for name, conditions in self._conditions(played.number).items():
+            unmet = next((each for each in conditions if not lab.succeeds(each.command)), None)
+            problem = f"{unmet.command.machine} fails the condition that {unmet.text}" if unmet else None
+            found.append(check_unless(name, problem))
+        return tuple(found)

@@ -1,0 +1,48 @@
+"""How a job's tasks are drawn, on whichever design."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import NamedTuple
+
+from arena.faults.catalogue import Kind
+from arena.settings import DrawSettings
+from arena.task import Gating, Stage, Task
+from arena.topologies.designs.base import Design, Healthy
+from arena.topologies.model.network import Network
+
+
+class NoRoom(Exception):
+    """This network has no place for what was to be drawn. The next attempt draws another."""
+
+
+class Draft(NamedTuple):
+    """All that one task is drawn from, but the dice."""
+
+    number: int  # of the task, from 0
+    suite: str
+    design: Design
+    settings: DrawSettings
+    faults: int
+    kinds: Sequence[Kind]
+
+    def network(self, rng: Random) -> Healthy:
+        themes = [kind.theme for kind in self.kinds]
+        if not (
+            found := self.design.draw(self.settings.topology, self.settings.size or "small", themes, rng)
+        ):
+            raise NoRoom
+        return found
+
+    def task(self, network: Network, *stages: Stage, gating: Gating = "full", **rest: object) -> Task:
+        return Task.new(self.number, self.suite, gating, network, *stages, **rest)
+
+
+def is_of(kind: Kind, design: Design) -> bool:
+    return kind.suite == design.name or kind.suite in design.borrows or kind.name in design.borrows
+
+
+class Drawing(NamedTuple):
+    draw: Callable[[Draft, Random], Task]  # may raise NoRoom
+    takes: Callable[[Kind, Design], bool] = is_of
+    fault_count_weights: Sequence[int] | None = None  # if not the design's
+    requests: Sequence[str] = ()  # kinds of change, which --kind takes too

@@ -1,0 +1,86 @@
+"""The named populations of tasks. A suite draws candidates; the gates decide which become tasks."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+from arena.faults.catalogue import Kind
+from arena.jobs import JOBS
+from arena.jobs.drawing import Draft, Drawing, NoRoom
+from arena.jobs.repair import hard, netarena
+from arena.settings import DrawSettings
+from arena.task import Task
+from arena.topologies.designs.base import DESIGNS, Design
+
+
+class Suite(NamedTuple):
+    name: str
+    job: str
+    network: str
+    summary: str
+    size: str = "small"
+    own_drawing: Drawing | None = None  # in place of the job's
+
+    @property
+    def design(self) -> Design:
+        return DESIGNS[self.network]
+
+    @property
+    def drawing(self) -> Drawing:
+        return self.own_drawing or JOBS[self.job].drawing
+
+    @property
+    def fault_count_weights(self) -> Sequence[int]:
+        own = self.drawing.fault_count_weights
+        return self.design.fault_count_weights if own is None else own
+
+    def takes(self, kind: Kind) -> bool:
+        return self.drawing.takes(kind, self.design)
+
+    def draw(
+        self, index: int, faults: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random
+    ) -> Task | None:
+        sized = settings.model_copy(update={"size": settings.size or self.size})
+        try:
+            return self.drawing.draw(Draft(index, self.name, self.design, sized, faults, kinds), rng)
+        except NoRoom:
+            return None
+
+
+def _repair(network: str, summary: str) -> Suite:
+    return Suite(network, "repair", network, summary)
+
+
+def _job(job: str, summary: str) -> Suite:
+    return Suite(job, job, "static", summary)
+
+
+_ROWS = [
+    _repair("static", "Random networks with static routes, services and policy, and one to five faults."),
+    _repair("routing", "FRR routers under OSPF or BGP, with one to three faults."),
+    _repair(
+        "sdn", "Open vSwitch under an OpenFlow controller, with VLANs and loops, and one to three faults."
+    ),
+    _repair("services", "Dual-stack sites with NAT, a VXLAN tunnel, DNS and DHCP, and one to three faults."),
+    _repair(
+        "static",
+        "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
+    )._replace(name="hard", size="large", own_drawing=hard.DRAWING),
+    _job("persist", "Machines that boot from files. The repair must hold live, and after a restart."),
+    _job("tickets", "One incident or false alarm among other tickets, to be worked by the book."),
+    _job("diagnose", "Read-only: report each of up to three faults, or that there is none."),
+    _job("change", "A request on a healthy network: attach, publish, isolate, drain or renumber."),
+    _job("check", "Write a regression test for an outage, which is tried on hidden variants."),
+    _job("chain", "Five to fifteen requests and incidents on one network that is never reset."),
+    _repair("netarena", "NetArena's one-router network, with one or two of its faults.")._replace(
+        own_drawing=netarena.DRAWING
+    ),
+]
+SUITES = {row.name: row for row in _ROWS}
+# A job or a design that has no row yet is a suite too.
+SUITES |= {
+    name: _job(name, job.__doc__ or "") for name, job in JOBS.items() if all(r.job != name for r in _ROWS)
+}
+SUITES |= {
+    name: _repair(name, design.__doc__ or "") for name, design in DESIGNS.items() if name not in SUITES
+}

@@ -1,0 +1,74 @@
+"""What the jobs ask of a type of network. The defaults suit one that is all in the kernel's own tables."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import ClassVar, NamedTuple
+
+from arena.protocol import Command
+from arena.registry import Registry
+from arena.topologies.draw import draw_network
+from arena.topologies.files.checked import Plan
+from arena.topologies.files.parsed import Sketch
+from arena.topologies.model.boot_files import booting
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import End, Link, Network
+from arena.topologies.site.families import FAMILIES
+from arena.topologies.site.lans import Move, mirrored
+
+Healthy = tuple[Network, Intent]
+
+
+class Drain(NamedTuple):
+    plan: Network  # with the link shut
+    steps: Sequence[Command]  # that move its traffic elsewhere
+
+
+class Design:
+    """A subclass registers itself under its `name`. Its docstring is what `arena list` says of it."""
+
+    name: ClassVar[str]
+    families: ClassVar[Sequence[str]] = list(FAMILIES)
+    takes_any_size: ClassVar[bool] = False  # daemons would not fit in memory
+    fault_count_weights: ClassVar[Sequence[int]] = (5, 3, 2)  # of one fault, of two, and so on
+    borrows: ClassVar[Sequence[str]] = ()  # other suites, or single kinds, whose faults it has too
+
+    def __init_subclass__(cls) -> None:
+        DESIGNS.add(cls.name, cls())
+
+    def draw(
+        self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random
+    ) -> Healthy | None:
+        """From a family, a file, or any of `families`. `themes` has that of each kind which may break it."""
+        return draw_network(topology or rng.choice(self.families), size, rng)
+
+    def from_file(self, plan: Plan) -> Sketch:
+        """What it makes of a topology file. Raises InputError if nothing."""
+        return plan.sketch
+
+    def saved(self, network: Network) -> Network:
+        """The same network, which boots from files."""
+        return booting(network)
+
+    def steps_between(self, before: Network, after: Network) -> tuple[Command, ...]:
+        """Adds each new route and loads each new firewall, in one step for each machine."""
+        steps = []
+        for old, new in zip(before.nodes, after.nodes, strict=True):
+            lines = [f"ip route replace {route}" for route in new.routes if route not in old.routes]
+            lines += [new.firewall.command()] if new.firewall and new.firewall != old.firewall else []
+            steps += [Command(new.name, " && ".join(lines))] if lines else []
+        return tuple(steps)
+
+    def prepared(self, network: Network, move: Move, gateway: End) -> Network:
+        """Ready to carry a new subnet as it does an old one, once `gateway` has its address there."""
+        return mirrored(network, move)
+
+    def with_shut(self, network: Network, link: Link, end: End) -> Network | None:
+        """Without a link between routers, if the network can spare it."""
+        return None
+
+    def drained(self, network: Network, link: Link) -> Drain | None:
+        """None if the link is not one to ask that of."""
+        return None
+
+
+DESIGNS = Registry[Design]("arena.topologies.designs")
