@@ -29,6 +29,14 @@ def _a_size(size: object) -> object:
     return int(digits)
 
 
+def _one_or_several(names: object) -> object:
+    """One stays plain text, as run.json has always had it."""
+    return names[0] if isinstance(names, list | tuple) and len(names) == 1 else names
+
+
+Names = Annotated[str | Annotated[tuple[str, ...], Field(min_length=1)], BeforeValidator(_one_or_several)]
+
+
 class Settings(Frozen):
     def __init__(self, /, **options: object) -> None:
         try:
@@ -54,9 +62,13 @@ class EpisodeSettings(Settings):
 
 
 class DrawSettings(Settings):
-    """What to draw tasks from. What is None or empty is left to the suite and the seed."""
+    """What to draw tasks from. What is None or empty is left to the suite and the seed.
 
-    suite: str = "static"
+    Several suites or networks give a mix, in which each suite on each network takes its turn.
+    """
+
+    suite: Names = "static"
+    network: Names | None = None
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
     size: Annotated[str | int | None, BeforeValidator(_a_size)] = None
     faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None

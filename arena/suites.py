@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
+from arena.errors import InputError, unknown
 from arena.faults.catalogue import Kind
 from arena.jobs import JOBS
 from arena.jobs.drawing import Draft, Drawing, NoRoom
@@ -33,6 +34,17 @@ class Suite(NamedTuple):
     def fault_count_weights(self) -> Sequence[int]:
         own = self.drawing.fault_count_weights
         return self.design.fault_count_weights if own is None else own
+
+    def on(self, network: str) -> "Suite":
+        offered = [name for name, design in DESIGNS.items() if design.is_offered]
+        if network == self.network:
+            return self
+        if network not in offered:
+            raise unknown("network", network, offered)
+        if why := self.drawing.objection(DESIGNS[network]):
+            raise InputError(f"the suite {self.name} cannot run on the network {network}: {why}")
+        rows = (row for row in SUITES.values() if (row.network, row.drawing) == (network, self.drawing))
+        return next(rows, self._replace(name=f"{self.name}/{network}", network=network))
 
     def takes(self, kind: Kind) -> bool:
         return self.drawing.takes(kind, self.design)
@@ -84,3 +96,16 @@ SUITES |= {
 SUITES |= {
     name: _repair(name, design.__doc__ or "") for name, design in DESIGNS.items() if name not in SUITES
 }
+
+
+def chosen_suites(settings: DrawSettings) -> list[Suite]:
+    """Each that is named, on each network that is named."""
+    names, networks = (
+        (each,) if isinstance(each, str) else each for each in (settings.suite, settings.network)
+    )
+    found: list[Suite] = []
+    for name in names or ():
+        if name not in SUITES:
+            raise unknown("suite", name, SUITES)
+        found += map(SUITES[name].on, networks or [SUITES[name].network])
+    return list({suite.name: suite for suite in found}.values())

@@ -1,6 +1,6 @@
 """Every kind of fault. A kind registers itself with `@fault`; nothing else needs to know of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from random import Random
@@ -23,6 +23,7 @@ class Incident(NamedTuple):
     hasty: tuple[Command, ...] = ()
     places: tuple[str, ...] = ()  # where a report may put it, if not just at `place`
     guarded: tuple[Command, ...] = ()  # for `inject`, where that could overwrite an agent's work
+    files: Mapping[str, str] = {}  # as it would leave them if it were saved; an empty one is removed
 
     def of_kind(self, kind: str) -> Fault:
         return Fault(
@@ -74,6 +75,7 @@ class Kind:
     guarded: bool = (
         False  # it only adds a setting, or has a guard, so it can strike after an agent has worked
     )
+    saved: bool = False  # its `files`, or else its command at the end of a boot, make it last
     other_repair: Callable[[Node, Random], str | None] | None = None  # bash for the faulty machine
 
 

@@ -17,7 +17,7 @@ from arena.jobs.fault_gates import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
-from arena.suites import SUITES
+from arena.suites import SUITES, Suite, chosen_suites
 from arena.task import Task
 
 _ATTEMPTS = 200
@@ -28,36 +28,49 @@ def fresh_seed() -> str:
     return secrets.token_hex(16)
 
 
-def _wanted_kinds(settings: DrawSettings) -> list[Kind]:
-    """Checks the options against each other, before any network is built."""
-    if settings.suite not in SUITES:
-        raise unknown("suite", settings.suite, SUITES)
-    suite = SUITES[settings.suite]
+def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> list[Kind]:
+    """None for a request. Raises InputError unless one of the suites has it."""
+    requests = [request for suite in suites for request in suite.drawing.requests]
+    if name in requests:
+        return []
+    for other in (other for other in SUITES.values() if name in other.drawing.requests):
+        raise InputError(f"{name} is a request; add --suite {other.name}")
+    # NetArena's type stands for all of its methods.
+    found = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
+    if not (found := [plugged] if (plugged := find_kind(name)) else found):
+        raise unknown("fault", name, [*kinds(), *requests, *entrypoints.installed(entrypoints.FAULTS)])
+    if not any(suite.takes(found[0]) for suite in suites):
+        home, own = SUITES[found[0].suite], suites[0]
+        is_elsewhere = home.design.is_offered and own.drawing.takes(found[0], home.design)
+        if (
+            is_elsewhere
+            and (settings.network or own.job != home.job)
+            and not own.drawing.objection(home.design)
+        ):
+            raise InputError(f"the fault {name} belongs to another network; give --network {home.network}")
+        raise InputError(f"the fault {name} belongs to another suite; add --suite {home.name}")
+    return found
+
+
+def _wanted_kinds(suite: Suite, settings: DrawSettings, named: Sequence[Kind]) -> list[Kind]:
+    """Checks the options against the suite, before any network is built."""
     if (settings.faults or 0) > (most := len(suite.fault_count_weights)):
         limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
-        raise InputError(f"a {settings.suite} task has {limit}")
-
+        raise InputError(f"a {suite.name} task has {limit}")
     if isinstance(settings.size, int) and not suite.design.takes_any_size:
         raise InputError(f"the network {suite.network} takes --size small, medium or large, and no number")
-
-    named = []
-    for name in (name for name in settings.kinds if name not in suite.drawing.requests):
-        for other in (other for other in SUITES.values() if name in other.drawing.requests):
-            raise InputError(f"{name} is a request; add --suite {other.name}")
-        # NetArena's type stands for all of its methods.
-        matches = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
-        if plugged := find_kind(name):
-            matches = [plugged]
-        if not matches:
-            raise unknown(
-                "fault", name, [*kinds(), *suite.drawing.requests, *entrypoints.installed(entrypoints.FAULTS)]
-            )
-        if not suite.takes(matches[0]):
-            raise InputError(f"the fault {name} belongs to another suite; add --suite {matches[0].suite}")
-        named += matches
     # A plug-in's kind is drawn only by name, so that installing one changes no seed's tasks.
     known = kinds() | {kind.name: kind for kind in sorted(named, key=lambda kind: kind.name)}
-    return [kind for kind in known.values() if suite.takes(kind) and (kind in named or not named)]
+    taken = [kind for kind in known.values() if suite.takes(kind)]
+    if wanted := [kind for kind in taken if kind in named]:
+        return wanted
+    if settings.kinds and set(settings.kinds).isdisjoint(suite.drawing.requests):
+        raise InputError(f"the suite {suite.name} has none of these kinds; name one of its own with --kind")
+    if most and not any(kind.name in kinds() for kind in taken):
+        raise InputError(
+            f"the suite {suite.job} cannot run on the network {suite.network}: no fault suits both"
+        )
+    return [kind for kind in taken if kind.name in kinds()]
 
 
 class Draw:
@@ -69,16 +82,27 @@ class Draw:
         if not 1 <= len(seed) <= 200 or not seed.isprintable():
             raise InputError("a seed must be a number, or up to 200 printable characters")
         self.seed, self.count = seed, count
-        wanted = _wanted_kinds(settings)
-        self.settings, self.remarks, self._sources = choose_topology(settings)
-        if plugged := {kind.name: kind.theme for kind in wanted if kind.name not in kinds()}:
+        self.suites = chosen_suites(settings)
+        named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
+        wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
+        self.remarks: list[str] = []
+        for suite in self.suites:
+            settings, remarks, self._sources = choose_topology(settings, suite)
+            self.remarks += [remark for remark in remarks if remark not in self.remarks]
+        sizes = {settings.size or suite.size for suite in self.suites}
+        self.settings = settings.model_copy(update={"size": sizes.pop() if len(sizes) == 1 else None})
+        every = {kind.name: kind for own in wanted for kind in own}
+        if plugged := {name: kind.theme for name, kind in every.items() if name not in kinds()}:
             self._sources["fault_plugins"] = plugged
-        needs = {kind.name: sorted(features.missing().intersection(kind.needs)) for kind in wanted}
+        needs = {name: sorted(features.missing().intersection(kind.needs)) for name, kind in every.items()}
         self.unavailable = {name: ", ".join(lacking) for name, lacking in needs.items() if lacking}
-        self.kinds = [kind for kind in wanted if kind.name not in self.unavailable]
-        if wanted and not self.kinds:
-            name, lacking = next(iter(self.unavailable.items()))
-            raise ArenaError(f"{name} needs {lacking}, which this machine lacks; run `arena doctor`")
+        self.kinds = [kind for name, kind in every.items() if name not in self.unavailable]
+        self._wanted = wanted
+        for own in (own for own in wanted if own and all(kind.name in self.unavailable for kind in own)):
+            name = own[0].name
+            raise ArenaError(
+                f"{name} needs {self.unavailable[name]}, which this machine lacks; run `arena doctor`"
+            )
 
     @property
     def origin(self) -> dict[str, object]:
@@ -99,27 +123,32 @@ class Draw:
         replaced = sum((reasons for _, reasons in results), Counter[str]())
         return [task for task, _ in results], dict(replaced.most_common())
 
-    def _fault_count(self, index: int) -> int:
+    def _fault_count(self, index: int, suite: Suite, usable: Sequence[Kind]) -> int:
         """Drawn once for the index, or the gates would favour tasks with few faults."""
-        variety = len({kind.name.partition(":")[0] for kind in self.kinds})
-        weights = SUITES[self.settings.suite].fault_count_weights[:variety]
+        variety = len({kind.name.partition(":")[0] for kind in usable})
+        weights = suite.fault_count_weights[:variety]
         if not any(weights):  # too few kinds were named for the suite's usual number
             return variety
         return Random(f"{self.seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
 
     def task(self, index: int) -> tuple[Task, Counter[str]]:
-        """One task, and the reasons for which the gates rejected draws before it."""
-        faults = self.settings.faults or self._fault_count(index)
+        """One task, and the reasons for which the gates rejected draws before it.
+
+        In a mix, it is the task that its suite alone would have at this index.
+        """
+        suite = self.suites[turn := index % len(self.suites)]
+        usable = [kind for kind in self._wanted[turn] if kind in self.kinds]
+        faults = self.settings.faults or self._fault_count(index, suite, usable)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
-            if task := SUITES[self.settings.suite].draw(index, faults, self.kinds, self.settings, rng):
-                try:
+            try:
+                if task := suite.draw(index, faults, usable, self.settings, rng):
                     return gate(task), replaced
-                except Rejected as failure:
-                    replaced[failure.reason] += 1
-                    last = str(failure)
+            except Rejected as failure:
+                replaced[failure.reason] += 1
+                last = str(failure)
             if replaced.total() == _REJECTIONS:
                 break
         wanted = f"{faults} of these faults" if faults else "these requests"
@@ -133,14 +162,17 @@ def generate(
     seed: int | str | None = None,
     tasks: int = 1,
     *,
-    suite: str = "static",
+    suite: str | Sequence[str] = "static",
+    network: str | Sequence[str] | None = None,
     topology: str | os.PathLike[str] | None = None,
     size: str | int | None = None,
     faults: int | None = None,
     kinds: Sequence[str] = (),
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
-    settings = DrawSettings(suite=suite, topology=topology, faults=faults, kinds=kinds, size=size)
+    settings = DrawSettings(
+        suite=suite, network=network, topology=topology, faults=faults, kinds=kinds, size=size
+    )
     draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)
     for remark in draw.remarks:
         warnings.warn(remark, stacklevel=2)

@@ -4,12 +4,13 @@ from random import Random
 
 from arena import entrypoints
 from arena.faults.catalogue import Incident, Kind, kinds
+from arena.faults.categories import EVERY_CATEGORY
 from arena.faults.site import Site
 from arena.lab.features import FEATURES
 from arena.plugins import MARK
-
-# The other jobs need more of a fault than its commands, such as its category or a second repair.
-_OPEN_SUITES = ("static", "routing", "sdn", "services", "hard")
+from arena.protocol import Command
+from arena.topologies.designs.base import DESIGNS
+from arena.topologies.model.network import Node
 
 
 def find_kind(name: str) -> Kind | None:
@@ -18,9 +19,13 @@ def find_kind(name: str) -> Kind | None:
     function = plugin.load()
     if not hasattr(function, MARK):
         raise plugin.broken("needs the decorator @arena.plugins.fault(layer=...)")
-    layer, suite, needs = getattr(function, MARK)
-    if suite not in _OPEN_SUITES:
-        raise plugin.broken(f"is for the suite {suite!r:.40}, which takes no plug-ins")
+    layer, suite, needs, category, other_repair = getattr(function, MARK)
+    if suite not in (homes := [*(name for name, design in DESIGNS.items() if design.is_offered), "hard"]):
+        raise plugin.broken(f"is for the suite {suite!r:.40}; give one of {', '.join(homes)}")
+    if unknown := [word for word in category.split() if word not in EVERY_CATEGORY]:
+        raise plugin.broken(
+            f"has the category {unknown[0]!r:.40}, which is not one of {', '.join(EVERY_CATEGORY)}"
+        )
     if unknown := [need for need in needs if need not in FEATURES]:
         raise plugin.broken(f"needs {unknown[0]!r:.40}, which is not one of {', '.join(FEATURES)}")
 
@@ -36,4 +41,10 @@ def find_kind(name: str) -> Kind | None:
                     raise ValueError(f"the network has no machine {command.machine}")
         return incident
 
-    return Kind(name, plugin.origin, entrypoints.summary_of(function), make, layer, suite, needs)
+    def repair_otherwise(node: Node, rng: Random) -> str | None:
+        with plugin.blamed("failed in its other repair"):
+            return Command(node.name, other_repair(node, rng)).command if other_repair else None
+
+    # It is drawn only by name, so it is taken at its word that it can do every job.
+    traits = category or " ".join(EVERY_CATEGORY), True, True, repair_otherwise
+    return Kind(name, plugin.origin, entrypoints.summary_of(function), make, layer, suite, needs, *traits)

@@ -1,4 +1,4 @@
-"""Checks `--topology` against the suite, and reads it if it is a file, before any network is built."""
+"""Checks `--topology` against the network, and reads it if it is a file, before any network is built."""
 
 from random import Random
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from arena import entrypoints
 from arena.errors import InputError, unknown
 from arena.settings import DrawSettings
-from arena.suites import SUITES
+from arena.suites import Suite
 from arena.topologies.draw import draw_network
 from arena.topologies.files.reading import TopologyFile
 from arena.topologies.filespec import names_a_file
@@ -19,11 +19,10 @@ class Chosen(NamedTuple):
     origin: dict[str, object]  # for run.json
 
 
-def _file(topology: str, settings: DrawSettings) -> Chosen:
-    suite = SUITES[settings.suite]
+def _file(topology: str, settings: DrawSettings, suite: Suite) -> Chosen:
     file = TopologyFile.read(topology)
     changes = suite.design.from_file(file.plan).remarks
-    if file.plan.has_hosts and settings.size != suite.size:
+    if file.plan.has_hosts and settings.size not in (None, suite.size):
         raise InputError(f"{file} has hosts of its own and is used as it is, so it takes no --size")
     draw_network(file, settings.size or suite.size, Random(0))  # some mistakes show only with every address
     return Chosen(
@@ -33,19 +32,17 @@ def _file(topology: str, settings: DrawSettings) -> Chosen:
     )
 
 
-def choose_topology(settings: DrawSettings) -> Chosen:
-    suite = SUITES[settings.suite]
-    settings = settings.model_copy(update={"size": settings.size or suite.size})
+def choose_topology(settings: DrawSettings, suite: Suite) -> Chosen:
     name, own = settings.topology, suite.design.families
     if name is None:
         return Chosen(settings, [], {})
     if names_a_file(name):
-        return _file(name, settings)
+        return _file(name, settings, suite)
     takes_families = not FAMILIES.keys().isdisjoint(own)
     if takes_families and (plugin := entrypoints.find(entrypoints.FAMILIES, name, FAMILIES)):
         plugin.load()
         return Chosen(settings, [], {"topology_plugin": plugin.origin})
     if name not in own:
         others = entrypoints.installed(entrypoints.FAMILIES) if takes_families else {}
-        raise unknown(f"{settings.suite} topology", name, dict.fromkeys([*own, *others]), listed=True)
+        raise unknown(f"{suite.network} topology", name, dict.fromkeys([*own, *others]), listed=True)
     return Chosen(settings, [], {})

@@ -46,3 +46,4 @@ class Drawing(NamedTuple):
     takes: Callable[[Kind, Design], bool] = is_of
     fault_count_weights: Sequence[int] | None = None  # if not the design's
     requests: Sequence[str] = ()  # kinds of change, which --kind takes too
+    objection: Callable[[Design], str | None] = lambda design: None  # why it cannot run on one

@@ -33,6 +33,8 @@ def lab_after(task: Task, commands: Sequence[Command], reason: str) -> Lab:
     """The healthy network, once these have run on it."""
     with ExitStack() as on_failure:
         lab = on_failure.enter_context(Lab(task.network, task.before or task.stage.intent))
+        if commands and task.network.has_daemons:
+            lab.probe()  # which starts them
         run_all(lab, commands, reason)
         on_failure.pop_all()
     return lab

@@ -1,14 +1,17 @@
 """Finds places for faults in a healthy network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from random import Random
 from typing import NamedTuple
 
-from arena.faults.catalogue import Incident, Kind
+from arena.errors import TaskError
+from arena.faults.catalogue import KINDS, Incident, Kind
 from arena.faults.model import Fault
 from arena.faults.site import Site
-from arena.jobs.drawing import NoRoom
+from arena.jobs.drawing import Draft, NoRoom
+from arena.jobs.fault_gates import Rejected, run_all
+from arena.lab.client import Lab
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent, Promise
 from arena.topologies.model.network import Network
@@ -62,10 +65,26 @@ def place_for(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) 
     return place_several(network, Intent(promises=tuple(dict.fromkeys(promises))), 1, kinds, rng)[0]
 
 
+def _what_it_breaks(network: Network, intent: Intent, fault: Fault) -> Sequence[Flow]:
+    try:
+        with Lab(network, intent) as lab:
+            run_all(lab, fault.inject, "an injection command failed")
+            return lab.probe().violations
+    except TaskError as error:
+        raise Rejected("it cannot be set up", str(error)) from None
+
+
 def place_for_some_flow(
-    network: Network, intent: Intent, kinds: Sequence[Kind], rng: Random
+    draft: Draft, network: Network, intent: Intent, rng: Random, fits: Callable[[Flow], bool] = bool
 ) -> tuple[Flow, Placed]:
-    """The kind is drawn first, since most flows are pings."""
+    """A fault and a flow that it breaks. Where it cannot be aimed at one, a live network shows which."""
+    kinds = draft.kinds
+    if not draft.design.is_traced or any(kind.name not in KINDS for kind in kinds):
+        (placed,) = place_several(network, intent, 1, kinds, rng)
+        if not (broken := list(filter(fits, _what_it_breaks(network, intent, placed.fault)))):
+            raise Rejected("a fault breaks nothing by itself", placed.kind.name)
+        traffic = rng.choice(sorted({flow.traffic for flow in broken}))  # first, since most flows are pings
+        return rng.choice([flow for flow in broken if flow.traffic == traffic]), placed
     flows = Site(network, intent, rng).sorts
     for kind in rng.sample(kinds, len(kinds)):
         for flow in (flow for sort in rng.sample(flows, len(flows)) for flow in sort[:3]):

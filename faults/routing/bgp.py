@@ -9,23 +9,23 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from arena.faults.catalogue import Incident, fault
+from arena.faults.catalogue import Incident
 from arena.faults.routing.edits import (
     Edit,
-    config_of,
     edge_routers,
+    excepted,
     filtering,
+    frr_fault,
     host_behind,
     lans_of,
     misconfigured,
     uplinks_of,
-    vtysh,
 )
 from arena.faults.site import Site, pick
-from arena.topologies.model.frr_conf import UNICAST, Section
+from arena.topologies.model.frr_conf import UNICAST, Section, config_of, vtysh
 from arena.topologies.model.network import Node
 
-bgp_fault = partial(fault, layer="frr", suite="routing", needs=("frr",))
+bgp_fault = partial(frr_fault, category="bgp")
 
 
 class Peer(NamedTuple):
@@ -109,7 +109,7 @@ def bgp_wrong_neighbour(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_session_shut(site: Site, rng: Random) -> Incident | None:
     """A router's sessions were shut down for maintenance, and never brought back."""
     return _on_peers(
@@ -120,7 +120,7 @@ def bgp_session_shut(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_family_not_activated(site: Site, rng: Random) -> Incident | None:
     """A router's peers are configured, but not activated for IPv4."""
     return _on_peers(
@@ -131,7 +131,7 @@ def bgp_family_not_activated(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@bgp_fault()
+@bgp_fault(category="firewall bgp", guarded=True, other_repair=excepted)
 def bgp_port_filtered(site: Site, rng: Random) -> Incident | None:
     """A filter that guards a router's control plane drops BGP's TCP port."""
     if not (router := _router(site, rng)):
@@ -159,7 +159,7 @@ def bgp_prefix_limit(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_lan_not_announced(site: Site, rng: Random) -> Incident | None:
     """A `network` statement has the wrong mask, so it matches no route and announces nothing."""
     if not (router := _router(site, rng)):
@@ -170,7 +170,7 @@ def bgp_lan_not_announced(site: Site, rng: Random) -> Incident | None:
     return misconfigured(router, [edit], f"{router.name} has `{edit.now}` for its LAN {subnet}")
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_prefix_list_too_strict(site: Site, rng: Random) -> Incident | None:
     """A prefix-list lacks its `le`, so it matches the site's block and none of its subnets."""
     if not (router := _router(site, rng, _alone)):
@@ -182,7 +182,7 @@ def bgp_prefix_list_too_strict(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_route_map_undefined(site: Site, rng: Random) -> Incident | None:
     """A router's import policy names a route-map that does not exist, which denies everything."""
 
@@ -224,7 +224,7 @@ def bgp_prepends_peers_as(site: Site, rng: Random) -> Incident | None:
     return _on_peers(site, rng, edit, "prepends its peers' AS numbers to its routes", _alone)
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_no_next_hop_self(site: Site, rng: Random) -> Incident | None:
     """A border router passes external routes inward with a next hop that the inside cannot reach."""
     for inner in edge_routers(site, rng, bgp=True):
@@ -238,7 +238,7 @@ def bgp_no_next_hop_self(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@bgp_fault()
+@bgp_fault(category="bgp route", guarded=True)
 def bgp_hijack(site: Site, rng: Random) -> Incident | None:
     """A router announces a more specific prefix of another system's LAN, and discards what comes for it."""
     victim = _router(site, rng)
@@ -250,7 +250,7 @@ def bgp_hijack(site: Site, rng: Random) -> Incident | None:
     return misconfigured(thief, edits, f"{thief.name} announces {prefix}, which is behind {victim.name}")
 
 
-@bgp_fault()
+@bgp_fault(guarded=True)
 def bgp_route_leak(site: Site, rng: Random) -> Incident | None:
     """A customer announces one provider's routes to another, and its firewall carries no transit."""
     routers = edge_routers(site, rng, bgp=True)

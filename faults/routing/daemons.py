@@ -2,9 +2,10 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
-from arena.faults.routing.edits import Edit, edge_routers, host_behind, lans_of, misconfigured
+from arena.faults.catalogue import Incident
+from arena.faults.routing.edits import Edit, edge_routers, frr_fault, host_behind, lans_of, misconfigured
 from arena.faults.site import Site
+from arena.faults.units import stopped
 from arena.topologies.model.network import Node
 
 
@@ -12,20 +13,15 @@ def _routers(site: Site, rng: Random) -> list[Node]:
     return edge_routers(site, rng, bgp=False) or edge_routers(site, rng, bgp=True)
 
 
-@fault(layer="frr", suite="routing", needs=("frr",))
+@frr_fault(category="daemon ospf bgp")
 def routing_service_stopped(site: Site, rng: Random) -> Incident | None:
     """FRR is stopped and disabled on a router."""
     if not (routers := _routers(site, rng)):
         return None
-    return on(
-        routers[0],
-        cause=f"FRR is stopped on {routers[0].name}",
-        inject="systemctl disable --now frr",
-        repair="systemctl enable --now frr",
-    )
+    return stopped(routers[0], "frr", f"FRR is stopped on {routers[0].name}")
 
 
-@fault(layer="frr", suite="routing", needs=("frr",))
+@frr_fault(category="route", guarded=True)
 def static_shadows_learned_route(site: Site, rng: Random) -> Incident | None:
     """A forgotten static route beats the one that a protocol learned, and leads to a host."""
     if len(routers := _routers(site, rng)) < 2:

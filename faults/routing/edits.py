@@ -2,13 +2,19 @@
 
 import shlex
 from collections.abc import Iterable
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from arena.faults.catalogue import Incident, on
+from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site
-from arena.topologies.model.frr_conf import PATH, Config, Section
+from arena.faults.static.firewall_edits import lacks_table
+from arena.faults.units import rebuilt
+from arena.protocol import Command
+from arena.topologies.model.frr_conf import PATH, Section, config_of, vtysh
 from arena.topologies.model.network import Interface, Node
+
+frr_fault = partial(fault, layer="frr", suite="routing", needs=("frr",), saved=True, other_repair=rebuilt)
 
 
 class Edit(NamedTuple):
@@ -16,14 +22,6 @@ class Edit(NamedTuple):
     was: str | None = None
     now: str | None = None
     overwritten: bool = False  # by giving `was` again, where taking `now` back would remove more
-
-
-def config_of(router: Node) -> Config:
-    return Config.parse(router.files.get(PATH, ""))
-
-
-def vtysh(*lines: str) -> str:
-    return "vtysh " + " ".join(f"-c {shlex.quote(line)}" for line in ("configure terminal", *lines))
 
 
 def _undoing(edits: Iterable[Edit]) -> str:
@@ -36,6 +34,17 @@ def _undoing(edits: Iterable[Edit]) -> str:
     return vtysh(*lines)
 
 
+def _while_running(edits: list[Edit]) -> str:
+    """Only if the lines are as planned, and with no restart, which would lose what an agent has not saved."""
+    guards = ["config=$(vtysh -c 'show running-config')"]
+    for section, was, now, _ in edits:
+        within = f"/^{section[0]}$/,/^exit$/" if section else ""
+        has = f"sed -n '{within}s/^ *//p' <<<\"$config\" | grep -qxF "
+        guards += [f"{has}{shlex.quote(was)}" if was else f"! {has}{shlex.quote(str(now))}"]
+    doing = _undoing(edit._replace(was=edit.now, now=edit.was) for edit in edits)
+    return " && ".join([*guards, f"{{ {doing} || {{ {_undoing(edits)}; false; }}; }}"])
+
+
 def misconfigured(
     router: Node, edits: list[Edit], cause: str, port: Interface | None = None, repair: str | None = None
 ) -> Incident:
@@ -46,15 +55,26 @@ def misconfigured(
         at = lines.index(was) if was else len(lines)
         lines[at : at + bool(was)] = [now] if now else []
     inject = f"printf %s {shlex.quote(config.render())} >{PATH} && systemctl try-restart frr"
-    return on(router, port, cause=cause, inject=inject, repair=repair or _undoing(edits))
+    incident = on(router, port, cause=cause, inject=inject, repair=repair or _undoing(edits))
+    guarded = (Command(router.name, _while_running(edits)),)
+    return incident._replace(places=(router.name,), guarded=guarded, files={PATH: config.render()})
+
+
+def or_at_neighbour(site: Site, incident: Incident | None) -> Incident | None:
+    """Where a router disagrees with its only neighbour, either can be said to be wrong."""
+    if not incident:
+        return None
+    router = site.network[incident.repair[0].machine]
+    others = [site.paths.across(router, port)[0].name for port in uplinks_of(site, router)]
+    return incident._replace(places=(router.name, *others * (len(others) == 1)))
 
 
 def lans_of(site: Site, router: Node) -> list[Interface]:
-    return [port for port in router.interfaces if site.paths.across(router, port)[0].kind != "router"]
+    return [port for port in router.interfaces if port.address and port not in uplinks_of(site, router)]
 
 
 def uplinks_of(site: Site, router: Node) -> list[Interface]:
-    return [port for port in router.interfaces if port not in lans_of(site, router)]
+    return [port for port in router.interfaces if site.paths.across(router, port)[0].kind == "router"]
 
 
 def edge_routers(site: Site, rng: Random, *, bgp: bool) -> list[Node]:
@@ -78,4 +98,10 @@ def filtering(router: Node, match: str, cause: str) -> Incident:
     rules = (
         f"table inet copp {{ chain input {{ type filter hook input priority -5; {match} counter drop; }}; }}"
     )
-    return on(router, cause=cause, inject=f"nft {shlex.quote(rules)}", repair="nft delete table inet copp")
+    inject, repair = f"nft {shlex.quote(rules)}", "nft delete table inet copp"
+    return on(router, cause=cause, inject=inject, repair=repair, guard=lacks_table("inet copp"))
+
+
+def excepted(router: Node, rng: Random) -> str:
+    """Another repair of `filtering`, which leaves its rule."""
+    return "nft insert rule inet copp input accept"

@@ -4,24 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
+from arena.faults.catalogue import Incident, on
 from arena.faults.routing.edits import (
     Edit,
-    config_of,
     edge_routers,
+    excepted,
     filtering,
+    frr_fault,
     host_behind,
     lans_of,
     misconfigured,
+    or_at_neighbour,
     uplinks_of,
-    vtysh,
 )
 from arena.faults.site import Site, pick
-from arena.topologies.model.frr_conf import DAEMONS, PATH
+from arena.topologies.model.frr_conf import DAEMONS, PATH, config_of, vtysh
 from arena.topologies.model.network import MTU, Node
 from arena.topologies.site.protocols import FAST_HELLOS, OSPF
 
-ospf_fault = partial(fault, layer="frr", suite="routing", needs=("frr",))
+ospf_fault = partial(frr_fault, category="ospf")
 
 
 def _routers(site: Site, rng: Random) -> list[Node]:
@@ -41,13 +42,13 @@ def _on_uplinks(
                 Edit(section, line, change(line or "")) for section, line in zip(sections, lines, strict=True)
             ]
             where = ", ".join(port.name for port in ports)
-            return misconfigured(
-                router, edits, f"on {where}, {router.name} {cause}", ports[0] if len(ports) == 1 else None
-            )
+            port = ports[0] if len(ports) == 1 else None
+            incident = misconfigured(router, edits, f"on {where}, {router.name} {cause}", port)
+            return or_at_neighbour(site, incident) if start else incident
     return None
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_area_mismatch(site: Site, rng: Random) -> Incident | None:
     """A router's links are in another OSPF area than its neighbours expect."""
     area = rng.randint(100, 199)
@@ -66,7 +67,8 @@ def ospf_timer_mismatch(site: Site, rng: Random) -> Incident | None:
             Edit(section, FAST_HELLOS, dead, overwritten=True),
             Edit(section, None, "ip ospf hello-interval 1"),
         ]
-    return misconfigured(router, edits, f"{router.name} has other OSPF timers than its neighbours")
+    cause = f"{router.name} has other OSPF timers than its neighbours"
+    return or_at_neighbour(site, misconfigured(router, edits, cause))
 
 
 @ospf_fault()
@@ -88,13 +90,13 @@ def ospf_network_type_mismatch(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_passive_uplink(site: Site, rng: Random) -> Incident | None:
     """A router's links to other routers are passive, so it sends no hello."""
     return _on_uplinks(site, rng, None, lambda line: "ip ospf passive", "is passive")
 
 
-@ospf_fault()
+@ospf_fault(category="mtu ospf", saved=False, other_repair=None)
 def ospf_mtu_mismatch(site: Site, rng: Random) -> Incident | None:
     """A router announces a larger MTU than its neighbours have, so the adjacency sticks in ExStart."""
     if not (routers := _routers(site, rng)):
@@ -105,7 +107,8 @@ def ospf_mtu_mismatch(site: Site, rng: Random) -> Incident | None:
         return " && ".join(f"ip link set {port.name} mtu {size}" for port in uplinks_of(site, router))
 
     cause = f"{router.name} has an MTU of {mtu} toward its OSPF neighbours"
-    return on(router, cause=cause, inject=f"{setting(mtu)} && systemctl try-restart frr", repair=setting(MTU))
+    inject = f"{setting(mtu)} && systemctl try-restart frr"
+    return or_at_neighbour(site, on(router, cause=cause, inject=inject, repair=setting(MTU)))
 
 
 @ospf_fault()
@@ -123,18 +126,17 @@ def ospf_duplicate_router_id(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_stub_mismatch(site: Site, rng: Random) -> Incident | None:
     """An area is a stub at its border router but not at the router inside it."""
     for router in _routers(site, rng):
         if len(uplinks_of(site, router)) == 1 and (line := config_of(router).find(OSPF, "area ")):
-            return misconfigured(
-                router, [Edit(OSPF, line)], f"{router.name} lacks `{line}`, which its neighbour has"
-            )
+            cause = f"{router.name} lacks `{line}`, which its neighbour has"
+            return or_at_neighbour(site, misconfigured(router, [Edit(OSPF, line)], cause))
     return None
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_lan_left_out(site: Site, rng: Random) -> Incident | None:
     """A LAN's interface is in no OSPF area, so nobody learns its subnet."""
     for router in _routers(site, rng):
@@ -146,7 +148,7 @@ def ospf_lan_left_out(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_missing_redistribution(site: Site, rng: Random) -> Incident | None:
     """A router whose LANs enter OSPF by redistribution redistributes the wrong source."""
     was = "redistribute connected"
@@ -157,7 +159,7 @@ def ospf_missing_redistribution(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@ospf_fault()
+@ospf_fault(guarded=True)
 def ospf_range_not_advertised(site: Site, rng: Random) -> Incident | None:
     """An area border router is told to keep one of the area's subnets from the backbone."""
     for router in _routers(site, rng):
@@ -172,7 +174,7 @@ def ospf_range_not_advertised(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@ospf_fault()
+@ospf_fault(category="firewall ospf", guarded=True, other_repair=excepted)
 def ospf_packets_filtered(site: Site, rng: Random) -> Incident | None:
     """A filter that guards a router's control plane drops OSPF."""
     if not (routers := _routers(site, rng)):
@@ -182,7 +184,7 @@ def ospf_packets_filtered(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@ospf_fault()
+@ospf_fault(category="daemon ospf")
 def ospf_daemon_disabled(site: Site, rng: Random) -> Incident | None:
     """FRR runs, but its OSPF daemon is switched off."""
     if not (routers := _routers(site, rng)):
@@ -193,10 +195,10 @@ def ospf_daemon_disabled(site: Site, rng: Random) -> Incident | None:
         cause=f"ospfd is off in {DAEMONS} on {routers[0].name}",
         inject=switch % "no",
         repair=switch % "yes",
-    )
+    )._replace(files={DAEMONS: routers[0].files[DAEMONS].replace("ospfd=yes", "ospfd=no")})
 
 
-@ospf_fault()
+@ospf_fault(category="ospf route")
 def ospf_route_not_installed(site: Site, rng: Random) -> Incident | None:
     """A router learns a route, and a route-map keeps it out of the kernel."""
     # Inside a stub area, the default route would stand in.

@@ -1,16 +1,18 @@
 """What OpenFlow faults share. Each is stored where a restart finds it again."""
 
 import shlex
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from arena.faults.catalogue import Incident, on
+from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site
+from arena.faults.units import rebuilt
 from arena.protocol import Command
 from arena.topologies.designs.sdn import CONTROLLER, FLOWS, INVENTORY, PENDING
 from arena.topologies.model.network import BRIDGE, OVS, Interface, Node
 
-NEEDS = (OVS, "controller")
+sdn_fault = partial(fault, layer="ovs", suite="sdn", needs=(OVS, "controller"), other_repair=rebuilt)
 OFCTL = "ovs-ofctl -O OpenFlow13"
 # Before the first start it does nothing. After it, it leaves the switch as a first start would.
 RESTART = f"systemctl try-restart {OVS}"
@@ -41,9 +43,8 @@ def has_paths(site: Site) -> bool:
 
 def reconfigured(switch: Node, port: Interface | None, cause: str, wrong: str, repair: str) -> Incident:
     """`wrong` is arguments of ovs-vsctl."""
-    return on(
-        switch, port, cause=cause, inject=f"echo {shlex.quote(wrong)} >>{PENDING} && {RESTART}", repair=repair
-    )
+    inject = f"echo {shlex.quote(wrong)} >>{PENDING} && {RESTART}"
+    return on(switch, port, cause=cause, inject=inject, repair=repair, places=[switch.name])
 
 
 def with_flow(switch: Node, table: int, match: str, actions: str, cause: str, rng: Random) -> Incident:
@@ -56,19 +57,22 @@ def with_flow(switch: Node, table: int, match: str, actions: str, cause: str, rn
         cause=cause,
         inject=f"printf '%s\\n' {shlex.join(lines)} >{FLOWS} && {RESTART}",
         repair=f"{OFCTL} --strict del-flows {BRIDGE} {place} && sed -i '\\|^{place},|d' {FLOWS}",
-    )
+    )._replace(files={FLOWS: "".join(f"{line}\n" for line in lines)})
 
 
 def miswritten(site: Site, right: str, wrong: str | None, cause: str) -> Incident:
     """One line of the controller's inventory."""
     change = f"s|^{right}$|{wrong}|" if wrong else f"\\|^{right}$|d"
     undo = f"s|^{wrong}$|{right}|" if wrong else f"$a {right}"
+    text = (
+        site.network[CONTROLLER].files[INVENTORY].replace(f"\n{right}\n", f"\n{wrong}\n" if wrong else "\n")
+    )
     return on(
         site.network[CONTROLLER],
         cause=cause,
         inject=f"sed -i '{change}' {INVENTORY} && systemctl try-reload-or-restart controller",
         repair=f"sed -i '{undo}' {INVENTORY} && systemctl try-reload-or-restart controller",
-    )
+    )._replace(files={INVENTORY: text})
 
 
 def and_restarted(incident: Incident, switches: list[Node]) -> Incident:

@@ -2,8 +2,16 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault
-from arena.faults.sdn.edits import NEEDS, has_paths, inventory, miswritten, reconfigured, trunks, with_flow
+from arena.faults.catalogue import Incident
+from arena.faults.sdn.edits import (
+    has_paths,
+    inventory,
+    miswritten,
+    reconfigured,
+    sdn_fault,
+    trunks,
+    with_flow,
+)
 from arena.faults.site import Site, SwitchPort, pick, random_mac
 from arena.topologies.model.network import BRIDGE
 
@@ -12,7 +20,7 @@ def _host_port(site: Site, rng: Random) -> SwitchPort | None:
     return pick(rng, (found for found in site.switch_ports(site.pings) if found.machine.kind == "host"))
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="flow", saved=True)
 def flow_shadowed(site: Site, rng: Random) -> Incident | None:
     """The controller's flow is there, and a forgotten one of higher priority drops its traffic."""
     if not (found := _host_port(site, rng)):
@@ -21,7 +29,7 @@ def flow_shadowed(site: Site, rng: Random) -> Incident | None:
     return with_flow(found.switch, rng.randrange(3), f"ip,nw_dst={found.machine.ip}", "drop", cause, rng)
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="flow", saved=True)
 def flow_misdirected(site: Site, rng: Random) -> Incident | None:
     """A flow still sends a host's traffic to the port from which it has moved."""
     if not (found := _host_port(site, rng)):
@@ -36,7 +44,7 @@ def flow_misdirected(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="flow", other_repair=None)
 def flow_loop(site: Site, rng: Random) -> Incident | None:
     """Two switches pass a host's traffic back and forth until it expires."""
     # With learning switches, half a repair would teach them a wrong port for the sender.
@@ -49,10 +57,12 @@ def flow_loop(site: Site, rng: Random) -> Incident | None:
     near = with_flow(trunk.switch, 0, match, f"dec_ttl,set_field:0->in_port,output:{out}", cause, rng)
     back = f"in_port={trunk.far.interfaces.index(trunk.far_port) + 1},{match}"
     far = with_flow(trunk.far, 0, back, "dec_ttl,in_port", cause, rng)
-    return near._replace(inject=near.inject + far.inject, repair=far.repair + near.repair)
+    return near._replace(
+        inject=near.inject + far.inject, repair=far.repair + near.repair, places=(near.place, far.place)
+    )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="flow", saved=True)
 def flow_rewrites_mac(site: Site, rng: Random) -> Incident | None:
     """A flow delivers a host's traffic to the right port, with the MAC address of a card that is gone."""
     if not (found := _host_port(site, rng)):
@@ -62,7 +72,7 @@ def flow_rewrites_mac(site: Site, rng: Random) -> Incident | None:
     return with_flow(found.switch, 2, f"ip,dl_dst={found.machine_port.mac}", actions, cause, rng)
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="flow bridge")
 def flow_table_full(site: Site, rng: Random) -> Incident | None:
     """A switch's forwarding table has a limit, so it refuses most of the controller's flows."""
     if not has_paths(site) or not (found := _host_port(site, rng)):
@@ -77,7 +87,7 @@ def flow_table_full(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="inventory", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="inventory", category="controller flow", saved=True)
 def flows_missing_for_host(site: Site, rng: Random) -> Incident | None:
     """A host is missing from the controller's inventory, so no switch has a flow for it."""
     if not has_paths(site) or not (found := _host_port(site, rng)):
@@ -86,7 +96,7 @@ def flows_missing_for_host(site: Site, rng: Random) -> Incident | None:
     return miswritten(site, line, None, f"the controller does not know {found.machine.name}")
 
 
-@fault(layer="inventory", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="inventory", category="controller flow", saved=True)
 def cabling_misrecorded(site: Site, rng: Random) -> Incident | None:
     """The controller's inventory has one end of a link on another port, so its paths lead to a host."""
     if not has_paths(site) or not (line := pick(rng, inventory(site, "link "))):
@@ -98,7 +108,7 @@ def cabling_misrecorded(site: Site, rng: Random) -> Incident | None:
     return miswritten(site, line, line.replace(f" {port} ", f" {other} "), cause)
 
 
-@fault(layer="inventory", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="inventory", category="controller flow firewall", saved=True, other_repair=None)
 def controller_policy_missing(site: Site, rng: Random) -> Incident | None:
     """The controller has lost a rule of its policy, so every switch passes what it should drop."""
     if not (line := pick(rng, inventory(site, "deny "))):
@@ -106,7 +116,7 @@ def controller_policy_missing(site: Site, rng: Random) -> Incident | None:
     return miswritten(site, line, None, f"the controller lacks the rule `{line}`")
 
 
-@fault(layer="inventory", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="inventory", category="controller flow firewall", saved=True)
 def controller_policy_too_broad(site: Site, rng: Random) -> Incident | None:
     """A rule of the controller's policy denies every port, where it should deny one."""
     if not (line := pick(rng, inventory(site, "deny "))):

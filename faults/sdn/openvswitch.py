@@ -3,9 +3,10 @@
 import re
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
-from arena.faults.sdn.edits import NEEDS, and_restarted, inventory, reconfigured, trunks
+from arena.faults.catalogue import Incident, on
+from arena.faults.sdn.edits import and_restarted, inventory, reconfigured, sdn_fault, trunks
 from arena.faults.site import Site, pick
+from arena.faults.units import stopped
 from arena.topologies.designs.sdn import CONTROLLER, OPENFLOW_PORT, PENDING, attachment
 from arena.topologies.model.network import BRIDGE, OVS, Interface, Node
 
@@ -19,7 +20,7 @@ def _setting(switch: Node, port: Interface) -> str:
     return str(re.findall(rf"add-port {BRIDGE} {port.name} (\S+)", switch.files[PENDING])[0])
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="controller")
 def wrong_controller(site: Site, rng: Random) -> Incident | None:
     """A switch calls its controller on a port where none listens, and so has no flows."""
     if not (switch := _switch(site, rng)):
@@ -34,7 +35,7 @@ def wrong_controller(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="controller bridge")
 def wrong_openflow_version(site: Site, rng: Random) -> Incident | None:
     """A switch speaks only OpenFlow 1.0, and its controller only 1.3."""
     if not (switch := _switch(site, rng)):
@@ -45,7 +46,7 @@ def wrong_openflow_version(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="controller bridge")
 def unknown_datapath_id(site: Site, rng: Random) -> Incident | None:
     """A replaced switch connects under a datapath id that the controller does not know."""
     if not (switch := _switch(site, rng)):
@@ -53,22 +54,18 @@ def unknown_datapath_id(site: Site, rng: Random) -> Incident | None:
     setting, wrong = f"set bridge {BRIDGE} other_config:datapath-id=", f"{rng.getrandbits(48):016x}"
     right = inventory(site, f"switch {switch.name} ")[0].split()[2]
     cause = f"{switch.name} has the datapath id {wrong}"
-    return reconfigured(switch, None, cause, f"-- {setting}{wrong}", f"ovs-vsctl {setting}{right}")
+    incident = reconfigured(switch, None, cause, f"-- {setting}{wrong}", f"ovs-vsctl {setting}{right}")
+    return incident._replace(places=(switch.name, CONTROLLER))  # the two disagree, and the brief has no id
 
 
-@fault(layer="unit", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="unit", category="daemon controller")
 def controller_stopped(site: Site, rng: Random) -> Incident | None:
     """The controller is stopped, and the switches have restarted since."""
-    stopped = on(
-        site.network[CONTROLLER],
-        cause="the controller is stopped",
-        inject="systemctl disable --now controller",
-        repair="systemctl enable --now controller",
-    )
-    return and_restarted(stopped, site.network.of_kind("switch"))
+    incident = stopped(site.network[CONTROLLER], "controller", "the controller is stopped")
+    return and_restarted(incident, site.network.of_kind("switch"))
 
 
-@fault(layer="firewall", suite="sdn", needs=NEEDS)
+@sdn_fault(layer="firewall", category="firewall controller", other_repair=None)
 def control_channel_filtered(site: Site, rng: Random) -> Incident | None:
     """The controller's firewall shuts out one switch, which has restarted since."""
     if not (switch := _switch(site, rng)):
@@ -83,20 +80,15 @@ def control_channel_filtered(site: Site, rng: Random) -> Incident | None:
     return and_restarted(filtered, [switch])
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="daemon", saved=True)
 def switch_daemon_stopped(site: Site, rng: Random) -> Incident | None:
     """Open vSwitch is stopped on a switch whose ports all have link."""
     if not (switch := _switch(site, rng)):
         return None
-    return on(
-        switch,
-        cause=f"Open vSwitch is stopped on {switch.name}",
-        inject=f"systemctl disable --now {OVS}",
-        repair=f"systemctl enable --now {OVS}",
-    )
+    return stopped(switch, OVS, f"Open vSwitch is stopped on {switch.name}")
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="bridge vlan")
 def ovs_port_removed(site: Site, rng: Random) -> Incident | None:
     """A port has link, but is gone from the switch's database, and its VLAN with it."""
     if not (found := pick(rng, site.switch_ports(site.pings))):
@@ -109,7 +101,7 @@ def ovs_port_removed(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="vlan bridge")
 def wrong_vlan_tag(site: Site, rng: Random) -> Incident | None:
     """An access port is in another VLAN than its machine's subnet."""
     if not (found := pick(rng, site.switch_ports(site.pings))):
@@ -123,7 +115,7 @@ def wrong_vlan_tag(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="vlan bridge")
 def trunk_pruned(site: Site, rng: Random) -> Incident | None:
     """A trunk between two switches leaves out one VLAN."""
     if not (trunk := pick(rng, trunks(site))):
@@ -135,7 +127,7 @@ def trunk_pruned(site: Site, rng: Random) -> Incident | None:
     return reconfigured(switch, port, cause, f"-- remove {change}", f"ovs-vsctl add {change}")
 
 
-@fault(layer="ovs", suite="sdn", needs=NEEDS)
+@sdn_fault(category="bridge")
 def port_reserved_for_mirror(site: Site, rng: Random) -> Incident | None:
     """A machine is on a port that a mirror still holds as its output, so the switch ignores its frames."""
     if not (found := pick(rng, site.switch_ports(site.pings))):

@@ -3,12 +3,12 @@
 from ipaddress import IPv4Network
 from random import Random
 
-from arena.faults.catalogue import Incident, fault
-from arena.faults.services.edits import NEEDS, setting, setting_changed
+from arena.faults.catalogue import Incident
+from arena.faults.services.edits import dnsmasq_fault, setting, setting_changed
 from arena.faults.site import Site, random_mac
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dhcp")
 def dhcp_wrong_router(site: Site, rng: Random) -> Incident | None:
     """DHCP hands out a gateway at which no router is."""
     option, _, gateway = (right := setting(site, "dhcp-option=option:router,", rng)).partition(",")
@@ -16,7 +16,7 @@ def dhcp_wrong_router(site: Site, rng: Random) -> Incident | None:
     return setting_changed(site, right, f"{option},{wrong}", f"offers the gateway {wrong}")
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dhcp")
 def dhcp_reservation_stale(site: Site, rng: Random) -> Incident | None:
     """A host's reservation has the MAC address of its old card, so it gets no offer."""
     address = (right := setting(site, "dhcp-host=", rng)).partition(",")[2]
@@ -25,7 +25,7 @@ def dhcp_reservation_stale(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dhcp")
 def dhcp_range_on_wrong_subnet(site: Site, rng: Random) -> Incident | None:
     """The DHCP server's range is for a subnet that it is not on."""
     first = (right := setting(site, "dhcp-range=", rng)).partition("=")[2].partition(",")[0]

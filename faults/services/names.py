@@ -2,13 +2,21 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
-from arena.faults.services.edits import NEEDS, by_name, dns_server, setting, setting_changed
+from arena.faults.catalogue import Incident, on
+from arena.faults.services.edits import (
+    by_name,
+    dns_server,
+    dnsmasq_fault,
+    services_fault,
+    setting,
+    setting_changed,
+)
 from arena.faults.site import Site
+from arena.faults.units import rebuilt
 from arena.topologies.designs.services import RESOLV
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dns", other_repair=rebuilt)
 def dns_record_stale(site: Site, rng: Random) -> Incident | None:
     """A name still resolves to a server's old address."""
     flow = by_name(site, rng)
@@ -16,7 +24,7 @@ def dns_record_stale(site: Site, rng: Random) -> Incident | None:
     return setting_changed(site, setting(site, record, rng), f"{record}{old}", f"resolves {flow.at} to {old}")
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dns", other_repair=rebuilt)
 def dns_record_missing(site: Site, rng: Random) -> Incident | None:
     """A name's record is commented out."""
     name = by_name(site, rng).at
@@ -24,21 +32,21 @@ def dns_record_missing(site: Site, rng: Random) -> Incident | None:
     return setting_changed(site, record, f"#{record}", f"does not know {name}")
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="dns daemon dhcp", other_repair=rebuilt)
 def dns_listens_on_loopback(site: Site, rng: Random) -> Incident | None:
     """dnsmasq runs, and answers only its own machine."""
     right = setting(site, "listen-address=", rng)
     return setting_changed(site, right, "listen-address=127.0.0.1", "listens on loopback alone")
 
 
-@fault(layer="dnsmasq", suite="services", needs=NEEDS)
+@dnsmasq_fault(category="daemon dns dhcp", other_repair=rebuilt)
 def dnsmasq_fails_to_start(site: Site, rng: Random) -> Incident | None:
     """A typing error in its configuration keeps dnsmasq from starting."""
     right = setting(site, "dhcp-host=", rng)
     return setting_changed(site, right, right.replace("dhcp-host", "dchp-host"), "has a line that it rejects")
 
 
-@fault(layer="resolver", suite="services", needs=NEEDS)
+@services_fault(layer="resolver", category="dns")
 def wrong_resolver(site: Site, rng: Random) -> Incident | None:
     """A host asks a name server that was retired."""
     host, server = site.network[by_name(site, rng).src], dns_server(site)
@@ -48,7 +56,7 @@ def wrong_resolver(site: Site, rng: Random) -> Incident | None:
     return on(host, cause=f"{host.name} has the name server {wrong}", inject=edit(wrong), repair=edit(right))
 
 
-@fault(layer="resolver", suite="services", needs=NEEDS)
+@services_fault(layer="resolver", category="dns")
 def hosts_file_overrides(site: Site, rng: Random) -> Incident | None:
     """DNS is right, and a line in a host's own /etc/hosts hides it."""
     flow = by_name(site, rng)
@@ -61,7 +69,7 @@ def hosts_file_overrides(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="resolver", suite="services", needs=NEEDS)
+@services_fault(layer="resolver", category="dns")
 def dns_not_consulted(site: Site, rng: Random) -> Incident | None:
     """A host can query DNS, but its nsswitch.conf tells programs to look only in files."""
     host, edit = site.network[by_name(site, rng).src], "echo 'hosts: {}' >/etc/nsswitch.conf".format

@@ -2,13 +2,13 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault
-from arena.faults.services.edits import NEEDS, rule_added, rule_changed
+from arena.faults.catalogue import Incident
+from arena.faults.services.edits import reloaded, rule_added, rule_changed, services_fault
 from arena.faults.site import Site
 from arena.topologies.designs.services import EDGE, OUTSIDE
 
 
-@fault(layer="nat", suite="services", needs=NEEDS)
+@services_fault(layer="nat", category="nat", saved=True, other_repair=reloaded)
 def nat_range_too_narrow(site: Site, rng: Random) -> Incident | None:
     """Source NAT covers one LAN and not the site, so the others' packets leave with private addresses."""
     subnet = site.subnet(
@@ -18,20 +18,20 @@ def nat_range_too_narrow(site: Site, rng: Random) -> Incident | None:
     return rule_changed(site.network[EDGE], block, f"-s {subnet}", f"masquerades only {subnet}")
 
 
-@fault(layer="nat", suite="services", needs=NEEDS)
+@services_fault(layer="nat", category="nat", saved=True, other_repair=reloaded)
 def nat_on_wrong_interface(site: Site, rng: Random) -> Incident | None:
     """Source NAT is on the inside interface, not the outside one."""
     inside, outside = (port.name for port in site.network[EDGE].interfaces)
     return rule_changed(site.network[EDGE], f"-o {outside}", f"-o {inside}", f"masquerades on {inside}")
 
 
-@fault(layer="nat", suite="services", needs=NEEDS)
+@services_fault(layer="nat", category="nat", saved=True, other_repair=reloaded)
 def port_forward_missing(site: Site, rng: Random) -> Incident | None:
     """A public service has lost its port forward."""
     return rule_changed(site.network[EDGE], "-j DNAT", None, "does not forward the public service")
 
 
-@fault(layer="nat", suite="services", needs=NEEDS)
+@services_fault(layer="nat", category="nat", saved=True, other_repair=reloaded)
 def port_forward_wrong_port(site: Site, rng: Random) -> Incident | None:
     """A port forward leads to the right server, and to a port on which it does not listen."""
     flow = next(f for f in site.intent.flows if f.src == OUTSIDE and f.at and f.expected == "reachable")
@@ -41,7 +41,7 @@ def port_forward_wrong_port(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="nat", suite="services", needs=NEEDS)
+@services_fault(layer="nat", category="nat", saved=True)
 def internal_port_published(site: Site, rng: Random) -> Incident | None:
     """A port forward from some remote maintenance still opens an internal service to the world."""
     flow = next(f for f in site.intent.flows if f.src == OUTSIDE and f.at and f.expected == "blocked")
@@ -49,7 +49,7 @@ def internal_port_published(site: Site, rng: Random) -> Incident | None:
     return rule_added(site.network[EDGE], "iptables -t nat", rule, f"forwards tcp/{flow.port} to {flow.dst}")
 
 
-@fault(layer="filter", suite="services", needs=NEEDS)
+@services_fault(layer="filter", category="firewall", saved=True, other_repair=reloaded)
 def filter_matches_public_address(site: Site, rng: Random) -> Incident | None:
     """A filter allows a forwarded service by its public address, which NAT has already replaced."""
     edge = site.network[EDGE]
@@ -59,7 +59,7 @@ def filter_matches_public_address(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="filter", suite="services", needs=NEEDS)
+@services_fault(layer="filter", category="firewall", saved=True, other_repair=reloaded)
 def stateful_direction_reversed(site: Site, rng: Random) -> Incident | None:
     """A stateful firewall lets new connections in from outside, and none out."""
     return rule_changed(site.network[EDGE], "! -i", "-i", "takes its outside interface for the inside")

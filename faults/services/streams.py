@@ -2,8 +2,8 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
-from arena.faults.services.edits import NEEDS
+from arena.faults.catalogue import Incident, on
+from arena.faults.services.edits import NEEDS, services_fault
 from arena.faults.site import Site
 from arena.topologies.designs.services import BRANCH, EDGE
 
@@ -35,7 +35,7 @@ def _impaired(site: Site, how: str) -> Incident:
     )
 
 
-@fault(layer="tc", suite="services", needs=(*NEEDS, "tbf"))
+@services_fault(layer="tc", needs=(*NEEDS, "tbf"), category="queue", saved=True)
 def rate_too_low(site: Site, rng: Random) -> Incident | None:
     """A shaper passes any single packet, and far too few of a stream."""
     rate = rng.choice(("1mbit", "1544kbit", "2mbit"))
@@ -44,7 +44,7 @@ def rate_too_low(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="sampling", suite="services", needs=(*NEEDS, "counting"))
+@services_fault(layer="sampling", needs=(*NEEDS, "counting"), category="firewall", saved=True)
 def every_nth_packet_lost(site: Site, rng: Random) -> Incident | None:
     """A rule that was meant to sample a stream drops the packets that it picks."""
     router, every = site.network[rng.choice((EDGE, BRANCH))], rng.randint(5, 12)
@@ -58,13 +58,13 @@ def every_nth_packet_lost(site: Site, rng: Random) -> Incident | None:
     )
 
 
-@fault(layer="tc", suite="services", needs=(*NEEDS, "htb", "netem"))
+@services_fault(layer="tc", needs=(*NEEDS, "htb", "netem"), category="queue", saved=True)
 def stream_delayed(site: Site, rng: Random) -> Incident | None:
     """A queue left from a test holds one service's packets for a second."""
     return _impaired(site, "delay 1s")
 
 
-@fault(layer="tc", suite="services", needs=(*NEEDS, "htb", "netem"))
+@services_fault(layer="tc", needs=(*NEEDS, "htb", "netem"), category="queue", saved=True)
 def stream_lossy(site: Site, rng: Random) -> Incident | None:
     """A queue left from a test loses half of one service's packets at random."""
     return _impaired(site, "loss 50%")

@@ -7,27 +7,18 @@ from random import Random
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, pick
 from arena.faults.static.firewall_edits import Checkpoint, checkpoints, sole_guards, without
-from arena.topologies.model.boot_files import FIREWALLS, INTERFACES, SYSCTLS, files_of
+from arena.topologies.model.boot_files import FIREWALLS, INTERFACES, SYSCTLS, files_of, writing
 from arena.topologies.model.firewall import Rule
 from arena.topologies.model.network import Interface, Node
 
-saved = fault(layer="boot", suite="persist")
-
-
-def _writing(files: Mapping[str, str]) -> str:
-    """An empty text removes the file."""
-    lines = [
-        f"mkdir -p {path.rpartition('/')[0]} && cat >{path} <<'END'\n{text}END" if text else f"rm -f {path}"
-        for path, text in files.items()
-    ]
-    return "\n".join(lines)
+saved = fault(layer="boot", suite="persist", saved=True)
 
 
 def _rewritten(node: Node, port: Interface | None, cause: str, wrong: Mapping[str, str]) -> Incident | None:
     if not (changed := {path: text for path, text in wrong.items() if text != node.files.get(path, "")}):
         return None
     right = {path: node.files.get(path, "") for path in changed}
-    return on(node, port, cause=cause, inject=_writing(changed), repair=_writing(right))
+    return on(node, port, cause=cause, inject=writing(changed), repair=writing(right))._replace(files=changed)
 
 
 def _edited(node: Node, port: Interface | None, cause: str, old: str, new: str) -> Incident | None:

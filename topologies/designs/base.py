@@ -11,7 +11,7 @@ from arena.topologies.files.checked import Plan
 from arena.topologies.files.parsed import Sketch
 from arena.topologies.model.boot_files import booting
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import End, Link, Network
+from arena.topologies.model.network import End, Link, Network, Node
 from arena.topologies.site.families import FAMILIES
 from arena.topologies.site.lans import Move, mirrored
 
@@ -21,6 +21,7 @@ Healthy = tuple[Network, Intent]
 class Drain(NamedTuple):
     plan: Network  # with the link shut
     steps: Sequence[Command]  # that move its traffic elsewhere
+    is_needed: bool = True  # or just shutting it would do no harm
 
 
 class Design:
@@ -30,6 +31,9 @@ class Design:
     families: ClassVar[Sequence[str]] = list(FAMILIES)
     takes_any_size: ClassVar[bool] = False  # daemons would not fit in memory
     fault_count_weights: ClassVar[Sequence[int]] = (5, 3, 2)  # of one fault, of two, and so on
+    is_offered: ClassVar[bool] = True  # by --network
+    is_traced: ClassVar[bool] = False  # `Paths` knows every flow's way, so a fault can be aimed at one
+    why_no_requests: ClassVar[str | None] = None
     borrows: ClassVar[Sequence[str]] = ()  # other suites, or single kinds, whose faults it has too
 
     def __init_subclass__(cls) -> None:
@@ -49,14 +53,16 @@ class Design:
         """The same network, which boots from files."""
         return booting(network)
 
+    def commands_between(self, old: Node, new: Node) -> list[str]:
+        """Adds each new route and loads a new firewall, which must come last."""
+        lines = [f"ip route replace {route}" for route in new.routes if route not in old.routes]
+        return lines + ([new.firewall.command()] if new.firewall and new.firewall != old.firewall else [])
+
     def steps_between(self, before: Network, after: Network) -> tuple[Command, ...]:
-        """Adds each new route and loads each new firewall, in one step for each machine."""
-        steps = []
-        for old, new in zip(before.nodes, after.nodes, strict=True):
-            lines = [f"ip route replace {route}" for route in new.routes if route not in old.routes]
-            lines += [new.firewall.command()] if new.firewall and new.firewall != old.firewall else []
-            steps += [Command(new.name, " && ".join(lines))] if lines else []
-        return tuple(steps)
+        """One for each machine that differs."""
+        pairs = zip(before.nodes, after.nodes, strict=True)
+        changes = ((new.name, self.commands_between(old, new)) for old, new in pairs)
+        return tuple(Command(name, " && ".join(lines)) for name, lines in changes if lines)
 
     def prepared(self, network: Network, move: Move, gateway: End) -> Network:
         """Ready to carry a new subnet as it does an old one, once `gateway` has its address there."""

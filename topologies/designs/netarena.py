@@ -64,6 +64,7 @@ class NetArena(Design):
 
     name = "netarena"
     families = ("netarena",)
+    is_offered = False  # its tasks keep NetArena's scope
     fault_count_weights = (5, 10)  # as in its own sets: five types, and their ten pairs
 
     def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:

@@ -156,6 +156,7 @@ class Sdn(Design):
     """Open vSwitch under an OpenFlow controller, with VLANs and loops."""
 
     name = "sdn"
+    why_no_requests = "no request knows how to change its VLANs and its controller's inventory"
     borrows = ("switch_port_down",)
 
     def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:

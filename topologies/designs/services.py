@@ -248,6 +248,7 @@ class Services(Design):
     """Dual-stack sites with NAT, a VXLAN tunnel, DNS and DHCP."""
 
     name = "services"
+    why_no_requests = "no request knows how to change its IPv6, NAT, DNS and DHCP"
 
     def draw(
         self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random

@@ -44,7 +44,7 @@ class Static(Design):
     """Static routes, services and policy."""
 
     name = "static"
-    takes_any_size = True
+    takes_any_size = is_traced = True
     fault_count_weights = (6, 6, 4, 2, 2)
 
     def with_shut(self, network: Network, link: Link, end: End) -> Network | None:

@@ -1,10 +1,13 @@
 """A node's configuration as the files from which it boots, in Debian's formats."""
 
+from collections.abc import Mapping
+
 from arena.topologies.model.network import BRIDGE, Interface, Network, Node, Route
 from arena.topologies.model.paths import covers
 from arena.topologies.model.values import DEFAULT
 
 INTERFACES = "/etc/network/interfaces"
+SCRIPT = "/etc/network/local.sh"  # for all that the other files have no form for
 SYSCTLS = "/etc/sysctl.d/10-network.conf"
 FIREWALLS = {"iptables": "/etc/iptables/rules.v4", "nftables": "/etc/nftables.conf"}
 
@@ -34,11 +37,14 @@ def files_of(node: Node) -> dict[str, str]:
     loopback = [f"up ip route add {route}" for route in node.routes if _device(node, route) == "lo"]
     loopback += [f"up ip rule add {rule}" for rule in node.rules]
     stanzas = [_stanza("lo", "loopback", loopback)]
-    stanzas += [_port(node, port) for port in node.interfaces if node.kind != "switch" or port.queue]
-    if node.kind == "switch":
+    is_bridge = node.kind == "switch" and not node.units
+    stanzas += [_port(node, port) for port in node.interfaces if not is_bridge or port.queue]
+    if is_bridge:
         ports = " ".join(port.name for port in node.interfaces)
         stanzas.append(_stanza(BRIDGE, "manual", [f"bridge_ports {ports}"]))
     files = {INTERFACES: "\n".join(stanzas)}
+    if node.setup:
+        files |= {INTERFACES: f"{files[INTERFACES]}    post-up bash -e {SCRIPT}\n", SCRIPT: f"{node.setup}\n"}
     if node.sysctls:
         files[SYSCTLS] = "".join(f"{key} = {value}\n" for key, value in node.sysctls.items())
     if node.firewall:
@@ -47,5 +53,17 @@ def files_of(node: Node) -> dict[str, str]:
 
 
 def booting(network: Network) -> Network:
-    nodes = tuple(node.model_copy(update={"files": files_of(node), "boots": True}) for node in network.nodes)
-    return Network(family=network.family, nodes=nodes, links=network.links, notes=network.notes)
+    nodes = tuple(
+        node.model_copy(update={"files": node.files | files_of(node), "boots": True})
+        for node in network.nodes
+    )
+    return network.with_all(nodes=nodes)
+
+
+def writing(files: Mapping[str, str]) -> str:
+    """Bash that writes them. An empty text removes the file."""
+    lines = [
+        f"mkdir -p {path.rpartition('/')[0]} && cat >{path} <<'END'\n{text}END" if text else f"rm -f {path}"
+        for path, text in files.items()
+    ]
+    return "\n".join(lines)

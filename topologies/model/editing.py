@@ -38,3 +38,8 @@ def connects_all(network: Network) -> bool:
         host.interfaces[0].subnet: host.name for host in network.of_kind("host") if host.gateway
     }.values()
     return all(paths.path(a, b) for a in hosts for b in hosts if a != b)
+
+
+def carried_by(network: Network, link: Link) -> tuple[str, ...]:
+    """The names of the cable and of the adjacencies that end with it."""
+    return str(link), *(str(each) for each in network.adjacencies if (each.a, each.b) == (link.a, link.b))

@@ -1,7 +1,10 @@
 """A router's frr.conf as data: the lines of each section, by the commands that enter that section."""
 
+import shlex
 from collections import defaultdict
 from typing import Self
+
+from arena.topologies.model.network import Node
 
 PATH = "/etc/frr/frr.conf"
 DAEMONS = "/etc/frr/daemons"
@@ -47,3 +50,11 @@ def files(config: Config) -> dict[str, str]:
     sections = {section[0].split()[1] for section in config if section and section[0].startswith("router ")}
     switches = "".join(f"{name}d={'yes' if name in sections else 'no'}\n" for name in ("bgp", "ospf"))
     return {PATH: config.render(), DAEMONS: switches}
+
+
+def config_of(router: Node) -> Config:
+    return Config.parse(router.files.get(PATH, ""))
+
+
+def vtysh(*lines: str) -> str:
+    return "vtysh " + " ".join(f"-c {shlex.quote(line)}" for line in ("configure terminal", *lines))

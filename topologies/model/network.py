@@ -227,10 +227,17 @@ class Network(Frozen):
     def __getitem__(self, name: str) -> Node:
         return self.by_name[name]
 
+    @property
+    def has_daemons(self) -> bool:
+        return any(node.units for node in self.nodes)
+
+    def with_all(self, **fields: object) -> "Network":
+        """Unlike a copy, it is checked, and forgets what was cached."""
+        return Network(**{name: getattr(self, name) for name in Network.model_fields} | fields)
+
     def replacing(self, node: Node, **changes: object) -> "Network":
         new = self[node.name].model_copy(update=changes)
-        about = {name: getattr(self, name) for name in Network.model_fields}
-        return Network(**about | {"nodes": tuple(new if old.name == new.name else old for old in self.nodes)})
+        return self.with_all(nodes=tuple(new if old.name == new.name else old for old in self.nodes))
 
     def cable_ends(self) -> list[tuple[End, End]]:
         """Each end of each cable, with the far one."""

@@ -1,5 +1,6 @@
 """A finished network's LANs, and what it takes to give it another."""
 
+import re
 from collections import defaultdict
 from ipaddress import IPv4Interface, IPv4Network
 from random import Random
@@ -55,6 +56,7 @@ def fresh_subnet(network: Network, like: str, rng: Random) -> str:
         named += [port.address for port in node.interfaces] + [route.prefix for route in node.routes]
         named += [prefix for rule in rules for prefix in (rule.src, rule.dst)]
         named += [prefix for rule in node.rules for prefix in (rule.src, rule.dst)]
+        named += re.findall(r"\b(?:\d+\.){3}\d+/\d+", " ".join(node.files.values()))  # loopbacks and pools
     model = IPv4Network(like)
     block = model.supernet(new_prefix=min(16, model.prefixlen))
     taken = [
@@ -111,9 +113,7 @@ def with_spare(network: Network, rng: Random) -> Network:
         for node in network.nodes
     )
     link = Link(a=End(node=router.name, interface=near.name), b=End(node=name, interface=far.name))
-    return Network(
-        family=network.family, nodes=(*nodes, host), links=(*network.links, link), notes=network.notes
-    )
+    return network.with_all(nodes=(*nodes, host), links=(*network.links, link))
 
 
 def spare_of(network: Network) -> tuple[Node, End] | None:

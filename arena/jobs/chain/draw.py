@@ -8,9 +8,9 @@ from arena.faults.model import Fault
 from arena.faults.site import Site, pick
 from arena.jobs.chain.data import ChainStage
 from arena.jobs.change.data import ChangeStage
+from arena.jobs.change.draw import DRAWING as CHANGE
 from arena.jobs.change.draw import requested, wanted_requests
-from arena.jobs.change.requests import REQUESTS
-from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
+from arena.jobs.drawing import Draft, NoRoom, is_of
 from arena.jobs.fault_placement import place
 from arena.task import MAX_STAGES, Task
 from arena.topologies.model.intent import Intent
@@ -86,4 +86,6 @@ def draw(draft: Draft, rng: Random) -> Task:
     return draft.task(first, *stages, before=before)
 
 
-DRAWING = Drawing(draw, lambda kind, design: kind.guarded and is_of(kind, design), (1,), list(REQUESTS))
+DRAWING = CHANGE._replace(
+    takes=lambda kind, design: kind.guarded and is_of(kind, design), draw=draw, fault_count_weights=(1,)
+)

@@ -1,5 +1,6 @@
 """One request on a healthy network."""
 
+from operator import attrgetter
 from random import Random
 
 from arena.jobs.change.data import ChangeStage
@@ -37,4 +38,4 @@ def draw(draft: Draft, rng: Random) -> Task:
     raise NoRoom
 
 
-DRAWING = Drawing(draw, lambda kind, design: False, (), list(REQUESTS))
+DRAWING = Drawing(draw, lambda kind, design: False, (), list(REQUESTS), attrgetter("why_no_requests"))

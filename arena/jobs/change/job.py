@@ -65,6 +65,7 @@ class Change(Job[OwnStage]):
         return {
             "request": self.stages[number].request,
             "conditions": {check: dict.fromkeys(each.text for each in found) for check, found in conditions},
+            "cables": list(map(str, self.task.network.links)),
             "released": self._released(number),
         }
 

@@ -44,7 +44,12 @@ class Regression(Job[CheckStage]):
         return (stage,)
 
     def facts(self, number: int) -> dict[str, object]:
-        return {"flow": self.stages[0].flow, "path": PATH, "most": MOST_SCRIPTS}
+        return {
+            "flow": self.stages[0].flow,
+            "path": PATH,
+            "most": MOST_SCRIPTS,
+            "checks": [each.check for each in self._outage.variants],
+        }
 
     def _passes(self, lab: Lab, machine: str) -> bool:
         result = lab.run(Command(machine, PATH), self.settings.command_seconds)

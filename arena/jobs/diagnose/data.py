@@ -5,10 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from arena.faults.categories import categories_on
 from arena.faults.model import Fault
 from arena.jobs.fault_placement import Placed
 from arena.protocol import Frozen
 from arena.task import Entry, Stage, Task
+from arena.topologies.model.network import Network
 
 
 class AcceptedReport(Frozen):
@@ -18,9 +20,11 @@ class AcceptedReport(Frozen):
     categories: Annotated[tuple[str, ...], Field(min_length=1)]
 
     @classmethod
-    def of(cls, placed: Placed) -> Self:
+    def of(cls, placed: Placed, network: Network) -> Self:
         kind, incident = placed
-        return cls(places=incident.places or (incident.place,), categories=tuple(kind.category.split()))
+        listed = categories_on(network)
+        categories = [name for name in kind.category.split() if name in listed] or listed
+        return cls(places=incident.places or (incident.place,), categories=tuple(categories))
 
     @property
     def devices(self) -> list[str]:

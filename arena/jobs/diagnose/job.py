@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from arena.evidence import Evidence
-from arena.faults.categories import CATEGORIES
+from arena.faults.categories import categories_on
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, StageSoFar
 from arena.jobs.diagnose.data import AcceptedReport, DiagnoseStage
@@ -29,9 +29,9 @@ class Line(NamedTuple):
         return f"{self.device} {self.interface or '-'} {self.category}"
 
 
-def category_named(word: str) -> str:
-    if (name := word.lower().replace("neighbor", "neighbour")) not in CATEGORIES:
-        raise ValueError(f"There is no category {word!r:.40}; choose from {', '.join(CATEGORIES)}.")
+def category_named(word: str, network: Network) -> str:
+    if (name := word.lower().replace("neighbor", "neighbour")) not in (listed := categories_on(network)):
+        raise ValueError(f"There is no category {word!r:.40}; choose from {', '.join(listed)}.")
     return name
 
 
@@ -46,7 +46,10 @@ def read_report(answer: str, network: Network) -> list[Line]:
     for device, _, _ in rows:
         if device not in network.by_name:
             raise ValueError(f"There is no machine {device!r:.40}. {_FORM}")
-    lines = (Line(device, None if port == "-" else port, category_named(word)) for device, port, word in rows)
+    lines = (
+        Line(device, None if port == "-" else port, category_named(word, network))
+        for device, port, word in rows
+    )
     return list(dict.fromkeys(lines))
 
 
@@ -91,7 +94,7 @@ class Diagnose(Job[DiagnoseStage]):
         return (fault_gates.gate_if_broken(self.task),)
 
     def facts(self, number: int) -> dict[str, object]:
-        return {"categories": CATEGORIES}
+        return {"categories": categories_on(self.task.network)}
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:
         return lab.run(command, self.settings.command_seconds, watched=True)

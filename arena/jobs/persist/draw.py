@@ -1,17 +1,23 @@
 """Networks that boot from files, with faults in the files, the running state, or both."""
 
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 from typing import Literal
 
 from arena.errors import InputError
+from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
-from arena.jobs.drawing import Draft, Drawing
-from arena.jobs.fault_placement import place_several, repairs
+from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
+from arena.jobs.fault_placement import Placed, place_several, repairs
 from arena.jobs.persist.data import PersistStage
 from arena.lab.sandbox.rootfs import BOOT
 from arena.protocol import Command
 from arena.task import Shortcut, Task
+from arena.topologies.designs.base import Design
+from arena.topologies.model.boot_files import INTERFACES, writing
+from arena.topologies.model.network import Network
 
 Where = Literal["files", "running", "both"]
 
@@ -30,8 +36,24 @@ def _joined(machine: str, *parts: str) -> tuple[Command, ...]:
     return (Command(machine, "\n".join(parts)),)
 
 
+def _as_an_edit(found: Placed, network: Network) -> Fault:
+    """It only writes the wrong files, and its repair the right ones."""
+    incident = found.incident
+    node = network[incident.repair[0].machine]
+    if any(command.machine != node.name for command in (*incident.inject, *incident.repair)):
+        raise NoRoom
+    if not (wrong := incident.files):  # then somebody has made it a boot command
+        line = "\n".join(command.command for command in incident.inject)
+        if "\n" in line:
+            escaped = shlex.quote(line.replace("\\", "\\\\").replace("\n", "\\n"))
+            line = f'eval "$(printf %b {escaped})"'
+        wrong = {INTERFACES: f"{node.files[INTERFACES]}    post-up {line}\n"}
+    right = {path: node.files.get(path, "") for path in wrong}
+    commands = {"inject": _joined(node.name, writing(wrong)), "repair": _joined(node.name, writing(right))}
+    return found.fault.model_copy(update=commands)
+
+
 def placed(edit: Fault, where: Where) -> Fault:
-    """`edit` only writes the wrong files, and its repair the right ones."""
     machine, wrong, right = edit.inject[0].machine, edit.inject[0].command, edit.repair[0].command
     inject = {"files": [wrong], "both": [wrong, _BOOT_UNSEEN], "running": [wrong, _BOOT_UNSEEN, right]}
     repair = {"files": [right], "both": [right, _RELOAD], "running": [_RELOAD]}
@@ -69,7 +91,10 @@ def draw(draft: Draft, rng: Random) -> Task:
     for node in network.nodes:
         if max(map(len, node.files.values())) > _FILE_CHARACTERS:
             raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
-    edits = [each.fault for each in place_several(network, intent, draft.faults, draft.kinds, rng)]
+    kinds = [
+        replace(kind, layer="boot") for kind in draft.kinds
+    ]  # a reload would set off a machine's other fault
+    edits = [_as_an_edit(each, network) for each in place_several(network, intent, draft.faults, kinds, rng)]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
     shortcuts = tuple(_shortcuts(edits, places))
@@ -77,4 +102,8 @@ def draw(draft: Draft, rng: Random) -> Task:
     return draft.task(network, stage)
 
 
-DRAWING = Drawing(draw, lambda kind, design: kind.suite == "persist", (5, 3, 2))
+def _takes(kind: Kind, design: Design) -> bool:
+    return kind.suite == PersistStage.job or (kind.saved and is_of(kind, design))
+
+
+DRAWING = Drawing(draw, _takes, (5, 3, 2))

@@ -23,4 +23,11 @@ def draw(draft: Draft, rng: Random) -> Task:
     return draft.task(network, stage, gating="masking", observe="complaint")
 
 
-DRAWING = Drawing(draw, lambda kind, design: kind.suite == "hard" or is_of(kind, design), (0, 0, 1, 1, 1))
+DRAWING = Drawing(
+    draw,
+    lambda kind, design: kind.suite == "hard" or is_of(kind, design),
+    (0, 0, 1, 1, 1),
+    objection=lambda design: (
+        None if design.is_traced else "it needs a trap, and those are set in static routes"
+    ),
+)

@@ -35,4 +35,4 @@ def draw(draft: Draft, rng: Random) -> Task:
     return task_of(draft.number, network, intent, faults)
 
 
-DRAWING = Drawing(draw)
+DRAWING = Drawing(draw, objection=lambda design: "its faults are for NetArena's own network")

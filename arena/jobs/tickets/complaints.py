@@ -53,6 +53,9 @@ def complaint(flow: Flow, is_breach: bool, network: Network, rng: Random) -> tup
     what = f"{service} on {flow.dst}" if flow.port else flow.dst
     if flow.size == MTU and not flow.port and not is_breach:
         what = f"sending anything big to {flow.dst}"
+    if flow.protocol == "dhcp":
+        what = f"getting an address from {flow.dst}"
+    what += " over IPv6" if flow.ipv6 else f" at {flow.at}" if flow.at else ""
     names = {
         "router": rng.choice(network.of_kind("router") or network.nodes).name,
         "host": rng.choice(network.of_kind("host")).name,

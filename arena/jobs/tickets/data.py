@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from arena.jobs.diagnose.data import ReportedStage
 from arena.protocol import Frozen
 from arena.task import Entry, Text
+from arena.topologies.model.editing import carried_by
 from arena.topologies.model.network import Network
 
 Status = Literal["open", "in-progress", "review", "resolved", "false-alarm"]
@@ -46,7 +47,8 @@ class TicketsStage(ReportedStage):
     checks_of_the_fault = ("intent", "device", "cause")
 
     def planned_down(self, network: Network) -> tuple[str, ...]:
-        return (self.desk.maintenance,) if self.desk.maintenance else ()
+        shut = (link for link in network.links if str(link) == self.desk.maintenance)
+        return tuple(name for link in shut for name in carried_by(network, link))
 
     def entries(self) -> Iterator[Entry]:
         for ticket in self.desk.tickets:

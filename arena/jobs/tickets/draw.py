@@ -72,7 +72,10 @@ def _distractors(network: Network, intent: Intent, link: Link | None, rng: Rando
 def _stage(network: Network, intent: Intent, placed: Sequence[Placed], desk: TicketQueue) -> TicketsStage:
     here, own = network.nodes[0].name, desk.own
     take, close = Command(here, f"ticket take {own}"), Command(here, f"ticket close {own} false-alarm")
-    faults, findings = tuple(each.fault for each in placed), tuple(map(AcceptedReport.of, placed))
+    faults, findings = (
+        tuple(each.fault for each in placed),
+        tuple(AcceptedReport.of(each, network) for each in placed),
+    )
     if faults:
         repair, (finding,) = faults[0].repair, findings
         record = f"ticket record {own} {finding.devices[0]} {finding.categories[0]}"
@@ -101,7 +104,7 @@ def draw(draft: Draft, rng: Random) -> Task:
         # Half of the blocked flows are reported by a user who wants them opened.
         is_breach = flow.expected == "blocked" and rng.random() < 0.5
     else:
-        flow, cause = place_for_some_flow(network, intent, draft.kinds, rng)
+        flow, cause = place_for_some_flow(draft, network, intent, rng)
         placed, is_breach = [cause], flow.expected == "blocked"
     words = dict(zip(("reporter", "title", "body"), complaint(flow, is_breach, network, rng), strict=True))
     drafts: list[dict[str, object]] = [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from arena.evidence import Evidence
-from arena.faults.categories import CATEGORIES
+from arena.faults.categories import categories_on
 from arena.jobs.base import Job, StageSoFar, check_unless, intent_check
 from arena.jobs.diagnose.data import AcceptedReport
 from arena.jobs.diagnose.job import changed
@@ -52,7 +52,7 @@ class Tickets(Job[TicketsStage]):
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)
         self._desk = self.stages[0].desk
-        self._tracker = Tracker(self._desk.tickets, task.network.by_name)
+        self._tracker = Tracker(self._desk.tickets, task.network)
         self.tools = {"ticket": self._tracker}
         self._first_change: tuple[int, str] | None = None
 
@@ -63,7 +63,7 @@ class Tickets(Job[TicketsStage]):
         return (stage,)
 
     def facts(self, number: int) -> dict[str, object]:
-        return {"categories": CATEGORIES, "me": ME, "queue": QUEUE, "usage": USAGE}
+        return {"categories": categories_on(self.task.network), "me": ME, "queue": QUEUE, "usage": USAGE}
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:
         self._tracker.step = step

@@ -1,11 +1,12 @@
 """The tracker behind `ticket`. It takes any well-formed write, in any order: the job judges them later."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from arena.jobs.diagnose.job import category_named
 from arena.jobs.tickets.data import Status, Ticket
 from arena.lab.messages import Answer
+from arena.topologies.model.network import Network
 
 ME, QUEUE = "oncall", "network"
 USAGE = (
@@ -30,9 +31,9 @@ class Write(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, tickets: Sequence[Ticket], machines: Collection[str]) -> None:
+    def __init__(self, tickets: Sequence[Ticket], network: Network) -> None:
         self._tickets = {ticket.id: ticket for ticket in tickets}
-        self._machines = machines
+        self._network = network
         self.writes: list[Write] = []
         self.step = 0  # that is being run
 
@@ -58,9 +59,9 @@ class Tracker:
             case ["close", number, "false-alarm"]:
                 return self._write(number, "close")
             case ["record", number, device, cause]:
-                if device not in self._machines:
+                if device not in self._network.by_name:
                     raise ValueError(f"There is no machine {device!r:.40}.")
-                return self._write(number, "record", device, category_named(cause))
+                return self._write(number, "record", device, category_named(cause, self._network))
             case ["cite", number, step]:
                 if not (step.isascii() and step.isdigit() and len(step) < 10 and 1 <= int(step) <= self.step):
                     raise ValueError(f"The step must be a number from 1 to {self.step}, which is this one.")

@@ -49,9 +49,8 @@ def publish_service(design: Design, network: Network, intent: Intent, rng: Rando
     plan = _with_first(network, server, [to_some, to_all.model_copy(update={"action": "drop"})], rng)
     lax = _with_first(network, server, [to_all], rng)
     hops = [*(paths.path(clients.hosts[0], server) or []), *(paths.path(server, clients.hosts[0]) or [])]
-    for name in dict.fromkeys(
-        hop.node.name for hop in hops if hop.node.kind == "router" and hop.node.firewall
-    ):
+    on_the_way = [hop.node for hop in hops] if design.is_traced else network.nodes
+    for name in dict.fromkeys(node.name for node in on_the_way if node.kind == "router" and node.firewall):
         plan = _with_first(plan, name, [_ESTABLISHED, to_some], rng)
     for router in (router for router in network.of_kind("router") if router.firewall):
         lax = _with_first(lax, router.name, [to_all], rng)

@@ -7,7 +7,7 @@ from arena.jobs.change.requests.asking import asking
 from arena.protocol import Command
 from arena.task import Shortcut
 from arena.topologies.designs.base import Design
-from arena.topologies.model.editing import transits
+from arena.topologies.model.editing import carried_by, transits
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
 
@@ -23,10 +23,11 @@ def drain_link(design: Design, network: Network, intent: Intent, rng: Random) ->
             kind="drain_link",
             text=f"Drain the cable {link}: move its traffic elsewhere, then shut it down at either end.",
             plan=drain.plan,
-            releases=(str(link),),
+            releases=carried_by(network, link),
             conditions=(Condition(check="drained", text=f"the cable {link} is down", command=is_down),),
         )
-        return asking(
-            request, intent, [*drain.steps, shut], Shortcut(name="just shutting it", commands=(shut,))
-        )
+        shortcut = Shortcut(name="just shutting it", commands=(shut,))
+        if not drain.is_needed:
+            shortcut = Shortcut(name="moving the traffic, and leaving it up", commands=tuple(drain.steps))
+        return asking(request, intent, [*drain.steps, shut], shortcut)
     return None

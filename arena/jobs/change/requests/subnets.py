@@ -74,13 +74,14 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
 
     prepared = design.prepared(network, move, end)
     plan = plugged(prepared)
+    preparing = design.steps_between(network, prepared)
     plugging = (
         Command(end.node, f"ip address add {gateway} dev {end.interface}"),
         _configuring(plan[host.name]),
     )
     # Where default routes lead to the router, a subnet that no firewall knows of needs nothing more.
     shortcut = Shortcut(name="setting the addresses alone", commands=plugging)
-    if connects_all(plugged(network)) and host.role != "guests":
+    if (connects_all(plugged(network)) or not preparing) and host.role != "guests":
         shortcut = Shortcut(name="setting the host's address alone", commands=plugging[1:])
     text = (
         f"Attach the new subnet {move.new}. {host.name} is cabled to {end.interface} of {end.node}, and "
@@ -93,7 +94,7 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
     return asking(
         Request(kind="attach_subnet", text=text, plan=plan),
         wider,
-        (*design.steps_between(network, prepared), *plugging),
+        (*preparing, *plugging),
         shortcut,
     )
 
