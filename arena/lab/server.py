@@ -59,7 +59,7 @@ class Server:
             self._probe.daemons.start()
         for node in (node for node in network.nodes if node.boots):
             self._boot(node.name, "", BOOT_SECONDS)  # if it fails, the probe will show what that costs
-        for node in (node for node in network.nodes if node.setup):
+        for node in (node for node in network.nodes if node.setup and not node.boots):
             result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
             if result.exit_code:
                 raise TaskError(f"the setup of {node.name} failed: {' '.join(result.output.split()):.300}")
