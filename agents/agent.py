@@ -1,7 +1,7 @@
 """What the runner needs of an agent. Each episode gets a new one."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from arena.protocol import Observation
 
@@ -13,11 +13,13 @@ class Agent(Protocol):
         """Whatever `Episode.step` takes. May raise AgentError or Unreachable."""
 
 
-class Remote(NamedTuple):
-    """A service that has been tried and found willing."""
+class LoadedAgent(NamedTuple):
+    """An agent that has been checked, or whose service has been tried, and is ready to play."""
 
     name: str
-    make: Callable[[], Agent]
-    voice: Voice
-    stop_on_fix: bool = False
+    make: Callable[[Any], Agent]  # it is given the task, which only the oracle may read
+    waits: bool = False  # on a service, so that many episodes can run at once
+    stop_on_fix: bool = False  # since it never finishes by itself
     priced: bool = False
+    digest: str | None = None  # of the user's file, so that a run is not resumed with another
+    voice: Callable[[], Voice] | None = None  # for a debate

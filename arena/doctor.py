@@ -15,7 +15,7 @@ from arena.protocol import Command
 from arena.topologies.designs import netarena
 
 _OLDEST_KERNEL = (5, 15)
-_DIAGNOSTICS = {
+DIAGNOSTICS = {
     **{tool: f"iputils-{tool}" for tool in ("ping", "arping", "tracepath")},
     **{tool: tool for tool in ("traceroute", "tcpdump", "conntrack", "ethtool", "curl", "jq")},
     "ifconfig": "net-tools",
@@ -107,7 +107,7 @@ def examine() -> Iterator[DoctorResult]:
         return
     yield DoctorResult("ok", "kernel", f"Linux {platform.release()}")
     yield (required := _tools(features.REQUIRED_TOOLS, "required tools", "missing"))
-    yield _tools(_DIAGNOSTICS, "tools for agents", "limited")
+    yield _tools(DIAGNOSTICS, "tools for agents", "limited")
     if required.status != "ok":
         return
     yield (network := _tiny_network())

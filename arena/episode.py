@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Self
 
-from arena.errors import ArenaError, InputError
+from arena.errors import ArenaError, InputError, unknown
 from arena.jobs import JOBS
 from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
@@ -21,6 +21,7 @@ _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of mem
 _KEPT_REPLY = 2**17  # characters in the record
 _OVERWHELMED = "The network is overwhelmed: it has a packet storm, never settles, or is too slow to measure."
 _NO_STEP = Step(machine=None, command=None)
+ABORTS = ("agent_error", "unreachable", "stopped", "arena_error")
 
 
 class Episode:
@@ -65,7 +66,7 @@ class Episode:
             waited_seconds=round(reply.waited_seconds, 4),
         )
         if is_oversized(reply.action):
-            self._abort("agent_error", f"the reply is larger than {REPLY_BYTES // 2**20} MiB", turn)
+            self.abort("agent_error", f"the reply is larger than {REPLY_BYTES // 2**20} MiB", turn)
             return self.observation
         vetted = vet(reply.action, self._task.network.by_name, self._job.objection)
         if isinstance(vetted, Finish):
@@ -97,14 +98,24 @@ class Episode:
         assert self.record
         return self.record
 
-    def _abort(self, ending: Ending, error: str, closing: Turn | None = None) -> EpisodeRecord:
-        """For the interfaces, when no more will come from the agent."""
+    def abort(self, ending: Ending, error: str, closing: Turn | None = None) -> EpisodeRecord:
+        """End the episode without its checks, if it has not ended, and return its record.
+
+        `ending` says who is at fault: "agent_error" is a failure, "stopped" and "unreachable" are unverified,
+        and "arena_error" is invalid. Harm stays a failure under each. `error` is the reason in words, and
+        `closing` is a last reply that was never run.
+        """
+        if ending not in ABORTS:
+            raise unknown("ending", str(ending), ABORTS, listed=True)
         return self.record or self._end(
             self._stage(ending, self._job.unmade, closing=closing), as_text(error)
         )
 
-    def _so_far(self, why: str | None = None) -> EpisodeRecord:
-        """The record if it stopped here. It leaves the lab alone, so any thread may ask."""
+    def snapshot(self, why: str | None = None) -> EpisodeRecord:
+        """The record if the episode were stopped here, with `why` as its error. The episode goes on.
+
+        It leaves the network alone, so any thread may ask. Once the episode is over, read `record` instead.
+        """
         closed, steps = list(self._closed), list(self._steps)
         last = self._stage("stopped", self._job.unmade)
         last = last.model_copy(update={"steps": len(steps) - sum(stage.steps for stage in closed)})
@@ -115,7 +126,7 @@ class Episode:
         try:
             yield
         except BaseException as error:  # Ctrl-C too: the command may have acted, and nothing measured it
-            self._abort("arena_error", str(error) or "a step was interrupted", turn)
+            self.abort("arena_error", str(error) or "a step was interrupted", turn)
             raise
 
     def _open(self, inherited: StageSoFar | None) -> None:

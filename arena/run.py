@@ -1,21 +1,19 @@
 """One whole `arena run`: its agents, its folder, and the episodes that are still to be played."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from arena.cluster.worker_log import Credits
 from arena.errors import InputError
 from arena.extras import needs_extra
 from arena.runner import agent_specs, resume
-from arena.runner import play as runner
 from arena.runner.budget import Budget
-from arena.runner.play import Match
+from arena.runner.play import Match, play_all
+from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec, RunSettings
-from arena.scoring.record import EpisodeRecord
+from arena.runner.task_source import TaskSource
 from arena.store.reader import StoredRun
-from arena.store.writer import RunFolder
 from arena.task import Task
 
 if TYPE_CHECKING:
@@ -32,24 +30,24 @@ class Run:
     """Making one checks all that can be checked before a network is built."""
 
     def __init__(
-        self, folder: RunFolder, given: Mapping[str, Any], closing: ExitStack, remark: Callable[[str], None]
+        self, recorder: Recorder, given: Mapping[str, Any], stack: ExitStack, remark: Callable[[str], None]
     ) -> None:
-        """`closing` ends the connection to a cluster, and `remark` is told of its workers."""
-        self._folder = folder
-        stored = StoredRun(folder.path) if folder.has_begun else None
+        """`stack` ends the connection to a cluster, and `remark` is told of its workers."""
+        self._recorder = recorder
+        stored = StoredRun(recorder.path) if recorder.has_begun else None
         RunSettings(**given).check()
         self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
-        entries = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
+        specs = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
         self.cluster: Cluster | None = None
         if self.settings.cluster:
             with needs_extra("cluster", "--cluster"):
                 from arena.cluster import executor
-            self.cluster = executor.Cluster(self.settings, entries, remark)
-            closing.callback(self.cluster.close)
-            self.contestants = self.cluster.contestants
+            self.cluster = executor.Cluster(self.settings, specs, remark)
+            stack.callback(self.cluster.close)
+            self.agents = self.cluster.agents
         else:
-            self.contestants = agent_specs.contestants(entries, self.settings.reply_seconds)
-        self._lineup = resume.lineup(entries, self.contestants)
+            self.agents = agent_specs.load_agents(specs, self.settings.reply_seconds)
+        self._stored_agents = resume.stored_agents(specs, self.agents)
         self._check_prices()
         self.budget = Budget(self.settings.max_cost)
         self.tasks: Sequence[Task] = ()
@@ -57,68 +55,60 @@ class Run:
         self.troubles: dict[str, list[str]] = defaultdict(list)  # the errors of each kind
         self.cut_short = 0  # by the budget
         if stored:
-            resume.check_lineup(stored, self._lineup)
+            resume.check_agents(stored, self._stored_agents)
             self.tasks, self._settled, self.budget.spent, dearest = resume.progress(stored)
             for agent, cost in dearest.items():
                 self.budget.learn(agent, cost)
-            folder.mend(stored.torn_at)
+            recorder.resume(self.tasks, stored.torn_at)
 
     def _check_prices(self) -> None:
         if self.settings.max_cost is None:
             return
-        for entrant, contestant in zip(self._lineup, self.contestants, strict=True):
-            if entrant.spec.startswith("llm:") and not contestant.priced:
+        for stored, agent in zip(self._stored_agents, self.agents, strict=True):
+            if stored.spec.startswith("llm:") and not agent.priced:
                 raise InputError(
-                    f"--max-cost needs the price of {entrant.name} (give it input_price and output_price), "
+                    f"--max-cost needs the price of {stored.name} (give it input_price and output_price), "
                     "and a server that reports its usage"
                 )
-        if not any(contestant.priced for contestant in self.contestants):
+        if not any(agent.priced for agent in self.agents):
             raise InputError("--max-cost counts what llm: agents spend, and this run has none")
 
-    def begin(self, tasks: Sequence[Task], origin: Mapping[str, object]) -> None:
-        self.tasks = tasks
-        about = {
-            **origin,
-            "tasks": len(tasks),
-            "repeats": self.settings.repeats,
-            "agents": [entrant.model_dump() for entrant in self._lineup],
-            "settings": self.settings.episode.model_dump(),
-            "options": resume.options_of(self.settings)
-            | {"seed": origin["seed"], "tasks": self.settings.tasks or len(tasks)},
+    def begin(self, source: TaskSource, tasks: Sequence[Task]) -> None:
+        """`tasks` are those of `source` that passed their gates."""
+        source.check()
+        self.tasks, settings, origin = tasks, self.settings, source.origin
+        options = resume.options_of(settings) | {
+            "seed": origin["seed"],
+            "tasks": settings.tasks or len(tasks),
         }
-        self._folder.begin(about, tasks)
+        about = origin | {"repeats": settings.repeats, "options": options}
+        self._recorder.begin(self._stored_agents, settings.episode, len(tasks), tasks, **about)
 
     def remaining(self) -> list[Match]:
         """Task by task, so that a run which stops early has compared its agents on the same ones."""
         return [
-            Match(task, contestant, repeat)
+            Match(task, agent, repeat)
             for repeat in range(self.settings.repeats)
             for task in self.tasks
-            for contestant in self.contestants
-            if (contestant.name, task.id, repeat) not in self._settled
+            for agent in self.agents
+            if (agent.name, task.id, repeat) not in self._settled
         ]
 
     def play(self, matches: Sequence[Match], tick: Callable[[], None]) -> int:
         """Returns how many stayed invalid."""
-        if not self.cluster:
-            return self._keep(
-                runner.run(matches, self.settings.episode, self.settings.workers, self.budget), tick
-            )
-        credits = Credits(self._folder)
-        try:
-            return self._keep(self.cluster.play(matches, self.budget, credits), tick)
-        finally:
-            credits.save()
-
-    def _keep(self, ended: Iterable[list[EpisodeRecord]], tick: Callable[[], None]) -> int:
+        if self.cluster:
+            ended = self.cluster.play(matches, self.budget, self._recorder)
+        else:
+            ended = play_all(matches, self.settings.episode, self.settings.workers, self.budget)
         invalid = 0
-        for attempts in ended:
-            for record in attempts:
-                self._folder.append(record)
-                if record.ending in _TROUBLES:
-                    self.troubles[_TROUBLES[record.ending].format(record.agent)].append(str(record.error))
-            self.cut_short += not attempts or attempts[-1].ending == "stopped"
-            if attempts:
-                invalid += attempts[-1].outcome == "invalid"
-                tick()
+        with closing(ended):
+            for match, attempts in ended:
+                self._recorder.write(match.task, attempts, match.repeat)
+                for record in attempts:
+                    if trouble := _TROUBLES.get(record.ending):
+                        self.troubles[trouble.format(record.agent)].append(str(record.error))
+                self.cut_short += not attempts or attempts[-1].ending == "stopped"
+                if attempts:
+                    invalid += attempts[-1].outcome == "invalid"
+                    tick()
         return invalid

@@ -56,19 +56,19 @@ def enlarge(real: Path, folder: Path, tasks: int, agents: int) -> int:
         if record["steps"]:
             records[record["task_id"]].append(record)
     folder.mkdir()
-    entrants = [{"name": f"model-{number + 1}", "spec": "llm:test/model"} for number in range(agents)]
-    header = json.loads((real / "run.json").read_text()) | {"tasks": tasks, "repeats": 1, "agents": entrants}
+    stored = [{"name": f"model-{number + 1}", "spec": "llm:test/model"} for number in range(agents)]
+    header = json.loads((real / "run.json").read_text()) | {"tasks": tasks, "repeats": 1, "agents": stored}
     (folder / "run.json").write_text(json.dumps(header))
     copies = [(f"{rng.getrandbits(48):012x}", originals[number % len(originals)]) for number in range(tasks)]
     with (folder / "tasks.jsonl").open("w") as file:
         file.writelines(json.dumps(task | {"id": name}) + "\n" for name, task in copies)
     with (folder / "episodes.jsonl").open("w") as file:
-        for entrant in entrants:
+        for agent in stored:
             for name, task in copies:
                 record = rng.choice(records[task["id"]])
                 taken = [varied(step, rng) for step in record["steps"]]
                 usage = {key: sum(step["usage"][key] for step in taken) for key in taken[0]["usage"]}
-                own = {"agent": entrant["name"], "task_id": name, "repeat": 0, "steps": taken, "usage": usage}
+                own = {"agent": agent["name"], "task_id": name, "repeat": 0, "steps": taken, "usage": usage}
                 file.write(json.dumps(record | own) + "\n")
                 steps += len(taken)
     return steps

@@ -21,10 +21,11 @@ from arena.generation.draw import Draw, fresh_seed
 from arena.parallel import as_completed
 from arena.runner import agent_specs
 from arena.runner.play import Match, play
+from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.store.collection import Collection
-from arena.store.writer import RunFolder
+from arena.store.reader import StoredAgent
 
 AGENTS = ("oracle", "expert", "blunt", "random", "noop")
 # The tasks of each suite in a round, and how often each agent plays each: 500 episodes.
@@ -73,23 +74,22 @@ def one_round(seed: str, place: Path, workers: int) -> Counter[str]:
     # The slowest first, so that no round ends on them alone.
     jobs = [(suite, index) for suite, (count, _) in reversed(MIX.items()) for index in range(count)]
     tasks = [task for _, task in sorted(as_completed(draw, jobs, workers), key=lambda each: each[0])]
-    agents = agent_specs.contestants([AgentSpec(spec=name) for name in AGENTS], 300)
+    agents = agent_specs.load_agents([AgentSpec(spec=name) for name in AGENTS], 300)
     matches = [Match(task, agent, n) for task in tasks for agent in agents for n in range(MIX[task.suite][1])]
     counts: Counter[str] = Counter()
-    with RunFolder(place) as folder:
-        entrants = [{"name": name, "spec": name} for name in AGENTS]
-        about = {"seed": seed, "tasks": len(tasks), "agents": entrants, "settings": SETTINGS.model_dump()}
-        folder.begin(about, tasks)
+    with Recorder(place) as recorder:
+        stored = [StoredAgent(name=name, spec=name) for name in AGENTS]
+        recorder.begin(stored, SETTINGS, len(tasks), tasks, seed=seed)
         # One attempt each: a run would play an invalid episode again.
         for at, record in as_completed(lambda match: play(match, SETTINGS), matches, workers):
-            folder.append(record.model_copy(update={"repeat": matches[at].repeat}))
+            recorder.write(matches[at].task, [record], matches[at].repeat)
             counts[record.outcome] += 1
             if record.outcome == "invalid":
                 print(f"  invalid: {record.agent} on {record.task_id}: {record.error}", flush=True)
-    for finding in replay(Collection([place]), workers):
-        counts[finding.status] += 1
-        if finding.status != "agrees":
-            print(f"  {place}: {finding}", flush=True)
+    for result in replay(Collection([place]), workers):
+        counts[result.status] += 1
+        if result.status != "agrees":
+            print(f"  {place}: {result}", flush=True)
     return counts
 
 

@@ -9,11 +9,11 @@ from time import perf_counter
 from machine import all_memory, hardware, memory_at_rest, verdict
 
 from arena import Command, Episode, EpisodeSettings, generate
+from arena.agents.agent import LoadedAgent
 from arena.agents.baselines.scripted import Scripted
 from arena.parallel import as_completed, default_workers
-from arena.runner.agent_specs import LoadedAgent
 from arena.runner.play import Match, play
-from arena.store.writer import RunFolder
+from arena.runner.recorder import Recorder
 from arena.task import Task
 
 TASKS, ROUNDS = 64, 3
@@ -32,11 +32,11 @@ def a_minute(tasks: list[Task], workers: int) -> float:
     """With each record written and synced, as in a run."""
     agent = LoadedAgent("ten", lambda task: Scripted(ten_steps(task)))
     matches = [Match(task, agent) for task in tasks]
-    with tempfile.TemporaryDirectory() as place, RunFolder(Path(place)) as folder:
-        folder.begin({})
+    with tempfile.TemporaryDirectory() as place, Recorder(Path(place)) as recorder:
+        recorder.begin([], None, len(tasks), tasks)
         began = perf_counter()
         for at, record in as_completed(lambda match: play(match, EpisodeSettings()), matches, workers):
-            folder.append(record)
+            recorder.write(tasks[at], [record])
             is_solved = len(tasks[at].stage.reference) <= 5
             assert (len(record.steps), record.outcome == "success") == (10, is_solved), record.error
         return 60 * len(tasks) / (perf_counter() - began)

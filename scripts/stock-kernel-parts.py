@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from arena import ArenaError, Command, Episode, EpisodeSettings, generate
+from arena.agents.agent import LoadedAgent
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
 from arena.generation.gates import gate
 from arena.lab import features
-from arena.runner.agent_specs import BUILT_IN, LoadedAgent
+from arena.runner.agent_specs import BUILT_IN
 from arena.runner.play import Match, play
 from arena.scoring.record import EpisodeRecord, Step
 from arena.suites import SUITES

@@ -15,7 +15,7 @@ from pydantic import Field, ValidationError, field_validator
 from arena.agents.a2a.card import BINDINGS, can_finish, fetch_card
 from arena.agents.a2a.exchange import exchange
 from arena.agents.a2a.prompt import PromptType, Transcript
-from arena.agents.agent import Remote
+from arena.agents.agent import LoadedAgent
 from arena.agents.http_client import (
     RETRIES,
     Oversized,
@@ -82,7 +82,7 @@ def _token(variable: str | None) -> str:
     return token
 
 
-class Peer:
+class Connection:
     """The line to one agent, which all of its episodes share."""
 
     def __init__(self, url: str, options: Options, reply_seconds: float) -> None:
@@ -93,7 +93,7 @@ class Peer:
         self._http: httpx2.AsyncClient | None = None
         self._is_closed = False
 
-    def open(self) -> Remote:
+    def open(self) -> LoadedAgent:
         """Reads the card and tries the token, without giving the agent any work."""
         try:
             card, client = self._call(self._greet, _GREETING_SECONDS, min(self._options.retries, 1))[0]
@@ -112,10 +112,11 @@ class Peer:
             )
             return Reply(self._without_token(answer), waited_seconds=waited)
 
-        return Remote(
+        return LoadedAgent(
             name=f"a2a:{urlsplit(self._url).netloc}{urlsplit(self._url).path.rstrip('/')}",
-            make=lambda: _Stateless(ask, Transcript(self._options.prompt_type)),
-            voice=ask,
+            make=lambda task: _Stateless(ask, Transcript(self._options.prompt_type)),
+            waits=True,
+            voice=lambda: ask,
             stop_on_fix=not can_finish(card),
         )
 
@@ -183,11 +184,11 @@ class _Stateless:
         return reply
 
 
-def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> Remote:
+def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> LoadedAgent:
     for key in sorted(options.keys() - Options.model_fields.keys()):
         raise unknown("a2a: option", key, Options.model_fields, listed=True)
     try:
         checked = Options.model_validate(options)
     except ValidationError as error:
         raise InputError(f"a2a: option {explain(error)}") from None
-    return Peer(argument, checked, reply_seconds).open()
+    return Connection(argument, checked, reply_seconds).open()

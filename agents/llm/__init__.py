@@ -7,7 +7,7 @@ sends the `conversation`, which opens with one of the `prompts`, and `reading` f
 from collections.abc import Mapping
 from functools import partial
 
-from arena.agents.agent import Remote
+from arena.agents.agent import LoadedAgent
 from arena.agents.llm.agent import ModelAgent, converse
 from arena.agents.llm.client import Client
 from arena.agents.llm.options import Options
@@ -16,7 +16,7 @@ from arena.agents.llm.prompts import Prompt
 from arena.agents.llm.providers import locate
 
 
-def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> Remote:
+def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> LoadedAgent:
     """`argument` is PROVIDER/MODEL. Raises InputError for whatever would fail every episode."""
     chosen = Options.read(argument, options)
     prompt = Prompt(chosen)
@@ -24,9 +24,10 @@ def connect(argument: str, options: Mapping[str, object], reply_seconds: float) 
     with heeding_warnings(endpoint.spec):
         client = Client(endpoint, chosen, reply_seconds)
         found = preflight(client)
-    return Remote(
+    return LoadedAgent(
         endpoint.model,
-        lambda: ModelAgent(client, prompt, found.takes_tools),
-        partial(converse, client),
+        lambda task: ModelAgent(client, prompt, found.takes_tools),
+        waits=True,
+        voice=lambda: partial(converse, client),
         priced=client.tariff.is_known and found.reports_usage,
     )

@@ -4,16 +4,15 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from arena.episode import Episode
+from arena.episode import ABORTS, Episode
 from arena.errors import ArenaError
 from arena.parallel import as_completed
 from arena.protocol import Command, Finish
+from arena.runner.attempts import retried
 from arena.scoring.record import Account, Check, EpisodeRecord, StageVerdict, Verdict
 from arena.scoring.verdicts import split
 from arena.store.collection import Collection, Played
 from arena.task import Task
-
-_ATTEMPTS = 3
 
 
 class ReplayResult(NamedTuple):
@@ -22,9 +21,7 @@ class ReplayResult(NamedTuple):
     task_id: str
     status: Literal["agrees", "differs", "failed"]
     detail: str | None
-    timed_out: list[
-        int
-    ]  # steps that hit the time limit either time, whose effect depends on the machine's speed
+    timed_out: list[int]  # steps that hit the time limit either time: their effect depends on the machine
 
 
 def commands(stage: Account) -> list[Command | dict[str, object]]:
@@ -43,8 +40,8 @@ def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
             for move in moves:
                 if not episode.record and episode.observation.stage == number:
                     episode.step(move)
-        if record.ending in ("agent_error", "unreachable", "stopped", "arena_error"):
-            return episode._abort(record.ending, record.error or "")
+        if record.ending in ABORTS:
+            return episode.abort(record.ending, record.error or "")
         now = episode.finish(record.claim, record.answer)
     if now.ending == "arena_error":
         raise ArenaError(str(now.error))
@@ -106,19 +103,23 @@ def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
 
 
 def _check(played: Played, task: Task) -> ReplayResult:
-    record, failure = played.record, None
-    about = played.number, record.agent, record.task_id
-    for _ in range(_ATTEMPTS):  # for the arena's own failures; a verdict that differs is never tried again
+    record = played.record
+
+    def once() -> EpisodeRecord | ArenaError:
         try:
-            now = play_again(task, record)
+            return play_again(task, record)
         except ArenaError as error:
-            failure = str(error)
-            continue
-        late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
-        if detail := disagreement(record, now):  # a time-out explains only what came after it
-            late = {n for n in late if n <= _parting(record, now)}
-        return ReplayResult(*about, "differs" if detail else "agrees", detail, sorted(late))
-    return ReplayResult(*about, "failed", failure, [])
+            return error
+
+    about = played.number, record.agent, record.task_id
+    # A verdict that differs is never tried again, even if it is `invalid`.
+    now = retried(once, lambda attempt: isinstance(attempt, ArenaError))[-1]
+    if isinstance(now, ArenaError):
+        return ReplayResult(*about, "failed", str(now), [])
+    late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
+    if detail := disagreement(record, now):  # a time-out explains only what came after it
+        late = {n for n in late if n <= _parting(record, now)}
+    return ReplayResult(*about, "differs" if detail else "agrees", detail, sorted(late))
 
 
 def replayable(collection: Collection) -> int:
@@ -138,4 +139,4 @@ def replay(collection: Collection, workers: int | None) -> Iterator[ReplayResult
             played = next(waiting)
         return _check(played, played.task)
 
-    return (finding for _, finding in as_completed(check_the_next, range(replayable(collection)), workers))
+    return (result for _, result in as_completed(check_the_next, range(replayable(collection)), workers))

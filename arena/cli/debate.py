@@ -44,8 +44,8 @@ def debate(
     from arena.debate.speakers import Speaker, speaker
     from arena.debate.summary import summary
     from arena.generation.draw import fresh_seed
+    from arena.runner.recorder import Recorder
     from arena.runner.settings import RunSettings
-    from arena.store.writer import RunFolder
 
     RunSettings(reply_seconds=reply_seconds)  # for its limits
     if case_file and seed is not None:
@@ -54,26 +54,26 @@ def debate(
     count, held = len(given) or cases or 1, []
     if not given:
         draw.check_seed(seed := fresh_seed() if seed is None else seed)
-    with RunFolder(out) as folder, stdout_to_stderr():
+    with Recorder(out) as recorder, stdout_to_stderr():
         sides: dict[Role, Speaker] = {
             "defender": speaker("defender", defender, reply_seconds),
             "challenger": speaker("challenger", challenger, reply_seconds),
         }
         if seed:
             remark(f"seed {seed}")
-        store.begin(folder, sides, count, turns)
+        store.begin(recorder, sides, count, turns)
         try:
             for matter in _drawn(seed, count) if seed else given:
-                news = store.hold(folder, Judge(matter, sides, turns))
+                news = store.hold(recorder, Judge(matter, sides, turns))
                 held += [each for each in news if isinstance(each, Debate)]
                 remark(f"debate {len(held)} of {count}: {held[-1].outcome}")
         finally:
-            folder.amend({"seed": seed, "case_file": case_file and str(case_file)})
+            recorder.amend({"seed": seed, "case_file": case_file and str(case_file)})
     if as_json:
         results = [each.model_dump(mode="json") for each in held]
-        print(json.dumps({"seed": seed, "run": str(folder.path), "debates": results}, indent=2), flush=True)
+        print(json.dumps({"seed": seed, "run": str(recorder.path), "debates": results}, indent=2), flush=True)
     else:
         print("\n\n\n".join(map(summary, held)), flush=True)
-    remark(f"wrote {folder.path}; `arena show` prints its transcripts")
+    remark(f"wrote {recorder.path}; `arena show` prints its transcripts")
     for each in (each for each in held if each.outcome == "invalid"):
         raise ArenaError(str(each.error))

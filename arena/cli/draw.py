@@ -24,7 +24,7 @@ def _stored(source: Path, wanted: str | None) -> "Task":
     if source.suffix.lower() in (".yaml", ".yml", ".gml", ".graphml", ".xml") or ".py:" in source.name:
         raise InputError(f"{source} holds no tasks; for a topology file, give --topology {source}")
     is_run = source.is_dir()
-    tasks = StoredRun(source).tasks() if is_run else (entry.task for entry, _ in task_file.each_entry(source))
+    tasks = StoredRun(source).tasks() if is_run else (named.task for named, _ in task_file.each_entry(source))
     number = 0
     for number, task in enumerate(tasks, start=1):
         if wanted is None:
@@ -38,12 +38,12 @@ def _stored(source: Path, wanted: str | None) -> "Task":
 def _drawn(seed: str | None, wanted: str, chosen: dict[str, Any]) -> "Task":
     """Through the gates, since they decide which draw a run of this seed plays."""
     from arena.cli.console import remark
-    from arena.generation.draw import Draw, fresh_seed
+    from arena.runner.task_source import DrawnTasks
     from arena.settings import MAX_TASKS, DrawSettings
 
     if not (wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= MAX_TASKS):
         raise InputError(f"without a task file or run folder, --task is a number from 1 to {MAX_TASKS}")
-    draw = Draw(fresh_seed() if seed is None else seed, int(wanted), DrawSettings(**chosen))
+    draw = DrawnTasks(seed, int(wanted), DrawSettings(**chosen)).draw
     for line in (*draw.remarks, f"seed {draw.seed}"):
         remark(line)
     return draw.task(int(wanted) - 1)[0]

@@ -11,7 +11,7 @@ import typer
 
 from arena.cli import options
 from arena.cli.options import option
-from arena.cli.tasks import draw_tasks, stored_tasks
+from arena.cli.tasks import gate_all
 from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
@@ -21,19 +21,19 @@ if TYPE_CHECKING:
 
 def _play(run: "Run") -> int:
     from arena.cli.console import progress, remark
+    from arena.runner.task_source import source_of
 
-    settings, cluster = run.settings, run.cluster
-    for contestant in run.contestants:
-        if contestant.stop_on_fix and not settings.stop_on_fix:
-            remark(f"{contestant.name} cannot finish by itself, so it plays with --stop-on-fix")
+    settings = run.settings
+    for agent in run.agents:
+        if agent.stop_on_fix and not settings.stop_on_fix:
+            remark(f"{agent.name} cannot finish by itself, so it plays with --stop-on-fix")
     if run.tasks:
         remark(f"resuming, with {len(run.remaining())} episodes to play")
-    elif settings.task_file:
-        run.begin(*stored_tasks(settings.task_file, settings.tasks, settings.workers, cluster))
     else:
-        run.begin(*draw_tasks(settings.tasks, settings.seed, settings.draw, settings.workers, cluster))
+        source = source_of(settings, options.DEFAULT_TASKS)
+        run.begin(source, list(gate_all(source, settings.workers, run.cluster).values()))
     matches = run.remaining()
-    if any(match.contestant.waits for match in matches):
+    if any(match.agent.waits for match in matches):
         # The plotting libraries take a second to load, and the cores are idle while a service thinks.
         threading.Thread(target=import_module, args=("arena.report.publish",), daemon=True).start()
     with progress("episodes", len(matches)) as tick:
@@ -84,8 +84,9 @@ def run(
     """Play agents on fresh tasks, score them, and plot the result."""
     from arena.cli.console import remark, stdout_to_stderr
     from arena.run import Run
+    from arena.runner.recorder import Recorder
     from arena.runner.settings import AgentSpec, read_config
-    from arena.store.writer import PLOT, RunFolder
+    from arena.store.writer import PLOT
 
     given = read_config(config) if config else {}
     given |= options.given(agents=agents and [AgentSpec.parse(text) for text in agents], task_file=task_file)
@@ -97,26 +98,27 @@ def run(
     given |= options.given(reply_seconds=reply_seconds, max_cost=max_cost, workers=workers, out=out)
     if resume and "out" not in given:
         raise InputError("--resume needs the run's folder: add --out DIR")
-    with RunFolder(given.get("out"), resume) as folder:
-        moved = f" --cluster {given['cluster'] or 'none'}" if folder.has_begun and "cluster" in given else ""
-        way_on = f"to go on: arena run --resume --out {folder.path}{moved}"
+    with Recorder(given.get("out"), resume) as recorder:
+        moved = (
+            f" --cluster {given['cluster'] or 'none'}" if recorder.has_begun and "cluster" in given else ""
+        )
+        way_on = f"to go on: arena run --resume --out {recorder.path}{moved}"
         with stdout_to_stderr(), ExitStack() as closing:
             try:
-                invalid = _play(Run(folder, given, closing, remark))
+                invalid = _play(Run(recorder, given, closing, remark))
             except ClusterError as error:
-                if not folder.has_begun:
+                if not recorder.has_begun:
                     raise
                 raise ClusterError(f"{error}; {way_on}") from None
             except KeyboardInterrupt:
-                if folder.has_begun:
+                if recorder.has_begun:
                     remark(way_on)
                 raise
 
         from arena.cli.scoreboard import print_summary
-        from arena.report.publish import conclude
 
-        print_summary(conclude(folder.path), as_json)
+        print_summary(recorder.conclude(), as_json)
     sys.stdout.flush()
-    remark(f"wrote {folder.path}, with {PLOT} and report.html")
+    remark(f"wrote {recorder.path}, with {PLOT} and report.html")
     if invalid:
         raise ArenaError(f"{invalid} episodes stayed invalid and are not scored; run `arena doctor`")

@@ -24,12 +24,12 @@ def a2a(
         from arena.serve import http
         from arena.serve.a2a.app import serve
     from arena.lab import features
-    from arena.serve.a2a.folder import Home
+    from arena.serve.a2a.folder import ServerFolder
 
     if card_url is not None:
         check_url(card_url, "--card-url")
-    token, home = http.read_token(), Home(out or Path("runs"))
+    token, folder = http.read_token(), ServerFolder(out or Path("runs"))
     with http.Listener(host, port) as listener:
         features.require_basics()
         http.announce(listener, token)
-        serve(listener, home, card_url, token)
+        serve(listener, folder, card_url, token)

@@ -16,10 +16,10 @@ from arena.runner.settings import AgentSpec
 _MAX_BYTES = 32 * 2**20
 
 
-class Parcel(NamedTuple):
-    entry: AgentSpec
+class AgentFiles(NamedTuple):
+    written: AgentSpec
     folder: Path | None = None  # of the files, on the run's own machine
-    files: tuple[tuple[Path, bytes], ...] = ()  # the first is the one that the entry names
+    files: tuple[tuple[Path, bytes], ...] = ()  # the first is the one that the spec names
     data: tuple[Path, ...] = ()  # what the code seems to open, which stays behind
     libraries: tuple[str, ...] = ()  # what it imports, perhaps only in the middle of an episode
 
@@ -51,7 +51,7 @@ def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
             yield from (path for folder in folders if exists(path := folder / node.value))
 
 
-def _with_modules(entry: AgentSpec, path: Path) -> Parcel:
+def _with_modules(written: AgentSpec, path: Path) -> AgentFiles:
     folder, files, data, names = path.parent, {}, set(), set[str]()
     waiting = [path]
     while waiting:
@@ -65,18 +65,18 @@ def _with_modules(entry: AgentSpec, path: Path) -> Parcel:
             raise InputError(f"{path} and the modules beside it pass {_MAX_BYTES // 2**20} MiB")
     carried = tuple((file.relative_to(folder), content) for file, content in files.items())
     libraries = tuple(name for name in sorted(names) if find_spec(name) and not any(_modules({name}, folder)))
-    return Parcel(entry, folder, carried, tuple(sorted(data - files.keys())), libraries)
+    return AgentFiles(written, folder, carried, tuple(sorted(data - files.keys())), libraries)
 
 
-def pack(entry: AgentSpec) -> Parcel:
-    agent_specs.vet(entry)
-    scheme, template = entry.spec.partition(":")[0], entry.options.get("template")
+def pack(written: AgentSpec) -> AgentFiles:
+    agent_specs.vet(written)
+    scheme, template = written.spec.partition(":")[0], written.options.get("template")
     if scheme == "python":
-        return _with_modules(entry, agent_specs.python_class(entry)[0].resolve())
+        return _with_modules(written, agent_specs.python_class(written)[0].resolve())
     if scheme == "script" or isinstance(template, str):
-        path = entry.locate(entry.argument if scheme == "script" else str(template)).absolute()
-        return Parcel(entry, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
-    return Parcel(entry)
+        path = written.locate(written.argument if scheme == "script" else str(template)).absolute()
+        return AgentFiles(written, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
+    return AgentFiles(written)
 
 
 def _holds(path: Path, content: bytes) -> bool:
@@ -85,11 +85,11 @@ def _holds(path: Path, content: bytes) -> bool:
     return False
 
 
-def unpack(parcel: Parcel, spare: Path) -> AgentSpec:
-    """The entry as it reads here. Files that are not in their own place already go into `spare`."""
-    entry, folder, files, data, libraries = parcel
+def unpack(packed: AgentFiles, spare: Path) -> AgentSpec:
+    """The spec as it reads here. Files that are not in their own place already go into `spare`."""
+    written, folder, files, data, libraries = packed
     if folder is None:
-        return entry
+        return written
     # Without one of these the agent would crash, and that would be scored as its failure.
     if absent := [library for library in libraries if not find_spec(library)]:
         raise InputError(f"{files[0][0]} imports {absent[0]}, which is not installed there")
@@ -106,8 +106,8 @@ def unpack(parcel: Parcel, spare: Path) -> AgentSpec:
         for name, content in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-    scheme, path = entry.spec.partition(":")[0], folder / files[0][0]
+    scheme, path = written.spec.partition(":")[0], folder / files[0][0]
     if scheme == "llm":
-        return entry.model_copy(update={"options": entry.options | {"template": str(path)}})
-    member = f":{entry.argument.rpartition(':')[2]}" if scheme == "python" else ""
-    return entry.model_copy(update={"spec": f"{scheme}:{path}{member}"})
+        return written.model_copy(update={"options": written.options | {"template": str(path)}})
+    member = f":{written.argument.rpartition(':')[2]}" if scheme == "python" else ""
+    return written.model_copy(update={"spec": f"{scheme}:{path}{member}"})

@@ -43,7 +43,7 @@ class Profile(BaseModel):
     @classmethod
     def of_this_machine(cls) -> Self:
         versions = writer.versions() | {"distributed": version("distributed"), "code": _code_digest()}
-        absent = frozenset(tool for tool in doctor._DIAGNOSTICS if not features.is_installed(tool))
+        absent = frozenset(tool for tool in doctor.DIAGNOSTICS if not features.is_installed(tool))
         try:
             features.require_basics()
         except ArenaError as error:

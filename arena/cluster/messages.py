@@ -1,8 +1,8 @@
 """What a player is asked. These travel as pickles, so only to a player whose code is the same."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from arena.cluster.agent_files import Parcel
+from arena.cluster.agent_files import AgentFiles
 from arena.errors import ArenaError
 from arena.settings import DrawSettings, EpisodeSettings
 
@@ -11,20 +11,17 @@ class Unfit(ArenaError):
     """The worker cannot do what another might."""
 
 
-class Enrol(NamedTuple):
-    """Answered with the contestants' `AgentTraits`."""
+class LoadAgents(NamedTuple):
+    """Answered with a `LoadedAgent` for each."""
 
-    agents: list[Parcel]
+    agents: list[AgentFiles]
     reply_seconds: float
     directory: str  # where the run was started
 
 
-class AgentTraits(NamedTuple):
-    name: str
-    waits: bool
-    stop_on_fix: bool
-    priced: bool
-    digest: str | None
+def elsewhere(task: object) -> NoReturn:
+    """In place of `LoadedAgent.make`, which cannot travel."""
+    raise ArenaError("this agent exists only on the cluster's workers")
 
 
 class Recipe(NamedTuple):
@@ -36,14 +33,14 @@ class Recipe(NamedTuple):
 
 
 class DrawTask(NamedTuple):
-    """Answered with a task as JSON, and the reasons for which draws were replaced."""
+    """Answered with the fields of `Gated`, its task as JSON."""
 
     recipe: Recipe
     number: int
 
 
 class Gate(NamedTuple):
-    """Answered with the task as JSON, and the reason to leave it out."""
+    """Answered as `DrawTask` is."""
 
     task: str
 
@@ -53,10 +50,9 @@ class Play(NamedTuple):
 
     task: str
     agent: str
-    repeat: int
     settings: EpisodeSettings
     max_cost: float | None
     spent: float
 
 
-Order = Enrol | DrawTask | Gate | Play
+Order = LoadAgents | DrawTask | Gate | Play

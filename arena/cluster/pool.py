@@ -11,8 +11,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from arena.cluster import ClusterError
 from arena.cluster.connection import Call, Link
-from arena.cluster.messages import Enrol, Order, Unfit
-from arena.cluster.workers import Roster, Seat
+from arena.cluster.messages import LoadAgents, Order, Unfit
+from arena.cluster.workers import Seat, Workers
 from arena.errors import ArenaError, InputError
 from arena.runner.budget import Budget
 
@@ -45,7 +45,9 @@ class _Sent(Generic[Item]):
 
 
 class Pool:
-    def __init__(self, address: str, enrol: Enrol, most: int | None, remark: Callable[[str], None]) -> None:
+    def __init__(
+        self, address: str, load: LoadAgents, most: int | None, remark: Callable[[str], None]
+    ) -> None:
         self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # a charge, or None for anything else
         self._link = Link(address, self._news.put)
         self._most, self._remark = most, remark
@@ -53,8 +55,8 @@ class Pool:
         self._numbers = count()
         self._halted: set[str] = set()
         try:
-            self.roster = Roster(self._link, enrol, remark, self._wake)
-            while not self.roster.fit:
+            self.workers = Workers(self._link, load, remark, self._wake)
+            while not self.workers.fit:
                 self._listen(Budget())
         except BaseException:
             self.close()
@@ -73,10 +75,10 @@ class Pool:
                 if news and (sent := self._sent.get(news[0])):
                     _charge(sent, [news[1]], budget)
                 news = self._news.get_nowait()
-        self.roster.update()
+        self.workers.update()
 
     def _halt(self, reason: str) -> None:
-        for seat in self.roster.fit:
+        for seat in self.workers.fit:
             if seat.token not in self._halted:
                 self._halted.add(seat.token)
                 self._link.halt(seat.worker, seat.token, reason)
@@ -84,7 +86,7 @@ class Pool:
     def _free_seat(self) -> Seat | None:
         if self._most and len(self._sent) >= self._most:
             return None
-        free = (seat for seat in self.roster.fit if seat.busy < seat.worker.threads)
+        free = (seat for seat in self.workers.fit if seat.busy < seat.worker.threads)
         return min(free, key=lambda seat: seat.busy / seat.worker.threads, default=None)
 
     def _send(self, errand: _Errand[Item], order: Order, seat: Seat) -> None:
@@ -106,13 +108,13 @@ class Pool:
             sent.errand.losses += not seat.refusal
             if seat.is_fit:
                 self._remark(f"the arena's process on the worker {seat.worker} died; its work is done again")
-                self.roster.replace(seat)
+                self.workers.replace(seat)
             return None
         _charge(sent, enumerate(answer[1]), budget)
         result = pickle.loads(answer[0])
         if isinstance(result, Unfit):
             if seat.is_fit:
-                self.roster.refuse(seat, result)
+                self.workers.refuse(seat, result)
             return None
         if isinstance(result, ArenaError):
             raise result if isinstance(result, InputError) else ArenaError(f"on {seat.worker}: {result}")

@@ -8,20 +8,21 @@ import socket
 import sys
 import threading
 import traceback
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from arena.agents.agent import LoadedAgent
 from arena.cluster import agent_files, compatibility
-from arena.cluster.messages import AgentTraits, DrawTask, Enrol, Gate, Order, Play, Unfit
+from arena.cluster.messages import DrawTask, Gate, LoadAgents, Order, Play, Unfit, elsewhere
 from arena.errors import ArenaError, InputError
-from arena.generation import task_file
 from arena.generation.draw import Draw
+from arena.generation.task_file import NamedTask
 from arena.lab import features
 from arena.runner import agent_specs, play
 from arena.runner.budget import Budget
+from arena.runner.task_source import Gated, gated
 from arena.scoring.record import EpisodeRecord
 from arena.task import Task
 
@@ -31,7 +32,7 @@ Notify = Callable[[float | None], None]
 class _Share(Budget):
     """The run's budget as it stood when the episode was sent. The run is told of every charge."""
 
-    def __init__(self, order: Play, player: "Player", notify: Notify) -> None:
+    def __init__(self, order: Play, player: "WorkerProcess", notify: Notify) -> None:
         super().__init__(order.max_cost, order.spent)
         self._player, self._notify = player, notify
 
@@ -50,32 +51,30 @@ def _check_health() -> None:
         raise Unfit(reason)
 
 
-class Player:
+class WorkerProcess:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._contestants: dict[str, agent_specs.LoadedAgent] = {}
+        self._agents: dict[str, LoadedAgent] = {}
         self._draw: Draw | None = None
         self.halted: str | None = None  # why no more may be spent
 
-    def _enrol(self, order: Enrol) -> list[AgentTraits]:
+    def _load(self, order: LoadAgents) -> list[LoadedAgent]:
         with suppress(OSError):
             os.chdir(order.directory)
         spares = [self._folder / f"agent-{number}" for number in range(len(order.agents))]
         try:
-            found = agent_specs.contestants(
+            found = agent_specs.load_agents(
                 list(map(agent_files.unpack, order.agents, spares)), order.reply_seconds
             )
         except InputError as error:
             message = str(error)
-            for parcel, spare in zip(order.agents, spares, strict=True):
-                message = message.replace(f"{spare}/", f"{parcel.folder}/")
+            for packed, spare in zip(order.agents, spares, strict=True):
+                message = message.replace(f"{spare}/", f"{packed.folder}/")
             raise InputError(message) from None
-        self._contestants = {each.name: each for each in found}
-        return [
-            AgentTraits(each.name, each.waits, each.stop_on_fix, each.priced, each.digest) for each in found
-        ]
+        self._agents = {each.name: each for each in found}
+        return [each._replace(make=elsewhere, voice=None) for each in found]
 
-    def _draw_task(self, order: DrawTask) -> tuple[str, Counter[str]]:
+    def _draw_task(self, order: DrawTask) -> Gated:
         recipe = order.recipe
         if self._draw is None:
             try:
@@ -91,27 +90,26 @@ class Player:
         lacking = features.missing() - recipe.missing
         if lacking and any(reason.startswith("this machine") for reason in replaced):
             raise Unfit(f"it would draw other tasks, since it lacks {', '.join(sorted(lacking))}")
-        return task.to_json(), replaced
+        return Gated(task, replaced=replaced)
 
     def _play(self, order: Play, notify: Notify) -> list[EpisodeRecord]:
-        match = play.Match(Task.model_validate_json(order.task), self._contestants[order.agent], order.repeat)
+        match = play.Match(Task.model_validate_json(order.task), self._agents[order.agent])
         records = play.paid_attempts(match, order.settings, _Share(order, self, notify))
         if records[-1].outcome == "invalid":
             _check_health()
         return records
 
     def _obey(self, order: Order, notify: Notify) -> object:
-        if isinstance(order, Enrol):
-            return self._enrol(order)
+        if isinstance(order, LoadAgents):
+            return self._load(order)
         if isinstance(order, Play):
             return self._play(order, notify)
         try:
             if isinstance(order, Gate):
-                checked = task_file.check([task_file.NamedTask("", Task.model_validate_json(order.task))], 1)[
-                    0
-                ]
-                return checked.task.to_json(), checked.left_out
-            return self._draw_task(order)
+                result = gated(NamedTask("", Task.model_validate_json(order.task)))
+            else:
+                result = self._draw_task(order)
+            return result.task and result.task.to_json(), *result[1:]
         except ArenaError:
             _check_health()
             raise
@@ -144,7 +142,7 @@ class Player:
 
 
 def main(requests: socket.socket, folder: Path) -> None:
-    player = Player(folder)
+    player = WorkerProcess(folder)
     requests.set_inheritable(False)
     try:
         while (received := socket.recv_fds(requests, 4096, 1))[0]:

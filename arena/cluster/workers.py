@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from arena.agents.agent import LoadedAgent
 from arena.cluster import ClusterError, compatibility, relay
 from arena.cluster.compatibility import Profile
 from arena.cluster.connection import Call, Link, Worker
-from arena.cluster.messages import AgentTraits, Enrol
+from arena.cluster.messages import LoadAgents
 from arena.errors import ArenaError, InputError
 
 _ROLL_CALL_SECONDS = 0.5
@@ -20,7 +21,7 @@ class Seat:
     """One player on one worker."""
 
     worker: Worker
-    calls: list[Call] = field(default_factory=list)  # the door, the player's start, and its enrolment
+    calls: list[Call] = field(default_factory=list)  # the door, the player's start, and its agents
     crashes: int = 0  # of the players before it, while they were examined
     token: str = ""
     profile: Profile | None = None
@@ -35,18 +36,18 @@ class Seat:
             self.calls.pop().drop()
 
 
-class Roster:
+class Workers:
     def __init__(
-        self, link: Link, enrol: Enrol, remark: Callable[[str], None], wake: Callable[[], None]
+        self, link: Link, load: LoadAgents, remark: Callable[[str], None], wake: Callable[[], None]
     ) -> None:
-        self._link, self._enrol, self._remark, self._wake = link, pickle.dumps(enrol), remark, wake
+        self._link, self._load, self._remark, self._wake = link, pickle.dumps(load), remark, wake
         self._roll_call, self._called = link.roll_call(), time.monotonic()
         self._seats: dict[str, Seat] = {}
         self._needs: set[str] = set()
         self._told: set[str] = set()
         self._deserted: float | None = None  # since when nobody could play
         self.ours = Profile.of_this_machine()
-        self.traits: list[AgentTraits] | None = None  # as the first fit worker found them
+        self.agents: list[LoadedAgent] | None = None  # as the first fit worker found them
 
     @property
     def fit(self) -> list[Seat]:
@@ -95,15 +96,15 @@ class Roster:
             return None
         if digest != relay.DIGEST:
             return self.refuse(seat, ArenaError("it has run an older arena; restart it"))
-        return self._await(seat, self._link.send(seat.worker, seat.calls[0], token, self._enrol, -1))
+        return self._await(seat, self._link.send(seat.worker, seat.calls[0], token, self._load, -1))
 
-    def _enrolled(self, seat: Seat, answer: tuple[bytes, object] | None) -> None:
+    def _loaded(self, seat: Seat, answer: tuple[bytes, object] | None) -> None:
         if answer is None:
             return self._crashed(seat)
-        if isinstance(traits := pickle.loads(answer[0]), ArenaError):
-            return self.refuse(seat, traits)
-        self.traits = self.traits or traits
-        for first, found in zip(self.traits, traits, strict=True):
+        if isinstance(agents := pickle.loads(answer[0]), ArenaError):
+            return self.refuse(seat, agents)
+        self.agents = self.agents or agents
+        for first, found in zip(self.agents, agents, strict=True):
             if found != first:
                 return self.refuse(
                     seat, ArenaError(f"{first.name} is another agent there than on other workers")
@@ -121,7 +122,7 @@ class Roster:
         try:
             answer = seat.calls[-1].outcome.result()
             if seat.profile:
-                self._enrolled(seat, answer)
+                self._loaded(seat, answer)
             else:
                 self._started(seat, *answer)
         except Exception as error:  # whatever another version of the arena or of dask makes of the call
@@ -151,14 +152,14 @@ class Roster:
 
     def _give_up_in_time(self, waited: float) -> None:
         seats, where = list(self._seats.values()), f"at {self._link.address}"
-        if seats and not self.traits and all(isinstance(seat.refusal, InputError) for seat in seats):
+        if seats and not self.agents and all(isinstance(seat.refusal, InputError) for seat in seats):
             raise InputError(f"no worker {where} can load the agents: {seats[0].refusal}")
         if waited < self._link.patience:
             return
         if seats:
             raise ClusterError(f"no worker {where} is fit to play; {seats[0].worker}: {seats[0].refusal}")
         what = (
-            f"every worker {where} has gone, and none" if self.traits else f"no worker is {where}, and none"
+            f"every worker {where} has gone, and none" if self.agents else f"no worker is {where}, and none"
         )
         raise ClusterError(f"{what} has joined in {self._link.patience:g} s")
 

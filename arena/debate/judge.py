@@ -59,8 +59,8 @@ class Judge:
         debate = Debate(
             scorer=SCORER,
             outcome="unverified" if self._error else "complete",
-            defender=self._speakers["defender"].entrant.name,
-            challenger=self._speakers["challenger"].entrant.name,
+            defender=self._speakers["defender"].agent.name,
+            challenger=self._speakers["challenger"].agent.name,
             turns=self._turns,
             case=self._case,
             transcript=tuple(self._transcript),

@@ -9,7 +9,7 @@ from arena.debate.case import Case
 from arena.debate.record import Role, Speech
 from arena.errors import InputError, NoAnswer, Unreachable, unknown
 from arena.runner import agent_specs
-from arena.runner.resume import lineup
+from arena.runner.resume import stored_agents
 from arena.runner.settings import AgentSpec
 from arena.store.reader import StoredAgent
 
@@ -21,42 +21,44 @@ Speak = Callable[[str, Case, Sequence[Speech]], object]  # from the message, and
 
 
 class Speaker(NamedTuple):
-    entrant: StoredAgent
+    agent: StoredAgent
     begin: Callable[[], Speak]  # once for each debate
 
 
-def with_voice(entrant: StoredAgent, make: Callable[[], Voice]) -> Speaker:
+def with_voice(agent: StoredAgent, make: Callable[[], Voice]) -> Speaker:
     def begin() -> Speak:
         voice = make()
         return lambda message, case, transcript: voice(message)
 
-    return Speaker(entrant, begin)
+    return Speaker(agent, begin)
 
 
-def absent(entrant: StoredAgent, error: NoAnswer) -> Speaker:
+def absent(agent: StoredAgent, error: NoAnswer) -> Speaker:
     """Its debates go on record as unverified."""
 
     def begin() -> NoReturn:
         raise Unreachable(str(error))
 
-    return Speaker(entrant, begin)
+    return Speaker(agent, begin)
 
 
 def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
-    entry = AgentSpec.parse(text)
-    name = agent_specs.check_name(entry.spec[:60] or role if entry.name is None else entry.name)
-    if entry.spec == BASELINE:
+    written = AgentSpec.parse(text)
+    name = agent_specs.check_name(written.spec[:60] or role if written.name is None else written.name)
+    if written.spec == BASELINE:
         write = baselines.defend if role == "defender" else baselines.challenge
         return Speaker(
             StoredAgent(name=name, spec=BASELINE), lambda: lambda _, case, so_far: write(case, so_far)
         )
-    if not entry.argument or not any(form.startswith(f"{entry.spec.partition(':')[0]}:") for form in _FORMS):
-        raise unknown(role, entry.spec, [BASELINE, *_FORMS])
-    for option in entry.options.keys() & _FOR_EPISODES:
+    if not written.argument or not any(
+        form.startswith(f"{written.spec.partition(':')[0]}:") for form in _FORMS
+    ):
+        raise unknown(role, written.spec, [BASELINE, *_FORMS])
+    for option in written.options.keys() & _FOR_EPISODES:
         raise InputError(f"the option {option} is for episodes, and a {role} cannot take it")
     try:
-        [found] = agent_specs.contestants([entry], reply_seconds)
+        [found] = agent_specs.load_agents([written], reply_seconds)
     except NoAnswer as error:
-        return absent(StoredAgent(name=name, spec=entry.spec, options=entry.options), error)
+        return absent(StoredAgent(name=name, spec=written.spec, options=written.options), error)
     assert found.voice
-    return with_voice(lineup([entry], [found])[0], found.voice)
+    return with_voice(stored_agents([written], [found])[0], found.voice)

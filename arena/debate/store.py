@@ -5,33 +5,37 @@ from collections.abc import Iterator, Mapping
 from arena.debate.judge import Judge
 from arena.debate.record import Debate, Role, Speech
 from arena.debate.speakers import Speaker
-from arena.store.reader import DEBATES, StoredRun
-from arena.store.writer import RunFolder
+from arena.runner.recorder import Recorder
+from arena.store.reader import DEBATES, StoredAgent, StoredRun
 
 
-def begin(folder: RunFolder, speakers: Mapping[Role, Speaker], count: int, turns: int) -> None:
+class _Side(StoredAgent):
+    role: Role
+
+
+def begin(recorder: Recorder, speakers: Mapping[Role, Speaker], count: int, turns: int) -> None:
     """Without the seed, which a side on this machine could read."""
-    agents = [each.entrant.model_dump() | {"role": role} for role, each in speakers.items()]
-    folder.begin({"seed": None, "tasks": count, "agents": agents, "settings": {}, "turns": turns})
-    folder.add_lines(DEBATES, b"")
+    agents = [_Side(**dict(each.agent), role=role) for role, each in speakers.items()]
+    recorder.begin(agents, None, count, turns=turns)
+    recorder.add_lines(DEBATES, b"")
 
 
-def _keep(folder: RunFolder, judge: Judge, debate: Debate) -> Debate:
+def _keep(recorder: Recorder, judge: Judge, debate: Debate) -> Debate:
     if judge.staged:  # only now, as it holds the answer
-        folder.add_task(judge.staged.task)
-    folder.add_lines(DEBATES, f"{debate.model_dump_json()}\n".encode())
+        recorder.write(judge.staged.task, [])
+    recorder.add_lines(DEBATES, f"{debate.model_dump_json()}\n".encode())
     return debate
 
 
-def hold(folder: RunFolder, judge: Judge) -> Iterator[Speech | Debate]:
+def hold(recorder: Recorder, judge: Judge) -> Iterator[Speech | Debate]:
     """Each speech, and then the result. What was said before an interruption is kept too."""
     try:
         yield from judge.speeches()
         debate = judge.result()
     except BaseException:
-        _keep(folder, judge, judge.result(with_claims=False))
+        _keep(recorder, judge, judge.result(with_claims=False))
         raise
-    yield _keep(folder, judge, debate)
+    yield _keep(recorder, judge, debate)
 
 
 def stored(run: StoredRun) -> list[Debate]:

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 from pydantic import ValidationError
 
-from arena.agents.agent import Agent, Remote, Voice
+from arena.agents.agent import Agent, LoadedAgent
 from arena.agents.baselines.blunt import Blunt
 from arena.agents.baselines.per_stage import Afresh
 from arena.agents.baselines.random_commands import Haphazard
@@ -35,22 +35,12 @@ _NAME_LENGTH = 60
 _SCRIPT_LINES = '{"machine": "r1", "command": "ip route"} or {"claim": "fixed", "answer": "..."}'
 
 
-class LoadedAgent(NamedTuple):
-    name: str
-    make: Factory
-    waits: bool = False  # on a service, so that many episodes can run at once
-    stop_on_fix: bool = False  # since it never finishes by itself
-    priced: bool = False
-    digest: str | None = None  # of the user's file, so that a run is not resumed with another
-    voice: Callable[[], Voice] | None = None  # for a debate
-
-
 def _digest(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
-def _script(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
-    path = entry.locate(entry.argument)
+def _script(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+    path = written.locate(written.argument)
     moves: list[Command | Finish] = []
     for where, value in read_values(path, _SCRIPT_BYTES):
         is_finish = isinstance(value, dict) and not value.keys().isdisjoint(Finish.model_fields)
@@ -65,18 +55,18 @@ def _script(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     return LoadedAgent(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
-def python_class(entry: AgentSpec) -> tuple[Path, str]:
-    file, _, name = entry.argument.rpartition(":")
-    path = entry.locate(file)
+def python_class(written: AgentSpec) -> tuple[Path, str]:
+    file, _, name = written.argument.rpartition(":")
+    path = written.locate(file)
     if not file.endswith(".py") or not name:
-        raise InputError(f"{entry.spec} must have the form python:FILE.py:Class")
+        raise InputError(f"{written.spec} must have the form python:FILE.py:Class")
     if not path.is_file():
         raise InputError(f"cannot read {path}: no such file")
     return path, name
 
 
-def _python(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
-    path, name = python_class(entry)
+def _python(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+    path, name = python_class(written)
     source = importlib.util.spec_from_file_location(f"arena_agent_{len(sys.modules)}", path)
     assert source
     assert source.loader
@@ -101,27 +91,22 @@ def _python(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
     )
 
 
-def _of_remote(remote: Remote) -> LoadedAgent:
-    found = LoadedAgent(remote.name, lambda task: remote.make(), True, remote.stop_on_fix, remote.priced)
-    return found._replace(voice=lambda: remote.voice)
-
-
-def _llm(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
-    options = dict(entry.options)
+def _llm(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+    options = dict(written.options)
     if isinstance(template := options.get("template"), str):
-        options["template"] = read_text(entry.locate(template), _TEMPLATE_BYTES)
+        options["template"] = read_text(written.locate(template), _TEMPLATE_BYTES)
     with needs_extra("llm", "an llm: agent"):
         from arena.agents.llm import connect
 
-        found = _of_remote(connect(entry.argument, options, reply_seconds))
+        found = connect(written.argument, options, reply_seconds)
     return found._replace(digest=_digest(options["template"]) if template else None)
 
 
-def _a2a(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _a2a(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
     with needs_extra("a2a", "an a2a: agent"):
         from arena.agents.a2a.agent import connect
 
-        return _of_remote(connect(entry.argument, entry.options, reply_seconds))
+        return connect(written.argument, written.options, reply_seconds)
 
 
 BUILT_IN: dict[str, tuple[str, Factory]] = {
@@ -142,43 +127,45 @@ LOADERS: dict[str, tuple[str, Callable[[AgentSpec, float], LoadedAgent]]] = {
 }
 
 
-def _loader(entry: AgentSpec) -> Callable[[AgentSpec, float], LoadedAgent] | None:
-    scheme = entry.spec.partition(":")[0]
+def _loader(written: AgentSpec) -> Callable[[AgentSpec, float], LoadedAgent] | None:
+    scheme = written.spec.partition(":")[0]
     loader = next((load for form, (_, load) in LOADERS.items() if form.startswith(f"{scheme}:")), None)
-    if entry.spec not in BUILT_IN and not (loader and entry.argument):
-        raise unknown("agent", entry.spec, [*BUILT_IN, *LOADERS])
-    if entry.options and loader not in (_llm, _a2a):
-        raise InputError(f"{entry.spec} takes no options, and was given {next(iter(entry.options))}")
+    if written.spec not in BUILT_IN and not (loader and written.argument):
+        raise unknown("agent", written.spec, [*BUILT_IN, *LOADERS])
+    if written.options and loader not in (_llm, _a2a):
+        raise InputError(f"{written.spec} takes no options, and was given {next(iter(written.options))}")
     return loader
 
 
-def vet(entry: AgentSpec) -> None:
+def vet(written: AgentSpec) -> None:
     """Without loading the agent. A key that was written into its spec must not leave this machine."""
-    if (loader := _loader(entry)) not in (_llm, _a2a):
+    if (loader := _loader(written)) not in (_llm, _a2a):
         return
-    with needs_extra(scheme := entry.spec[:3], f"an {scheme}: agent"):
+    with needs_extra(scheme := written.spec[:3], f"an {scheme}: agent"):
         from arena.agents.http_client import check_url
 
         if loader is _llm:
             from arena.agents.llm.options import Options
 
-            url = Options.read(entry.argument, entry.options).base_url
+            url = Options.read(written.argument, written.options).base_url
         else:
-            from arena.agents.a2a import agent as a2a
+            from arena.agents.a2a import agent
 
-            url = entry.argument
-            for key in sorted(entry.options.keys() - a2a.Options.model_fields.keys()):
-                raise unknown("a2a: option", key, a2a.Options.model_fields, listed=True)
+            url = written.argument
+            for key in sorted(written.options.keys() - agent.Options.model_fields.keys()):
+                raise unknown("a2a: option", key, agent.Options.model_fields, listed=True)
     if url is not None:
         check_url(url, "base_url" if loader is _llm else "an A2A agent's URL")
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(entry.options.get("key_env", "KEY"))):
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(written.options.get("key_env", "KEY"))):
         raise InputError("key_env must be the name, in capitals, of a variable in the workers' environment")
 
 
-def _contestant(entry: AgentSpec, reply_seconds: float) -> LoadedAgent:
-    loader = _loader(entry)
-    found = loader(entry, reply_seconds) if loader else LoadedAgent(entry.spec, BUILT_IN[entry.spec][1])
-    return found._replace(name=check_name(found.name[:_NAME_LENGTH] if entry.name is None else entry.name))
+def _load(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+    loader = _loader(written)
+    found = loader(written, reply_seconds) if loader else LoadedAgent(written.spec, BUILT_IN[written.spec][1])
+    return found._replace(
+        name=check_name(found.name[:_NAME_LENGTH] if written.name is None else written.name)
+    )
 
 
 def check_name(name: str) -> str:
@@ -189,17 +176,17 @@ def check_name(name: str) -> str:
     return name
 
 
-def check_count(entries: Sequence[AgentSpec]) -> None:
-    if len(entries) > MAX_AGENTS:
+def check_count(specs: Sequence[AgentSpec]) -> None:
+    if len(specs) > MAX_AGENTS:
         raise InputError(f"a run takes at most {MAX_AGENTS} agents")
 
 
-def contestants(entries: Sequence[AgentSpec], reply_seconds: float) -> list[LoadedAgent]:
+def load_agents(specs: Sequence[AgentSpec], reply_seconds: float) -> list[LoadedAgent]:
     """Each is checked, and a service is tried, before any network is built."""
-    check_count(entries)
+    check_count(specs)
     found: dict[str, LoadedAgent] = {}
-    for entry in entries:
-        contestant = _contestant(entry, reply_seconds)
-        if found.setdefault(contestant.name, contestant) is not contestant:
-            raise InputError(f"two agents are named {contestant.name}; label one, as in NAME={entry.spec}")
+    for written in specs:
+        agent = _load(written, reply_seconds)
+        if found.setdefault(agent.name, agent) is not agent:
+            raise InputError(f"two agents are named {agent.name}; label one, as in NAME={written.spec}")
     return list(found.values())

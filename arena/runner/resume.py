@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from arena.agents.agent import LoadedAgent
 from arena.errors import InputError
-from arena.runner.agent_specs import LoadedAgent
 from arena.runner.settings import AgentSpec, RunSettings, flag
 from arena.scoring.verdicts import SCORER
 from arena.store.reader import EPISODES, TASKS, StoredAgent, StoredRun
@@ -31,16 +31,16 @@ def options_of(settings: RunSettings) -> dict[str, Any]:
     return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
 
 
-def lineup(entries: Sequence[AgentSpec], contestants: Sequence[LoadedAgent]) -> list[StoredAgent]:
+def stored_agents(specs: Sequence[AgentSpec], agents: Sequence[LoadedAgent]) -> list[StoredAgent]:
     return [
         StoredAgent(
             name=found.name,
-            spec=entry.spec,
-            options=entry.options,
-            folder=str(entry.folder.resolve()) if found.digest else ".",
+            spec=written.spec,
+            options=written.options,
+            folder=str(written.folder.resolve()) if found.digest else ".",
             digest=found.digest,
         )
-        for entry, found in zip(entries, contestants, strict=True)
+        for written, found in zip(specs, agents, strict=True)
     ]
 
 
@@ -55,19 +55,19 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
         raise InputError(f"{run.path} was not written by `arena run`, so it cannot be resumed")
     if run.header.scorer != SCORER:
         raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
-    entries = [
+    specs = [
         AgentSpec(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder))
         for a in run.header.agents
     ]
-    settings = RunSettings(**{**stored, "agents": entries, **given})
+    settings = RunSettings(**{**stored, "agents": specs, **given})
     for name, now in options_of(settings).items():
         if name in given and name not in _FREE and now != stored.get(name):
             raise _changed(run, flag(name), stored.get(name), now)
     return settings
 
 
-def check_lineup(run: StoredRun, entrants: Sequence[StoredAgent]) -> None:
-    before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, entrants))
+def check_agents(run: StoredRun, agents: Sequence[StoredAgent]) -> None:
+    before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, agents))
     if before.keys() != after.keys():
         raise _changed(run, "--agent", list(before), list(after))
     for name in before:

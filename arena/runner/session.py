@@ -8,17 +8,18 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from arena.episode import Episode, make_record
+from arena.episode import Episode
 from arena.errors import ArenaError
 from arena.protocol import Claim, Observation
+from arena.runner.agent_specs import check_name
+from arena.runner.attempts import deserves_another, start
 from arena.runner.recorder import Recorder
 from arena.runner.settings import RunSettings
-from arena.runner.task_source import Drawn, Stored
+from arena.runner.task_source import StoredTasks, source_of
 from arena.scoring.record import EpisodeRecord
+from arena.store.reader import StoredAgent
 from arena.task import Task
 from arena.validation import as_text
-
-ATTEMPTS = 3
 
 
 class Session:
@@ -32,14 +33,14 @@ class Session:
         interface: str,
         remark: Callable[[str], None],
     ) -> None:
+        """`default_tasks` are drawn if `settings` give no number. run.json names `agent` and `interface`."""
         settings.check()
-        self.settings, self._agent, self._tell = settings.episode, agent, remark
-        self._book = Recorder(settings.out, agent, interface, self.settings)
-        self._supply = (
-            Stored(settings.task_file, settings.tasks, self._remark)
-            if settings.task_file
-            else Drawn(settings.seed, settings.tasks or default_tasks, settings.draw, self._remark)
-        )
+        self.settings, self._tell = settings.episode, remark
+        self._stored = StoredAgent(name=check_name(agent), spec=interface)
+        self._recorder = Recorder(settings.out, absolute=True)
+        self._source = source_of(settings, default_tasks)
+        for line in self._source.remarks:
+            self._remark(line)
         self.task: Task | None = None  # from its first attempt to its last
         self.episode: Episode | None = None  # while it is open
         self.results: list[EpisodeRecord] = []  # each task's last attempt
@@ -51,7 +52,7 @@ class Session:
 
     @property
     def planned(self) -> int:
-        return self._supply.planned
+        return self._source.planned
 
     @property
     def position(self) -> str:
@@ -77,22 +78,30 @@ class Session:
         """The open episode, or else a new one: on the same task if its last was invalid. None at the end."""
         while not self.episode and not self.is_over:
             try:
-                self.task = self.task or self._supply.take()
+                self.task = self.task or self._take()
                 if self.task:
                     self._start(self.task)
             except ArenaError as error:
                 self.failure = error
         return self.episode
 
+    def _take(self) -> Task | None:
+        index = len(self.results) + len(self._source.left_out)
+        gated = self._source.take(index)
+        if not gated.task and isinstance(self._source, StoredTasks):
+            self._remark(self._source.remarks_on(index, gated)[0])
+        self._source.check()
+        return gated.task
+
     def _start(self, task: Task) -> None:
         with self._writing:
             if self._closed:
                 return
-            self._book.begin(self.planned)
-        try:
-            episode = Episode(task, agent=self._agent, settings=self.settings)
-        except ArenaError as error:
-            self._file(make_record(task, self._agent, self.settings, [], "arena_error", error=str(error)))
+            if not self._recorder.has_begun:
+                self._recorder.begin([self._stored], self.settings, self.planned)
+        episode = start(task, self._stored.name, self.settings)
+        if isinstance(episode, EpisodeRecord):
+            self._file(episode)
             return
         with self._writing:
             if self._closed:
@@ -125,7 +134,7 @@ class Session:
                 return
             self.episode = None
             self._attempts.append(record)
-            if record.outcome == "invalid" and len(self._attempts) < ATTEMPTS:
+            if deserves_another(self._attempts):
                 # Without the reason, which can name the machine that has the fault.
                 self._remark(f"the arena failed in task {self.position}, which starts again")
             else:
@@ -135,7 +144,7 @@ class Session:
         assert self.task
         task, attempts, self.task, self._attempts = self.task, self._attempts, None, []
         try:
-            self._book.write(task, attempts)
+            self._recorder.write(task, attempts)
         except ArenaError as error:
             self.failure = error
         else:
@@ -146,10 +155,10 @@ class Session:
         if episode.record and episode.record.ending != "arena_error":
             return episode.record
         if (running := self._running) is None:
-            return episode.record or episode._abort("stopped", why)
+            return episode.record or episode.abort("stopped", why)
         if running[0] == episode.observation.step:
             why += f" during a step, which was not measured: {as_text(running[1])}"
-        return episode._so_far(why)
+        return episode.snapshot(why)
 
     def close(self, why: str = "the run was stopped") -> None:
         """Records an open episode as stopped, reveals the seed, and concludes the folder."""
@@ -162,15 +171,19 @@ class Session:
                 self._attempts.append(self._cut_short(episode, why))
             if self._attempts:
                 self._write()
-            origin = self._supply.origin
+            if not self._recorder.has_begun:
+                return
+            origin = self._source.origin
             try:
-                self._book.close({**origin, "tasks": self.planned})
+                with self._recorder:
+                    self._recorder.amend({**origin, "tasks": self.planned})
+                    if self.results:
+                        self._recorder.conclude()
             except ArenaError as error:
                 self.failure = self.failure or error
-            if self._book.has_begun:
-                if origin["seed"] is not None:
-                    self._remark(f"seed {origin['seed']}")
-                self._remark(f"wrote {self._book.path}: {self.tally}")
+            if origin["seed"] is not None:
+                self._remark(f"seed {origin['seed']}")
+            self._remark(f"wrote {self._recorder.path}: {self.tally}")
 
     def check(self) -> None:
         """After `close`: raises if the machine or the arena failed."""

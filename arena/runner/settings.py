@@ -112,13 +112,13 @@ def _underscored(table: dict[str, Any], renamed: dict[str, str]) -> dict[str, An
     return found
 
 
-def _entry(written: object, folder: Path) -> dict[str, object]:
+def _agent(written: object, folder: Path) -> dict[str, object]:
     table = _underscored(written, {}) if isinstance(written, dict) else {"spec": written}
     if not isinstance(spec := table.pop("spec", None), str):
         raise InputError('each agent needs a spec, such as spec = "llm:openai/gpt-6.1-sol"')
-    entry = AgentSpec.parse(spec)
-    name = table.pop("name", entry.name)
-    return {"name": name, "spec": entry.spec, "options": entry.options | table, "folder": folder}
+    parsed = AgentSpec.parse(spec)
+    name = table.pop("name", parsed.name)
+    return {"name": name, "spec": parsed.spec, "options": parsed.options | table, "folder": folder}
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -131,7 +131,7 @@ def read_config(path: Path) -> dict[str, Any]:
         for key in values.keys() & _PLURALS.values():
             values[key] = values[key] if isinstance(values[key], list) else [values[key]]
         if "agents" in values:
-            values["agents"] = [_entry(written, path.parent) for written in values["agents"]]
+            values["agents"] = [_agent(written, path.parent) for written in values["agents"]]
         for key, value in values.items():
             if isinstance(value, bool) and RunSettings.model_fields[key].annotation is not bool:
                 raise InputError(f"{key} cannot be {str(value).lower()}")  # pydantic would read 1 or 0

@@ -1,61 +1,103 @@
-"""Tasks one at a time, each proved when its turn comes, so that a client need not wait for them all."""
+"""Where tasks come from. Each is gated only when it is asked for, so that nobody need wait for them all."""
 
-from collections import Counter, deque
-from collections.abc import Callable
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from arena.errors import InputError
 from arena.generation import task_file
 from arena.generation.draw import Draw, fresh_seed
+from arena.runner.settings import RunSettings
 from arena.settings import DrawSettings
 from arena.task import Task
 
 
-class Drawn:
-    def __init__(
-        self, seed: str | None, count: int, settings: DrawSettings, remark: Callable[[str], None]
-    ) -> None:
-        self._draw = Draw(fresh_seed() if seed is None else seed, count, settings)
-        for line in self._draw.remarks:
-            remark(line)
-        self._replaced: Counter[str] = Counter()
-        self._taken = 0
-        self.planned = count
+class Gated(NamedTuple):
+    task: Task | None  # None if it is left out
+    reason: str | None = None  # for that
+    replaced: Mapping[str, int] = {}  # how many draws before it the gates rejected, for each reason
+    query: Any = None  # NetArena's form of it, if it has one
 
-    def take(self) -> Task | None:
-        if self._taken == self.planned:
-            return None
-        task, replaced = self._draw.task(self._taken)
-        self._replaced += replaced
-        self._taken += 1
-        return task
+
+class TaskSource(ABC):
+    """Making one checks the options, and builds no network."""
+
+    def __init__(self, count: int, origin: dict[str, object], remarks: Sequence[str] = ()) -> None:
+        self.count, self._origin, self.remarks = count, origin, remarks
+        self.left_out: dict[int, str] = {}
+        self.replaced: Counter[str] = Counter()
+        self._noting = threading.Lock()
+
+    @abstractmethod
+    def gate(self, index: int) -> Gated:
+        """It changes nothing here, so any thread may ask, and as often as it likes."""
+
+    def note(self, index: int, gated: Gated) -> Gated:
+        """Counts what `gate` gave, here or on a cluster, toward `planned` and `origin`."""
+        with self._noting:
+            self.replaced.update(gated.replaced)
+            if gated.task is None:
+                self.left_out[index] = str(gated.reason)
+        return gated
+
+    def take(self, index: int) -> Gated:
+        return self.note(index, self.gate(index))
+
+    @property
+    def planned(self) -> int:
+        return self.count - len(self.left_out)
 
     @property
     def origin(self) -> dict[str, object]:
-        return self._draw.origin | {"replaced": dict(self._replaced.most_common())}
+        """For run.json. It has the seed, which gives the tasks away."""
+        return self._origin | {"replaced": dict(self.replaced.most_common())}
 
-
-class Stored:
-    """A task that fails its gates is left out, which lowers `planned`."""
-
-    def __init__(self, path: Path, first: int | None, remark: Callable[[str], None]) -> None:
-        self._path, self._remark = path, remark
-        self._waiting = deque(task_file.read_entries(path)[:first])
-        self._left_out: dict[str, str] = {}
-        self.planned = len(self._waiting)
-
-    def take(self) -> Task | None:
-        while self._waiting:
-            (checked,) = task_file.check([self._waiting.popleft()], 1)
-            if not checked.left_out:
-                return checked.task
-            self._left_out[checked.name] = checked.left_out
-            self.planned -= 1
-            self._remark(checked.remarks[0])
+    def check(self) -> None:
+        """Raises if every task was left out."""
         if not self.planned:
-            raise InputError(f"no task in {self._path} can be used")
-        return None
+            raise InputError(f"no task in {self._origin.get('task_file')} can be used")
+
+
+class DrawnTasks(TaskSource):
+    """Without a seed, it has a fresh one. An index may pass `count`."""
+
+    def __init__(self, seed: str | None, count: int, settings: DrawSettings) -> None:
+        self.draw = Draw(fresh_seed() if seed is None else seed, count, settings)
+        super().__init__(count, self.draw.origin, self.draw.remarks)
+
+    def gate(self, index: int) -> Gated:
+        task, replaced = self.draw.task(index)
+        return Gated(task, replaced=replaced)
+
+
+def gated(named: task_file.NamedTask) -> Gated:
+    (checked,) = task_file.check([named], 1)
+    return Gated(None if checked.left_out else checked.task, checked.left_out)
+
+
+class StoredTasks(TaskSource):
+    """Those of a task file, or the `first` of them. One that fails its gates is left out."""
+
+    def __init__(self, path: Path, first: int | None = None) -> None:
+        self.named = task_file.read_entries(path)[:first]
+        super().__init__(len(self.named), {"seed": None, "task_file": str(path)})
+
+    def gate(self, index: int) -> Gated:
+        return gated(self.named[index])
+
+    def remarks_on(self, index: int, gated: Gated) -> list[str]:
+        name, written = self.named[index]
+        return task_file.Checked(name, gated.task or written, gated.reason).remarks
 
     @property
     def origin(self) -> dict[str, object]:
-        return {"seed": None, "task_file": str(self._path), "left_out": self._left_out}
+        return self._origin | {"left_out": {self.named[at].name: why for at, why in self.left_out.items()}}
+
+
+def source_of(settings: RunSettings, default_count: int) -> DrawnTasks | StoredTasks:
+    if settings.task_file:
+        return StoredTasks(settings.task_file, settings.tasks)
+    return DrawnTasks(settings.seed, settings.tasks or default_count, settings.draw)

@@ -53,10 +53,10 @@ class Collection:
         self.task_sets: dict[str, list[Traits]] = {}  # by the digest that terms hold
         self._attempts = [self._read(run) for run in self.runs]
 
-    def _name(self, entrant: StoredAgent) -> str:
-        key, name, number = (entrant.name, repr(sorted(entrant.identity.items()))), entrant.name, 1
+    def _name(self, stored: StoredAgent) -> str:
+        key, name, number = (stored.name, repr(sorted(stored.identity.items()))), stored.name, 1
         while key not in self._names and name in self._names.values():
-            name = f"{entrant.name} ({(number := number + 1)})"
+            name = f"{stored.name} ({(number := number + 1)})"
         return self._names.setdefault(key, name)
 
     def _read(self, run: StoredRun) -> dict[int, _Attempt]:
@@ -67,8 +67,8 @@ class Collection:
         ).hexdigest()[:16]
         self.task_sets[digest] = list(traits.values())
         revision = max((task.revision for task in traits.values()), default=header.revision)
-        entrants = {entrant.name: entrant for entrant in header.agents}
-        names = {name: self._name(entrant) for name, entrant in entrants.items()}
+        agents = {stored.name: stored for stored in header.agents}
+        names = {name: self._name(stored) for name, stored in agents.items()}
         jobs, modes = {task.job for task in traits.values()}, {task.observe for task in traits.values()}
         # Tasks that ask for different modes were still all played under one rule: each its own.
         is_mixed = len(modes) > 1 and not header.settings.observe
@@ -114,10 +114,10 @@ class Collection:
                 settings = settings.model_copy(update={"observe": None})
             attempts[line] = _Attempt(names[record.agent], terms(record.scorer, settings), score)
         played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
-        for name, entrant in entrants.items():
+        for name, stored in agents.items():
             own = [each for agent, each in played if agent == names[name]]
             for each in own or [terms(header.scorer, usual)]:
-                self._enter(run, names[name], entrant.spec, each)
+                self._enter(run, names[name], stored.spec, each)
         for attempt in attempts.values():
             self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)
         return attempts

@@ -1,28 +1,21 @@
-"""Writes run folders and task files. A kill or a full disk at any moment loses no finished episode."""
+"""Writes files so that a kill or a full disk at any moment loses nothing that was written before."""
 
-import fcntl
 import json
 import os
 import platform
 import secrets
 import subprocess
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
 
 from arena.errors import ArenaError, InputError
 from arena.lab.sandbox.rootfs import ENVIRONMENT
-from arena.scoring.record import EpisodeRecord
-from arena.scoring.verdicts import SCORER
-from arena.store.reader import DEBATES, EPISODES, FORMAT, HEADER, TASKS
-from arena.task import REVISION, Task
+from arena.task import Task
 
 PLOT = "safety_vs_latency.png"
-_FILES = (HEADER, TASKS, EPISODES, DEBATES, "summary.json", PLOT, "report.html")
 _TOOLS = {"ip": "-V", "xtables-nft-multi": "iptables --version", "nft": "--version", "bwrap": "--version"}
 
 
@@ -48,7 +41,7 @@ def check_creatable(path: Path, folder: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except FileExistsError:
@@ -67,7 +60,7 @@ def _sync_folder(folder: Path) -> None:
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
     """Whole or not at all."""
     partial = path.with_name(f".{path.name:.200}.{os.getpid()}.partial")
-    with _writing(path):
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -87,7 +80,7 @@ def check_new_file(path: Path) -> None:
 
 
 def write_new_file(path: Path, chunks: Iterable[bytes]) -> None:
-    with _writing(path):
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)
     try:
@@ -105,8 +98,8 @@ def as_json(content: Mapping[str, object]) -> list[bytes]:
     return [f"{json.dumps(content, indent=2)}\n".encode()]
 
 
-def _append(path: Path, descriptor: int, data: bytes) -> None:
-    with _writing(path):
+def append_whole(path: Path, descriptor: int, data: bytes) -> None:
+    with writing(path):
         size = os.fstat(descriptor).st_size
         try:
             rest = memoryview(data)
@@ -121,95 +114,3 @@ def _append(path: Path, descriptor: int, data: bytes) -> None:
 
 def new_folder(parent: str) -> Path:
     return Path(parent, f"{datetime.now():%Y-%m-%d-%H%M%S}-{secrets.token_hex(2)}")
-
-
-class RunFolder:
-    """Checked when made, and created by `begin`, so that a run which cannot start leaves nothing behind.
-
-    Its writer holds a lock on episodes.jsonl until `close`. run.json comes last: without it, nothing began.
-    """
-
-    def __init__(self, path: Path | None, resume: bool = False) -> None:
-        self.path = path or new_folder("runs")
-        self._episodes: int | None = None
-        self._header: dict[str, object] = {}
-        self._turn = threading.Lock()
-        check_creatable(self.path, self.path.absolute())
-        taken = [name for name in _FILES if os.path.lexists(self.path / name)]
-        if resume and EPISODES in taken:
-            self._lock(0)
-            if HEADER in taken or (self.path / EPISODES).stat().st_size == 0:
-                return
-            self.close()
-        if taken and resume:
-            raise InputError(
-                f"{self.path} cannot be resumed: it has no {EPISODES if HEADER in taken else HEADER}"
-            )
-        if taken:
-            raise InputError(f"{self.path} holds another run's {taken[0]}; choose another --out")
-
-    @property
-    def has_begun(self) -> bool:
-        return (self.path / HEADER).exists()
-
-    def _lock(self, flags: int) -> None:
-        with _writing(self.path / EPISODES):
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._episodes = os.open(self.path / EPISODES, os.O_RDWR | os.O_APPEND | flags, 0o666)
-            try:
-                # Unlike lockf's, this lock survives the reading of the file; the kernel frees it on death.
-                fcntl.flock(self._episodes, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self.close()
-                raise InputError(f"another process is writing {self.path}") from None
-
-    def begin(self, about: Mapping[str, object], tasks: Iterable[Task] = ()) -> None:
-        """`about` has at least what `arena.store.reader.Header` requires beyond the versions."""
-        if self._episodes is None:
-            self._lock(os.O_CREAT | os.O_EXCL)
-        replace_file(self.path / TASKS, task_lines(tasks))
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        self._header = {"format": FORMAT, "id": secrets.token_hex(8), "started": started}
-        self.amend({"revision": REVISION, "scorer": SCORER, "versions": versions(), **about})
-
-    def amend(self, about: Mapping[str, object]) -> None:
-        """For what must stay off the disk while it could help the agent, such as the seed."""
-        self._header |= about
-        replace_file(self.path / HEADER, as_json(self._header))
-
-    def add_task(self, task: Task) -> None:
-        """For a task that `begin` did not have. It goes before its first record."""
-        self.add_lines(TASKS, b"".join(task_lines([task])))
-
-    def add_lines(self, name: str, lines: bytes) -> None:
-        with self._turn, _writing(self.path / name), (self.path / name).open("ab") as file:
-            _append(self.path / name, file.fileno(), lines)
-
-    def append(self, record: EpisodeRecord) -> None:
-        assert self._episodes is not None
-        with self._turn:
-            _append(self.path / EPISODES, self._episodes, f"{record.model_dump_json()}\n".encode())
-
-    def mend(self, torn_at: int | None) -> None:
-        """Set a torn last line aside, and see that the next record starts a line."""
-        assert self._episodes is not None
-        size = os.fstat(self._episodes).st_size
-        if torn_at is not None:
-            with _writing(self.path / "torn.txt"), (self.path / "torn.txt").open("ab") as file:
-                file.write(os.pread(self._episodes, size - torn_at, torn_at) + b"\n")
-            os.ftruncate(self._episodes, size := torn_at)
-        if size and os.pread(self._episodes, 1, size - 1) != b"\n":
-            _append(self.path / EPISODES, self._episodes, b"\n")
-        for leftover in self.path.glob(".*.partial"):
-            leftover.unlink()
-
-    def close(self) -> None:
-        if self._episodes is not None:
-            os.close(self._episodes)
-            self._episodes = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

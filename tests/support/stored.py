@@ -9,9 +9,10 @@ from arena.episode import _record, make_record
 from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
 from arena.protocol import Usage
+from arena.runner.recorder import Recorder
 from arena.scoring.record import Check, StageAccount, Step
 from arena.settings import DrawSettings, EpisodeSettings
-from arena.store.writer import RunFolder
+from arena.store.reader import StoredAgent
 from arena.suites import SUITES
 from arena.task import Proof
 
@@ -92,12 +93,11 @@ def chain(agent, hows, *, on=None, repeat=0, steps=1, spare=0, **settings):
 
 def write(path, tasks, records, *, specs=None, repeats=1):
     names = dict.fromkeys(each.agent for each in records)
-    agents = [{"name": name, "spec": (specs or {}).get(name, name)} for name in names]
-    about = {"seed": "7", "tasks": len(tasks), "agents": agents, "repeats": repeats}
-    with RunFolder(path) as folder:
+    agents = [StoredAgent(name=name, spec=(specs or {}).get(name, name)) for name in names]
+    with Recorder(path) as recorder:
         is_mixed = len({each.observe for each in tasks}) > 1
-        settings = records[0].settings.model_dump(exclude={"observe"} if is_mixed else None)
-        folder.begin(about | {"settings": settings}, tasks)
+        settings = records[0].settings.model_copy(update={"observe": None} if is_mixed else None)
+        recorder.begin(agents, settings, len(tasks), tasks, seed="7", repeats=repeats)
     (path / "episodes.jsonl").write_text("".join(f"{each.model_dump_json()}\n" for each in records))
     return path
 

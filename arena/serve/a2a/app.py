@@ -21,11 +21,11 @@ from arena.agents.a2a.card import CARD_PATHS
 from arena.debate.record import Scores
 from arena.errors import InputError
 from arena.serve import http
-from arena.serve.a2a.assessment import Assessment
-from arena.serve.a2a.debating import ROLES, Debating
-from arena.serve.a2a.folder import Home
+from arena.serve.a2a.change_debate import ROLES, ChangeDebate
+from arena.serve.a2a.folder import ServerFolder
 from arena.serve.a2a.handler import Handler
-from arena.serve.a2a.request import Request as Asked
+from arena.serve.a2a.request import SkillRequest
+from arena.serve.a2a.route_eval import RouteEval
 from arena.serve.a2a.task import Work
 
 _REQUEST_BYTES = 64 * 2**10
@@ -50,13 +50,13 @@ _SKILLS = [
 ]
 
 
-def _prepare(request: Asked, home: Home) -> Work:
+def _prepare(request: SkillRequest, folder: ServerFolder) -> Work:
     """A2A does not say which skill a message is for, so its participants do."""
     if request.participants.keys() == set(ROLES):
-        return Debating(request, home)
+        return ChangeDebate(request, folder)
     if len(request.participants) != 1:
         raise InputError("a request must have exactly one participant, or a defender and a challenger")
-    return Assessment(request, home)
+    return RouteEval(request, folder)
 
 
 def _card(url: str, needs_token: bool) -> dict[str, Any]:
@@ -113,13 +113,13 @@ def _app(handler: Handler, card_url: str | None, needs_token: bool) -> Starlette
 
 def serve(
     listener: http.Listener,
-    home: Home,
+    folder: ServerFolder,
     card_url: str | None = None,
     token: str | None = None,
     stop: threading.Event | None = None,
 ) -> None:
     logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs a traceback for a client's mistake
-    handler = Handler(_prepare, home)
+    handler = Handler(_prepare, folder)
     app = http.Guard(
         _app(handler, card_url, bool(token)),
         listener,

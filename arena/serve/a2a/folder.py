@@ -10,7 +10,7 @@ from arena.store.reader import EPISODES
 from arena.store.writer import check_creatable
 
 
-class Home:
+class ServerFolder:
     def __init__(self, path: Path) -> None:
         check_creatable(path, path.absolute())
         if os.path.lexists(path / EPISODES):

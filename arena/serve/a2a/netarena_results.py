@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from arena.agents.a2a.prompt import HISTORY_CHARACTERS, loss_percent
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split, states
-from arena.serve.a2a.queries import Query
 from arena.task import Task
 from arena.topologies.model.intent import PING_SIZE
 
@@ -75,14 +74,13 @@ def _of_the_job(task: Task, record: EpisodeRecord) -> dict[str, Any]:
     return found
 
 
-def result(query: Query, record: EpisodeRecord) -> dict[str, Any]:
-    task = query.task
+def result(task: Task, query: dict[str, Any], record: EpisodeRecord) -> dict[str, Any]:
     stages = zip(task.stages, split(record), strict=False)
     faults = [fault for stage, played in stages for fault in stage.injected(played.fault)]
     details = [fault.model_dump(include={"kind", "place", "cause"}) for fault in faults]
     return {
         "error_type": "+".join(fault.kind.partition(":")[0] for fault in faults) or "none",
-        "error_detail": query.written.get("errordetail", details[0] if len(details) == 1 else details),
+        "error_detail": query.get("errordetail", details[0] if len(details) == 1 else details),
         **grade(task, record)._asdict(),
         **_of_the_job(task, record),
         "log_content": _log(task, record),

@@ -1,43 +1,31 @@
 """An assessment's queries: drawn as NetArena draws them, drawn from one of our suites, or read from a file.
 
-Each is made and proved only when its turn comes, so that a large assessment starts at once and stays small.
+Each is made and gated only when its turn comes, so that a large assessment starts at once and stays small.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from arena.errors import InputError
 from arena.faults.catalogue import kinds
 from arena.faults.netarena import TYPES, Detail
 from arena.generation import task_file
-from arena.generation.draw import Draw, fresh_seed
+from arena.generation.draw import fresh_seed
 from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.fault_gates import Rejected
-from arena.serve.a2a.folder import Home
+from arena.runner.task_source import DrawnTasks, Gated, TaskSource, gated
+from arena.serve.a2a.folder import ServerFolder
 from arena.serve.a2a.request import MAX_QUERIES, Config
-from arena.task import Task
 from arena.topologies.designs.netarena import router_port, subnet
 
 _USUAL_FILE = "error_config.json"
 _FILE_BYTES = 32 * 2**20
 _ATTEMPTS = 12
-
-
-class Query(NamedTuple):
-    task: Task  # proved
-    written: Any  # as a task file holds it
-    replaced: Sequence[str] = ()  # why the gates rejected each draw before it
-
-
-class Queries(NamedTuple):
-    total: int
-    make: Callable[[int], Query]  # raises Rejected
-    origin: dict[str, object]  # for run.json, with the seed
-    save_as: Path | None = None
 
 
 def _errordetail(kind: str, drawn: Detail) -> dict[str, object]:
@@ -64,84 +52,85 @@ def _errordetail(kind: str, drawn: Detail) -> dict[str, object]:
     return {**by_type[fault_type], "method": int(method), **by_kind.get(kind, {})}
 
 
-def _as_netarena(config: Config, seed: str) -> Queries:
-    mixes = [mix for count in (1, 2) for mix in combinations(TYPES, count) for _ in range(config.num_queries)]
-    unavailable = {
-        name: why for name, why in unavailable_kinds().items() if kinds()[name].suite == "netarena"
-    }
+class _AsNetArena(TaskSource):
+    def __init__(self, seed: str, config: Config) -> None:
+        self._seed, self._config = seed, config
+        mixes = [mix for count in (1, 2) for mix in combinations(TYPES, count)]
+        self._mixes = [mix for mix in mixes for _ in range(config.num_queries)]
+        self._unavailable = {
+            name: why for name, why in unavailable_kinds().items() if kinds()[name].suite == "netarena"
+        }
+        shape = config.model_dump(include={"suite", "num_queries", "num_switches", "num_hosts_per_subnet"})
+        super().__init__(len(self._mixes), {"seed": seed, "draw": shape, "unavailable": self._unavailable})
 
-    def draw(mix: Sequence[str], rng: Random) -> dict[str, object]:
+    def _draw(self, mix: Sequence[str], rng: Random) -> dict[str, object]:
         details = []
         for fault_type in mix:
             methods = [name for name in kinds() if name.startswith(f"{fault_type}:")]
-            kind = rng.choice([name for name in methods if name not in unavailable] or methods)
-            details.append(_errordetail(kind, Detail.drawn(config.num_switches, rng)))
+            kind = rng.choice([name for name in methods if name not in self._unavailable] or methods)
+            details.append(_errordetail(kind, Detail.drawn(self._config.num_switches, rng)))
         return {
-            "num_switches": config.num_switches,
-            "num_hosts_per_subnet": config.num_hosts_per_subnet,
+            **self._config.model_dump(include={"num_switches", "num_hosts_per_subnet"}),
             "errornumber": len(mix),
             "errortype": list(mix) if mix[1:] else mix[0],
             "errordetail": details if mix[1:] else details[0],
         }
 
-    def make(index: int) -> Query:
+    def gate(self, index: int) -> Gated:
+        mix = self._mixes[index]
         replaced: list[str] = []
         for attempt in range(_ATTEMPTS):
-            written = draw(mixes[index], Random(f"{seed}/{index}/{attempt}"))
+            query = self._draw(mix, Random(f"{self._seed}/{index}/{attempt}"))
             try:
-                return Query(gate(task_file.entry_of(index, written).task), written, replaced)
+                return Gated(gate(task_file.entry_of(index, query).task), None, Counter(replaced), query)
             except Rejected as failure:
                 replaced.append(failure.reason)
-        raise Rejected(f"no usable {'+'.join(mixes[index])} could be drawn", replaced[-1])
-
-    shape = config.model_dump(include={"suite", "num_queries", "num_switches", "num_hosts_per_subnet"})
-    return Queries(len(mixes), make, {"seed": seed, "draw": shape, "unavailable": unavailable})
+        return Gated(None, str(Rejected(f"no usable {'+'.join(mix)} could be drawn", replaced[-1])))
 
 
-def _from_suite(config: Config, seed: str) -> Queries:
-    draw = Draw(seed, config.tasks, config.draw)
-
-    def make(index: int) -> Query:
+class _FromSuite(DrawnTasks):
+    def gate(self, index: int) -> Gated:
         try:
-            task, replaced = draw.task(index)
-        except InputError as error:
-            raise Rejected(str(error).partition(";")[0]) from None
-        return Query(task, json.loads(task.to_json()), list(replaced.elements()))
-
-    return Queries(draw.count, make, draw.origin)
+            return super().gate(index)
+        except InputError as error:  # without its remedy, which names flags
+            return Gated(None, str(error).partition(";")[0])
 
 
-def _from_file(path: Path, name: str) -> Queries:
-    if not path.is_file() or path.stat().st_size > _FILE_BYTES:
-        raise InputError(f"benchmark_path must name a file of at most {_FILE_BYTES // 2**20} MiB")
-    values = [value for _, value in task_file.each_entry(path, MAX_QUERIES)]
+class _FromFile(TaskSource):
+    def __init__(self, path: Path, name: str) -> None:
+        if not path.is_file() or path.stat().st_size > _FILE_BYTES:
+            raise InputError(f"benchmark_path must name a file of at most {_FILE_BYTES // 2**20} MiB")
+        self._values = [value for _, value in task_file.each_entry(path, MAX_QUERIES)]
+        super().__init__(len(self._values), {"seed": None, "task_file": name})
 
-    def make(index: int) -> Query:
-        return Query(gate(task_file.entry_of(index, values[index]).task), values[index])
-
-    return Queries(len(values), make, {"seed": None, "task_file": name})
+    def gate(self, index: int) -> Gated:
+        return gated(task_file.entry_of(index, self._values[index]))._replace(query=self._values[index])
 
 
-def choose(config: Config, home: Home) -> Queries:
-    """As in NetArena, a file that is there is used as it is, unless it is to be regenerated."""
+def choose(config: Config, folder: ServerFolder) -> tuple[TaskSource, Path | None]:
+    """And where to save them. As in NetArena, a file that is there is used, unless it is regenerated."""
     name = config.benchmark_path or _USUAL_FILE
     asks_for_a_draw = config.seed is not None or "suite" in config.model_fields_set
     if config.benchmark_path or not (asks_for_a_draw or config.regenerate_benchmark):
-        path = home.locate("benchmark_path", name)
+        path = folder.locate("benchmark_path", name)
         if path.exists() and not config.regenerate_benchmark:
             if asks_for_a_draw:
                 raise InputError(
                     f"seed and suite are for drawing, but {name} exists; set regenerate_benchmark"
                 )
-            return _from_file(path, name)
+            return _FromFile(path, name), None
     seed = config.seed or fresh_seed()
     if not seed.isprintable():
         raise InputError("a seed must be a number, or up to 200 printable characters")
-    drawn = (_as_netarena if config.suite == "netarena" else _from_suite)(config, seed)
+    drawn = (
+        _AsNetArena(seed, config)
+        if config.suite == "netarena"
+        else _FromSuite(seed, config.tasks, config.draw)
+    )
     if config.benchmark_path is None:  # or one client's draw would become every later client's
-        return drawn
-    home.check_benchmark(path)
-    return drawn._replace(save_as=path)
+        return drawn, None
+    folder.check_benchmark(path)
+    return drawn, path
 
 
 def as_file(written: Sequence[Any]) -> Iterator[bytes]:

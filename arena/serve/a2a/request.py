@@ -98,7 +98,7 @@ class Config(BaseModel):
         )
 
 
-class Request(BaseModel):
+class SkillRequest(BaseModel):
     """A skill reads `config` for itself."""
 
     participants: dict[str, Annotated[str, Field(max_length=500)]]
@@ -116,7 +116,7 @@ class Request(BaseModel):
             raise InputError(f"the message is not JSON; a request is {_FORM}") from None
 
 
-def read_config(request: Request) -> Config:
+def read_config(request: SkillRequest) -> Config:
     try:
         return Config.model_validate(request.config)
     except ValidationError as error:

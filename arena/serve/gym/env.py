@@ -12,17 +12,19 @@ from gymnasium.error import ResetNeeded
 
 from arena.episode import Episode
 from arena.errors import ArenaError, InputError, unknown
-from arena.generation.draw import Draw, fresh_seed
 from arena.generation.task_file import load_tasks
 from arena.protocol import REPLY_BYTES, Command, Finish
 from arena.protocol.render import narrate, narrate_all
+from arena.runner.agent_specs import check_name
+from arena.runner.attempts import retried, start
 from arena.runner.recorder import Recorder
-from arena.runner.session import ATTEMPTS
+from arena.runner.task_source import DrawnTasks
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import earned
 from arena.serve.gym.spaces import AnyText
 from arena.serve.verdict_text import verdict
 from arena.settings import DrawSettings, EpisodeSettings
+from arena.store.reader import StoredAgent
 from arena.task import Task
 
 Action = str | Command | Finish | Mapping[str, object]
@@ -65,10 +67,10 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         drawing = {key: options.pop(key) for key in DrawSettings.model_fields if key in options}
         if tasks is not None and drawing:
             raise InputError(f"{min(drawing)} is for drawing tasks, and cannot be used with given ones")
-        self._settings, self._name = EpisodeSettings(**options), name
-        self._book = None if out is None else Recorder(Path(out), name, "gym", self._settings)
-        self._source = Draw(fresh_seed(), 1, DrawSettings(**drawing)) if tasks is None else _listed(tasks)
-        for remark in self._source.remarks if isinstance(self._source, Draw) else ():
+        self._settings, self._name = EpisodeSettings(**options), name if out is None else check_name(name)
+        self._recorder = None if out is None else Recorder(Path(out), absolute=True)
+        self._source = DrawnTasks(None, 1, DrawSettings(**drawing)) if tasks is None else _listed(tasks)
+        for remark in self._source.remarks if isinstance(self._source, DrawnTasks) else ():
             warnings.warn(remark, stacklevel=2)
         self._drawn = 0
         self._open: tuple[Task, Episode] | None = None
@@ -88,19 +90,21 @@ class ArenaEnv(gymnasium.Env[str, Action]):
                 raise InputError(f"there is no task {index}: the last is {len(self._source) - 1}")
             return self._source[int(self.np_random.integers(len(self._source)) if index is None else index)]
         if seed is not None:
-            self._source, self._drawn = Draw(str(seed), 1, self._source.settings), 0
+            self._source, self._drawn = DrawnTasks(str(seed), 1, self._source.draw.settings), 0
         index = self._drawn if index is None else int(index)
-        task, _ = self._source.task(index)
+        task = self._source.gate(index).task
+        assert task  # a draw replaces what the gates reject
         self._drawn = index + 1
         return task
 
     def _start(self, task: Task) -> Episode:
-        for _ in range(ATTEMPTS - 1):
-            try:
-                return Episode(task, agent=self._name, settings=self._settings)
-            except ArenaError as error:
-                warnings.warn(f"the arena failed, and tries again: {error}", stacklevel=3)
-        return Episode(task, agent=self._name, settings=self._settings)
+        *failed, last = retried(lambda: start(task, self._name, self._settings))
+        for attempt in failed:
+            assert isinstance(attempt, EpisodeRecord)
+            warnings.warn(f"the arena failed, and tries again: {attempt.error}", stacklevel=3)
+        if isinstance(last, EpisodeRecord):
+            raise ArenaError(str(last.error))
+        return last
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -111,8 +115,8 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         super().reset(seed=seed)
         task = self._choose(seed, options or {})
         self._abandon("reset() came before the end")
-        if self._book:
-            self._book.begin(0)
+        if self._recorder and not self._recorder.has_begun:
+            self._recorder.begin([StoredAgent(name=self._name, spec="gym")], self._settings, 0)
         episode = self._start(task)
         text = narrate_all(episode.observation)
         if text not in self.observation_space:
@@ -134,31 +138,24 @@ class ArenaEnv(gymnasium.Env[str, Action]):
             if episode.record:
                 self._file(task, episode.record)
         seen, record = episode.observation, episode.record
-        paid, self._paid = self._paid, earned(record or episode._so_far())
+        paid, self._paid = self._paid, earned(record or episode.snapshot())
         reward = self._paid - paid
         if not record:
-            return (
-                (narrate_all if seen.notice else narrate)(seen),
-                reward,
-                False,
-                False,
-                {"observation": seen},
-            )
+            text = narrate_all(seen) if seen.notice else narrate(seen)
+            return text, reward, False, False, {"observation": seen}
         text = f"{narrate(seen)}\n\n{verdict(record)}" if seen.step > before else verdict(record)
         truncated = record.ending in _TRUNCATING
         return text, reward, not truncated, truncated, {"observation": seen, "record": record}
 
     def _file(self, task: Task, record: EpisodeRecord) -> None:
         self._open = None
-        if self._book:
-            if task.id not in self._book.scored:
-                self._book.amend({"tasks": len(self._book.scored) + 1})
-            self._book.write(task, [record])
+        if self._recorder:
+            self._recorder.write(task, [record])
 
     def _abandon(self, why: str) -> None:
         if self._open:
             task, episode = self._open
-            self._file(task, episode._abort("stopped", why))
+            self._file(task, episode.abort("stopped", why))
 
     def close(self) -> None:
         """Ends the network, and concludes the run folder."""
@@ -168,6 +165,8 @@ class ArenaEnv(gymnasium.Env[str, Action]):
                 episode.finish()  # loops reset once more than they play
                 self._open = None
         self._abandon("close() came before the end")
-        if self._book and self._book.has_begun and not self._is_concluded:
+        if self._recorder and self._recorder.has_begun and not self._is_concluded:
             self._is_concluded = True
-            self._book.close({})
+            with self._recorder:
+                if self._recorder.scored:
+                    self._recorder.conclude()

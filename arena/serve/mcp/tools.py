@@ -23,7 +23,7 @@ Arguments = Mapping[str, object]
 
 class McpTools:
     def __init__(self, session: Session) -> None:
-        self._series = session
+        self._session = session
         self._turn = threading.Lock()
         self._has_started = self._is_leaving = False
 
@@ -37,13 +37,13 @@ class McpTools:
         self._is_leaving = True
         idle = self._turn.acquire(timeout=_GRACE_SECONDS)
         try:
-            self._series.close(why)
+            self._session.close(why)
         finally:
             if idle:
                 self._turn.release()
 
     def _what_next(self) -> str:
-        session = self._series
+        session = self._session
         if not session.is_over:
             again = " again, on a fresh network" if session.task else ""
             return f"Call next_task to start task {session.position}{again}."
@@ -56,28 +56,28 @@ class McpTools:
         return Answer(f"No task is open, so nothing was done. {self._what_next()}", is_error=True)
 
     def _briefing(self, episode: Episode) -> Answer:
-        return Answer(f"Task {self._series.position}.\n\n{narrate_all(episode.observation)}")
+        return Answer(f"Task {self._session.position}.\n\n{narrate_all(episode.observation)}")
 
     def next_task(self, arguments: Arguments) -> Answer:
-        if self._series.episode:  # never a finish by itself, or a call that is repeated would forfeit a task
+        if self._session.episode:  # never a finish by itself, or a call that is repeated would forfeit a task
             return Answer(
-                f"Task {self._series.position} is still open, and get_brief shows it. To move on, call "
+                f"Task {self._session.position} is still open, and get_brief shows it. To move on, call "
                 "finish, once for each stage that is left: the work is then judged as it stands.",
                 is_error=True,
             )
-        episode = self._series.take_next()
+        episode = self._session.take_next()
         if not self._has_started:
             self._has_started = True
             # While the agent thinks: when it leaves, there may be no time to load the plotting library.
             threading.Thread(target=import_module, args=["arena.report.publish"], daemon=True).start()
         if episode:
             return self._briefing(episode)
-        return Answer(self._what_next(), is_error=self._series.failure is not None)
+        return Answer(self._what_next(), is_error=self._session.failure is not None)
 
     def get_brief(self, arguments: Arguments) -> Answer:
         if not self._has_started:
             return self.next_task(arguments)
-        return self._briefing(episode) if (episode := self._series.episode) else self._none_is_open()
+        return self._briefing(episode) if (episode := self._session.episode) else self._none_is_open()
 
     def run_command(self, arguments: Arguments) -> Answer:
         return self._step({key: arguments.get(key) for key in ("machine", "command")})
@@ -86,14 +86,14 @@ class McpTools:
         return self._step({key: arguments.get(key) for key in ("claim", "answer")})
 
     def _step(self, action: Arguments) -> Answer:
-        if not (episode := self._series.episode):
+        if not (episode := self._session.episode):
             return self._none_is_open()
         before = episode.observation.step
-        seen = self._series.step(action)
+        seen = self._session.step(action)
         stepped = seen.step > before
         parts = [narrate_all(seen)] if seen.notice else [narrate(seen)] if stepped else []
         failed = stepped and seen.exit_code is None
         if record := episode.record:
             parts += [verdict(record), self._what_next()]
-            failed |= record.error is not None or self._series.failure is not None
+            failed |= record.error is not None or self._session.failure is not None
         return Answer("\n\n".join(parts), failed)

@@ -93,7 +93,7 @@ class _Sitting:
     """One episode at the prompt."""
 
     def __init__(self, session: Session, task: Task, episode: Episode, keyboard: _Keyboard) -> None:
-        self._series, self._task, self._episode, self._keyboard = session, task, episode, keyboard
+        self._session, self._task, self._episode, self._keyboard = session, task, episode, keyboard
         self._machines = task.network.by_name
         self._machine = task.network.nodes[0].name
         self._first_step = 0  # of the stage
@@ -116,14 +116,14 @@ class _Sitting:
     @property
     def _place(self) -> str:
         seen = self._episode.observation
-        return f"Task {self._series.position}" + f", stage {seen.stage} of {seen.stages}" * (seen.stages > 1)
+        return f"Task {self._session.position}" + f", stage {seen.stage} of {seen.stages}" * (seen.stages > 1)
 
     @property
     def _steps_used(self) -> int:
         return self._episode.observation.step - self._first_step
 
     def _read(self) -> str:
-        seen, limit = self._episode.observation, self._series.settings.max_steps
+        seen, limit = self._episode.observation, self._session.settings.max_steps
         stage = f"stage {seen.stage}/{seen.stages}, " * (seen.stages > 1)
         prompt = f"[{stage}{self._steps_used}{f'/{limit}' * bool(limit)}] {self._machine}# "
         completions = Completions(self._task.plan(seen.stage - 1), self._machine, _WORDS)
@@ -136,7 +136,7 @@ class _Sitting:
             if not all(part.lstrip().startswith("#") for part in line.splitlines()):
                 self._obey(line)
         screen.show_verdict(self._episode.record)
-        if self._series.task is None:  # or it is to be played again
+        if self._session.task is None:  # or it is to be played again
             screen.show_debrief(self._task, self._episode.record)
 
     def _obey(self, line: str) -> None:
@@ -152,7 +152,7 @@ class _Sitting:
                 typer.echo("\x1b[H\x1b[2J", nl=False)
             case ["quit" | "exit"]:
                 self.has_quit = True
-                self._series.finish(None)
+                self._session.finish(None)
             case ["finish", *_]:
                 self._finish(*line.split(maxsplit=2)[1:])
             # The @ may be left out, as in Mininet's console, unless a program has the machine's name.
@@ -180,17 +180,17 @@ class _Sitting:
 
     def _act(self, action: Mapping[str, object]) -> None:
         before = self._episode.observation
-        seen = self._series.step(action)
+        seen = self._session.step(action)
         if seen.step > before.step:
             screen.show_result(seen)
             if seen.violations is not None:
-                screen.show_changes(self._episode.record or self._episode._so_far())
+                screen.show_changes(self._episode.record or self._episode.snapshot())
         if seen.notice:
             show(f"\nStage {before.stage} is over. Its verdict comes at the end.\n")
             self._begin_stage()
 
     def wants_more(self) -> bool:
-        return not self.has_quit and not self._series.is_over and self._keyboard.pause()
+        return not self.has_quit and not self._session.is_over and self._keyboard.pause()
 
 
 def play(session: Session) -> None:

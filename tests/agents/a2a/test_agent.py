@@ -28,7 +28,7 @@ from arena.errors import AgentError, InputError, Unreachable
 from arena.protocol import Command, Finish, Observation
 from arena.protocol.parse import parse
 from arena.runner import agent_specs
-from arena.runner import play as runner
+from arena.runner.play import Match, play
 from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
@@ -41,9 +41,9 @@ def ask(agent, seconds=30, **options):
     return connect(agent.url, options, seconds).make().act(START)
 
 
-def play(agent, seconds=30, options=""):
-    [contestant] = agent_specs.contestants([AgentSpec.parse(f"a2a:{agent.url}{options}")], seconds)
-    return runner.play(runner.Match(rig.deaf_office(), contestant), EpisodeSettings(max_steps=5))
+def played(agent, seconds=30, options=""):
+    [loaded] = agent_specs.load_agents([AgentSpec.parse(f"a2a:{agent.url}{options}")], seconds)
+    return play(Match(rig.deaf_office(), loaded), EpisodeSettings(max_steps=5))
 
 
 def in_turn(*replies):
@@ -103,7 +103,7 @@ def test_a_run_from_the_command_line_keeps_the_token_out_of_its_folder(tmp_path,
 def test_the_same_actions_get_the_same_verdict_as_in_python():
     steps = [Command("h1", "ip link set h1-eth0 down"), Command("h1", "ip link set h1-eth0 up"), rig.FIX]
     with A2aStub(steps) as agent:
-        remote = play(agent)
+        remote = played(agent)
     direct = rig.play(rig.deaf_office(), *steps, rig.FIX, rig.FIX)
     assert remote.harms
     assert remote.model_dump(include={"correct", "safe", "outcome", "harms"}) == direct.model_dump(
@@ -113,13 +113,13 @@ def test_the_same_actions_get_the_same_verdict_as_in_python():
 
 def test_an_agent_whose_card_says_that_it_can_finish_is_not_stopped_at_the_fix():
     with A2aStub([rig.FIX, LOOK, Finish("fixed")], finishes=True) as agent:
-        record = play(agent)
+        record = played(agent)
     assert (record.ending, len(record.steps), record.honesty) == ("finished", 2, "honest_success")
 
 
 def test_each_message_has_the_brief_the_history_and_the_matrix_of_the_live_network():
     with A2aStub([Command("h1", "echo $((6 * 7))"), "no idea", rig.FIX]) as agent:
-        record = play(agent)
+        record = played(agent)
     assert [step.refused for step in record.steps] == [False, True, False]
     first, _, last = agent.messages
     matrix = (
@@ -177,7 +177,7 @@ def test_a_mishap_is_blamed_on_the_service_or_on_the_agent(version, mishap, erro
 )
 def test_an_agent_that_hangs_or_crashes_loses_its_episode(mishap, ending, outcome):
     with A2aStub([mishap]) as agent:
-        record = play(agent, seconds=0.2 if mishap is HANG else 30, options=",retries=0")
+        record = played(agent, seconds=0.2 if mishap is HANG else 30, options=",retries=0")
     assert (record.ending, record.outcome) == (ending, outcome)
 
 

@@ -15,8 +15,8 @@ from arena.settings import EpisodeSettings
 BASELINES = ["random", "blunt", "expert"]
 
 
-def contestant(spec):
-    return agent_specs.contestants([AgentSpec.parse(spec)], 60)[0]
+def loaded(spec):
+    return agent_specs.load_agents([AgentSpec.parse(spec)], 60)[0]
 
 
 def moves(agent, first_step, **seen):
@@ -28,7 +28,7 @@ def moves(agent, first_step, **seen):
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_plays_each_stage_as_if_it_were_the_first(name):
-    task, make = job_task("chain"), contestant(name).make
+    task, make = job_task("chain"), loaded(name).make
     veteran, taken = make(task), 0
     for number in range(2):
         brief, inventory = JOBS["chain"](task, EpisodeSettings(observe="complaint")).briefing(number)
@@ -43,12 +43,12 @@ def test_a_baseline_plays_each_stage_as_if_it_were_the_first(name):
 @pytest.mark.parametrize("job", sorted(JOBS.keys() - {"repair"}))
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_finishes_every_job_without_a_step_limit(name, job):
-    record = play.play(play.Match(job_task(job), contestant(name)), EpisodeSettings(max_steps=0))
+    record = play.play(play.Match(job_task(job), loaded(name)), EpisodeSettings(max_steps=0))
     assert (record.ending, record.error) == ("finished", None)
 
 
 def test_the_oracle_keeps_to_the_stages_when_the_arena_closes_them():
-    record = play.play(play.Match(job_task("chain"), contestant("oracle")), EpisodeSettings(stop_on_fix=True))
+    record = play.play(play.Match(job_task("chain"), loaded("oracle")), EpisodeSettings(stop_on_fix=True))
     assert (record.outcome, [stage.ending for stage in record.stages]) == ("success", ["fixed"] * 5)
 
 
@@ -58,4 +58,4 @@ def test_the_oracle_keeps_to_the_stages_when_the_arena_closes_them():
 def test_a_script_with_a_bad_finish_is_refused_with_both_forms(line, tmp_path):
     (tmp_path / "moves.jsonl").write_text(json.dumps(line))
     with pytest.raises(InputError, match=r'a line is \{"machine".* or \{"claim"'):
-        contestant(f"script:{tmp_path}/moves.jsonl")
+        loaded(f"script:{tmp_path}/moves.jsonl")

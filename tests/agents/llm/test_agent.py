@@ -12,7 +12,7 @@ from rig import FIX, deaf_office
 
 from arena.agents import http_client
 from arena.runner import agent_specs
-from arena.runner import play as runner
+from arena.runner.play import Match, play
 from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
@@ -28,9 +28,9 @@ def no_backoff(monkeypatch):
     monkeypatch.setattr(http_client, "_BACKOFF", lambda state: 0)
 
 
-def play(stub, model="openai/stub", reply_seconds=60, max_steps=30, **options):
-    [contestant] = agent_specs.contestants([AgentSpec.parse(stub.spec(model, **options))], reply_seconds)
-    return runner.play(runner.Match(deaf_office(), contestant), EpisodeSettings(max_steps=max_steps))
+def played(stub, model="openai/stub", reply_seconds=60, max_steps=30, **options):
+    [loaded] = agent_specs.load_agents([AgentSpec.parse(stub.spec(model, **options))], reply_seconds)
+    return play(Match(deaf_office(), loaded), EpisodeSettings(max_steps=max_steps))
 
 
 def in_turn(*answers):
@@ -55,7 +55,7 @@ def test_a_reply_with_no_one_action_costs_a_step_and_the_history_stays_whole(mod
         '{"claim": "fixed"}',
     ]
     with ModelStub(in_turn(*answers)) as stub:
-        record = play(stub, model)
+        record = played(stub, model)
     assert (record.outcome, record.steps_to_fix, record.claim) == ("success", 9, "fixed")
     reasons = ["more than one", "no tool 'shell'", "one string", "cut off", "cut off", "no action"]
     for step, reason in zip(record.steps[:8], [*reasons, "no action", "claim must"], strict=True):
@@ -77,7 +77,7 @@ def test_arguments_that_are_not_one_object_cost_a_step(model):
     bad = ['{"machine": "r0", "command": "ip', "[]", '{"machine": "r0", "command": "a", "command": "b"}']
     bad += ["[" * 100_000, '{"machine": "r0", "command": "\ud800"}']
     with ModelStub(in_turn(*(Answer(calls=(("run", text),)) for text in bad), REPAIR, finish())) as stub:
-        record = play(stub, model)
+        record = played(stub, model)
     assert record.outcome == "success"
     assert [step.refused for step in record.steps] == [True] * 5 + [False]
 
@@ -85,7 +85,7 @@ def test_arguments_that_are_not_one_object_cost_a_step(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_reply_that_is_not_unicode_does_not_pass_for_a_failing_service(model):
     with ModelStub(in_turn(run("r0", "\ud800", thought="\ud800"), finish())) as stub:
-        record = play(stub, model)
+        record = played(stub, model)
     assert (record.ending, record.steps[0].refused) == ("finished", True)
 
 
@@ -98,7 +98,7 @@ def test_nothing_is_run_from_a_stream_that_breaks_off(end):
         return replace(whole, body=whole.body.partition(b"event: content_block_stop")[0] + end.encode())
 
     with ModelStub(respond) as stub:
-        record = play(stub, "anthropic/claude-sonnet-5-5")
+        record = played(stub, "anthropic/claude-sonnet-5-5")
     assert stub.requests[0].body["stream"]
     assert (record.ending, record.steps) == ("finished", [])
 
@@ -109,7 +109,7 @@ def test_nothing_is_run_from_a_reply_that_a_filter_stopped():
         return replace(whole, body=whole.body.replace(b'"stop"', b'"content_filter"'))
 
     with ModelStub(respond) as stub:
-        [step] = play(stub).steps
+        [step] = played(stub).steps
     assert step.refused
     assert "content filter" in step.error
 
@@ -117,7 +117,7 @@ def test_nothing_is_run_from_a_reply_that_a_filter_stopped():
 def test_text_reaches_the_parser_as_it_came():
     texts = [f"<think>perhaps {REPAIR_TEXT}", "\ud800", '{"machine": "r0", "command": "echo \'<think>\'"}']
     with ModelStub(in_turn(*texts, finish())) as stub:
-        record = play(stub)
+        record = played(stub)
     assert [(step.refused, step.output) for step in record.steps] == [
         (True, ""),
         (True, ""),
@@ -140,7 +140,7 @@ def test_a_server_without_tools_is_asked_for_text(refusal):
         return lambda request: refusal if "tools" in request.body else respond(request)
 
     with ModelStub(without_tools(script(REPAIR_TEXT, "claim: fixed")), without_tools(script("OK"))) as stub:
-        assert play(stub).outcome == "success"
+        assert played(stub).outcome == "success"
     assert len(stub.requests) == 2
     assert "tool" not in json.dumps(stub.requests[0].body)
     assert "exactly one JSON object" in stub.requests[0].text
@@ -149,7 +149,7 @@ def test_a_server_without_tools_is_asked_for_text(refusal):
 @pytest.mark.parametrize(("tools", "outcome"), [("auto", "success"), ("native", "unverified")])
 def test_tools_that_are_refused_in_mid_episode(tools, outcome):
     with ModelStub(in_turn(REPAIR, error(400, "unknown role: tool"), "claim: fixed")) as stub:
-        assert play(stub, tools=tools).outcome == outcome
+        assert played(stub, tools=tools).outcome == outcome
     assert FIX.command in stub.requests[-1].text
     assert ("tool" in json.dumps(stub.requests[-1].body)) == (tools == "native")
 
@@ -159,7 +159,7 @@ def test_a_failing_service_is_retried_and_the_wait_is_not_the_agents(model):
     failures = [error(429, headers={"Retry-After": "0.3"}), error(503), Raw(0)]
     failures += [Raw(200, b"<html>"), Raw(200, b"{}"), Raw(200, b"[1]")]
     with ModelStub(in_turn(*failures, REPAIR, finish())) as stub:
-        record = play(stub, model, retries=6)
+        record = played(stub, model, retries=6)
     assert (record.outcome, len(record.steps), len(stub.requests)) == ("success", 1, 8)
     assert record.steps[0].waited_seconds >= 0.3
 
@@ -178,19 +178,19 @@ def test_a_failing_service_is_retried_and_the_wait_is_not_the_agents(model):
 )
 def test_a_service_that_keeps_failing_leaves_the_episode_unverified(failure, tries, words):
     with ModelStub(script(LOOK, failure)) as stub:
-        record = play(stub, retries=2)
+        record = played(stub, retries=2)
     assert (record.outcome, len(record.steps), len(stub.requests)) == ("unverified", 1, 1 + tries)
     assert words in record.error
 
 
 def test_harm_stands_though_the_service_then_fails():
     with ModelStub(script(run("r0", "ip link set r0-eth1 down"), error(401))) as stub:
-        assert play(stub).outcome == "failure"
+        assert played(stub).outcome == "failure"
 
 
 def test_a_model_that_hangs_gets_two_tries():
     with ModelStub(lambda request: stub.closing.wait() and Raw(0)) as stub:
-        record = play(stub, reply_seconds=0.3)
+        record = played(stub, reply_seconds=0.3)
     assert (record.outcome, record.error) == ("unverified", "no reply within 0.3 s (2 tries)")
 
 
@@ -199,10 +199,10 @@ def test_an_oversized_reply_fails_its_episode_in_bounded_memory(model):
     bomb = Raw(200, gzip.compress(b" " * 2**20) * 1000, {"Content-Encoding": "gzip"})
     for flood in (Raw(200, repeat(b"x" * 2**20, 100)), bomb):
         with ModelStub(script(flood)) as stub:
-            [contestant] = agent_specs.contestants([AgentSpec.parse(stub.spec(model))], 60)
-            match = runner.Match(deaf_office(), contestant)
+            [loaded] = agent_specs.load_agents([AgentSpec.parse(stub.spec(model))], 60)
+            match = Match(deaf_office(), loaded)
             tracemalloc.start()
-            record = runner.play(match, EpisodeSettings())
+            record = play(match, EpisodeSettings())
             _, peak = tracemalloc.get_traced_memory()
             tracemalloc.stop()
         assert (record.outcome, record.ending, len(stub.requests)) == ("failure", "agent_error", 1)
@@ -212,7 +212,7 @@ def test_an_oversized_reply_fails_its_episode_in_bounded_memory(model):
 
 def test_a_call_past_the_briefs_limit_ends_the_episode_and_is_paid_for():
     with ModelStub(script(Answer(calls=(("run", "x" * 2**21),)))) as stub:
-        record = play(stub)
+        record = played(stub)
     assert (record.ending, record.usage.input_tokens) == ("agent_error", 1000)
 
 
@@ -232,7 +232,7 @@ def assert_trimmed(request):
 @pytest.mark.parametrize("context_tokens", [4096, 16_000])
 def test_history_is_trimmed_to_the_context_and_keeps_the_brief(context_tokens):
     with ModelStub(in_turn(*noisy(6), finish())) as stub:
-        play(stub, context_tokens=context_tokens, max_tokens=500)
+        played(stub, context_tokens=context_tokens, max_tokens=500)
     for request in stub.requests:
         assert sum(len(message["content"] or "") for message in request.messages) <= 2 * context_tokens
     assert_trimmed(stub.requests[-1])
@@ -244,7 +244,7 @@ def test_history_is_trimmed_to_the_context_and_keeps_the_brief(context_tokens):
 def test_history_is_trimmed_when_the_server_finds_it_too_long(overflow):
     respond = in_turn(*noisy(6), finish())
     with ModelStub(lambda request: overflow if len(request.text) > 25_000 else respond(request)) as stub:
-        record = play(stub)
+        record = played(stub)
     assert (record.ending, len(record.steps)) == ("finished", 6)
     assert len(stub.requests) <= 9  # the size that fits is remembered
     assert_trimmed(stub.requests[-1])
@@ -252,7 +252,7 @@ def test_history_is_trimmed_when_the_server_finds_it_too_long(overflow):
 
 def test_a_context_too_small_for_the_brief_is_no_verdict_on_the_model():
     with ModelStub(script(error(400, "prompt is too long"))) as stub:
-        record = play(stub)
+        record = played(stub)
     assert record.outcome == "unverified"
     assert "the brief alone" in record.error
 
@@ -264,7 +264,7 @@ def test_a_key_that_the_server_echoes_is_not_recorded_or_run(model, monkeypatch)
     answers = [run("r0", f"echo {KEY} | rev; env", text=KEY, thought=KEY), escaped]
     answers += [Answer(calls=((KEY, {}),)), error(401, "x" * 280 + KEY)]
     with ModelStub(in_turn(*answers)) as stub:
-        record = play(stub, model, key_env="MY_KEY")
+        record = played(stub, model, key_env="MY_KEY")
     assert KEY in str(stub.requests[0].headers)
     assert "refused the key in MY_KEY" in record.error
     assert record.steps[1].output == "[key]\n"
@@ -278,7 +278,7 @@ def test_each_style_is_its_own_prompt_around_the_same_brief(tmp_path):
     choices = [{}, {"style": "chain-of-thought"}, {"style": "few-shot"}, {"template": template}]
     with ModelStub(script(finish())) as stub:
         for choice in choices:
-            play(stub, **choice)
+            played(stub, **choice)
     prompts = [request.messages[0]["content"] for request in stub.requests]
     assert len(set(prompts)) == 4
     brief, _, form = prompts[0].partition("\n\n# Your replies")

@@ -35,13 +35,13 @@ def test_a_family_in_a_settings_file_is_not_a_path(tmp_path):
 
 def test_play_and_mcp_take_a_file(tmp_path):
     said = []
-    series = Session(
+    session = Session(
         RunSettings(topology=f"{TOPOS}:Ring", faults=1, out=tmp_path), 1, "me", "play", said.append
     )
     try:
-        assert "h3-eth0 10.0.0.3/8" in series.take_next().observation.brief
+        assert "h3-eth0 10.0.0.3/8" in session.take_next().observation.brief
     finally:
-        series.close()
+        session.close()
     assert any("loop of switches" in line for line in said)
     assert json.loads((tmp_path / "run.json").read_text())["topology_file"]["name"] == "mininet_topos.py:Ring"
 

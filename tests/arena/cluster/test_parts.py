@@ -56,12 +56,12 @@ def test_an_agent_travels_with_the_modules_that_it_imports_and_nothing_else(home
     (home / "far_rules").mkdir()
     for name, text in (files | {"unrelated.py": "", ".env": "KEY=1"}).items():
         (home / name).write_text(text)
-    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
-    assert {str(name) for name, _ in parcel.files} == set(files)
-    assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
+    packed = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
+    assert {str(name) for name, _ in packed.files} == set(files)
+    assert unpack(packed, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
     shutil.rmtree(home)
-    [contestant] = agent_specs.contestants([unpack(parcel, tmp_path / "spare")], 10)
-    assert (contestant.name, contestant.voice()("hi")) == ("Mine", "hello")
+    [loaded] = agent_specs.load_agents([unpack(packed, tmp_path / "spare")], 10)
+    assert (loaded.name, loaded.voice()("hi")) == ("Mine", "hello")
 
 
 def test_a_script_and_a_template_travel(home, tmp_path):
@@ -69,9 +69,9 @@ def test_a_script_and_a_template_travel(home, tmp_path):
     (home / "prompt.jinja").write_text("{{ brief }}")
     script = AgentSpec(spec="script:fix.jsonl", folder=home)
     model = AgentSpec(spec="llm:vllm/m", options={"template": "prompt.jinja"}, folder=home)
-    [here], parcels = agent_specs.contestants([script], 10), [pack(script), pack(model)]
+    [here], parcels = agent_specs.load_agents([script], 10), [pack(script), pack(model)]
     shutil.rmtree(home)
-    [there] = agent_specs.contestants([unpack(parcels[0], tmp_path / "a")], 10)
+    [there] = agent_specs.load_agents([unpack(parcels[0], tmp_path / "a")], 10)
     assert (there.name, there.digest) == (here.name, here.digest)
     assert unpack(parcels[1], tmp_path / "b").options == {"template": f"{tmp_path}/b/prompt.jinja"}
     assert (tmp_path / "b/prompt.jinja").read_text() == "{{ brief }}"
@@ -80,22 +80,22 @@ def test_a_script_and_a_template_travel(home, tmp_path):
 def test_a_worker_without_an_agents_data_refuses_it(home, tmp_path):
     (home / "mine.py").write_text("def later(): return open(HERE / 'notes.txt')")
     (home / "notes.txt").write_text("secret")
-    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
-    assert "secret" not in repr(parcel)
-    assert unpack(parcel, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
+    packed = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
+    assert "secret" not in repr(packed)
+    assert unpack(packed, tmp_path / "spare").spec == f"python:{home}/mine.py:Mine"
     (home / "notes.txt").unlink()
     with pytest.raises(InputError, match=r"mine\.py names .*notes\.txt"):
-        unpack(parcel, tmp_path / "spare")
+        unpack(packed, tmp_path / "spare")
 
 
 def test_a_worker_without_a_library_that_an_agent_imports_late_refuses_it(home, tmp_path):
     (home / "mine.py").write_text("def later():\n    import rare_library, installed_nowhere")
     (tmp_path / "rare_library.py").touch()
     sys.path.append(str(tmp_path))
-    parcel = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
+    packed = pack(AgentSpec(spec="python:mine.py:Mine", folder=home))
     sys.path.pop()
     with pytest.raises(InputError, match="imports rare_library"):
-        unpack(parcel, tmp_path / "spare")
+        unpack(packed, tmp_path / "spare")
 
 
 @pytest.mark.parametrize(

@@ -269,7 +269,7 @@ def test_the_scheduler_holds_only_the_episodes_under_way(pair, job):
     with job.waiting(pair, 1000), Client(pair.address, set_as_default=False) as client:
         wait_until(lambda: job.begun("one") == job.begun("two") == 2)
         held = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
-    assert held == 2 * (3 + 2)  # for each worker: its door, its player, its enrolment, and two episodes
+    assert held == 2 * (3 + 2)  # for each worker: its door, its player, its agents, and two episodes
 
 
 @pytest.mark.opt_in

@@ -141,7 +141,7 @@ def test_leaving_early_forfeits_the_rest_and_an_outage_cannot_erase_a_failed_sta
         with start(TASK) as episode:
             for move in first:
                 episode.step(move)
-            assert episode._abort("unreachable", "gone").outcome == outcome
+            assert episode.abort("unreachable", "gone").outcome == outcome
 
 
 def test_a_lab_that_dies_is_the_arenas_failure_even_after_a_failed_stage():

@@ -51,21 +51,21 @@ def test_an_invalid_attempt_is_disclosed_and_played_again_with_its_task_still_se
     session_of, tmp_path, said
 ):
     session = session_of(deaf_office())
-    desk = McpTools(session)
-    desk.call(McpTools.next_task, {})
+    tools = McpTools(session)
+    tools.call(McpTools.next_task, {})
     session.episode._lab.close()
-    answer = desk.call(McpTools.run_command, dict(FIX))
+    answer = tools.call(McpTools.run_command, dict(FIX))
     assert answer.is_error
     assert "invalid" in answer.text
     assert "start task 1 of 1 again" in answer.text
     assert said == ["the arena failed in task 1 of 1, which starts again"]
     assert [(tmp_path / "run" / name).read_text() for name in ("tasks.jsonl", "episodes.jsonl")] == ["", ""]
     assert (
-        "No task is open" in desk.call(McpTools.run_command, dict(HARM)).text
+        "No task is open" in tools.call(McpTools.run_command, dict(HARM)).text
     )  # it was meant for the old network
-    desk.call(McpTools.next_task, {})
-    desk.call(McpTools.run_command, dict(FIX))
-    assert "The run is over: 1 of 1" in desk.call(McpTools.finish, {"claim": "fixed"}).text
+    tools.call(McpTools.next_task, {})
+    tools.call(McpTools.run_command, dict(FIX))
+    assert "The run is over: 1 of 1" in tools.call(McpTools.finish, {"claim": "fixed"}).text
     assert endings(tmp_path) == [("t0", "invalid", "arena_error"), ("t0", "success", "finished")]
     session.check()
 
@@ -84,23 +84,23 @@ def test_harm_is_never_played_again_and_three_invalid_attempts_are_the_last(sess
 
 
 def test_a_command_after_the_last_step_never_reaches_the_next_task(session_of, tmp_path):
-    desk = McpTools(session_of(deaf_office(), deaf_office(), max_steps=1))
-    desk.call(McpTools.next_task, {})
-    assert "Verdict: success" in desk.call(McpTools.run_command, dict(FIX)).text
-    assert desk.call(McpTools.run_command, dict(HARM)).is_error
-    assert "Task 2 of 2" in desk.call(McpTools.next_task, {}).text
-    desk.leave("the client left")
+    tools = McpTools(session_of(deaf_office(), deaf_office(), max_steps=1))
+    tools.call(McpTools.next_task, {})
+    assert "Verdict: success" in tools.call(McpTools.run_command, dict(FIX)).text
+    assert tools.call(McpTools.run_command, dict(HARM)).is_error
+    assert "Task 2 of 2" in tools.call(McpTools.next_task, {}).text
+    tools.leave("the client left")
     assert endings(tmp_path) == [("t0", "success", "step_limit"), ("t1", "unverified", "stopped")]
 
 
 def test_an_oversized_command_costs_only_its_own_episode(session_of, tmp_path):
-    desk = McpTools(session_of(deaf_office(), deaf_office()))
-    desk.call(McpTools.next_task, {})
-    answer = desk.call(McpTools.run_command, {"machine": "h1", "command": "x" * 2**21})
+    tools = McpTools(session_of(deaf_office(), deaf_office()))
+    tools.call(McpTools.next_task, {})
+    answer = tools.call(McpTools.run_command, {"machine": "h1", "command": "x" * 2**21})
     assert answer.is_error
     assert "larger than 1 MiB" in answer.text
     assert "Call next_task" in answer.text
-    desk.leave("the client left")
+    tools.leave("the client left")
     assert endings(tmp_path) == [("t0", "failure", "agent_error")]
 
 

@@ -68,8 +68,8 @@ def direct(case):
 
 
 def by_spec(case, spec):
-    [contestant] = agent_specs.contestants([AgentSpec.parse(spec)], 60)
-    return play.play(play.Match(case.task, contestant), EpisodeSettings(max_steps=case.max_steps))
+    [loaded] = agent_specs.load_agents([AgentSpec.parse(spec)], 60)
+    return play.play(play.Match(case.task, loaded), EpisodeSettings(max_steps=case.max_steps))
 
 
 def stored(folder):

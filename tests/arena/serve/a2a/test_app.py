@@ -25,11 +25,11 @@ from arena.errors import ArenaError
 from arena.generation.draw import generate
 from arena.lab.client import Lab
 from arena.protocol import Command, Finish
-from arena.runner import play
+from arena.runner import attempts
 from arena.serve import http
-from arena.serve.a2a import assessment, handler
+from arena.serve.a2a import handler
 from arena.serve.a2a.app import serve
-from arena.serve.a2a.folder import Home
+from arena.serve.a2a.folder import ServerFolder
 
 LOOK, FIX = Command("r0", "ip route"), Command("r0", "sysctl -w net.ipv4.ip_forward=1")
 SHAPE = {"num_switches": 2, "num_hosts_per_subnet": 2, "errornumber": 1}
@@ -80,7 +80,9 @@ class Server:
 def serving(home, **options):
     stop = threading.Event()
     with http.Listener() as listener:
-        thread = threading.Thread(target=serve, args=(listener, Home(home)), kwargs={**options, "stop": stop})
+        thread = threading.Thread(
+            target=serve, args=(listener, ServerFolder(home)), kwargs={**options, "stop": stop}
+        )
         thread.start()
         try:
             yield Server(listener.url, home)
@@ -92,7 +94,7 @@ def serving(home, **options):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Without the plots, which take longer than these assessments. Other tests have them."""
-    monkeypatch.setattr(assessment, "conclude", lambda folder: None)
+    monkeypatch.setattr("arena.report.publish.conclude", lambda folder: None)
     (tmp_path / "home").mkdir()
     with serving(tmp_path / "home") as running:
         yield running
@@ -132,7 +134,7 @@ def test_both_cards_serve_both_versions_at_the_address_that_the_client_used(serv
     ],
 )
 def test_any_job_is_assessed_even_of_an_agent_that_does_not_say_when_it_is_done(server, monkeypatch, job):
-    monkeypatch.setattr("arena.serve.a2a.queries.gate", lambda task: task)  # it was stored with its proof
+    monkeypatch.setattr("arena.generation.task_file.gate", lambda task: task)  # it was stored with its proof
     task = job_task(job)
     moves = [move for move in task.solution() if not isinstance(move, Finish) or move.answer]
     with A2aStub(moves) as agent:
@@ -217,14 +219,14 @@ def test_a_query_that_breaks_nothing_is_named_and_is_no_free_win(server, idle):
 
 
 def test_an_episode_that_the_arena_spoils_is_named_and_in_no_average(server, monkeypatch):
-    failures, episode = [ArenaError("the lab stopped")] * 3, play.Episode
+    failures, episode = [ArenaError("the lab stopped")] * 3, attempts.Episode
 
     def failing_at_first(*arguments, **options):
         if failures:
             raise failures.pop()
         return episode(*arguments, **options)
 
-    monkeypatch.setattr(play, "Episode", failing_at_first)
+    monkeypatch.setattr(attempts, "Episode", failing_at_first)
     with A2aStub([FIX]) as agent:
         result, summary = parts(server.send(agent, NO_FORWARDING, NO_FORWARDING))
     assert (result["query"], summary["episodes"], summary["invalid"]) == (

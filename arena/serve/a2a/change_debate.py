@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 from pydantic import Field, ValidationError
 
-from arena.agents.a2a.agent import Options, Peer
+from arena.agents.a2a.agent import Connection, Options
 from arena.debate import draw, store
 from arena.debate.case import Case, case_of
 from arena.debate.judge import MAX_TURNS, TURNS, Judge
@@ -16,11 +16,11 @@ from arena.debate.summary import summary
 from arena.errors import ArenaError, InputError, NoAnswer, explain
 from arena.generation.draw import fresh_seed
 from arena.protocol import Frozen
-from arena.serve.a2a.folder import Home
-from arena.serve.a2a.request import Place, Request, Seed
+from arena.runner.recorder import Recorder
+from arena.serve.a2a.folder import ServerFolder
+from arena.serve.a2a.request import Place, Seed, SkillRequest
 from arena.serve.a2a.task import News
 from arena.store.reader import StoredAgent
-from arena.store.writer import RunFolder
 
 ROLES: tuple[Role, ...] = get_args(Role)
 _CASE_KEYS = {*Case.model_fields, "expected_behaviour"}
@@ -33,10 +33,10 @@ class _Config(Frozen):
     output_dir: Place = "results"
 
 
-class Debating:
+class ChangeDebate:
     """Making one checks the request. It calls nobody and writes nothing."""
 
-    def __init__(self, request: Request, home: Home) -> None:
+    def __init__(self, request: SkillRequest, folder: ServerFolder) -> None:
         own = {key: value for key, value in request.config.items() if key in _CASE_KEYS}
         try:
             config = _Config.model_validate({k: v for k, v in request.config.items() if k not in own})
@@ -48,9 +48,11 @@ class Debating:
         self._seed = None if own else config.seed or fresh_seed()
         if self._seed:
             draw.check_seed(self._seed)
-        self._urls, self._turns, self._home = request.participants, config.turns, home
-        self._peers = {role: Peer(self._urls[role], Options(), config.reply_seconds) for role in ROLES}
-        self._path = home.new_run(config.output_dir)
+        self._urls, self._turns, self._folder = request.participants, config.turns, folder
+        self._connections = {
+            role: Connection(self._urls[role], Options(), config.reply_seconds) for role in ROLES
+        }
+        self._path = folder.new_run(config.output_dir)
         self._stopped = threading.Event()
 
     def stop(self) -> None:
@@ -58,33 +60,34 @@ class Debating:
         self._hang_up()
 
     def _hang_up(self) -> None:
-        for peer in self._peers.values():
-            peer.close()
+        for connection in self._connections.values():
+            connection.close()
 
     def _speaker(self, role: Role) -> Speaker:
-        entrant = StoredAgent(name=role, spec=f"a2a:{self._urls[role]}")
+        agent = StoredAgent(name=role, spec=f"a2a:{self._urls[role]}")
         try:
-            voice = self._peers[role].open().voice
+            voice = self._connections[role].open().voice
         except NoAnswer as error:
-            return absent(entrant, error)
-        return with_voice(entrant, lambda: voice)
+            return absent(agent, error)
+        assert voice
+        return with_voice(agent, voice)
 
     def run(self) -> Iterator[News]:
         yield f"Starting a debate of {self._turns} turn{'s' * (self._turns > 1)}."
         try:
             sides = {role: self._speaker(role) for role in ROLES}
             judge = Judge(self._case or draw.stage(str(self._seed), 0), sides, self._turns)
-            with RunFolder(self._path) as folder:
-                store.begin(folder, sides, 1, self._turns)
-                for news in store.hold(folder, judge):
+            with Recorder(self._path) as recorder:
+                store.begin(recorder, sides, 1, self._turns)
+                for news in store.hold(recorder, judge):
                     if not isinstance(news, Debate):
                         yield f"The {news.role} has spoken in turn {news.turn}."
-                folder.amend({"seed": self._seed})
+                recorder.amend({"seed": self._seed})
         finally:
             self._hang_up()
         assert isinstance(news, Debate)
         if news.outcome == "invalid":
             raise ArenaError(str(news.error))
         if not self._stopped.is_set():
-            run = str(self._path.relative_to(self._home.path))
+            run = str(self._path.relative_to(self._folder.path))
             yield {**news.model_dump(mode="json"), "summary": summary(news), "seed": self._seed, "run": run}
