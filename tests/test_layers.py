@@ -52,3 +52,36 @@ def test_agents_see_only_the_protocol():
 def test_no_folder_has_more_than_twenty_loose_modules():
     folders = {path.parent for path in (*source_files(), *(ROOT / "tests").rglob("*.py"))}
     assert [folder for folder in folders if len(list(folder.glob("*.py"))) > 20] == []
+
+
+# NamedTuple's and the standard library's, which only look private or have no public twin.
+NOT_OURS = {"_asdict", "_replace", "_fields", "_make", "_exit", "_run_exitfuncs"}
+TOLERATED = {"_observing", "_MARK"}
+
+
+def private_uses(source):
+    """Private names that it imports, or that it reaches through an object whose class does not define them."""
+
+    def walk(node, own):
+        if isinstance(node, ast.ClassDef):
+            inside = list(ast.walk(node))
+            own = {each.name for each in inside if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)}
+            own |= {e.attr for e in inside if isinstance(e, ast.Attribute) and isinstance(e.ctx, ast.Store)}
+        if isinstance(node, ast.ImportFrom):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
+            yield from {node.attr} - own
+        for child in ast.iter_child_nodes(node):
+            yield from walk(child, own)
+
+    names = walk(ast.parse(source), set())
+    return {name for name in names if name.startswith("_") and not name.endswith("__")} - NOT_OURS
+
+
+def test_no_module_or_class_uses_the_private_names_of_another():
+    guilty = (
+        "from a import _b\nclass C:\n  def _d(self, c, e): self._f, c._d(), e._g(), e._asdict()\nC()._d()"
+    )
+    assert private_uses(guilty) == {"_b", "_g", "_d"}
+    found = {str(path): private_uses(path.read_text()) - TOLERATED for path in source_files()}
+    assert {path: names for path, names in found.items() if names} == {}
