@@ -56,11 +56,10 @@ def test_no_folder_has_more_than_twenty_loose_modules():
 
 # NamedTuple's and the standard library's, which only look private or have no public twin.
 NOT_OURS = {"_asdict", "_replace", "_fields", "_make", "_exit", "_run_exitfuncs"}
-TOLERATED = {"_observing", "_MARK"}
 
 
 def private_uses(source):
-    """Private names that it imports, or that it reaches through an object whose class does not define them."""
+    """Those that it imports, or reaches on an object from outside the class that defines them."""
 
     def walk(node, own):
         if isinstance(node, ast.ClassDef):
@@ -83,5 +82,5 @@ def test_no_module_or_class_uses_the_private_names_of_another():
         "from a import _b\nclass C:\n  def _d(self, c, e): self._f, c._d(), e._g(), e._asdict()\nC()._d()"
     )
     assert private_uses(guilty) == {"_b", "_g", "_d"}
-    found = {str(path): private_uses(path.read_text()) - TOLERATED for path in source_files()}
+    found = {str(path): private_uses(path.read_text()) for path in source_files()}
     assert {path: names for path, names in found.items() if names} == {}

@@ -3,7 +3,7 @@
 import re
 
 import httpx2
-from pydantic_ai import exceptions as raised
+from pydantic_ai import exceptions
 
 from arena.agents.http_client import Oversized, Transient, cause_of, retry_after
 from arena.agents.llm.providers import Endpoint
@@ -30,8 +30,8 @@ class ToolsRefused(Refused):
     pass
 
 
-def _words(error: raised.ModelAPIError) -> str:
-    body = error.body if isinstance(error, raised.ModelHTTPError) else error.message
+def _words(error: exceptions.ModelAPIError) -> str:
+    body = error.body if isinstance(error, exceptions.ModelHTTPError) else error.message
     while isinstance(body, dict) and (
         inner := body.get("error") or body.get("message") or body.get("detail")
     ):
@@ -45,25 +45,25 @@ def _key_advice(endpoint: Endpoint) -> str:
     return "wants a key; name its variable with key_env=NAME"
 
 
-def _of_status(error: raised.ModelAPIError, endpoint: Endpoint, with_tools: bool) -> Exception:
-    status = error.status_code if isinstance(error, raised.ModelHTTPError) else None
+def _of_status(error: exceptions.ModelAPIError, endpoint: Endpoint, with_tools: bool) -> Exception:
+    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
     words = " ".join(endpoint.hide_key(_words(error))[:300].split())
 
     def saying(what: str) -> str:
         return f"{endpoint.url} {what} ({f'HTTP {status}: ' if status else ''}{words})"
 
-    if isinstance(error, raised.ModelAuthenticationError):
+    if isinstance(error, exceptions.ModelAuthenticationError):
         return Refused(saying(_key_advice(endpoint)))
-    if isinstance(error, raised.ModelQuotaExceededError):
+    if isinstance(error, exceptions.ModelQuotaExceededError):
         return Refused(saying("says that the quota or credit is spent"))
-    if isinstance(error, raised.ModelContextWindowExceededError) or status == 413:
+    if isinstance(error, exceptions.ModelContextWindowExceededError) or status == 413:
         return Overflow(saying("finds the request too long"))
     if status in (None, 400, 404, 422, 500, 501):  # llama.cpp says both with a 500
         if _OVERFLOW.search(words):
             return Overflow(saying("finds the request too long"))
         if with_tools and _TOOLS.search(words):
             return ToolsRefused(saying("refused the tools; try tools=text"))
-    if isinstance(error, raised.ModelNotFoundError):
+    if isinstance(error, exceptions.ModelNotFoundError):
         return Refused(saying(f"has no model {endpoint.model}, or is not the API's address"))
     if status and (status >= 500 or status in (408, 409, 429)):
         # pydantic-ai drops a wait with a fraction, but finds the one that Google puts in the body.
@@ -89,8 +89,8 @@ def classify(error: Exception, endpoint: Endpoint, with_tools: bool) -> Exceptio
     status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", 0)
     if 300 <= status < 400:
         return Refused(f"{endpoint.url} redirects (HTTP {status}); give the final address as base_url")
-    if isinstance(error, raised.ModelHTTPError | raised.ModelRequestRejectedError):
+    if isinstance(error, exceptions.ModelHTTPError | exceptions.ModelRequestRejectedError):
         return _of_status(error, endpoint, with_tools)
-    if isinstance(error, raised.UserError):
+    if isinstance(error, exceptions.UserError):
         return Refused(endpoint.hide_key(error.message))
     return malformed(endpoint)

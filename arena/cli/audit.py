@@ -17,24 +17,24 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
     from arena.lab.features import require_basics
     from arena.scoring.wording import counted
 
-    collection, findings = read_runs([folder]), []
+    collection, results = read_runs([folder]), []
     require_basics()
     with progress("episodes", replay.replayable(collection)) as tick:
-        for finding in replay.replay(collection, workers):
-            findings.append(finding)
+        for result in replay.replay(collection, workers):
+            results.append(result)
             tick()
-    findings.sort()
+    results.sort()
     groups = {
-        "differ": [each for each in findings if each.status == "differs" and not each.timed_out],
-        "failed": [each for each in findings if each.status == "failed"],
-        "timed_out": [each for each in findings if each.timed_out],
+        "differ": [each for each in results if each.status == "differs" and not each.timed_out],
+        "failed": [each for each in results if each.status == "failed"],
+        "timed_out": [each for each in results if each.timed_out],
     }
-    agree = sum(each.status == "agrees" for each in findings)
+    agree = sum(each.status == "agrees" for each in results)
     if as_json:
         lists = {name: [each._asdict() for each in group] for name, group in groups.items()}
-        print(json.dumps({"episodes": len(findings), "agree": agree, **lists}, indent=2))
+        print(json.dumps({"episodes": len(results), "agree": agree, **lists}, indent=2))
     else:
-        print(f"{agree} of {counted(len(findings), 'episode')} agree on every verdict")
+        print(f"{agree} of {counted(len(results), 'episode')} agree on every verdict")
         headings = (
             "Differ:",
             "Could not be replayed:",

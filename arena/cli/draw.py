@@ -68,13 +68,14 @@ def draw(
 ) -> None:
     """Picture a task's network."""
     from arena.runner.settings import flag
+    from arena.settings import DrawSettings
     from arena.store import writer
 
     if out.suffix.lower() not in _FORMATS:
         raise InputError(f"--out must end in one of {', '.join(_FORMATS)}, and {out} does not")
     writer.check_new_file(out)
-    chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
-    if source and (drawing := options.given(seed=seed) | chosen):
+    chosen = options.given(DrawSettings, locals())
+    if source and (drawing := [*chosen, *["seed"] * (seed is not None)]):
         raise InputError(f"{flag(min(drawing))} is for a new task, and cannot be used with {source}")
     found = _stored(source, task) if source else _drawn(seed, "1" if task is None else task, chosen)
 

@@ -54,7 +54,9 @@ def _suites() -> Rows:
 def _agents() -> Rows:
     from arena.runner.agent_specs import BUILT_IN, LOADERS
 
-    return [{"name": name, "summary": entry[0]} for name, entry in (*BUILT_IN.items(), *LOADERS.items())]
+    return [
+        {"name": name, "summary": summary} for name, (summary, _) in (*BUILT_IN.items(), *LOADERS.items())
+    ]
 
 
 _LISTS = {"faults": _faults, "topologies": _topologies, "suites": _suites, "agents": _agents}
@@ -80,9 +82,9 @@ def doctor() -> None:
     from arena.doctor import examine
 
     missing = []
-    for finding in examine():
-        print(f"{finding.status:<8} {finding.name}: {finding.detail}")
-        if finding.status == "missing":
-            missing.append(finding.name)
+    for result in examine():
+        print(f"{result.status:<8} {result.name}: {result.detail}")
+        if result.status == "missing":
+            missing.append(result.name)
     if missing:
         raise ArenaError(f"no episode can run until this is mended: {', '.join(missing)}")

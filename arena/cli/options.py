@@ -1,9 +1,13 @@
 """Options that several commands take. None means "not given"."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from arena.settings import Settings
 
 DEFAULT_TASKS = 20
 
@@ -61,5 +65,7 @@ Runs = Annotated[list[Path], typer.Argument(help="Run folders.", metavar="DIR...
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
-def given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None and value is not False}
+def given(settings: "type[Settings]", parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's `parameters`, its `locals()`, that the user gave and that `settings` takes."""
+    named = {name: parameters.get(name) for name in settings.model_fields}
+    return {name: value for name, value in named.items() if value is not None and value is not False}

@@ -28,8 +28,5 @@ def play(
     from arena.runner.settings import RunSettings
     from arena.serve.play import prompt
 
-    given = options.given(tasks=tasks, seed=seed, suite=suite, task_file=task_file, topology=topology)
-    given |= options.given(size=size, faults=faults, kinds=kinds, out=out)
-    given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
-    given |= options.given(isolated=isolated)
+    given = options.given(RunSettings, locals())
     prompt.play(Session(RunSettings(**given), 1, name, "play", remark))

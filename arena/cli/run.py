@@ -85,17 +85,12 @@ def run(
     from arena.cli.console import remark, stdout_to_stderr
     from arena.run import Run
     from arena.runner.recorder import Recorder
-    from arena.runner.settings import AgentSpec, read_config
+    from arena.runner.settings import AgentSpec, RunSettings, read_config
     from arena.store.writer import PLOT
 
-    given = read_config(config) if config else {}
-    given |= options.given(agents=agents and [AgentSpec.parse(text) for text in agents], task_file=task_file)
-    given |= options.given(
-        tasks=tasks, seed=seed, suite=suite, topology=topology, size=size, faults=faults, kinds=kinds
-    )
-    given |= options.given(repeats=repeats, max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
-    given |= options.given(isolated=isolated, cluster=cluster)
-    given |= options.given(reply_seconds=reply_seconds, max_cost=max_cost, workers=workers, out=out)
+    given = (read_config(config) if config else {}) | options.given(RunSettings, locals())
+    if agents:
+        given["agents"] = [AgentSpec.parse(text) for text in agents]
     if resume and "out" not in given:
         raise InputError("--resume needs the run's folder: add --out DIR")
     with Recorder(given.get("out"), resume) as recorder:

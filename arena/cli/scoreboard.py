@@ -55,11 +55,11 @@ def _checks(rows: Sequence[AgentSummary]) -> None:
         table(["checks passed/made", *(row.agent for row in rows)], lines, numeric=True)
 
 
-def _chains(entries: Sequence[tables.Chained], k: int) -> None:
+def _chains(chained: Sequence[tables.Chained], k: int) -> None:
     lines = []
-    for entry in entries:
-        figures, rates = entry.figures, entry.pass_rates(k)
-        lines.append([entry.label, wording.rated(figures.stages), wording.rated(figures.whole)])
+    for each in chained:
+        figures, rates = each.figures, each.pass_rates(k)
+        lines.append([each.label, wording.rated(figures.stages), wording.rated(figures.whole)])
         if k > 1:
             lines[-1] += [percent(rates.pass_at_k), percent(rates.pass_hat_k)] if rates else ["-", "-"]
         lines[-1].append(wording.share(figures.false_claims))
@@ -68,12 +68,12 @@ def _chains(entries: Sequence[tables.Chained], k: int) -> None:
     table(["chains", "stages passed", "whole chains", *repeated, "false claims"], lines, numeric=True)
 
 
-def _stages(entries: Sequence[tables.Chained]) -> None:
+def _stages(chained: Sequence[tables.Chained]) -> None:
     """By kind alone: fifteen numbers are for the report."""
-    kinds = sorted({kind for entry in entries for kind in entry.figures.by_kind})
-    lines = ([kind, *(wording.share(each.figures.by_kind.get(kind)) for each in entries)] for kind in kinds)
+    kinds = sorted({kind for each in chained for kind in each.figures.by_kind})
+    lines = ([kind, *(wording.share(each.figures.by_kind.get(kind)) for each in chained)] for kind in kinds)
     print()
-    table(["stages passed", *(entry.label for entry in entries)], lines, numeric=True)
+    table(["stages passed", *(each.label for each in chained)], lines, numeric=True)
 
 
 def _notes(rows: Sequence[AgentSummary], cohort: Cohort) -> list[str]:
@@ -111,13 +111,13 @@ def print_summary(summary: Summary, as_json: bool) -> None:
         print()
         _counts(rows)
         _checks(rows)
-        if entries := tables.chained(rows):
-            _chains(entries, cohort.k)
-            _stages(entries)
+        if chained := tables.chained(rows):
+            _chains(chained, cohort.k)
+            _stages(chained)
         print("", *map(one_line, _notes(rows, cohort)), sep="\n")
     for usual, isolated in summary.twins():
-        if entries := tables.side_by_side(summary, (usual, isolated)):
+        if chained := tables.side_by_side(summary, (usual, isolated)):
             print(
                 f"\nThe same chains without and with isolation: cohorts {usual.number} and {isolated.number}"
             )
-            _chains(entries, min(usual.k, isolated.k))
+            _chains(chained, min(usual.k, isolated.k))

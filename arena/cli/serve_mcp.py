@@ -40,12 +40,9 @@ def mcp(
     from arena.runner.session import Session
     from arena.runner.settings import RunSettings, flag
 
-    telling = options.given(seed=seed, task_file=task_file, kinds=kinds)
-    given = options.given(tasks=tasks, suite=suite, topology=topology, size=size, faults=faults, out=out)
-    given |= options.given(max_steps=max_steps, observe=observe, stop_on_fix=stop_on_fix)
-    given |= options.given(isolated=isolated)
-    session = Session(RunSettings(**given, **telling), options.DEFAULT_TASKS, name, "mcp", remark)
-    for field in telling:
+    given = options.given(RunSettings, locals())
+    session = Session(RunSettings(**given), options.DEFAULT_TASKS, name, "mcp", remark)
+    for field in (field for field in ("seed", "task_file", "kinds") if field in given):
         remark(
             f"warning: an agent with a shell on this machine can see {flag(field)}, which gives faults away"
         )

@@ -56,7 +56,7 @@ def generate(
     from arena.store import writer
 
     writer.check_new_file(out)
-    chosen = options.given(suite=suite, topology=topology, size=size, faults=faults, kinds=kinds)
+    chosen = options.given(DrawSettings, locals())
     drawn = gate_all(DrawnTasks(seed, tasks or options.DEFAULT_TASKS, DrawSettings(**chosen)), workers)
     writer.write_new_file(out, writer.task_lines(drawn.values()))
     print(f"wrote {len(drawn)} task{'s' * (len(drawn) > 1)} to {out}")

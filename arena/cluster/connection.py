@@ -43,7 +43,7 @@ class Call(NamedTuple):
         self.task.release()
 
 
-class Link:
+class Scheduler:
     def __init__(self, address: str, on_event: Callable[[Any], None]) -> None:
         self.address = address
         self.patience = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))

@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from arena.cluster import ClusterError
-from arena.cluster.connection import Call, Link
+from arena.cluster.connection import Call, Scheduler
 from arena.cluster.messages import LoadAgents, Order, Unfit
 from arena.cluster.workers import Seat, Workers
 from arena.errors import ArenaError, InputError
@@ -49,13 +49,13 @@ class Pool:
         self, address: str, load: LoadAgents, most: int | None, remark: Callable[[str], None]
     ) -> None:
         self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # a charge, or None for anything else
-        self._link = Link(address, self._news.put)
+        self._scheduler = Scheduler(address, self._news.put)
         self._most, self._remark = most, remark
         self._sent: dict[int, _Sent[Any]] = {}
         self._numbers = count()
         self._halted: set[str] = set()
         try:
-            self.workers = Workers(self._link, load, remark, self._wake)
+            self.workers = Workers(self._scheduler, load, remark, self._wake)
             while not self.workers.fit:
                 self._listen(Budget())
         except BaseException:
@@ -63,7 +63,7 @@ class Pool:
             raise
 
     def close(self) -> None:
-        self._link.close()
+        self._scheduler.close()
 
     def _wake(self, *_: object) -> None:
         self._news.put(None)
@@ -81,7 +81,7 @@ class Pool:
         for seat in self.workers.fit:
             if seat.token not in self._halted:
                 self._halted.add(seat.token)
-                self._link.halt(seat.worker, seat.token, reason)
+                self._scheduler.halt(seat.worker, seat.token, reason)
 
     def _free_seat(self) -> Seat | None:
         if self._most and len(self._sent) >= self._most:
@@ -91,7 +91,7 @@ class Pool:
 
     def _send(self, errand: _Errand[Item], order: Order, seat: Seat) -> None:
         number = next(self._numbers)
-        call = self._link.send(seat.worker, seat.calls[0], seat.token, pickle.dumps(order), number)
+        call = self._scheduler.send(seat.worker, seat.calls[0], seat.token, pickle.dumps(order), number)
         self._sent[number] = _Sent(errand, seat, call)
         seat.busy += 1
         call.outcome.add_done_callback(self._wake)
@@ -104,7 +104,7 @@ class Pool:
         sent.call.drop()
         seat.busy -= 1
         if answer is None:
-            self._link.check()
+            self._scheduler.check()
             sent.errand.losses += not seat.refusal
             if seat.is_fit:
                 self._remark(f"the arena's process on the worker {seat.worker} died; its work is done again")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from arena.agents.agent import LoadedAgent
 from arena.cluster import ClusterError, compatibility, relay
 from arena.cluster.compatibility import Profile
-from arena.cluster.connection import Call, Link, Worker
+from arena.cluster.connection import Call, Scheduler, Worker
 from arena.cluster.messages import LoadAgents
 from arena.errors import ArenaError, InputError
 
@@ -38,10 +38,10 @@ class Seat:
 
 class Workers:
     def __init__(
-        self, link: Link, load: LoadAgents, remark: Callable[[str], None], wake: Callable[[], None]
+        self, scheduler: Scheduler, load: LoadAgents, remark: Callable[[str], None], wake: Callable[[], None]
     ) -> None:
-        self._link, self._load, self._remark, self._wake = link, pickle.dumps(load), remark, wake
-        self._roll_call, self._called = link.roll_call(), time.monotonic()
+        self._scheduler, self._load, self._remark, self._wake = scheduler, pickle.dumps(load), remark, wake
+        self._roll_call, self._called = scheduler.roll_call(), time.monotonic()
         self._seats: dict[str, Seat] = {}
         self._needs: set[str] = set()
         self._told: set[str] = set()
@@ -70,8 +70,8 @@ class Workers:
         self._admit(seat.worker, crashes)
 
     def _admit(self, worker: Worker, crashes: int = 0) -> None:
-        seat = self._seats[worker.address] = Seat(worker, [self._link.door(worker)], crashes)
-        self._await(seat, self._link.start(worker, seat.calls[0]))
+        seat = self._seats[worker.address] = Seat(worker, [self._scheduler.door(worker)], crashes)
+        self._await(seat, self._scheduler.start(worker, seat.calls[0]))
 
     def _await(self, seat: Seat, call: Call) -> None:
         seat.calls.append(call)
@@ -96,7 +96,7 @@ class Workers:
             return None
         if digest != relay.DIGEST:
             return self.refuse(seat, ArenaError("it has run an older arena; restart it"))
-        return self._await(seat, self._link.send(seat.worker, seat.calls[0], token, self._load, -1))
+        return self._await(seat, self._scheduler.send(seat.worker, seat.calls[0], token, self._load, -1))
 
     def _loaded(self, seat: Seat, answer: tuple[bytes, object] | None) -> None:
         if answer is None:
@@ -126,7 +126,7 @@ class Workers:
             else:
                 self._started(seat, *answer)
         except Exception as error:  # whatever another version of the arena or of dask makes of the call
-            self._link.check()
+            self._scheduler.check()
             why = f"{type(error).__name__}: {error!s:.200}"
             self.refuse(
                 seat, ArenaError(f"it needs this version of the arena and its `cluster` extra ({why})")
@@ -136,7 +136,7 @@ class Workers:
         try:
             present = {worker.address: worker for worker in self._roll_call.result()}
         except Exception:
-            raise ClusterError(f"the scheduler at {self._link.address} is lost") from None
+            raise ClusterError(f"the scheduler at {self._scheduler.address} is lost") from None
         for address in self._seats.keys() - present.keys():
             if (seat := self._seats.pop(address)).is_fit:
                 self._remark(f"the worker {seat.worker} has gone; others take over its work")
@@ -151,24 +151,24 @@ class Workers:
             self._deserted = None
 
     def _give_up_in_time(self, waited: float) -> None:
-        seats, where = list(self._seats.values()), f"at {self._link.address}"
+        seats, where = list(self._seats.values()), f"at {self._scheduler.address}"
         if seats and not self.agents and all(isinstance(seat.refusal, InputError) for seat in seats):
             raise InputError(f"no worker {where} can load the agents: {seats[0].refusal}")
-        if waited < self._link.patience:
+        if waited < self._scheduler.patience:
             return
         if seats:
             raise ClusterError(f"no worker {where} is fit to play; {seats[0].worker}: {seats[0].refusal}")
         what = (
             f"every worker {where} has gone, and none" if self.agents else f"no worker is {where}, and none"
         )
-        raise ClusterError(f"{what} has joined in {self._link.patience:g} s")
+        raise ClusterError(f"{what} has joined in {self._scheduler.patience:g} s")
 
     def update(self) -> None:
         """Raises once nobody has been able to play for too long."""
-        self._link.check()
+        self._scheduler.check()
         if self._roll_call.done() and time.monotonic() - self._called > _ROLL_CALL_SECONDS:
             self._take_attendance()
-            self._roll_call, self._called = self._link.roll_call(), time.monotonic()
+            self._roll_call, self._called = self._scheduler.roll_call(), time.monotonic()
         for seat in list(self._seats.values()):
             if seat.calls and not seat.is_fit and seat.calls[-1].outcome.done():
                 self._examine(seat)

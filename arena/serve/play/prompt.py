@@ -89,7 +89,7 @@ class _Keyboard:
             signal.signal(signal.SIGINT, usual)
 
 
-class _Sitting:
+class _Prompt:
     """One episode at the prompt."""
 
     def __init__(self, session: Session, task: Task, episode: Episode, keyboard: _Keyboard) -> None:
@@ -204,10 +204,10 @@ def play(session: Session) -> None:
     try:
         while episode := session.take_next():
             assert session.task
-            sitting = _Sitting(session, session.task, episode, keyboard)
+            prompt = _Prompt(session, session.task, episode, keyboard)
             with keyboard.patient(note):
-                sitting.play()
-            if not sitting.wants_more():
+                prompt.play()
+            if not prompt.wants_more():
                 break
     finally:
         for number in (signal.SIGINT, signal.SIGHUP):
