@@ -58,6 +58,7 @@ def _task_row(traits: Traits, task: TaskView) -> dict[str, object]:
         "id": traits.id,
         "kind": [visible_line(kind) for kind in traits.kinds],
         "topology": visible_line(traits.topology),
+        "suite": visible_line(traits.suite),
         "size": traits.size,
         "faults": str(traits.faults),
         "causes": " ".join(filter(None, words)),

@@ -15,6 +15,7 @@ const FACETS = {
   topology: (episode) => [index.tasks[episode.task].topology],
   size: (episode) => [index.tasks[episode.task].size],
   faults: (episode) => [index.tasks[episode.task].faults],
+  suite: (episode) => [index.tasks[episode.task].suite],
 };
 
 let haystacks; // a promise, made at the first search

@@ -15,6 +15,7 @@ _SPLITS: dict[Split, str] = {
     "topology": "Topology",
     "size": "Size",
     "faults": "Number of faults",
+    "suite": "Suite",
 }
 _SIZES = ["small", "medium", "large"]
 

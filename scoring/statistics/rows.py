@@ -13,6 +13,7 @@ class Traits(NamedTuple):
     id: str
     digest: str  # of all of it, since a file that was edited keeps its ids
     revision: int
+    suite: str
     job: str
     is_chain: bool
     has_checks: bool
@@ -31,6 +32,7 @@ class Traits(NamedTuple):
             id=task.id,
             digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
             revision=task.revision,
+            suite=task.suite,
             job=task.job,
             is_chain=task.stage.is_one_of_many,
             has_checks=task.stage.has_checks(),

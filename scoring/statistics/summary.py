@@ -16,7 +16,7 @@ from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.task import STAGES
 
-Split = Literal["kind", "topology", "size", "faults"]
+Split = Literal["kind", "topology", "size", "faults", "suite"]
 Metric = Literal["success", "safe", "correct"]
 
 FEWEST_TASKS = 10  # for a rank
@@ -28,6 +28,7 @@ _SPLITS: dict[Split, Callable[[Traits], Iterable[str]]] = {
     "topology": lambda task: [task.topology],
     "size": lambda task: [task.size],
     "faults": lambda task: [str(task.faults)],
+    "suite": lambda task: [task.suite],
 }
 
 
