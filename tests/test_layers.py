@@ -1,9 +1,12 @@
 """Imports run one way. docs/architecture.md says why."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 from places import ROOT
+
+from arena.jobs import JOBS
 
 SOURCE = ("arena", "agents", "faults", "scoring", "topologies")
 LEAVES = ["errors", "protocol"]
@@ -84,3 +87,28 @@ def test_no_module_or_class_uses_the_private_names_of_another():
     assert private_uses(guilty) == {"_b", "_g", "_d"}
     found = {str(path): private_uses(path.read_text()) for path in source_files()}
     assert {path: names for path, names in found.items() if names} == {}
+
+
+def test_no_code_outside_a_jobs_folder_branches_on_its_name():
+    def decisions(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Compare | ast.MatchValue):
+                yield from ast.walk(node)
+            elif isinstance(node, ast.Dict):  # a table by job
+                yield from (
+                    key for key in node.keys if len(names & {getattr(k, "value", 0) for k in node.keys}) > 1
+                )
+
+    names, found = set(JOBS), []
+    assert len(names) >= 7
+    for path in source_files():
+        words = {
+            node.value for node in decisions(ast.parse(path.read_text())) if isinstance(node, ast.Constant)
+        }
+        found += [(path, name) for name in words & names if name not in path.parts]
+    for path in (path for folder in SOURCE for path in (ROOT / folder).rglob("*.j*")):
+        compared = re.findall(r"""(?:[=!]= *["'](\w+)["']|["'](\w+)["'] (?:not )?in )""", path.read_text())
+        found += [
+            (path, name) for name in names.intersection(map("".join, compared)) if name not in path.parts
+        ]
+    assert found == []

@@ -6,6 +6,7 @@ import sys
 import pytest
 from command_line import arena
 from places import ROOT
+from verdicts import flaws, played
 
 from arena import InputError, generate
 from arena.faults.catalogue import kinds
@@ -98,3 +99,10 @@ def test_the_list_has_sound_plugins_and_a_line_for_each_other(installed, what, s
     done = arena("list", what, "--json", env=os.environ | {"PYTHONPATH": str(installed)})
     assert {row["name"]: row["summary"] for row in json.loads(done.stdout)}[sound].endswith(".")
     assert [line.startswith("left out: the plug-in") for line in done.stderr.splitlines()] == [True] * broken
+
+
+@pytest.mark.parametrize("job", ["persist", "tickets", "diagnose", "check", "chain"])
+def test_a_plugins_kind_works_in_every_job(installed, job):
+    (task,) = generate(seed=3, suite=job, kinds=["arp_ignored", *["publish_service"] * (job == "chain")])
+    assert "arp_ignored" in {fault.kind for stage in task.stages for fault in stage.faults}
+    assert flaws(played(task, *task.solution())) == []

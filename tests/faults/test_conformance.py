@@ -11,8 +11,11 @@ from places import ROOT
 
 from arena import Command, generate
 from arena.faults.catalogue import kinds
+from arena.faults.categories import EVERY_CATEGORY
 from arena.faults.site import Site
 from arena.generation.gates import unavailable_kinds
+from arena.jobs.fault_placement import Placed
+from arena.jobs.persist.draw import as_an_edit, placed
 from arena.lab.client import Lab
 from arena.topologies.designs.base import DESIGNS
 from arena.topologies.draw import draw_network
@@ -133,3 +136,46 @@ def test_firewall_faults_occur_under_both_backends():
     tasks = generate(seed=3, tasks=6, kinds=["hole_in_deny_rule"])
     backends = {task.network[task.stage.faults[0].place].firewall.backend for task in tasks}
     assert backends == {"iptables", "nftables"}
+
+
+def _uses(kind, incident, network, rng):
+    """Each way in which a job breaks the network with it, and then mends it."""
+    node = network[incident.repair[0].machine]
+    if kind.guarded:
+        yield "guarded", incident.guarded or incident.inject, incident.repair
+    if kind.saved:
+        saved = placed(as_an_edit(Placed(kind, incident), network), "both")
+        yield "saved", saved.inject, saved.repair
+    if kind.other_repair:
+        yield "other repair", incident.inject, [Command(node.name, kind.other_repair(node, rng))]
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize(
+    "name", [name for name, kind in kinds().items() if kind.suite in ("routing", "sdn", "services")]
+)
+def test_a_kind_on_a_network_with_daemons_can_do_all_that_it_says(name):
+    kind, design = kinds()[name], DESIGNS[kinds()[name].suite]
+    if name in unavailable_kinds():
+        pytest.skip("this machine cannot inject it")
+    assert set(kind.category.split()) <= EVERY_CATEGORY.keys()
+    for rng in map(Random, range(200)):
+        network, intent = design.draw(None, "small", [kind.theme], rng)
+        network = design.saved(network)
+        if not (incident := kind.make(Site(network, intent, rng), rng)):
+            continue
+        uses = list(_uses(kind, incident, network, rng))
+        with Lab(network, intent) as lab:
+            if lab.probe().evidence.failing:
+                continue
+            for number, (use, breaking, mending) in enumerate(uses):
+                run = lab.succeeds if use == "guarded" else lambda command: not lab.run(command).exit_code
+                assert all(map(run, breaking)), use
+                if lab.probe().evidence.meets_intent:
+                    assert not number, use  # or else this network can do without what it broke
+                    break
+                assert [lab.run(command).exit_code for command in mending] == [0] * len(mending), use
+                assert lab.probe().evidence.failing == (), use
+            else:
+                return
+    pytest.fail("it broke none of the networks")

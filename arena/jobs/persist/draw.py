@@ -36,7 +36,7 @@ def _joined(machine: str, *parts: str) -> tuple[Command, ...]:
     return (Command(machine, "\n".join(parts)),)
 
 
-def _as_an_edit(found: Placed, network: Network) -> Fault:
+def as_an_edit(found: Placed, network: Network) -> Fault:
     """It only writes the wrong files, and its repair the right ones."""
     incident = found.incident
     node = network[incident.repair[0].machine]
@@ -94,7 +94,7 @@ def draw(draft: Draft, rng: Random) -> Task:
     kinds = [
         replace(kind, layer="boot") for kind in draft.kinds
     ]  # a reload would set off a machine's other fault
-    edits = [_as_an_edit(each, network) for each in place_several(network, intent, draft.faults, kinds, rng)]
+    edits = [as_an_edit(each, network) for each in place_several(network, intent, draft.faults, kinds, rng)]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
     shortcuts = tuple(_shortcuts(edits, places))
