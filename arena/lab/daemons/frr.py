@@ -20,6 +20,7 @@ from arena.topologies.model.network import Adjacency, End, Link, Network
 _LOOK_SECONDS = 0.06
 _STILL_SECONDS, _STILL_LOOKS = 0.35, 4
 _OSCILLATION_MOVES = 8  # in the second half of the time allowed
+_LOADED = "".join(protocol.after_loading for protocol in PROTOCOLS.values())
 _SCRIPT = r"""description="FRRouting"
 
 launch() {
@@ -34,6 +35,7 @@ launch() {
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
     timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
+    loaded
     true
 }
 """
@@ -60,7 +62,7 @@ broken and the work ends.
 - router {{ node.name }} has the loopback and router id {{ node.loopback }}\
 {{ ", in AS " ~ node.asn if node.asn else "" }}
 {% endfor %}"""
-    script = f"daemons=({' '.join(restless)})\n{_SCRIPT}"
+    script = f"daemons=({' '.join(restless)})\nloaded() {{{_LOADED}\n}}\n{_SCRIPT}"
 
     def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
         self._network = network

@@ -21,6 +21,13 @@ def _checksums(value: object) -> list[object]:
 class Ospf(Protocol):
     name, daemon, hears_by_clock = "OSPF", "ospfd", True
     routine = r"ospf_((hello|inactivity|ls_\w{3}|db_desc|wait)_timer|lsa_(refresh|maxage)_walker|maxage_lsa)"
+    # `area N stub` withdraws for good whatever an earlier `redistribute` has announced by then, which is a
+    # race. FRR itself saves the lines in that order.
+    after_loading = r"""
+    timeout 5 grep -qE '^\s*area .* (stub|nssa)' /etc/frr/frr.conf &&
+        timeout 30 vtysh -d ospfd -c 'show running-config' | grep '^ redistribute ' | while read -r line; do
+            timeout 30 vtysh -c configure -c 'router ospf' -c "no $line" -c "$line"
+        done"""
 
     def read(self, router: Router, reading: RouterState) -> list[str]:
         overview = router.json("ospfd", "show ip ospf")

@@ -96,6 +96,7 @@ class Protocol:
     # A pattern for its timers that run for ever or change no route. Hellos are judged through sessions.
     routine = ""
     hears_by_clock = False  # a session's `heard` is a time, and not a count
+    after_loading = ""  # bash, run once FRR has read its file
 
     def __init_subclass__(cls) -> None:
         PROTOCOLS.add(cls.name, cls())

@@ -6,9 +6,10 @@ from random import Random
 import pytest
 from rig import fault, needs, play, start, task_of
 
+from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
-from arena.topologies.model.frr_conf import vtysh
+from arena.topologies.model.frr_conf import PATH, vtysh
 
 
 @pytest.fixture(autouse=True)
@@ -110,3 +111,12 @@ def test_a_network_that_the_agent_makes_oscillate_is_a_failure():
     ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
     record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *flapping)) for end in ends))
     assert (record.ending, record.outcome, len(record.steps)) == ("overwhelmed", "failure", 2)
+
+
+def test_a_stub_area_does_not_withdraw_what_its_border_router_redistributes():
+    """The lines between the two give zebra the time that a busy machine may give it."""
+    network, intent = draw_network("isp", "small", Random(457), "ospf")
+    border = next(r for r in network.of_kind("router") if "connected\n area " in r.files[PATH])
+    slow = border.files[PATH].replace("connected\n", "connected\n" + " maximum-paths 1\n" * 300)
+    with Lab(network.replacing(border, files=border.files | {PATH: slow}), intent) as lab:
+        assert lab.probe().evidence.failing == ()
