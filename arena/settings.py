@@ -12,6 +12,7 @@ from arena.protocol import Frozen
 MAX_TASKS = 100_000
 MAX_FAULTS = 5
 MIN_SIZE, MAX_SIZE = 10, 500
+_MOST_NAMES = 50
 
 
 def _a_path_is_its_text(value: object) -> object:
@@ -31,10 +32,13 @@ def _a_size(size: object) -> object:
 
 def _one_or_several(names: object) -> object:
     """One stays plain text, as run.json has always had it."""
-    return names[0] if isinstance(names, list | tuple) and len(names) == 1 else names
+    listed = names if isinstance(names, list | tuple) else [names]
+    if not 1 <= len(listed) <= _MOST_NAMES or not all(isinstance(name, str) for name in listed):
+        raise ValueError(f"it must be a name, or a list of 1 to {_MOST_NAMES} names")
+    return listed[0] if len(listed) == 1 else listed
 
 
-Names = Annotated[str | Annotated[tuple[str, ...], Field(min_length=1)], BeforeValidator(_one_or_several)]
+Names = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
 
 
 class Settings(Frozen):

@@ -40,7 +40,7 @@ class Suite(NamedTuple):
         if network == self.network:
             return self
         if network not in offered:
-            raise unknown("network", network, offered)
+            raise unknown("network", network[:60], offered)
         if why := self.drawing.objection(DESIGNS[network]):
             raise InputError(f"the suite {self.name} cannot run on the network {network}: {why}")
         rows = (row for row in SUITES.values() if (row.network, row.drawing) == (network, self.drawing))
@@ -106,6 +106,12 @@ def chosen_suites(settings: DrawSettings) -> list[Suite]:
     found: list[Suite] = []
     for name in names or ():
         if name not in SUITES:
-            raise unknown("suite", name, SUITES)
+            raise unknown("suite", name[:60], SUITES)
         found += map(SUITES[name].on, networks or [SUITES[name].network])
     return list({suite.name: suite for suite in found}.values())
+
+
+def size_of(settings: DrawSettings) -> str | int | None:
+    """None for a mix of suites whose own sizes differ."""
+    first, *others = {settings.size or suite.size for suite in chosen_suites(settings)}
+    return None if others else first

@@ -61,6 +61,7 @@ def draw(
     ] = False,
     seed: options.Seed = None,
     suite: options.Suite = None,
+    network: options.Network = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,

@@ -51,6 +51,12 @@ def _suites() -> Rows:
     return [{"name": name, "summary": suite.summary} for name, suite in SUITES.items()]
 
 
+def _networks() -> Rows:
+    from arena.topologies.designs.base import DESIGNS
+
+    return [{"name": name, "summary": str(each.__doc__)} for name, each in DESIGNS.items() if each.is_offered]
+
+
 def _agents() -> Rows:
     from arena.runner.agent_specs import BUILT_IN, LOADERS
 
@@ -59,13 +65,19 @@ def _agents() -> Rows:
     ]
 
 
-_LISTS = {"faults": _faults, "topologies": _topologies, "suites": _suites, "agents": _agents}
+_LISTS = {
+    "faults": _faults,
+    "topologies": _topologies,
+    "suites": _suites,
+    "networks": _networks,
+    "agents": _agents,
+}
 
 
 def list_(
     what: Annotated[str, typer.Argument(metavar="|".join(_LISTS))], as_json: options.Json = False
 ) -> None:
-    """List the faults, topologies, suites or agents."""
+    """List the faults, topologies, suites, networks or agents."""
     from arena.cli.console import table
 
     if what not in _LISTS:

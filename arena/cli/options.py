@@ -18,7 +18,13 @@ def option(help: str, metavar: str, *names: str, **limits: Any) -> Any:
 
 Tasks = Annotated[int | None, option(f"How many tasks to draw (default {DEFAULT_TASKS}).", "N", min=1)]
 Seed = Annotated[str | None, option("A number or any text (default: a fresh one, printed).", "S")]
-Suite = Annotated[str | None, option("One of `arena list suites` (default: static).", "NAME")]
+Suite = Annotated[
+    list[str] | None, option("One of `arena list suites` (default: static). Repeat it for a mix.", "NAME")
+]
+Network = Annotated[
+    list[str] | None,
+    option("One of `arena list networks` (default: the suite's). Repeat it for a mix.", "NAME"),
+]
 Topology = Annotated[
     str | None,
     option(

@@ -11,6 +11,7 @@ def play(
     tasks: Annotated[int | None, option("How many tasks to draw (default 1).", "N", min=1)] = None,
     seed: Annotated[str | None, option("Any text (default: a fresh one, printed at the end).", "S")] = None,
     suite: options.Suite = None,
+    network: options.Network = None,
     task_file: options.TaskFile = None,
     topology: options.Topology = None,
     size: options.Size = None,

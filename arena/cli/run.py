@@ -59,6 +59,7 @@ def run(
     tasks: options.Tasks = None,
     seed: options.Seed = None,
     suite: options.Suite = None,
+    network: options.Network = None,
     task_file: options.TaskFile = None,
     topology: options.Topology = None,
     size: options.Size = None,

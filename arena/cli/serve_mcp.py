@@ -13,6 +13,7 @@ def mcp(
     tasks: options.Tasks = None,
     seed: Annotated[str | None, option("Any text (default: a fresh one, secret until the end).", "S")] = None,
     suite: options.Suite = None,
+    network: options.Network = None,
     task_file: options.TaskFile = None,
     topology: options.Topology = None,
     size: options.Size = None,

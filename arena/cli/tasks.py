@@ -44,6 +44,7 @@ def generate(
     tasks: options.Tasks = None,
     seed: options.Seed = None,
     suite: options.Suite = None,
+    network: options.Network = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,

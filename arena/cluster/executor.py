@@ -54,7 +54,7 @@ class Cluster:
     def _draws(self, draw: Draw) -> Errands[int]:
         missing = self._workers.ours.missing
         # A suite's networks need its daemons, whichever of its kinds are drawn.
-        own = (kind for kind in kinds().values() if kind.suite == draw.settings.suite)
+        own = (kind for kind in kinds().values() if any(kind.suite == each.network for each in draw.suites))
         self._workers.require({need for kind in (*draw.kinds, *own) for need in kind.needs} - missing)
         recipe = Recipe(draw.seed, draw.settings, draw.origin, [kind.name for kind in draw.kinds], missing)
         return Errands(range(draw.count), lambda at: DrawTask(recipe, at), lambda at: f"draw {at + 1}")

@@ -17,7 +17,7 @@ from arena.jobs.fault_gates import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
-from arena.suites import SUITES, Suite, chosen_suites
+from arena.suites import SUITES, Suite, chosen_suites, size_of
 from arena.task import Task
 
 _ATTEMPTS = 200
@@ -89,8 +89,7 @@ class Draw:
         for suite in self.suites:
             settings, remarks, self._sources = choose_topology(settings, suite)
             self.remarks += [remark for remark in remarks if remark not in self.remarks]
-        sizes = {settings.size or suite.size for suite in self.suites}
-        self.settings = settings.model_copy(update={"size": sizes.pop() if len(sizes) == 1 else None})
+        self.settings = settings.model_copy(update={"size": size_of(settings)})
         every = {kind.name: kind for own in wanted for kind in own}
         if plugged := {name: kind.theme for name, kind in every.items() if name not in kinds()}:
             self._sources["fault_plugins"] = plugged

@@ -10,6 +10,7 @@ from arena.errors import InputError
 from arena.runner.settings import AgentSpec, RunSettings, flag
 from arena.scoring.verdicts import SCORER
 from arena.store.reader import EPISODES, TASKS, StoredAgent, StoredRun
+from arena.suites import size_of
 from arena.task import Task
 from arena.topologies.filespec import relocated
 
@@ -28,6 +29,7 @@ def options_of(settings: RunSettings) -> dict[str, Any]:
     """As run.json keeps them."""
     kept = settings.model_dump(mode="json", exclude={"agents", "out"})
     kept["topology"] = settings.topology and relocated(settings.topology, lambda file: Path(file).resolve())
+    kept["size"] = size_of(settings)
     return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
 
 

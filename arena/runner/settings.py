@@ -13,6 +13,8 @@ from arena.errors import InputError, unknown
 from arena.jsonfile import read_text
 from arena.protocol import Frozen
 from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
+from arena.suites import chosen_suites
+from arena.task import STAGES
 from arena.topologies.filespec import relocated
 
 _FILE_BYTES = 2**20
@@ -90,7 +92,8 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
         return EpisodeSettings(**self.model_dump(include=set(EpisodeSettings.model_fields)))
 
     def check(self) -> None:
-        if self.isolated and not self.task_file and self.suite != "chain":
+        has_chains = any(STAGES[suite.job].is_one_of_many for suite in chosen_suites(self))
+        if self.isolated and not self.task_file and not has_chains:
             raise InputError("--isolated is for chains; add --suite chain")
         drawing = self.model_fields_set & {"seed", *DrawSettings.model_fields}
         if self.task_file and drawing:

@@ -16,15 +16,15 @@ from pydantic import (
 )
 
 from arena.agents.a2a.prompt import PromptType
-from arena.errors import InputError, explain, unknown
+from arena.errors import InputError, explain
 from arena.generation.netarena_file import MAX_HOSTS
-from arena.settings import DrawSettings, EpisodeSettings
-from arena.suites import SUITES
+from arena.settings import DrawSettings, EpisodeSettings, Names
+from arena.suites import chosen_suites
 from arena.topologies.filespec import names_a_file
 
 MAX_QUERIES = 1500
 _NETARENA_KEYS = {"num_queries", "num_switches", "num_hosts_per_subnet"}
-_SUITE_KEYS = {"tasks", "size", "topology", "faults"}
+_SUITE_KEYS = {"network", "tasks", "size", "topology", "faults"}
 _FORM = '{"participants": {"route_operator": URL}, "config": {...}}'
 
 
@@ -52,7 +52,8 @@ class Config(BaseModel):
     output_dir: Place = "results"
 
     seed: Seed | None = None
-    suite: str = "netarena"
+    suite: Names = "netarena"
+    network: Names | None = None
     tasks: Annotated[int, Field(ge=1, le=MAX_QUERIES)] = 20
     size: str | int | None = None
     topology: str | None = None
@@ -72,8 +73,7 @@ class Config(BaseModel):
 
     @model_validator(mode="after")
     def _fits_its_suite(self) -> Self:
-        if self.suite not in SUITES:
-            raise unknown("suite", self.suite[:60], SUITES)
+        chosen_suites(DrawSettings(suite=self.suite, network=self.network))
         foreign, own = _SUITE_KEYS, _NETARENA_KEYS
         if self.suite != "netarena":
             foreign, own = own, foreign
@@ -94,7 +94,7 @@ class Config(BaseModel):
     @property
     def draw(self) -> DrawSettings:
         return DrawSettings(
-            **self.model_dump(include={"suite", "size", "topology", "faults"}, exclude_none=True)
+            **self.model_dump(include={"suite", "network", "size", "topology", "faults"}, exclude_none=True)
         )
 
 

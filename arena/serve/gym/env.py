@@ -46,7 +46,7 @@ def _listed(tasks: Sequence[Task] | Place) -> list[Task]:
 class ArenaEnv(gymnasium.Env[str, Action]):
     """Each `reset` starts a task: a freshly drawn one, or one of `tasks`.
 
-    `options` are those of `generate` (suite, topology, size, faults, kinds) and of `EpisodeSettings`.
+    `options` are those of `generate` (from `suite` to `kinds`) and of `EpisodeSettings`.
     With `out`, the episodes go to that run folder under `name`, and `close` concludes it.
     """
 
