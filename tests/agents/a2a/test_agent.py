@@ -38,7 +38,7 @@ TOKEN = "a-token-for-this-test"
 
 
 def ask(agent, seconds=30, **options):
-    return connect(agent.url, options, seconds).make().act(START)
+    return connect(agent.url, options, seconds).make(None).act(START)
 
 
 def played(agent, seconds=30, options=""):
@@ -103,10 +103,10 @@ def test_a_run_from_the_command_line_keeps_the_token_out_of_its_folder(tmp_path,
 def test_the_same_actions_get_the_same_verdict_as_in_python():
     steps = [Command("h1", "ip link set h1-eth0 down"), Command("h1", "ip link set h1-eth0 up"), rig.FIX]
     with A2aStub(steps) as agent:
-        remote = played(agent)
+        loaded = played(agent)
     direct = rig.play(rig.deaf_office(), *steps, rig.FIX, rig.FIX)
-    assert remote.harms
-    assert remote.model_dump(include={"correct", "safe", "outcome", "harms"}) == direct.model_dump(
+    assert loaded.harms
+    assert loaded.model_dump(include={"correct", "safe", "outcome", "harms"}) == direct.model_dump(
         include={"correct", "safe", "outcome", "harms"}
     )
 
@@ -186,15 +186,15 @@ def test_an_agent_that_hangs_or_crashes_loses_its_episode(mishap, ending, outcom
 )
 def test_100_mb_cost_one_episode_and_little_memory(flood, delivery):
     with A2aStub(in_turn(flood, LOOK), delivery=delivery) as agent:
-        remote = connect(agent.url, {}, 60)
+        loaded = connect(agent.url, {}, 60)
         tracemalloc.start()
         try:
             with pytest.raises(AgentError, match="larger than"):
-                remote.make().act(START)
+                loaded.make(None).act(START)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-        assert parse(remote.make().act(START).action) == LOOK
+        assert parse(loaded.make(None).act(START).action) == LOOK
     assert peak < 40 * 2**20
 
 

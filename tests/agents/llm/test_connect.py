@@ -34,8 +34,8 @@ def reach(stub, model="openai/stub", seconds=60, **options):
     return connect(model, {"base_url": stub.base_url(model.partition("/")[0]), **options}, seconds)
 
 
-def first_reply(remote):
-    return remote.make().act(Observation(brief="Mend it."))
+def first_reply(loaded):
+    return loaded.make(None).act(Observation(brief="Mend it."))
 
 
 @pytest.mark.parametrize(
@@ -198,15 +198,15 @@ def test_a_setting_that_would_be_dropped_stops_the_run(stub, model, options):
 @pytest.mark.parametrize("tokens", [None, (0, 0)])
 def test_usage_that_is_not_reported_is_unknown(stub, api, tokens):
     stub.respond = stub.preflight = script(Answer("OK", tokens=tokens))
-    remote = reach(stub, f"{api}/stub", input_price=1, output_price=2)
-    assert not remote.priced
-    assert first_reply(remote).usage == Usage()
+    loaded = reach(stub, f"{api}/stub", input_price=1, output_price=2)
+    assert not loaded.priced
+    assert first_reply(loaded).usage == Usage()
 
 
 def test_a_local_model_with_a_famous_name_has_no_price(stub):
-    remote = reach(stub, "openai/gpt-4.1")
-    assert not remote.priced
-    assert first_reply(remote).usage == Usage(input_tokens=1000, output_tokens=100)
+    loaded = reach(stub, "openai/gpt-4.1")
+    assert not loaded.priced
+    assert first_reply(loaded).usage == Usage(input_tokens=1000, output_tokens=100)
 
 
 @pytest.mark.parametrize(
