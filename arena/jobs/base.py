@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from arena.errors import TaskError
 from arena.evidence import Evidence
+from arena.faults.model import Fault
 from arena.jobs import brief, fault_gates
 from arena.jobs.drawing import Drawing
 from arena.lab.client import Lab, Reading, Tool
@@ -95,13 +96,18 @@ class Job(Generic[OwnStage]):
 
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
         """`inherited` is the stage that left the network, if it is not fresh."""
-        proof = self.task.stage.proof
-        assert proof
+        return self.open_with(lab, self.task.stage.faults)
+
+    def inject(self, lab: Lab, faults: Sequence[Fault]) -> None:
         try:
-            fault_gates.inject(lab, self.task, self.task.stage.faults)
+            fault_gates.inject(lab, self.task, faults)
         except fault_gates.Rejected as failure:
             raise TaskError(f"task {self.task.id} cannot start: {failure}") from None
-        return Opening(self.as_gated(lab.probe(), number), proof.holes)
+
+    def open_with(self, lab: Lab, faults: Sequence[Fault]) -> Opening:
+        assert self.task.stage.proof
+        self.inject(lab, faults)
+        return Opening(self.as_gated(lab.probe(), 0), self.task.stage.proof.holes)
 
     def as_gated(self, reading: Reading, number: int) -> Reading:
         proof = self.task.stages[number].proof

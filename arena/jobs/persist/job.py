@@ -56,7 +56,10 @@ class Persist(Job[PersistStage]):
         return (stage.model_copy(update={"proof": proof}),)
 
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
-        opening = super().open(lab, number, inherited)
+        faults = self.task.stage.faults
+        opening = self.open_with(lab, [fault for fault in faults if fault.where != "files"])
+        # Only now, since daemons start at the first probe and would have read these files.
+        self.inject(lab, [fault for fault in faults if fault.where == "files"])
         for node in self.task.network.nodes:  # or the files' times would show which one was edited
             lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
         return opening

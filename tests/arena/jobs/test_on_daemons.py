@@ -8,17 +8,22 @@ from functools import cache
 from random import Random
 
 import pytest
+from daemon_networks import network_of
 from places import FIXTURES
 from rig import needs
 from verdicts import flaws, played
 
 from arena import Command, Finish
+from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
 from arena.jobs.check.draw import leaving
 from arena.jobs.diagnose.job import grade, read_report
+from arena.jobs.fault_placement import Placed
+from arena.jobs.persist.data import PersistStage
+from arena.jobs.persist.draw import as_an_edit, placed
 from arena.lab.client import Lab
-from arena.task import Task
+from arena.task import Proof, Task
 from arena.topologies.designs.base import DESIGNS
 from arena.topologies.model.editing import carried_by, transits
 from arena.topologies.model.frr_conf import vtysh
@@ -106,3 +111,14 @@ def test_routers_can_spare_a_link_of_a_ring_with_its_adjacency_and_none_of_a_tre
         assert carried_by(network, link) == (str(link), f"OSPF {link}")
         if drain:
             assert not any(DESIGNS["routing"].drained(drain.plan, other) for other in transits(network))
+
+
+def test_a_daemon_does_not_start_from_a_fault_that_is_only_in_its_files():
+    network, intent = network_of("services")
+    network, kind = DESIGNS["services"].saved(network), kinds()["dns_record_missing"]
+    incident = kind.make(Site(network, intent, rng := Random(1)), rng)
+    fault = placed(as_an_edit(Placed(kind, incident), network), "files")
+    stage = PersistStage(
+        intent=intent, faults=(fault,), reference=fault.repair, proof=Proof(start=Evidence())
+    )
+    assert flaws(played(Task.new(0, "test", "full", network, stage), DONE)) == ["restart"]
