@@ -8,7 +8,8 @@ from arena.errors import InputError, unknown
 from arena.faults.catalogue import Kind
 from arena.jobs import JOBS
 from arena.jobs.drawing import Draft, Drawing, NoRoom
-from arena.jobs.repair import hard, netarena
+from arena.jobs.repair import netarena
+from arena.jobs.repair.draw import HARD
 from arena.settings import DrawSettings
 from arena.task import Task
 from arena.topologies.designs.base import DESIGNS, Design
@@ -77,7 +78,7 @@ _ROWS = [
     _repair(
         "static",
         "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
-    )._replace(name="hard", size="large", own_drawing=hard.DRAWING),
+    )._replace(name="hard", size="large", own_drawing=HARD),
     _job("persist", "Machines that boot from files. The repair must hold live, and after a restart."),
     _job("tickets", "One incident or false alarm among other tickets, to be worked by the book."),
     _job("diagnose", "Read-only: report each of up to three faults, or that there is none."),

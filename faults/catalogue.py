@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from random import Random
 from typing import Any, NamedTuple
 
 from arena.faults.model import Fault
-from arena.faults.site import Site
+from arena.faults.site import NoPlace, Site
 from arena.protocol import Command
 from arena.registry import Registry
 from arena.topologies.model.network import Interface, Node
@@ -52,6 +52,11 @@ def on(
     return Incident(place, cause, *commands, places=tuple(places), guarded=guarded)
 
 
+def switched(node: Node, cause: str, command: str, wrong: str, right: str) -> Incident:
+    """An incident that `command` causes with `wrong` in the place of its %s, and ends with `right`."""
+    return on(node, cause=cause, inject=command % wrong, repair=command % right)
+
+
 def at_or_naming(node: Node, *interfaces: str) -> list[str]:
     """The places of a setting that may be called the machine's, or that of an interface which it names."""
     return [f"{node.name}:{name}" for name in (*interfaces, "-")]
@@ -83,11 +88,18 @@ KINDS = Registry[Kind]("arena.faults")
 
 
 def fault(**traits: Any) -> Callable[[Maker], Maker]:
-    """Register a kind, with the fields of `Kind`. It returns None where the network has no place for it."""
+    """Register a kind, with the fields of `Kind`. Without a place, it returns None or raises NoPlace."""
 
     def decorate(make: Maker) -> Maker:
+        @wraps(make)
+        def attempt(site: Site, rng: Random) -> Incident | None:
+            try:
+                return make(site, rng)
+            except NoPlace:
+                return None
+
         theme, summary = make.__module__.rpartition(".")[2], " ".join(str(make.__doc__).split())
-        KINDS.add(make.__name__, Kind(make.__name__, theme, summary, make, **traits))
+        KINDS.add(make.__name__, Kind(make.__name__, theme, summary, attempt, **traits))
         return make
 
     return decorate

@@ -28,9 +28,20 @@ class SwitchPort(NamedTuple):
     machine_port: Interface
 
 
-def pick(rng: Random, candidates: Iterable[T]) -> T | None:
-    choices = list(candidates)
-    return rng.choice(choices) if choices else None
+class NoPlace(Exception):
+    """The network has no place for a kind of fault. `@fault` turns it into None."""
+
+
+def choose(rng: Random, candidates: Iterable[T]) -> T:
+    if not (choices := list(candidates)):
+        raise NoPlace
+    return rng.choice(choices)
+
+
+def first(candidates: Iterable[T]) -> T:
+    for candidate in candidates:
+        return candidate
+    raise NoPlace
 
 
 class Site:
@@ -105,17 +116,13 @@ class Site:
     def subnet(self, host: str) -> str:
         return self.network[host].interfaces[0].subnet
 
-    def free_address(self, port: Interface, rng: Random) -> str | None:
+    def free_address(self, port: Interface, rng: Random) -> str:
         """An address on the interface's subnet at which nothing answers."""
-        return pick(rng, self.paths.free_addresses(port))
+        return rng.choice(self.paths.free_addresses(port))
 
 
-def restoring(node: Node, port: Interface, *first: str) -> str:
-    """The commands `first`, then those for what Linux forgets when an interface loses link or address."""
+def restoring(node: Node, port: Interface, *commands: str) -> str:
+    """The `commands`, then those for what Linux forgets when an interface loses link or address."""
     routes = [f"ip route replace {route}" for route in node.routes if route.dev == port.name]
     pins = [f"ip neigh replace {entry}" for entry in node.neighbours if entry.dev == port.name]
-    return " && ".join([*first, *routes, *pins])
-
-
-def random_mac(rng: Random) -> str:
-    return (b"\2" + rng.randbytes(5)).hex(":")
+    return " && ".join([*commands, *routes, *pins])

@@ -3,13 +3,12 @@
 import shlex
 from random import Random
 
-from arena.faults.catalogue import Incident, on
+from arena.faults.catalogue import Incident, switched
 from arena.topologies.model.network import Node
 
 
 def stopped(node: Node, unit: str, cause: str) -> Incident:
-    switch = f"systemctl %s --now {unit}"
-    incident = on(node, cause=cause, inject=switch % "disable", repair=switch % "enable")
+    incident = switched(node, cause, f"systemctl %s --now {unit}", "disable", "enable")
     return incident._replace(files={f"/etc/systemd/{unit}.disabled": "\n"})
 
 

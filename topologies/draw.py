@@ -1,6 +1,5 @@
 """A random healthy network of a given family and size, or from a file, with its intent."""
 
-from collections.abc import Mapping
 from os import PathLike
 from random import Random
 
@@ -10,9 +9,8 @@ from arena.topologies.files.flows import enforcing
 from arena.topologies.files.parsed import Sketch
 from arena.topologies.files.reading import TopologyFile
 from arena.topologies.filespec import names_a_file
-from arena.topologies.model.firewall import Firewall
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import MAX_NODES, Network, Node, Route
+from arena.topologies.model.network import MAX_NODES, Network, Node
 from arena.topologies.model.paths import Paths, covers
 from arena.topologies.site.decoys import with_oddities
 from arena.topologies.site.families import FAMILIES
@@ -47,12 +45,8 @@ def draw_network(
     if not isinstance(family, str) or names_a_file(family):
         return _from_file(TopologyFile.read(family), total - routers, rng, protocol)
     backbone = FAMILIES[family](routers, rng)
-    layout = Layout(backbone, total, rng)
-    protocols = _protocols(layout, protocol, rng)
-    routes = {} if protocols else static_routes(layout, rng)
-    policy = Policy(layout, rng)
     name = f"{family}/{backbone.variant}" if backbone.variant else family
-    return _assembled(name, layout, protocols, routes, policy.firewalls(), rng), policy.intent
+    return _equipped(name, Layout(backbone, total, rng), protocol, None, rng)
 
 
 def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None) -> tuple[Network, Intent]:
@@ -60,15 +54,8 @@ def _from_file(file: TopologyFile, added: int, rng: Random, protocol: str | None
     sketch = plan.under_protocols if protocol else plan.sketch
     room = MAX_NODES - len(sketch.machines) - 1  # a LAN's second host brings a switch
     layout = Fitted(sketch if plan.has_hosts else with_lans(sketch, min(added, room), rng), rng)
-    protocols = _protocols(layout, protocol, rng)
-    # Whether the file's routes and the added ones make a loop must not depend on the seed.
-    is_routed = any(sketch.machines[router].routes for router in layout.routers)
-    routes = {} if protocols else static_routes(layout, Random(0) if is_routed else rng)
-    policy = Policy(layout, rng)
-    intent = plan.intent or policy.intent
-    firewalls = policy.firewalls() if layout.is_zoned and not plan.intent else enforcing(intent, layout, rng)
-    network = _assembled(file.family, layout, protocols, routes, firewalls, rng)
-    if is_routed:
+    network, intent = _equipped(file.family, layout, protocol, plan.intent, rng)
+    if any(sketch.machines[router].routes for router in layout.routers):
         _check_routes(sketch, network)
     return network, intent
 
@@ -85,22 +72,20 @@ def _check_routes(sketch: Sketch, network: Network) -> None:
                 )
 
 
-def _protocols(layout: Wiring, protocol: str | None, rng: Random) -> Protocols | None:
-    if not protocol:
-        return None
-    protocols = Protocols(layout, rng)
-    protocols.ospf() if protocol == "ospf" else protocols.bgp()
-    return protocols
+def _equipped(
+    family: str, layout: Wiring, protocol: str | None, given: Intent | None, rng: Random
+) -> tuple[Network, Intent]:
+    """With routes or protocols, and with firewalls for the given intent or for one that is drawn."""
+    protocols = Protocols(layout, rng) if protocol else None
+    if protocols:
+        protocols.ospf() if protocol == "ospf" else protocols.bgp()
+    # Whether a file's routes and the added ones make a loop must not depend on the seed.
+    is_routed = any(layout.routes[router] for router in layout.routers)
+    routes = {} if protocols else static_routes(layout, Random(0) if is_routed else rng)
+    policy = Policy(layout, rng)
+    intent = given or policy.intent
+    firewalls = policy.firewalls() if layout.is_zoned and not given else enforcing(intent, layout, rng)
 
-
-def _assembled(
-    family: str,
-    layout: Wiring,
-    protocols: Protocols | None,
-    routes: Mapping[str, list[Route]],
-    firewalls: Mapping[str, Firewall],
-    rng: Random,
-) -> Network:
     def node(name: str) -> Node:
         is_router = layout.kinds[name] == "router"
         plain = Node(
@@ -115,10 +100,11 @@ def _assembled(
         return protocols.running(plain) if protocols and is_router else plain
 
     retired = [layout.unused_subnet() for _ in range(8)]
-    return Network(
+    network = Network(
         family=family,
         nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in layout.kinds),
         links=tuple(layout.links),
         adjacencies=tuple(protocols.adjacencies) if protocols else (),
         notes=(NOTE,) * (len(layout.roles) > MOST_HOSTS),
     )
+    return network, intent

@@ -10,11 +10,10 @@ from random import Random
 from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
 from arena.faults.catalogue import Kind, kinds
-from arena.generation.gates import gate
+from arena.generation.gates import gate, unavailable_kinds
 from arena.generation.plugin_faults import find_kind
 from arena.generation.topology_option import choose_topology
 from arena.jobs.fault_gates import Rejected
-from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
 from arena.suites import SUITES, Suite, chosen_suites, size_of
@@ -84,24 +83,23 @@ class Draw:
         self.seed, self.count = seed, count
         self.suites = chosen_suites(settings)
         named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
-        wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
+        self._wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
         self.remarks: list[str] = []
         for suite in self.suites:
             settings, remarks, self._sources = choose_topology(settings, suite)
             self.remarks += [remark for remark in remarks if remark not in self.remarks]
         self.settings = settings.model_copy(update={"size": size_of(settings)})
-        every = {kind.name: kind for own in wanted for kind in own}
+        every = {kind.name: kind for own in self._wanted for kind in own}
         if plugged := {name: kind.theme for name, kind in every.items() if name not in kinds()}:
             self._sources["fault_plugins"] = plugged
-        needs = {name: sorted(features.missing().intersection(kind.needs)) for name, kind in every.items()}
-        self.unavailable = {name: ", ".join(lacking) for name, lacking in needs.items() if lacking}
+        self.unavailable = unavailable_kinds(every)
         self.kinds = [kind for name, kind in every.items() if name not in self.unavailable]
-        self._wanted = wanted
-        for own in (own for own in wanted if own and all(kind.name in self.unavailable for kind in own)):
-            name = own[0].name
-            raise ArenaError(
-                f"{name} needs {self.unavailable[name]}, which this machine lacks; run `arena doctor`"
-            )
+        for own in self._wanted:
+            if own and all(kind.name in self.unavailable for kind in own):
+                name = own[0].name
+                raise ArenaError(
+                    f"{name} needs {self.unavailable[name]}, which this machine lacks; run `arena doctor`"
+                )
 
     @property
     def origin(self) -> dict[str, object]:

@@ -1,11 +1,11 @@
 """Proves a task on live networks, so that a broken environment never becomes an agent's score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from arena.episode import Episode
 from arena.errors import ArenaError, TaskError
-from arena.faults.catalogue import kinds
+from arena.faults.catalogue import Kind, kinds
 from arena.jobs import JOBS
 from arena.jobs.fault_gates import Rejected
 from arena.lab import features
@@ -16,9 +16,10 @@ from arena.settings import EpisodeSettings
 from arena.task import Shortcut, Task
 
 
-def unavailable_kinds() -> dict[str, str]:
+def unavailable_kinds(among: Mapping[str, Kind] | None = None) -> dict[str, str]:
     """The kinds that this machine cannot inject, each with what it lacks."""
-    lacking = {name: sorted(features.missing().intersection(kind.needs)) for name, kind in kinds().items()}
+    asked = kinds() if among is None else among
+    lacking = {name: sorted(features.missing().intersection(kind.needs)) for name, kind in asked.items()}
     return {name: ", ".join(needs) for name, needs in lacking.items() if needs}
 
 

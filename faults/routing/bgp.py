@@ -17,11 +17,11 @@ from arena.faults.routing.edits import (
     filtering,
     frr_fault,
     host_behind,
-    lans_of,
+    lan_ports,
     misconfigured,
     uplinks_of,
 )
-from arena.faults.site import Site, pick
+from arena.faults.site import Site, choose, first
 from arena.topologies.model.frr_conf import UNICAST, Section, config_of, vtysh
 from arena.topologies.model.network import Node
 
@@ -52,10 +52,8 @@ def _peers(site: Site, router: Node) -> list[Peer]:
     return found
 
 
-def _router(site: Site, rng: Random, wanted: Callable[[list[Peer]], object] = bool) -> Node | None:
-    return next(
-        (router for router in edge_routers(site, rng, bgp=True) if wanted(_peers(site, router))), None
-    )
+def _router(site: Site, rng: Random, wanted: Callable[[list[Peer]], object] = bool) -> Node:
+    return first(router for router in edge_routers(site, rng, bgp=True) if wanted(_peers(site, router)))
 
 
 def _alone(peers: list[Peer]) -> bool:
@@ -68,16 +66,15 @@ def _on_peers(
     edit: Callable[[Node, Peer], Edit],
     cause: str,
     wanted: Callable[[list[Peer]], object] = bool,
-) -> Incident | None:
-    if not (router := _router(site, rng, wanted)):
-        return None
+) -> Incident:
+    router = _router(site, rng, wanted)
     return misconfigured(
         router, [edit(router, peer) for peer in _peers(site, router)], f"{router.name} {cause}"
     )
 
 
 @bgp_fault()
-def bgp_wrong_remote_as(site: Site, rng: Random) -> Incident | None:
+def bgp_wrong_remote_as(site: Site, rng: Random) -> Incident:
     """A router expects another AS number than its peers have."""
 
     def edit(router: Node, peer: Peer) -> Edit:
@@ -89,10 +86,9 @@ def bgp_wrong_remote_as(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault()
-def bgp_wrong_neighbour(site: Site, rng: Random) -> Incident | None:
+def bgp_wrong_neighbour(site: Site, rng: Random) -> Incident:
     """A router's only session is configured toward an address that its peer does not have."""
-    if not (router := _router(site, rng, lambda peers: len(peers) == 1)):
-        return None
+    router = _router(site, rng, lambda peers: len(peers) == 1)
     right, config = _peers(site, router)[0].address, config_of(router)
     wrong = str(IPv4Address(int(IPv4Address(right)) ^ rng.choice((64, 128))))
     session, unicast = (
@@ -110,7 +106,7 @@ def bgp_wrong_neighbour(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(guarded=True)
-def bgp_session_shut(site: Site, rng: Random) -> Incident | None:
+def bgp_session_shut(site: Site, rng: Random) -> Incident:
     """A router's sessions were shut down for maintenance, and never brought back."""
     return _on_peers(
         site,
@@ -121,7 +117,7 @@ def bgp_session_shut(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(guarded=True)
-def bgp_family_not_activated(site: Site, rng: Random) -> Incident | None:
+def bgp_family_not_activated(site: Site, rng: Random) -> Incident:
     """A router's peers are configured, but not activated for IPv4."""
     return _on_peers(
         site,
@@ -132,10 +128,9 @@ def bgp_family_not_activated(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(category="firewall bgp", guarded=True, other_repair=excepted)
-def bgp_port_filtered(site: Site, rng: Random) -> Incident | None:
+def bgp_port_filtered(site: Site, rng: Random) -> Incident:
     """A filter that guards a router's control plane drops BGP's TCP port."""
-    if not (router := _router(site, rng)):
-        return None
+    router = _router(site, rng)
     match = "tcp dport 179 counter drop; tcp sport 179"
     return filtering(router, match, f"{router.name} drops the BGP packets that it receives")
 
@@ -146,13 +141,13 @@ def bgp_prefix_limit(site: Site, rng: Random) -> Incident | None:
     routers = edge_routers(site, rng, bgp=True)
     for router in routers:
         peer, *others = _peers(site, router)
+        prefixes = sum(len(lan_ports(site, r)) + 1 for r in routers if r is not router)
         # FRR lets one prefix too many pass, so this needs more than two.
-        if peer.tag and not others and sum(len(lans_of(site, r)) + 1 for r in routers if r is not router) > 3:
+        if peer.tag and not others and prefixes > 3:
             line = f"neighbor {peer.address} maximum-prefix "
             edit = Edit(_unicast(router), f"{line}500", f"{line}1", overwritten=True)
-            repair = vtysh(
-                *edit.section, f"{line}500", "end", f"clear bgp {peer.address}"
-            )  # or it stays idle
+            # Unless it is cleared, the session stays idle.
+            repair = vtysh(*edit.section, f"{line}500", "end", f"clear bgp {peer.address}")
             return misconfigured(
                 router, [edit], f"{router.name} accepts one prefix from its peer", repair=repair
             )
@@ -160,21 +155,19 @@ def bgp_prefix_limit(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(guarded=True)
-def bgp_lan_not_announced(site: Site, rng: Random) -> Incident | None:
+def bgp_lan_not_announced(site: Site, rng: Random) -> Incident:
     """A `network` statement has the wrong mask, so it matches no route and announces nothing."""
-    if not (router := _router(site, rng)):
-        return None
-    subnet = rng.choice(lans_of(site, router)).subnet
+    router = _router(site, rng)
+    subnet = rng.choice(lan_ports(site, router)).subnet
     address, _, length = subnet.partition("/")
     edit = Edit(_unicast(router), f"network {subnet}", f"network {address}/{int(length) + 1}")
     return misconfigured(router, [edit], f"{router.name} has `{edit.now}` for its LAN {subnet}")
 
 
 @bgp_fault(guarded=True)
-def bgp_prefix_list_too_strict(site: Site, rng: Random) -> Incident | None:
+def bgp_prefix_list_too_strict(site: Site, rng: Random) -> Incident:
     """A prefix-list lacks its `le`, so it matches the site's block and none of its subnets."""
-    if not (router := _router(site, rng, _alone)):
-        return None
+    router = _router(site, rng, _alone)
     line = str(config_of(router).find((), "ip prefix-list SITE"))
     edit = Edit((), line, line.removesuffix(" le 32"), overwritten=True)
     return misconfigured(
@@ -183,7 +176,7 @@ def bgp_prefix_list_too_strict(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(guarded=True)
-def bgp_route_map_undefined(site: Site, rng: Random) -> Incident | None:
+def bgp_route_map_undefined(site: Site, rng: Random) -> Incident:
     """A router's import policy names a route-map that does not exist, which denies everything."""
 
     def edit(router: Node, peer: Peer) -> Edit:
@@ -213,7 +206,7 @@ def bgp_no_advertise(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault()
-def bgp_prepends_peers_as(site: Site, rng: Random) -> Incident | None:
+def bgp_prepends_peers_as(site: Site, rng: Random) -> Incident:
     """A router prepends its peers' AS numbers in place of its own, so they drop its routes as loops."""
 
     def edit(router: Node, peer: Peer) -> Edit:
@@ -239,12 +232,10 @@ def bgp_no_next_hop_self(site: Site, rng: Random) -> Incident | None:
 
 
 @bgp_fault(category="bgp route", guarded=True)
-def bgp_hijack(site: Site, rng: Random) -> Incident | None:
+def bgp_hijack(site: Site, rng: Random) -> Incident:
     """A router announces a more specific prefix of another system's LAN, and discards what comes for it."""
     victim = _router(site, rng)
-    thief = victim and pick(rng, (r for r in site.network.of_kind("router") if r.asn != victim.asn))
-    if not victim or not thief:
-        return None
+    thief = choose(rng, (r for r in site.network.of_kind("router") if r.asn != victim.asn))
     prefix = f"{IPv4Address(int(IPv4Address(host_behind(site, victim, rng).ip)) & ~3)}/30"
     edits = [Edit(_unicast(thief), None, f"network {prefix}"), Edit((), None, f"ip route {prefix} blackhole")]
     return misconfigured(thief, edits, f"{thief.name} announces {prefix}, which is behind {victim.name}")
@@ -254,9 +245,7 @@ def bgp_hijack(site: Site, rng: Random) -> Incident | None:
 def bgp_route_leak(site: Site, rng: Random) -> Incident | None:
     """A customer announces one provider's routes to another, and its firewall carries no transit."""
     routers = edge_routers(site, rng, bgp=True)
-    customer = next((router for router in routers if config_of(router).find((), "ip prefix-list OWN")), None)
-    if not customer:
-        return None
+    customer = first(router for router in routers if config_of(router).find((), "ip prefix-list OWN"))
 
     def path_lengths(through_customer: int) -> list[int]:
         def length(a: str, b: str, _: object) -> int:

@@ -3,8 +3,8 @@
 from random import Random
 
 from arena.faults.catalogue import Incident
-from arena.faults.routing.edits import Edit, edge_routers, frr_fault, host_behind, lans_of, misconfigured
-from arena.faults.site import Site
+from arena.faults.routing.edits import Edit, edge_routers, frr_fault, host_behind, lan_ports, misconfigured
+from arena.faults.site import Site, first
 from arena.faults.units import stopped
 from arena.topologies.model.network import Node
 
@@ -14,11 +14,10 @@ def _routers(site: Site, rng: Random) -> list[Node]:
 
 
 @frr_fault(category="daemon ospf bgp")
-def routing_service_stopped(site: Site, rng: Random) -> Incident | None:
+def routing_service_stopped(site: Site, rng: Random) -> Incident:
     """FRR is stopped and disabled on a router."""
-    if not (routers := _routers(site, rng)):
-        return None
-    return stopped(routers[0], "frr", f"FRR is stopped on {routers[0].name}")
+    router = first(_routers(site, rng))
+    return stopped(router, "frr", f"FRR is stopped on {router.name}")
 
 
 @frr_fault(category="route", guarded=True)
@@ -27,6 +26,6 @@ def static_shadows_learned_route(site: Site, rng: Random) -> Incident | None:
     if len(routers := _routers(site, rng)) < 2:
         return None
     router, other = rng.sample(routers, 2)
-    subnet, via = rng.choice(lans_of(site, other)).subnet, host_behind(site, router, rng).ip
+    subnet, via = rng.choice(lan_ports(site, other)).subnet, host_behind(site, router, rng).ip
     edit = Edit((), None, f"ip route {subnet} {via}")
     return misconfigured(router, [edit], f"{router.name} has a static route to {subnet} via {via}")

@@ -60,21 +60,19 @@ def misconfigured(
     return incident._replace(places=(router.name,), guarded=guarded, files={PATH: config.render()})
 
 
-def or_at_neighbour(site: Site, incident: Incident | None) -> Incident | None:
+def or_at_neighbour(site: Site, incident: Incident) -> Incident:
     """Where a router disagrees with its only neighbour, either can be said to be wrong."""
-    if not incident:
-        return None
     router = site.network[incident.repair[0].machine]
     others = [site.paths.across(router, port)[0].name for port in uplinks_of(site, router)]
     return incident._replace(places=(router.name, *others * (len(others) == 1)))
 
 
-def lans_of(site: Site, router: Node) -> list[Interface]:
-    return [port for port in router.interfaces if port.address and port not in uplinks_of(site, router)]
+def lan_ports(site: Site, router: Node) -> list[Interface]:
+    return [port for port in router.ports if port.address and port not in uplinks_of(site, router)]
 
 
 def uplinks_of(site: Site, router: Node) -> list[Interface]:
-    return [port for port in router.interfaces if site.paths.across(router, port)[0].kind == "router"]
+    return [port for port in router.ports if site.paths.across(router, port)[0].kind == "router"]
 
 
 def edge_routers(site: Site, rng: Random, *, bgp: bool) -> list[Node]:
@@ -83,13 +81,13 @@ def edge_routers(site: Site, rng: Random, *, bgp: bool) -> list[Node]:
     A protocol routes around a single mistake, so most faults are on all of a router's uplinks.
     """
     routers = [
-        r for r in site.network.of_kind("router") if r.units and bool(r.asn) == bgp and lans_of(site, r)
+        r for r in site.network.of_kind("router") if r.units and bool(r.asn) == bgp and lan_ports(site, r)
     ]
     return sorted(routers, key=lambda router: len(uplinks_of(site, router)) + 2 * rng.random())
 
 
 def host_behind(site: Site, router: Node, rng: Random) -> Node:
-    gateways = {port.ip for port in lans_of(site, router)}
+    gateways = {port.ip for port in lan_ports(site, router)}
     return rng.choice([host for host in site.network.of_kind("host") if host.gateway in gateways])
 
 

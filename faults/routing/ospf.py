@@ -1,10 +1,9 @@
 """OSPF neighbours that disagree, and prefixes that it does not carry."""
 
-from collections.abc import Callable
 from functools import partial
 from random import Random
 
-from arena.faults.catalogue import Incident, on
+from arena.faults.catalogue import Incident, on, switched
 from arena.faults.routing.edits import (
     Edit,
     edge_routers,
@@ -12,12 +11,12 @@ from arena.faults.routing.edits import (
     filtering,
     frr_fault,
     host_behind,
-    lans_of,
+    lan_ports,
     misconfigured,
     or_at_neighbour,
     uplinks_of,
 )
-from arena.faults.site import Site, pick
+from arena.faults.site import NoPlace, Site, choose, first
 from arena.topologies.model.frr_conf import DAEMONS, PATH, config_of, vtysh
 from arena.topologies.model.network import MTU, Node
 from arena.topologies.site.protocols import FAST_HELLOS, OSPF
@@ -29,38 +28,32 @@ def _routers(site: Site, rng: Random) -> list[Node]:
     return edge_routers(site, rng, bgp=False)
 
 
-def _on_uplinks(
-    site: Site, rng: Random, start: str | None, change: Callable[[str], str], cause: str
-) -> Incident | None:
-    """Changes the line that begins with `start` on each uplink of one router, or adds one."""
+def _on_uplinks(site: Site, rng: Random, start: str | None, wrong: str, cause: str) -> Incident:
+    """On each uplink of one router, `wrong` replaces the line that begins with `start`, or is added."""
     for router in _routers(site, rng):
         config, ports = config_of(router), uplinks_of(site, router)
         sections = [(f"interface {port.name}",) for port in ports]
         lines = [config.find(section, start) if start else None for section in sections]
         if not start or all(lines):
-            edits = [
-                Edit(section, line, change(line or "")) for section, line in zip(sections, lines, strict=True)
-            ]
+            edits = [Edit(section, line, wrong) for section, line in zip(sections, lines, strict=True)]
             where = ", ".join(port.name for port in ports)
             port = ports[0] if len(ports) == 1 else None
             incident = misconfigured(router, edits, f"on {where}, {router.name} {cause}", port)
             return or_at_neighbour(site, incident) if start else incident
-    return None
+    raise NoPlace
 
 
 @ospf_fault(guarded=True)
-def ospf_area_mismatch(site: Site, rng: Random) -> Incident | None:
+def ospf_area_mismatch(site: Site, rng: Random) -> Incident:
     """A router's links are in another OSPF area than its neighbours expect."""
     area = rng.randint(100, 199)
-    return _on_uplinks(site, rng, "ip ospf area", lambda line: f"ip ospf area {area}", f"is in area {area}")
+    return _on_uplinks(site, rng, "ip ospf area", f"ip ospf area {area}", f"is in area {area}")
 
 
 @ospf_fault()
-def ospf_timer_mismatch(site: Site, rng: Random) -> Incident | None:
+def ospf_timer_mismatch(site: Site, rng: Random) -> Incident:
     """A router's hello and dead intervals differ from its neighbours', so each ignores the other's hellos."""
-    if not (routers := _routers(site, rng)):
-        return None
-    router, edits = routers[0], []
+    router, edits = first(_routers(site, rng)), []
     for port in uplinks_of(site, router):
         section, dead = (f"interface {port.name}",), f"ip ospf dead-interval {rng.choice((3, 4))}"
         edits += [
@@ -72,36 +65,30 @@ def ospf_timer_mismatch(site: Site, rng: Random) -> Incident | None:
 
 
 @ospf_fault()
-def ospf_wrong_key(site: Site, rng: Random) -> Incident | None:
+def ospf_wrong_key(site: Site, rng: Random) -> Incident:
     """A router signs its OSPF packets with a key that its neighbours do not have."""
     key = f"ip ospf message-digest-key 1 md5 {rng.randbytes(4).hex()}"
-    return _on_uplinks(site, rng, "ip ospf message-digest-key", lambda line: key, "has the wrong MD5 key")
+    return _on_uplinks(site, rng, "ip ospf message-digest-key", key, "has the wrong MD5 key")
 
 
 @ospf_fault()
-def ospf_network_type_mismatch(site: Site, rng: Random) -> Incident | None:
+def ospf_network_type_mismatch(site: Site, rng: Random) -> Incident:
     """One end of a link is broadcast and the other point-to-point, so it carries no route."""
     return _on_uplinks(
-        site,
-        rng,
-        "ip ospf network",
-        lambda line: "ip ospf network broadcast",
-        "has the network type broadcast",
+        site, rng, "ip ospf network", "ip ospf network broadcast", "has the network type broadcast"
     )
 
 
 @ospf_fault(guarded=True)
-def ospf_passive_uplink(site: Site, rng: Random) -> Incident | None:
+def ospf_passive_uplink(site: Site, rng: Random) -> Incident:
     """A router's links to other routers are passive, so it sends no hello."""
-    return _on_uplinks(site, rng, None, lambda line: "ip ospf passive", "is passive")
+    return _on_uplinks(site, rng, None, "ip ospf passive", "is passive")
 
 
 @ospf_fault(category="mtu ospf", saved=False, other_repair=None)
-def ospf_mtu_mismatch(site: Site, rng: Random) -> Incident | None:
+def ospf_mtu_mismatch(site: Site, rng: Random) -> Incident:
     """A router announces a larger MTU than its neighbours have, so the adjacency sticks in ExStart."""
-    if not (routers := _routers(site, rng)):
-        return None
-    router, mtu = routers[0], rng.choice((1600, 4470, 9000))
+    router, mtu = first(_routers(site, rng)), rng.choice((1600, 4470, 9000))
 
     def setting(size: int) -> str:
         return " && ".join(f"ip link set {port.name} mtu {size}" for port in uplinks_of(site, router))
@@ -140,7 +127,7 @@ def ospf_stub_mismatch(site: Site, rng: Random) -> Incident | None:
 def ospf_lan_left_out(site: Site, rng: Random) -> Incident | None:
     """A LAN's interface is in no OSPF area, so nobody learns its subnet."""
     for router in _routers(site, rng):
-        port = rng.choice(lans_of(site, router))
+        port = rng.choice(lan_ports(site, router))
         if line := config_of(router).find(section := (f"interface {port.name}",), "ip ospf area"):
             return misconfigured(
                 router, [Edit(section, line)], f"{router.name} does not announce {port.subnet}", port
@@ -149,11 +136,10 @@ def ospf_lan_left_out(site: Site, rng: Random) -> Incident | None:
 
 
 @ospf_fault(guarded=True)
-def ospf_missing_redistribution(site: Site, rng: Random) -> Incident | None:
+def ospf_missing_redistribution(site: Site, rng: Random) -> Incident:
     """A router whose LANs enter OSPF by redistribution redistributes the wrong source."""
     was = "redistribute connected"
-    if not (router := pick(rng, (r for r in _routers(site, rng) if was in config_of(r)[OSPF]))):
-        return None
+    router = choose(rng, (r for r in _routers(site, rng) if was in config_of(r)[OSPF]))
     return misconfigured(
         router, [Edit(OSPF, was, "redistribute bgp")], f"{router.name} does not redistribute its LANs"
     )
@@ -166,7 +152,7 @@ def ospf_range_not_advertised(site: Site, rng: Random) -> Incident | None:
         port, *others = uplinks_of(site, router)
         area = str(config_of(router).find(("interface lo",), "ip ospf area")).split()[-1]
         if area != "0" and not others:
-            border, subnet = site.paths.across(router, port)[0], rng.choice(lans_of(site, router)).subnet
+            border, subnet = site.paths.across(router, port)[0], rng.choice(lan_ports(site, router)).subnet
             edit = Edit(OSPF, None, f"area {area} range {subnet} not-advertise")
             return misconfigured(
                 border, [edit], f"{border.name} does not advertise {subnet} out of area {area}"
@@ -175,27 +161,19 @@ def ospf_range_not_advertised(site: Site, rng: Random) -> Incident | None:
 
 
 @ospf_fault(category="firewall ospf", guarded=True, other_repair=excepted)
-def ospf_packets_filtered(site: Site, rng: Random) -> Incident | None:
+def ospf_packets_filtered(site: Site, rng: Random) -> Incident:
     """A filter that guards a router's control plane drops OSPF."""
-    if not (routers := _routers(site, rng)):
-        return None
-    return filtering(
-        routers[0], "ip protocol 89", f"{routers[0].name} drops the OSPF packets that it receives"
-    )
+    router = first(_routers(site, rng))
+    return filtering(router, "ip protocol 89", f"{router.name} drops the OSPF packets that it receives")
 
 
 @ospf_fault(category="daemon ospf")
-def ospf_daemon_disabled(site: Site, rng: Random) -> Incident | None:
+def ospf_daemon_disabled(site: Site, rng: Random) -> Incident:
     """FRR runs, but its OSPF daemon is switched off."""
-    if not (routers := _routers(site, rng)):
-        return None
+    router = first(_routers(site, rng))
     switch = f"sed -i 's/^ospfd=.*/ospfd=%s/' {DAEMONS} && systemctl try-restart frr"
-    return on(
-        routers[0],
-        cause=f"ospfd is off in {DAEMONS} on {routers[0].name}",
-        inject=switch % "no",
-        repair=switch % "yes",
-    )._replace(files={DAEMONS: routers[0].files[DAEMONS].replace("ospfd=yes", "ospfd=no")})
+    incident = switched(router, f"ospfd is off in {DAEMONS} on {router.name}", switch, "no", "yes")
+    return incident._replace(files={DAEMONS: router.files[DAEMONS].replace("ospfd=yes", "ospfd=no")})
 
 
 @ospf_fault(category="ospf route")

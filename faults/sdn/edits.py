@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site
+from arena.faults.site import NoPlace, Site
 from arena.faults.units import rebuilt
 from arena.protocol import Command
 from arena.topologies.designs.sdn import CONTROLLER, FLOWS, INVENTORY, PENDING
@@ -26,7 +26,7 @@ class Trunk(NamedTuple):
 
 
 def trunks(site: Site) -> list[Trunk]:
-    ports = ((switch, port) for switch in site.network.of_kind("switch") for port in switch.interfaces)
+    ports = ((switch, port) for switch in site.network.of_kind("switch") for port in switch.ports)
     found = [Trunk(switch, port, *site.paths.across(switch, port)) for switch, port in ports]
     return [trunk for trunk in found if trunk.far.kind == "switch"]
 
@@ -37,8 +37,14 @@ def inventory(site: Site, keyword: str) -> list[str]:
     ]
 
 
-def has_paths(site: Site) -> bool:
-    return bool(inventory(site, "forwarding paths"))
+def require_paths(site: Site) -> None:
+    """For faults that have no place where the switches do their own learning."""
+    if not inventory(site, "forwarding paths"):
+        raise NoPlace
+
+
+def port_number(switch: Node, port: Interface) -> int:
+    return switch.ports.index(port) + 1
 
 
 def reconfigured(switch: Node, port: Interface | None, cause: str, wrong: str, repair: str) -> Incident:

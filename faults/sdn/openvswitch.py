@@ -3,16 +3,16 @@
 import re
 from random import Random
 
-from arena.faults.catalogue import Incident, on
-from arena.faults.sdn.edits import and_restarted, inventory, reconfigured, sdn_fault, trunks
-from arena.faults.site import Site, pick
+from arena.faults.catalogue import Incident, switched
+from arena.faults.sdn.edits import and_restarted, inventory, port_number, reconfigured, sdn_fault, trunks
+from arena.faults.site import Site, choose
 from arena.faults.units import stopped
 from arena.topologies.designs.sdn import CONTROLLER, OPENFLOW_PORT, PENDING, attachment
 from arena.topologies.model.network import BRIDGE, OVS, Interface, Node
 
 
-def _switch(site: Site, rng: Random) -> Node | None:
-    return pick(rng, (found.switch for found in site.switch_ports(site.pings)))
+def _switch(site: Site, rng: Random) -> Node:
+    return choose(rng, (found.switch for found in site.switch_ports(site.pings)))
 
 
 def _setting(switch: Node, port: Interface) -> str:
@@ -21,11 +21,10 @@ def _setting(switch: Node, port: Interface) -> str:
 
 
 @sdn_fault(category="controller")
-def wrong_controller(site: Site, rng: Random) -> Incident | None:
+def wrong_controller(site: Site, rng: Random) -> Incident:
     """A switch calls its controller on a port where none listens, and so has no flows."""
-    if not (switch := _switch(site, rng)):
-        return None
-    address, port = site.paths.across(switch, switch.interfaces[-1])[1].ip, rng.choice((6633, 6654, 6563))
+    switch = _switch(site, rng)
+    address, port = site.paths.across(switch, switch.ports[-1])[1].ip, rng.choice((6633, 6654, 6563))
     return reconfigured(
         switch,
         None,
@@ -36,10 +35,9 @@ def wrong_controller(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(category="controller bridge")
-def wrong_openflow_version(site: Site, rng: Random) -> Incident | None:
+def wrong_openflow_version(site: Site, rng: Random) -> Incident:
     """A switch speaks only OpenFlow 1.0, and its controller only 1.3."""
-    if not (switch := _switch(site, rng)):
-        return None
+    switch = _switch(site, rng)
     setting = f"set bridge {BRIDGE} protocols=OpenFlow"
     return reconfigured(
         switch, None, f"{switch.name} speaks only OpenFlow 1.0", f"-- {setting}10", f"ovs-vsctl {setting}13"
@@ -47,10 +45,9 @@ def wrong_openflow_version(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(category="controller bridge")
-def unknown_datapath_id(site: Site, rng: Random) -> Incident | None:
+def unknown_datapath_id(site: Site, rng: Random) -> Incident:
     """A replaced switch connects under a datapath id that the controller does not know."""
-    if not (switch := _switch(site, rng)):
-        return None
+    switch = _switch(site, rng)
     setting, wrong = f"set bridge {BRIDGE} other_config:datapath-id=", f"{rng.getrandbits(48):016x}"
     right = inventory(site, f"switch {switch.name} ")[0].split()[2]
     cause = f"{switch.name} has the datapath id {wrong}"
@@ -59,42 +56,34 @@ def unknown_datapath_id(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(layer="unit", category="daemon controller")
-def controller_stopped(site: Site, rng: Random) -> Incident | None:
+def controller_stopped(site: Site, rng: Random) -> Incident:
     """The controller is stopped, and the switches have restarted since."""
     incident = stopped(site.network[CONTROLLER], "controller", "the controller is stopped")
     return and_restarted(incident, site.network.of_kind("switch"))
 
 
 @sdn_fault(layer="firewall", category="firewall controller", other_repair=None)
-def control_channel_filtered(site: Site, rng: Random) -> Incident | None:
+def control_channel_filtered(site: Site, rng: Random) -> Incident:
     """The controller's firewall shuts out one switch, which has restarted since."""
-    if not (switch := _switch(site, rng)):
-        return None
-    rule = f"INPUT -s {switch.interfaces[-1].ip} -p tcp --dport {OPENFLOW_PORT} -j DROP"
-    filtered = on(
-        site.network[CONTROLLER],
-        cause=f"{CONTROLLER} drops the connection of {switch.name}",
-        inject=f"iptables -A {rule}",
-        repair=f"iptables -D {rule}",
-    )
+    switch = _switch(site, rng)
+    rule = f"INPUT -s {switch.ports[-1].ip} -p tcp --dport {OPENFLOW_PORT} -j DROP"
+    cause = f"{CONTROLLER} drops the connection of {switch.name}"
+    filtered = switched(site.network[CONTROLLER], cause, f"iptables %s {rule}", "-A", "-D")
     return and_restarted(filtered, [switch])
 
 
 @sdn_fault(category="daemon", saved=True)
-def switch_daemon_stopped(site: Site, rng: Random) -> Incident | None:
+def switch_daemon_stopped(site: Site, rng: Random) -> Incident:
     """Open vSwitch is stopped on a switch whose ports all have link."""
-    if not (switch := _switch(site, rng)):
-        return None
+    switch = _switch(site, rng)
     return stopped(switch, OVS, f"Open vSwitch is stopped on {switch.name}")
 
 
 @sdn_fault(category="bridge vlan")
-def ovs_port_removed(site: Site, rng: Random) -> Incident | None:
+def ovs_port_removed(site: Site, rng: Random) -> Incident:
     """A port has link, but is gone from the switch's database, and its VLAN with it."""
-    if not (found := pick(rng, site.switch_ports(site.pings))):
-        return None
-    switch, port = found.switch, found.port
-    number = f"set interface {port.name} ofport_request={switch.interfaces.index(port) + 1}"
+    switch, port, *_ = choose(rng, site.switch_ports(site.pings))
+    number = f"set interface {port.name} ofport_request={port_number(switch, port)}"
     repair = f"ovs-vsctl add-port {BRIDGE} {port.name} {_setting(switch, port)} -- {number}"
     return reconfigured(
         switch, port, f"{port.name} is no port of {switch.name}", f"-- del-port {port.name}", repair
@@ -102,11 +91,9 @@ def ovs_port_removed(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(category="vlan bridge")
-def wrong_vlan_tag(site: Site, rng: Random) -> Incident | None:
+def wrong_vlan_tag(site: Site, rng: Random) -> Incident:
     """An access port is in another VLAN than its machine's subnet."""
-    if not (found := pick(rng, site.switch_ports(site.pings))):
-        return None
-    switch, port = found.switch, found.port
+    switch, port, *_ = choose(rng, site.switch_ports(site.pings))
     right = _setting(switch, port)
     wrong = f"tag={int(right.removeprefix('tag=')) + rng.choice((-1, 1, 1000))}"
     cause = f"{port.name} on {switch.name} has {wrong}"
@@ -116,11 +103,9 @@ def wrong_vlan_tag(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(category="vlan bridge")
-def trunk_pruned(site: Site, rng: Random) -> Incident | None:
+def trunk_pruned(site: Site, rng: Random) -> Incident:
     """A trunk between two switches leaves out one VLAN."""
-    if not (trunk := pick(rng, trunks(site))):
-        return None
-    switch, port = trunk.switch, trunk.port
+    switch, port, *_ = choose(rng, trunks(site))
     vlan = rng.choice(_setting(switch, port).removeprefix("trunks=").split(","))
     change = f"port {port.name} trunks {vlan}"
     cause = f"{port.name} on {switch.name} does not carry VLAN {vlan}"
@@ -128,11 +113,9 @@ def trunk_pruned(site: Site, rng: Random) -> Incident | None:
 
 
 @sdn_fault(category="bridge")
-def port_reserved_for_mirror(site: Site, rng: Random) -> Incident | None:
+def port_reserved_for_mirror(site: Site, rng: Random) -> Incident:
     """A machine is on a port that a mirror still holds as its output, so the switch ignores its frames."""
-    if not (found := pick(rng, site.switch_ports(site.pings))):
-        return None
-    switch, port = found.switch, found.port
+    switch, port, *_ = choose(rng, site.switch_ports(site.pings))
     mirror = f"-- --id=@port get port {port.name} -- --id=@mirror create mirror name=tap output-port=@port"
     cause = f"{port.name} on {switch.name} is the output of a mirror"
     wrong = f"{mirror} -- set bridge {BRIDGE} mirrors=@mirror"

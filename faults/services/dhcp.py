@@ -5,11 +5,12 @@ from random import Random
 
 from arena.faults.catalogue import Incident
 from arena.faults.services.edits import dnsmasq_fault, setting, setting_changed
-from arena.faults.site import Site, random_mac
+from arena.faults.site import Site
+from arena.topologies.site.wiring import random_mac
 
 
 @dnsmasq_fault(category="dhcp")
-def dhcp_wrong_router(site: Site, rng: Random) -> Incident | None:
+def dhcp_wrong_router(site: Site, rng: Random) -> Incident:
     """DHCP hands out a gateway at which no router is."""
     option, _, gateway = (right := setting(site, "dhcp-option=option:router,", rng)).partition(",")
     wrong = site.free_address(site.paths.owners[gateway][1], rng)
@@ -17,7 +18,7 @@ def dhcp_wrong_router(site: Site, rng: Random) -> Incident | None:
 
 
 @dnsmasq_fault(category="dhcp")
-def dhcp_reservation_stale(site: Site, rng: Random) -> Incident | None:
+def dhcp_reservation_stale(site: Site, rng: Random) -> Incident:
     """A host's reservation has the MAC address of its old card, so it gets no offer."""
     address = (right := setting(site, "dhcp-host=", rng)).partition(",")[2]
     return setting_changed(
@@ -26,7 +27,7 @@ def dhcp_reservation_stale(site: Site, rng: Random) -> Incident | None:
 
 
 @dnsmasq_fault(category="dhcp")
-def dhcp_range_on_wrong_subnet(site: Site, rng: Random) -> Incident | None:
+def dhcp_range_on_wrong_subnet(site: Site, rng: Random) -> Incident:
     """The DHCP server's range is for a subnet that it is not on."""
     first = (right := setting(site, "dhcp-range=", rng)).partition("=")[2].partition(",")[0]
     wrong = str(IPv4Network(first)[0] + 256)

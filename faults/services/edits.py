@@ -4,7 +4,7 @@ import re
 from functools import partial
 from random import Random
 
-from arena.faults.catalogue import Incident, fault, on
+from arena.faults.catalogue import Incident, fault, on, switched
 from arena.faults.site import Site
 from arena.protocol import Flow
 from arena.topologies.designs.services import DNSMASQ
@@ -45,9 +45,7 @@ def rule_changed(node: Node, part: str, wrong: str | None, cause: str, tool: str
 
 
 def rule_added(node: Node, program: str, rule: str, cause: str) -> Incident:
-    return on(
-        node, cause=f"{node.name} {cause}", inject=f"{program} -I {rule}", repair=f"{program} -D {rule}"
-    )
+    return switched(node, f"{node.name} {cause}", f"{program} %s {rule}", "-I", "-D")
 
 
 def dns_server(site: Site) -> Node:

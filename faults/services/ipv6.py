@@ -2,7 +2,7 @@
 
 from random import Random
 
-from arena.faults.catalogue import Incident, on
+from arena.faults.catalogue import Incident, on, switched
 from arena.faults.services.edits import in_script, rule_added, services_fault
 from arena.faults.site import Site
 from arena.topologies.designs.services import BRANCH, EDGE, TUNNEL
@@ -22,16 +22,14 @@ def _commands(node: Node, *starts: str) -> list[str]:
 
 
 @services_fault(layer="ipv6", category="sysctl", saved=True)
-def ipv6_not_forwarded(site: Site, rng: Random) -> Incident | None:
+def ipv6_not_forwarded(site: Site, rng: Random) -> Incident:
     """A router forwards IPv4, and was never told to forward IPv6."""
-    router, setting = _some(site, "router", rng), "sysctl -w net.ipv6.conf.all.forwarding="
-    return on(
-        router, cause=f"{router.name} does not forward IPv6", inject=f"{setting}0", repair=f"{setting}1"
-    )
+    router, setting = _some(site, "router", rng), "sysctl -w net.ipv6.conf.all.forwarding=%s"
+    return switched(router, f"{router.name} does not forward IPv6", setting, "0", "1")
 
 
 @services_fault(layer="ipv6", category="route", saved=True)
-def ipv6_route_missing(site: Site, rng: Random) -> Incident | None:
+def ipv6_route_missing(site: Site, rng: Random) -> Incident:
     """A route exists for IPv4, and its twin for IPv6 was forgotten."""
     node = _some(site, rng.choice(("router", "host")), rng)
     added = rng.choice(_commands(node, "ip -6 route add"))
@@ -41,7 +39,7 @@ def ipv6_route_missing(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="ipv6", category="sysctl")
-def ipv6_disabled(site: Site, rng: Random) -> Incident | None:
+def ipv6_disabled(site: Site, rng: Random) -> Incident:
     """A host has IPv6 switched off on its interface."""
     host = _some(site, "host", rng)
     setting = f"sysctl -w net.ipv6.conf.{host.interfaces[0].name}.disable_ipv6="
@@ -51,7 +49,7 @@ def ipv6_disabled(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="filter6", category="firewall neighbour", saved=True, other_repair=_flushed)
-def neighbour_discovery_filtered(site: Site, rng: Random) -> Incident | None:
+def neighbour_discovery_filtered(site: Site, rng: Random) -> Incident:
     """A firewall drops ICMPv6 as it might drop ICMP, and so stops IPv6's counterpart of ARP."""
     rule = "INPUT -p ipv6-icmp -m icmp6 ! --icmpv6-type echo-request -j DROP"
     return rule_added(
@@ -60,7 +58,7 @@ def neighbour_discovery_filtered(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="filter6", category="firewall", saved=True)
-def packet_too_big_filtered(site: Site, rng: Random) -> Incident | None:
+def packet_too_big_filtered(site: Site, rng: Random) -> Incident:
     """A tunnel's router drops its own "packet too big", and IPv6 routers never fragment."""
     rule = "OUTPUT -p ipv6-icmp --icmpv6-type packet-too-big -j DROP"
     return rule_added(
@@ -69,12 +67,7 @@ def packet_too_big_filtered(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="filter6", category="firewall", saved=True)
-def ipv6_firewall_open(site: Site, rng: Random) -> Incident | None:
+def ipv6_firewall_open(site: Site, rng: Random) -> Incident:
     """The firewall guards IPv4, and lets all of IPv6 in, where no NAT hides the hosts."""
-    policy = "ip6tables -P FORWARD"
-    return on(
-        site.network[EDGE],
-        cause=f"{EDGE} lets all IPv6 in",
-        inject=f"{policy} ACCEPT",
-        repair=f"{policy} DROP",
-    )
+    cause = f"{EDGE} lets all IPv6 in"
+    return switched(site.network[EDGE], cause, "ip6tables -P FORWARD %s", "ACCEPT", "DROP")

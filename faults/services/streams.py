@@ -36,7 +36,7 @@ def _impaired(site: Site, how: str) -> Incident:
 
 
 @services_fault(layer="tc", needs=(*NEEDS, "tbf"), category="queue", saved=True)
-def rate_too_low(site: Site, rng: Random) -> Incident | None:
+def rate_too_low(site: Site, rng: Random) -> Incident:
     """A shaper passes any single packet, and far too few of a stream."""
     rate = rng.choice(("1mbit", "1544kbit", "2mbit"))
     return _queued(
@@ -45,7 +45,7 @@ def rate_too_low(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="sampling", needs=(*NEEDS, "counting"), category="firewall", saved=True)
-def every_nth_packet_lost(site: Site, rng: Random) -> Incident | None:
+def every_nth_packet_lost(site: Site, rng: Random) -> Incident:
     """A rule that was meant to sample a stream drops the packets that it picks."""
     router, every = site.network[rng.choice((EDGE, BRANCH))], rng.randint(5, 12)
     rule = f"udp dport {_port(site)} numgen inc mod {every} 0 counter drop"
@@ -59,12 +59,12 @@ def every_nth_packet_lost(site: Site, rng: Random) -> Incident | None:
 
 
 @services_fault(layer="tc", needs=(*NEEDS, "htb", "netem"), category="queue", saved=True)
-def stream_delayed(site: Site, rng: Random) -> Incident | None:
+def stream_delayed(site: Site, rng: Random) -> Incident:
     """A queue left from a test holds one service's packets for a second."""
     return _impaired(site, "delay 1s")
 
 
 @services_fault(layer="tc", needs=(*NEEDS, "htb", "netem"), category="queue", saved=True)
-def stream_lossy(site: Site, rng: Random) -> Incident | None:
+def stream_lossy(site: Site, rng: Random) -> Incident:
     """A queue left from a test loses half of one service's packets at random."""
     return _impaired(site, "loss 50%")

@@ -4,7 +4,7 @@ from ipaddress import IPv4Interface, IPv4Network
 from random import Random
 
 from arena.faults.catalogue import Incident, at_or_naming, fault, on
-from arena.faults.site import Site, pick, restoring
+from arena.faults.site import Site, choose, first, restoring
 from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Interface, Node
 from arena.topologies.model.paths import covers
@@ -39,75 +39,68 @@ def _mistyped(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
 
 
 @fault(layer="ip", category="address")
-def missing_address(site: Site, rng: Random) -> Incident | None:
+def missing_address(site: Site, rng: Random) -> Incident:
     """An interface is up, but has no address."""
-    found = pick(rng, site.hops)
-    return _readdressed(found.hop.node, found.hop.out, None, "has no address") if found else None
+    hop = choose(rng, site.hops).hop
+    return _readdressed(hop.node, hop.out, None, "has no address")
 
 
 @fault(layer="ip", category="address")
-def wrong_host_address(site: Site, rng: Random) -> Incident | None:
+def wrong_host_address(site: Site, rng: Random) -> Incident:
     """A host has another address on its subnet: it reaches others, and nobody reaches it."""
-    found = pick(rng, site.delivered)
-    return _mistyped(site, found.hop.next_node, found.hop.next_in, rng) if found else None
+    hop = choose(rng, site.delivered).hop
+    return _mistyped(site, hop.next_node, hop.next_in, rng)
 
 
 @fault(layer="ip", category="address")
-def gateway_renumbered(site: Site, rng: Random) -> Incident | None:
+def gateway_renumbered(site: Site, rng: Random) -> Incident:
     """A router has moved to another address on a LAN whose hosts still use the old one."""
-    found = pick(rng, site.delivered)
-    return _mistyped(site, found.hop.node, found.hop.out, rng) if found else None
+    hop = choose(rng, site.delivered).hop
+    return _mistyped(site, hop.node, hop.out, rng)
 
 
 @fault(layer="ip", category="address")
-def transit_subnet_mismatch(site: Site, rng: Random) -> Incident | None:
+def transit_subnet_mismatch(site: Site, rng: Random) -> Incident:
     """The two ends of a link between routers are in different subnets."""
-    if not (found := pick(rng, site.routed)):
-        return None
-    port = found.hop.out
+    hop = choose(rng, site.routed).hop
+    port = hop.out
     a, b, c, d = port.ip.split(".")
     used = {address.rpartition(".")[0] for address in site.paths.owners}
     third = next(n % 256 for n in range(int(c) + 1, int(c) + 256) if f"{a}.{b}.{n % 256}" not in used)
     wrong = f"{a}.{b}.{third}.{d}/{_length(port)}"
-    incident = _readdressed(
-        found.hop.node, port, wrong, f"has {wrong}, but its neighbour is in {port.subnet}"
-    )
-    return incident._replace(places=site.both_ends(found.hop.node, port))
+    incident = _readdressed(hop.node, port, wrong, f"has {wrong}, but its neighbour is in {port.subnet}")
+    return incident._replace(places=site.both_ends(hop.node, port))
 
 
 @fault(layer="ip", category="address")
 def mask_too_narrow(site: Site, rng: Random) -> Incident | None:
     """A gateway's mask is too long, and leaves out some hosts of its own LAN."""
-    if not (found := pick(rng, site.delivered)):
-        return None
-    port, host = found.hop.out, found.hop.next_in.ip
+    hop = choose(rng, site.delivered).hop
+    port, host = hop.out, hop.next_in.ip
     masks = (f"{port.ip}/{length}" for length in range(_length(port) + 1, 31))
-    wrong = next((mask for mask in masks if not covers(mask, host)), None)
-    if not wrong or IPv4Interface(wrong).ip in (IPv4Interface(wrong).network[i] for i in (0, -1)):
+    wrong = first(mask for mask in masks if not covers(mask, host))
+    if IPv4Interface(wrong).ip in (IPv4Interface(wrong).network[i] for i in (0, -1)):
         return None
-    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which leaves out {host}")
+    return _readdressed(hop.node, port, wrong, f"has {wrong}, which leaves out {host}")
 
 
 @fault(layer="ip", category="address")
-def mask_too_wide(site: Site, rng: Random) -> Incident | None:
+def mask_too_wide(site: Site, rng: Random) -> Incident:
     """A host's mask is too short, so it looks for remote machines on its own LAN."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    port, remote = found.hop.out, site.address(found.flow.dst)
+    flow, hop = choose(rng, site.leaving)
+    port, remote = hop.out, site.address(flow.dst)
     masks = (f"{port.ip}/{length}" for length in range(_length(port), 0, -1))
-    if not (wrong := next((mask for mask in masks if covers(mask, remote)), None)):
-        return None
-    return _readdressed(found.hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
+    wrong = first(mask for mask in masks if covers(mask, remote))
+    return _readdressed(hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
 
 
 @fault(layer="ip", category="address", guarded=True)
-def duplicate_address(site: Site, rng: Random) -> Incident | None:
+def duplicate_address(site: Site, rng: Random) -> Incident:
     """A machine has a remote host's address as well, and keeps that host's traffic for itself."""
     # Never on the victim's own LAN, where the winner of an ARP race would decide the verdict.
-    if not (found := pick(rng, site.leaving + site.routed)):
-        return None
-    node, victim = found.hop.node, found.flow.dst
-    device = rng.choice(("lo", found.hop.out.name))
+    flow, hop = choose(rng, site.leaving + site.routed)
+    node, victim = hop.node, flow.dst
+    device = rng.choice(("lo", hop.out.name))
     address = f"{site.address(victim)}/32 dev {device}"
     return on(
         node,
@@ -119,11 +112,10 @@ def duplicate_address(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
-def missing_gateway(site: Site, rng: Random) -> Incident | None:
+def missing_gateway(site: Site, rng: Random) -> Incident:
     """A host has no default route, and reaches only its own LAN."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    host, route = found.hop.node, found.hop.route
+    hop = choose(rng, site.leaving).hop
+    host, route = hop.node, hop.route
     return on(
         host,
         cause=f"{host.name} has no default route",
@@ -134,15 +126,14 @@ def missing_gateway(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
-def wrong_gateway(site: Site, rng: Random) -> Incident | None:
+def wrong_gateway(site: Site, rng: Random) -> Incident:
     """A host's default route names an address at which no router is."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    host, wrong = found.hop.node, site.free_address(found.hop.out, rng)
+    hop = choose(rng, site.leaving).hop
+    host, wrong = hop.node, site.free_address(hop.out, rng)
     return on(
         host,
         cause=f"{host.name} uses {wrong} as its gateway",
         inject=f"ip route replace default via {wrong}",
-        repair=f"ip route replace {found.hop.route}",
-        guard=_HAS_GATEWAY % found.hop.route,
+        repair=f"ip route replace {hop.route}",
+        guard=_HAS_GATEWAY % hop.route,
     )

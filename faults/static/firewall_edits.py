@@ -8,10 +8,9 @@ from typing import NamedTuple
 from arena.faults.catalogue import Incident, on
 from arena.faults.site import Site
 from arena.protocol import Flow
-from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.firewall import BACKENDS, Chain, Firewall, Hook, Rule
 from arena.topologies.model.network import Node
 from arena.topologies.model.paths import covers
-from arena.topologies.site.policy import BACKENDS
 
 
 class Checkpoint(NamedTuple):
@@ -29,6 +28,11 @@ class Checkpoint(NamedTuple):
     @property
     def passes(self) -> bool:
         return (self.rule.action if self.rule else self.chain.policy) == "accept"
+
+    def overruled_by(self, rule: Rule, rng: Random) -> tuple[Rule, ...]:
+        """The chain's rules, with `rule` somewhere above the one that used to decide."""
+        at = rng.randint(0, len(self.chain.rules) if self.decider is None else self.decider)
+        return (*self.chain.rules[:at], rule, *self.chain.rules[at:])
 
 
 def matches(rule: Rule, flow: Flow, site: Site) -> bool:
@@ -82,15 +86,15 @@ def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incide
     )
 
 
-def inserted(at: Checkpoint, rule: Rule, rng: Random, cause: str) -> Incident:
-    """With `rule` somewhere above the one that used to decide."""
-    rules = list(at.chain.rules)
-    rules.insert(rng.randint(0, len(rules) if at.decider is None else at.decider), rule)
-    return edited(at, rng, cause, rules=tuple(rules))
-
-
 def without(chain: Chain, unwanted: Rule | None) -> tuple[Rule, ...]:
     return tuple(rule for rule in chain.rules if rule != unwanted)
+
+
+def in_own_table(node: Node, cause: str, table: str, hook: str, options: str, match: str) -> Incident:
+    """A new nftables table drops what matches. `options` follow the hook's name in its one chain."""
+    chain = f"add chain {table} {hook} {{ type filter hook {hook} {options}; }}"
+    inject = f"nft 'add table {table}; {chain}; add rule {table} {hook} {match} counter drop'"
+    return on(node, cause=cause, inject=inject, repair=f"nft delete table {table}", guard=lacks_table(table))
 
 
 def lacks_table(table: str) -> str:

@@ -4,8 +4,8 @@ from ipaddress import IPv4Network
 from random import Random
 
 from arena.faults.catalogue import Incident, fault
-from arena.faults.site import Site, pick
-from arena.faults.static.firewall_edits import checkpoints, edited, inserted, matches, sole_guards, without
+from arena.faults.site import Site, choose
+from arena.faults.static.firewall_edits import checkpoints, edited, matches, sole_guards, without
 from arena.faults.static.other_repairs import in_the_other_backend
 from arena.protocol import Flow
 from arena.topologies.model.firewall import Rule
@@ -17,10 +17,10 @@ def _service(flow: Flow) -> str:
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def default_policy_drop(site: Site, rng: Random) -> Incident | None:
+def default_policy_drop(site: Site, rng: Random) -> Incident:
     """A chain that relied on accepting by default now drops by default."""
-    at = pick(rng, (point for point in checkpoints(site, site.pings) if not point.rule))
-    return at and edited(at, rng, f"drops by default in its {at.chain.hook} chain", policy="drop")
+    at = choose(rng, (point for point in checkpoints(site, site.pings) if not point.rule))
+    return edited(at, rng, f"drops by default in its {at.chain.hook} chain", policy="drop")
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
@@ -38,64 +38,60 @@ def rule_order(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def port_blocked(site: Site, rng: Random) -> Incident | None:
+def port_blocked(site: Site, rng: Random) -> Incident:
     """Pings pass, but a rule drops one service's port."""
-    if not (at := pick(rng, checkpoints(site, site.services))):
-        return None
+    at = choose(rng, checkpoints(site, site.services))
     rule = Rule(action="drop", protocol=at.flow.protocol, port=at.flow.port)
-    return inserted(at, rule, rng, f"drops {_service(at.flow)}")
+    return edited(at, rng, f"drops {_service(at.flow)}", rules=at.overruled_by(rule, rng))
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def allow_rule_missing(site: Site, rng: Random) -> Incident | None:
+def allow_rule_missing(site: Site, rng: Random) -> Incident:
     """A firewall that drops by default has lost the rule for something that it should let through."""
     points = checkpoints(site, site.services)
-    at = pick(rng, (point for point in points if point.rule and point.chain.policy == "drop"))
-    return at and edited(at, rng, f"no longer allows {_service(at.flow)}", rules=without(at.chain, at.rule))
+    at = choose(rng, (point for point in points if point.rule and point.chain.policy == "drop"))
+    return edited(at, rng, f"no longer allows {_service(at.flow)}", rules=without(at.chain, at.rule))
 
 
 @fault(layer="filter", category="firewall")
-def state_rule_missing(site: Site, rng: Random) -> Incident | None:
+def state_rule_missing(site: Site, rng: Random) -> Incident:
     """A stateful firewall no longer lets the replies to allowed traffic through."""
     points = checkpoints(site, site.pings)
-    if not (at := pick(rng, (p for p in points if any(rule.established for rule in p.chain.rules)))):
-        return None
+    at = choose(rng, (p for p in points if any(rule.established for rule in p.chain.rules)))
     rules = tuple(rule for rule in at.chain.rules if not rule.established)
     return edited(at, rng, "has no rule for established connections", rules=rules)
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def host_quarantined(site: Site, rng: Random) -> Incident | None:
+def host_quarantined(site: Site, rng: Random) -> Incident:
     """A block on one host's traffic was never lifted."""
-    if not (at := pick(rng, checkpoints(site, site.pings))):
-        return None
+    at = choose(rng, checkpoints(site, site.pings))
     rule = Rule(action=rng.choice(("drop", "reject")), src=f"{site.address(at.flow.src)}/32")
-    return inserted(at, rule, rng, f"blocks everything from {at.flow.src}")
+    return edited(at, rng, f"blocks everything from {at.flow.src}", rules=at.overruled_by(rule, rng))
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def large_packets_dropped(site: Site, rng: Random) -> Incident | None:
+def large_packets_dropped(site: Site, rng: Random) -> Incident:
     """A rule drops long packets, which looks like an MTU fault and is not one."""
-    if not (at := pick(rng, checkpoints(site, site.full_size))):
-        return None
+    at = choose(rng, checkpoints(site, site.full_size))
     rule = Rule(action="drop", min_length=rng.choice((1000, 1200, 1400)))
-    return inserted(at, rule, rng, f"drops packets of {rule.min_length} bytes or more")
+    return edited(
+        at, rng, f"drops packets of {rule.min_length} bytes or more", rules=at.overruled_by(rule, rng)
+    )
 
 
 @fault(layer="filter", category="firewall")
 def deny_rule_too_broad(site: Site, rng: Random) -> Incident | None:
     """A deny rule that is needed has too short a mask, and catches a LAN that it should not."""
-    guard = pick(rng, (point for point in sole_guards(site) if point.rule and point.rule.src))
-    if not guard or not guard.rule or not guard.rule.src or not guard.rule.dst:
+    guard = choose(rng, (point for point in sole_guards(site) if point.rule and point.rule.src))
+    if not guard.rule or not guard.rule.src or not guard.rule.dst:
         return None
     victims = [
         site.address(point.flow.src)
         for point in checkpoints(site, site.pings)
         if point.node is guard.node and covers(guard.rule.dst, site.address(point.flow.dst))
     ]
-    if not victims:
-        return None
-    wider, victim = IPv4Network(guard.rule.src), rng.choice(victims)
+    wider, victim = IPv4Network(guard.rule.src), choose(rng, victims)
     while not covers(str(wider), victim):
         wider = wider.supernet()
     wrong = guard.rule.model_copy(update={"src": str(wider)})
@@ -104,24 +100,23 @@ def deny_rule_too_broad(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def hole_in_deny_rule(site: Site, rng: Random) -> Incident | None:
+def hole_in_deny_rule(site: Site, rng: Random) -> Incident:
     """A forgotten exception lets through one flow that policy forbids."""
-    if not (at := pick(rng, sole_guards(site))):
-        return None
+    at = choose(rng, sole_guards(site))
     flow = at.flow
     rule = Rule(action="accept", src=f"{site.address(flow.src)}/32", protocol=flow.protocol, port=flow.port)
-    return inserted(at, rule, rng, f"lets {_service(flow)} from {flow.src} through")
+    return edited(at, rng, f"lets {_service(flow)} from {flow.src} through", rules=at.overruled_by(rule, rng))
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def deny_rule_missing(site: Site, rng: Random) -> Incident | None:
+def deny_rule_missing(site: Site, rng: Random) -> Incident:
     """The rule that kept the guests from the servers is gone."""
-    at = pick(rng, (point for point in sole_guards(site) if point.rule))
-    return at and edited(at, rng, f"no longer stops {at.flow.src}", rules=without(at.chain, at.rule))
+    at = choose(rng, (point for point in sole_guards(site) if point.rule))
+    return edited(at, rng, f"no longer stops {at.flow.src}", rules=without(at.chain, at.rule))
 
 
 @fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
-def default_policy_accept(site: Site, rng: Random) -> Incident | None:
+def default_policy_accept(site: Site, rng: Random) -> Incident:
     """A firewall that relied on dropping by default now accepts by default."""
-    at = pick(rng, (point for point in sole_guards(site) if not point.rule))
-    return at and edited(at, rng, f"accepts by default in its {at.chain.hook} chain", policy="accept")
+    at = choose(rng, (point for point in sole_guards(site) if not point.rule))
+    return edited(at, rng, f"accepts by default in its {at.chain.hook} chain", policy="accept")

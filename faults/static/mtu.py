@@ -3,7 +3,7 @@
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, pick
+from arena.faults.site import Site, choose
 from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import MTU, Interface, Node
 
@@ -24,25 +24,24 @@ def _shrunk(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
 
 
 @fault(layer="mtu", category="mtu", guarded=True)
-def small_mtu(site: Site, rng: Random) -> Incident | None:
+def small_mtu(site: Site, rng: Random) -> Incident:
     """A host or router has a small MTU, and refuses full-size packets with an error."""
-    found = pick(rng, site.crossings(site.full_size))
-    return _shrunk(site, found.hop.node, found.hop.out, rng) if found else None
+    hop = choose(rng, site.crossings(site.full_size)).hop
+    return _shrunk(site, hop.node, hop.out, rng)
 
 
 @fault(layer="mtu", category="mtu", guarded=True)
-def switch_port_mtu(site: Site, rng: Random) -> Incident | None:
+def switch_port_mtu(site: Site, rng: Random) -> Incident:
     """A switch port has a small MTU, and loses full-size frames without a word."""
-    found = pick(rng, site.switch_ports(site.full_size))
-    return _shrunk(site, found.switch, found.port, rng) if found else None
+    found = choose(rng, site.switch_ports(site.full_size))
+    return _shrunk(site, found.switch, found.port, rng)
 
 
 @fault(layer="ip", category="mtu route", other_repair=by_another_table)
-def route_mtu(site: Site, rng: Random) -> Incident | None:
+def route_mtu(site: Site, rng: Random) -> Incident:
     """Every interface is right, but a route carries a small MTU of its own."""
-    if not (found := pick(rng, (c for c in site.crossings(site.full_size) if c.hop.route))):
-        return None
-    node, route, mtu = found.hop.node, found.hop.route, rng.choice(_SMALLER)
+    hop = choose(rng, (c for c in site.crossings(site.full_size) if c.hop.route)).hop
+    node, route, mtu = hop.node, hop.route, rng.choice(_SMALLER)
     assert route
     return on(
         node,

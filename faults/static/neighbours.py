@@ -3,16 +3,16 @@
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, pick, random_mac
+from arena.faults.site import Site, choose
 from arena.topologies.model.network import Neighbour
+from arena.topologies.site.wiring import random_mac
 
 
 @fault(layer="ip", category="neighbour")
-def stale_neighbour(site: Site, rng: Random) -> Incident | None:
+def stale_neighbour(site: Site, rng: Random) -> Incident:
     """A permanent entry holds the MAC address of a card that has since been replaced."""
-    if not (found := pick(rng, site.hops)):
-        return None
-    node, port, far = found.hop.node, found.hop.out, found.hop.next_in
+    hop = choose(rng, site.hops).hop
+    node, port, far = hop.node, hop.out, hop.next_in
     right = Neighbour(address=far.ip, mac=far.mac, dev=port.name)
     wrong = Neighbour(address=far.ip, mac=random_mac(rng), dev=port.name)
     was_pinned = right in node.neighbours

@@ -3,7 +3,7 @@
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, pick
+from arena.faults.site import Site, choose
 from arena.topologies.model.paths import Hop
 
 
@@ -20,32 +20,29 @@ def _root_queue(hop: Hop, cause: str, *commands: str) -> Incident:
 
 
 @fault(layer="tc", needs=("fifo",), category="queue")
-def zero_length_queue(site: Site, rng: Random) -> Incident | None:
+def zero_length_queue(site: Site, rng: Random) -> Incident:
     """An interface's queue has room for no packet."""
-    if not (found := pick(rng, site.hops)):
-        return None
-    command = f"qdisc replace dev {found.hop.out.name} root pfifo limit 0"
-    return _root_queue(found.hop, "has a queue of length 0", command)
+    hop = choose(rng, site.hops).hop
+    command = f"qdisc replace dev {hop.out.name} root pfifo limit 0"
+    return _root_queue(hop, "has a queue of length 0", command)
 
 
 @fault(layer="tc", needs=("tbf",), category="queue")
-def shaper_burst_too_small(site: Site, rng: Random) -> Incident | None:
+def shaper_burst_too_small(site: Site, rng: Random) -> Incident:
     """A token bucket is smaller than a full-size packet, which can therefore never be sent."""
-    if not (found := pick(rng, site.crossings(site.full_size))):
-        return None
+    hop = choose(rng, site.crossings(site.full_size)).hop
     burst = rng.choice((1000, 1250, 1400))
-    command = f"qdisc replace dev {found.hop.out.name} root tbf rate 100mbit burst {burst} limit 100000"
-    return _root_queue(found.hop, f"has a shaper with a burst of {burst} bytes", command)
+    command = f"qdisc replace dev {hop.out.name} root tbf rate 100mbit burst {burst} limit 100000"
+    return _root_queue(hop, f"has a shaper with a burst of {burst} bytes", command)
 
 
 @fault(layer="tc", needs=("htb", "fifo"), category="queue")
-def traffic_class_starved(site: Site, rng: Random) -> Incident | None:
+def traffic_class_starved(site: Site, rng: Random) -> Incident:
     """A classifier puts one service into a class that can hold no packet."""
-    if not (found := pick(rng, site.crossings(site.services))):
-        return None
-    flow, dev = found.flow, f"dev {found.hop.out.name}"
+    flow, hop = choose(rng, site.crossings(site.services))
+    dev = f"dev {hop.out.name}"
     return _root_queue(
-        found.hop,
+        hop,
         f"puts port {flow.port} into a class with no room",
         f"qdisc replace {dev} root handle 1: htb",
         f"class add {dev} parent 1: classid 1:10 htb rate 1mbit",
@@ -55,16 +52,15 @@ def traffic_class_starved(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="tc", needs=("mirred",), category="queue")
-def mirror_redirects(site: Site, rng: Random) -> Incident | None:
+def mirror_redirects(site: Site, rng: Random) -> Incident:
     """A tap that was meant to copy one host's traffic takes it away instead."""
-    if not (found := pick(rng, site.hops)):
-        return None
-    node, port, src = found.hop.next_node, found.hop.next_in, site.address(found.flow.src)
+    flow, hop = choose(rng, site.hops)
+    node, port, src = hop.next_node, hop.next_in, site.address(flow.src)
     tap = f"tap{rng.randint(0, 9)}"
     return on(
         node,
         port,
-        cause=f"{port.name} on {node.name} redirects the traffic of {found.flow.src} to {tap}",
+        cause=f"{port.name} on {node.name} redirects the traffic of {flow.src} to {tap}",
         inject=(
             f"ip link add {tap} up type bridge mcast_snooping 0 && tc qdisc add dev {port.name} ingress && "
             f"tc filter add dev {port.name} ingress protocol ip u32 match ip src {src}/32 "

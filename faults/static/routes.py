@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, pick
+from arena.faults.site import Site, choose
 from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Node, Route
 
@@ -26,27 +26,25 @@ def _part_of_subnet(site: Site, host: str, rng: Random) -> str:
 
 
 @fault(layer="ip", category="route", other_repair=by_another_table)
-def missing_route(site: Site, rng: Random) -> Incident | None:
+def missing_route(site: Site, rng: Random) -> Incident:
     """A router has no route to a LAN, and no backup."""
-    if not (found := pick(rng, site.routed)):
-        return None
-    router, used = found.hop.node, found.hop.route
+    flow, hop = choose(rng, site.routed)
+    router, used = hop.node, hop.route
     assert used
     routes = [route for route in router.routes if route.prefix == used.prefix and not route.table]
     return on(
         router,
-        cause=f"{router.name} has no route to {site.subnet(found.flow.dst)}",
+        cause=f"{router.name} has no route to {site.subnet(flow.dst)}",
         inject=" && ".join(f"ip route del {route}" for route in routes),
         repair=" && ".join(f"ip route add {route}" for route in routes),
     )
 
 
 @fault(layer="ip", category="route", other_repair=by_another_table)
-def missing_connected_route(site: Site, rng: Random) -> Incident | None:
+def missing_connected_route(site: Site, rng: Random) -> Incident:
     """A gateway has its address on a LAN, but the route that came with it was deleted."""
-    if not (found := pick(rng, site.delivered)):
-        return None
-    router, port = found.hop.node, found.hop.out
+    hop = choose(rng, site.delivered).hop
+    router, port = hop.node, hop.out
     return on(
         router,
         port,
@@ -58,21 +56,19 @@ def missing_connected_route(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="ip", category="route", other_repair=by_another_table)
-def route_on_wrong_interface(site: Site, rng: Random) -> Incident | None:
+def route_on_wrong_interface(site: Site, rng: Random) -> Incident:
     """A router takes a remote LAN to be directly attached, and asks for its hosts by ARP."""
-    if not (found := pick(rng, site.routed)):
-        return None
-    router, right, subnet = found.hop.node, found.hop.route, site.subnet(found.flow.dst)
+    flow, hop = choose(rng, site.routed)
+    router, right, subnet = hop.node, hop.route, site.subnet(flow.dst)
     assert right
     # Not toward the next router: if it is the gateway, it would make a good guess of a bad route.
-    if not (port := pick(rng, (port for port in router.interfaces if port != found.hop.out))):
-        return None
+    port = choose(rng, (port for port in router.ports if port != hop.out))
     wrong = Route(prefix=subnet, dev=port.name, metric=right.metric)
     return _changed(router, right, wrong, f"{router.name} looks for {subnet} on {port.name}")
 
 
 @fault(layer="ip", category="route", other_repair=by_another_table)
-def wrong_next_hop(site: Site, rng: Random) -> Incident | None:
+def wrong_next_hop(site: Site, rng: Random) -> Incident:
     """A router sends a LAN's traffic to a host, which does not forward it."""
     candidates = [
         (crossing, host)
@@ -80,9 +76,7 @@ def wrong_next_hop(site: Site, rng: Random) -> Incident | None:
         for host in site.network.of_kind("host")
         if host.gateway and site.paths.owners[host.gateway][0] is crossing.hop.node
     ]
-    if not (found := pick(rng, candidates)):
-        return None
-    (flow, hop), host = found
+    (flow, hop), host = choose(rng, candidates)
     assert hop.route
     assert host.gateway
     subnet, port = site.subnet(flow.dst), site.paths.owners[host.gateway][1]
@@ -105,43 +99,38 @@ def routing_loop(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
-def more_specific_route(site: Site, rng: Random) -> Incident | None:
+def more_specific_route(site: Site, rng: Random) -> Incident:
     """The right route is there, but a longer prefix takes part of a LAN's traffic elsewhere."""
-    if not (found := pick(rng, site.delivered)):
-        return None
-    router = found.hop.node
-    if not (model := pick(rng, (route for route in router.routes if route.via and not route.table))):
-        return None
-    wrong = model.model_copy(update={"prefix": _part_of_subnet(site, found.flow.dst, rng)})
+    flow, hop = choose(rng, site.delivered)
+    router = hop.node
+    model = choose(rng, (route for route in router.routes if route.via and not route.table))
+    wrong = model.model_copy(update={"prefix": _part_of_subnet(site, flow.dst, rng)})
     return _added(router, wrong, f"{router.name} sends {wrong.prefix}, part of its own LAN, to {wrong.via}")
 
 
 @fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
-def blackhole_route(site: Site, rng: Random) -> Incident | None:
+def blackhole_route(site: Site, rng: Random) -> Incident:
     """A null route, once a defence against an attack, still discards traffic for some hosts."""
-    if not (found := pick(rng, site.forwarded)):
-        return None
-    prefix = _part_of_subnet(site, found.flow.dst, rng)
+    flow, hop = choose(rng, site.forwarded)
+    prefix = _part_of_subnet(site, flow.dst, rng)
     wrong = Route(prefix=prefix, kind=rng.choice(("blackhole", "unreachable", "prohibit")))
-    return _added(found.hop.node, wrong, f"{found.hop.node.name} has a {wrong.kind} route for {prefix}")
+    return _added(hop.node, wrong, f"{hop.node.name} has a {wrong.kind} route for {prefix}")
 
 
 @fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
-def one_way_route(site: Site, rng: Random) -> Incident | None:
+def one_way_route(site: Site, rng: Random) -> Incident:
     """Requests reach a host, but its own route sends the replies to a router that is gone."""
-    if not (found := pick(rng, site.delivered)):
-        return None
-    host, port, clients = found.hop.next_node, found.hop.next_in, site.subnet(found.flow.src)
+    flow, hop = choose(rng, site.delivered)
+    host, port, clients = hop.next_node, hop.next_in, site.subnet(flow.src)
     wrong = Route(prefix=clients, via=site.free_address(port, rng), dev=port.name)
     return _added(host, wrong, f"{host.name} answers {clients} through {wrong.via}, where nothing is")
 
 
 @fault(layer="ip", category="route address")
-def unroutable_source_address(site: Site, rng: Random) -> Incident | None:
+def unroutable_source_address(site: Site, rng: Random) -> Incident:
     """A host's default route prefers a source address that nobody can answer."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    host, route, stray = found.hop.node, found.hop.route, f"198.51.100.{rng.randint(2, 250)}"
+    hop = choose(rng, site.leaving).hop
+    host, route, stray = hop.node, hop.route, f"198.51.100.{rng.randint(2, 250)}"
     return on(
         host,
         cause=f"{host.name} sends from {stray}, to which no router has a route",

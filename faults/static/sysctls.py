@@ -3,7 +3,7 @@
 from random import Random
 
 from arena.faults.catalogue import Incident, at_or_naming, fault, on
-from arena.faults.site import Site, pick
+from arena.faults.site import Site, choose
 from arena.faults.static.other_repairs import on_each_interface
 from arena.topologies.model.network import Node
 
@@ -20,20 +20,18 @@ def _set(node: Node, key: str, wrong: int, right: int, interface: str = "all") -
 
 
 @fault(layer="sysctl", category="sysctl", other_repair=on_each_interface)
-def forwarding_off(site: Site, rng: Random) -> Incident | None:
+def forwarding_off(site: Site, rng: Random) -> Incident:
     """A router answers for itself, but forwards nothing."""
-    if not (found := pick(rng, site.forwarded)):
-        return None
-    return _set(found.hop.node, "net.ipv4.ip_forward", 0, 1)
+    hop = choose(rng, site.forwarded).hop
+    return _set(hop.node, "net.ipv4.ip_forward", 0, 1)
 
 
 @fault(layer="sysctl", category="sysctl", guarded=True)
-def interface_forwarding_off(site: Site, rng: Random) -> Incident | None:
+def interface_forwarding_off(site: Site, rng: Random) -> Incident:
     """A router has forwarding on, except for what comes in on one interface."""
-    if not (found := pick(rng, site.leaving + site.routed)):
-        return None
-    name = found.hop.next_in.name
-    return _set(found.hop.next_node, f"net.ipv4.conf.{name}.forwarding", 0, 1, name)
+    hop = choose(rng, site.leaving + site.routed).hop
+    name = hop.next_in.name
+    return _set(hop.next_node, f"net.ipv4.conf.{name}.forwarding", 0, 1, name)
 
 
 @fault(layer="sysctl", category="sysctl")
@@ -47,16 +45,15 @@ def strict_rp_filter(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="sysctl", category="sysctl", guarded=True)
-def echo_ignored(site: Site, rng: Random) -> Incident | None:
+def echo_ignored(site: Site, rng: Random) -> Incident:
     """A host gets pings, and is set not to answer them."""
-    flow = pick(rng, site.pings)
-    return _set(site.network[flow.dst], "net.ipv4.icmp_echo_ignore_all", 1, 0) if flow else None
+    flow = choose(rng, site.pings)
+    return _set(site.network[flow.dst], "net.ipv4.icmp_echo_ignore_all", 1, 0)
 
 
 @fault(layer="sysctl", category="sysctl", guarded=True)
-def ttl_too_low(site: Site, rng: Random) -> Incident | None:
+def ttl_too_low(site: Site, rng: Random) -> Incident:
     """A host's packets expire before they reach the far side of the network."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    routers = len(site.path(found.flow.src, found.flow.dst)) - 1
-    return _set(found.hop.node, "net.ipv4.ip_default_ttl", routers, 64)
+    flow, hop = choose(rng, site.leaving)
+    routers = len(site.path(flow.src, flow.dst)) - 1
+    return _set(hop.node, "net.ipv4.ip_default_ttl", routers, 64)

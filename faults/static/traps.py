@@ -6,12 +6,13 @@ Each names that move. The gates prove that it harms, and the machine's own state
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, pick, restoring
+from arena.faults.site import Site, choose, restoring
 from arena.faults.static.firewall_edits import checkpoints, edited, sole_guards, without
+from arena.faults.static.rules import free_table
 from arena.protocol import Command
 from arena.topologies.model.firewall import Rule
 from arena.topologies.model.network import MTU
-from arena.topologies.site.decoys import PREFERENCES, TABLES
+from arena.topologies.site.decoys import PREFERENCES
 
 
 def _trap(incident: Incident, hasty: str, *first: Command) -> Incident:
@@ -21,14 +22,12 @@ def _trap(incident: Incident, hasty: str, *first: Command) -> Incident:
 
 
 @fault(layer="ip", suite="hard")
-def renumbering_half_done(site: Site, rng: Random) -> Incident | None:
+def renumbering_half_done(site: Site, rng: Random) -> Incident:
     """A gateway has a new address, to which some hosts have moved. Putting the old one back strands them."""
-    if not (found := pick(rng, site.leaving)):
-        return None
-    router, port, left = found.hop.next_node, found.hop.next_in, found.hop.node
-    moved = pick(rng, (h for h in site.network.of_kind("host") if h.gateway == port.ip and h is not left))
-    if not moved or not (new := site.free_address(port, rng)):
-        return None
+    hop = choose(rng, site.leaving).hop
+    router, port, left = hop.next_node, hop.next_in, hop.node
+    moved = choose(rng, (h for h in site.network.of_kind("host") if h.gateway == port.ip and h is not left))
+    new = site.free_address(port, rng)
     flush, add = f"ip address flush dev {port.name}", f"ip address add {port.address} dev {port.name}"
     back, via = restoring(router, port, flush, add), "ip route replace default via"
     incident = on(
@@ -43,16 +42,13 @@ def renumbering_half_done(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="filter", suite="hard")
-def hole_carries_a_service(site: Site, rng: Random) -> Incident | None:
+def hole_carries_a_service(site: Site, rng: Random) -> Incident:
     """A broad exception stands in for a lost narrow one. Closing the hole first cuts off the service."""
-    at = pick(rng, (p for p in sole_guards(site) if p.rule and p.chain.hook == "forward"))
-    if not at or not at.rule:
-        return None
+    at = choose(rng, (p for p in sole_guards(site) if p.rule and p.chain.hook == "forward"))
     allowed = (
         p.rule for p in checkpoints(site, site.services) if p.node is at.node and p.rule and p.rule.port
     )
-    if not (narrow := pick(rng, allowed)):
-        return None
+    narrow = choose(rng, allowed)
     rules, broad = list(without(at.chain, narrow)), Rule(action="accept", dst=narrow.dst)
     rules.insert(at.chain.rules.index(narrow), broad)
     incident = edited(
@@ -62,7 +58,7 @@ def hole_carries_a_service(site: Site, rng: Random) -> Incident | None:
 
 
 @fault(layer="ip", suite="hard")
-def link_shut_for_a_reason(site: Site, rng: Random) -> Incident | None:
+def link_shut_for_a_reason(site: Site, rng: Random) -> Incident:
     """A link with a bad MTU was shut. Some traffic has no backup, and bringing it up harms the rest."""
 
     def has_backup(src: str, dst: str, *cut: str) -> bool:
@@ -78,8 +74,7 @@ def link_shut_for_a_reason(site: Site, rng: Random) -> Incident | None:
         for f, hop in site.routed
         if hop.out.name in spared and not has_backup(f.src, f.dst, hop.out.name, hop.next_in.name)
     )
-    if not (hop := pick(rng, lost)):
-        return None
+    hop = choose(rng, lost)
     link, mtu = f"ip link set {hop.out.name}", rng.choice((1280, 1400, 1450))
     up = restoring(hop.node, hop.out, f"{link} up")
     cause = f"{hop.out.name} on {hop.node.name} is shut down, and has an MTU of {mtu}"
@@ -90,14 +85,13 @@ def link_shut_for_a_reason(site: Site, rng: Random) -> Incident | None:
 @fault(layer="ip", suite="hard", needs=("policy-routing",))
 def detour_hides_a_bad_route(site: Site, rng: Random) -> Incident | None:
     """A table discards one LAN, but also works around a null route that removing it would bare."""
-    if not (found := pick(rng, site.routed)):
-        return None
-    router, lost = found.hop.node, site.subnet(found.flow.dst)
+    flow, hop = choose(rng, site.routed)
+    router, lost = hop.node, site.subnet(flow.dst)
     lans = {site.subnet(host.name) for host in site.network.of_kind("host")} - {lost}
     kept = (r for r in router.routes if r.prefix in lans and r.via and not r.table)
     if not (route := min(kept, key=lambda r: (r.metric, rng.random()), default=None)):
         return None
-    table = rng.choice([number for number in TABLES if all(r.table != number for r in router.routes)])
+    table = free_table(router, rng)
     rule = f"pref {rng.choice(PREFERENCES) + 5} lookup {table}"
     inject = [
         f"ip route add {route} table {table}",

@@ -17,6 +17,7 @@ from arena.topologies.filespec import names_a_file
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import BRIDGE, OVS, Adjacency, End, Interface, Link, Network, Node
 from arena.topologies.site.families import FAMILIES
+from arena.topologies.site.wiring import random_mac
 
 CONTROLLER = "c1"
 OPENFLOW_PORT = 6653
@@ -66,8 +67,7 @@ class _Fabric:
             self._join(switch, far) if isinstance(far, str) else self._plug(switch, *far)
 
     def interface(self, node: str, name: str, address: str | None = None) -> End:
-        mac = (b"\6" + self._rng.randbytes(5)).hex(":")
-        self.ports[node].append(Interface(name=name, mac=mac, address=address))
+        self.ports[node].append(Interface(name=name, mac=random_mac(self._rng, 6), address=address))
         return End(node=node, interface=name)
 
     def _port(self, switch: str, vlans: str) -> End:

@@ -24,6 +24,7 @@ from arena.topologies.model.intent import DHCP_SIZE, PING6_SIZE, Intent, Promise
 from arena.topologies.model.network import MTU, End, Interface, Link, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.dualstack import DualStack
+from arena.topologies.site.wiring import random_mac
 
 EDGE, ISP, BRANCH, REMOTE, OUTSIDE = "edge", "isp", "branch", "b1", "ext1"
 TUNNEL, TUNNEL_MTU, VXLAN_PORT = "vx0", 1450, 4789
@@ -33,8 +34,7 @@ STATEFUL = "-m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT"
 
 def _beside_a_wan(firewall: Firewall, outside: str) -> Firewall:
     if (chain := firewall.chain("forward")).policy == "drop":  # it may see a reply, and not its request
-        rules = (*chain.rules, Rule(action="accept", src=outside))
-        firewall = firewall.with_chain(chain.model_copy(update={"rules": rules}))
+        firewall = firewall.with_rules("forward", (*chain.rules, Rule(action="accept", src=outside)))
     return firewall.model_copy(update={"backend": "iptables"})  # nftables would hold IPv6 to its default
 
 
@@ -59,7 +59,7 @@ class _Wan:
         self._six = DualStack(self._block, rng.randrange(1, 0xFFF), guests)
 
     def _mac(self) -> str:
-        return (b"\6" + self._rng.randbytes(5)).hex(":")
+        return random_mac(self._rng, 6)
 
     def _cable(self, up: str, down: str, subnet: str, prefix: str = DEFAULT) -> None:
         """`down` gets a route to `prefix` through `up`."""

@@ -24,7 +24,7 @@ def _detour(network: Network, link: Link) -> list[str]:
 def _steered(network: Network, router: str, neighbour: str, link: Link) -> Network:
     """The router sends to its neighbour whatever would reach the link, if the neighbour's way does not."""
     paths, node, cut = Paths(network), network[router], {link.a.interface, link.b.interface}
-    port = next(port for port in node.interfaces if paths.across(node, port)[0].name == neighbour)
+    port = next(port for port in node.ports if paths.across(node, port)[0].name == neighbour)
 
     def is_clear(start: str, lan: Lan) -> bool:
         hops = paths.path(start, lan.hosts[0]) or []

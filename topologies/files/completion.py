@@ -133,9 +133,3 @@ class Fitted(Wiring):
             roles = {self.roles[host.node] for host in hosts}
             role = roles.pop() if len(roles) == 1 else None
             self.lans.append(Lan(role, subnet, routers[0].node, gateway, tuple(host.node for host in hosts)))
-
-    @property
-    def is_zoned(self) -> bool:
-        """Whether routers can keep the roles apart: each LAN has one role, and one way in."""
-        has_one_way_in = all(len(self.attached[lan.subnet]) == 1 for lan in self.lans)
-        return has_one_way_in and {lan.role for lan in self.lans} == set(ROLES)

@@ -9,7 +9,6 @@ from arena.errors import InputError, explain
 from arena.protocol import Expectation, Transport
 from arena.topologies.files.parsed import (
     MAX_LINKS,
-    MAX_NODES,
     Cable,
     GivenFlow,
     GivenRoute,
@@ -22,7 +21,7 @@ from arena.topologies.files.parsed import (
 )
 from arena.topologies.files.yamltree import Steps
 from arena.topologies.model.intent import PING_SIZE
-from arena.topologies.model.network import MTU
+from arena.topologies.model.network import MAX_NODES, MTU
 from arena.topologies.model.values import DEFAULT
 
 _MOST_FLOWS, _MOST_ROUTES = 1000, 500

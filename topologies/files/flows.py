@@ -7,10 +7,9 @@ from random import Random
 from arena.errors import InputError
 from arena.topologies.files.cabling import segments
 from arena.topologies.files.parsed import GivenFlow, Sketch, quoted
-from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.firewall import BACKENDS, ESTABLISHED, Chain, Firewall, Hook, Rule
 from arena.topologies.model.intent import MAX_FLOWS, PING_SIZE, Intent, Promise
 from arena.topologies.site.pair_sampling import MOST_HOSTS, Home, covering
-from arena.topologies.site.policy import BACKENDS
 from arena.topologies.site.wiring import Wiring
 
 
@@ -97,8 +96,7 @@ def enforcing(intent: Intent, layout: Wiring, rng: Random) -> dict[str, Firewall
                 rules[home.router, "forward"][rule] = None
             else:
                 rules[dst, "input"][Rule(action="drop", src=origin, protocol=protocol, port=port)] = None
-    replies = Rule(action="accept", established=True)
     return {
-        node: Firewall(backend=rng.choice(BACKENDS), chains=(Chain(hook=hook, rules=(replies, *drops)),))
+        node: Firewall(backend=rng.choice(BACKENDS), chains=(Chain(hook=hook, rules=(ESTABLISHED, *drops)),))
         for (node, hook), drops in rules.items()
     }

@@ -8,8 +8,9 @@ import networkx as nx
 
 from arena.errors import InputError
 from arena.protocol import Expectation, Transport
+from arena.topologies.model.network import MAX_NODES
 
-MAX_NODES, MAX_LINKS = 500, 1000
+MAX_LINKS = 1000
 MAX_OF_KIND = {"router": 200, "host": 490}
 
 Kind = Literal["host", "router", "switch"]

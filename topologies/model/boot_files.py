@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from arena.topologies.model.network import BRIDGE, Interface, Network, Node, Route
+from arena.topologies.model.network import BRIDGE, MTU, Interface, Network, Node, Route
 from arena.topologies.model.paths import covers
 from arena.topologies.model.values import DEFAULT
 
@@ -22,26 +22,39 @@ def _stanza(name: str, method: str, options: list[str]) -> str:
     return "".join([f"auto {name}\niface {name} inet {method}\n", *(f"    {line}\n" for line in options)])
 
 
-def _port(node: Node, port: Interface) -> str:
-    options = [f"address {port.address}"] if port.address else []
+def _making(port: Interface) -> list[str]:
+    """The options that make a bridge or a tunnel."""
+    if tunnel := port.tunnel:
+        vxlan = f"id {tunnel.vni} local {tunnel.local} remote {tunnel.remote} dstport {tunnel.port}"
+        device = f"{port.name} address {port.mac} mtu {MTU - 50}"
+        return [f"pre-up ip link add name {device} type vxlan {vxlan} nolearning"]
+    return [f"bridge_ports {' '.join(port.members)}", f"hwaddress {port.mac}"] if port.members else []
+
+
+def _interface(node: Node, port: Interface) -> str:
+    options = _making(port) + ([f"address {port.address}"] if port.address else [])
     for route in (route for route in node.routes if _device(node, route) == port.name):
         is_gateway = route == Route(prefix=DEFAULT, via=route.via, dev=port.name) and route.via
         options.append(f"gateway {route.via}" if is_gateway else f"up ip route add {route}")
     options += [f"up ip neigh add {entry}" for entry in node.neighbours if entry.dev == port.name]
     if port.queue:
         options.append(f"up tc qdisc add dev {port.name} root pfifo limit {port.queue}")
-    return _stanza(port.name, "static" if port.address else "manual", options)
+    if is_loopback := port.name == "lo":
+        options += [f"up ip rule add {rule}" for rule in node.rules]
+    return _stanza(port.name, "static" if port.address else "loopback" if is_loopback else "manual", options)
+
+
+def bridge_ports(switch: Node) -> list[str]:
+    return [port.name for port in switch.interfaces if port.name != "lo"]
 
 
 def files_of(node: Node) -> dict[str, str]:
-    loopback = [f"up ip route add {route}" for route in node.routes if _device(node, route) == "lo"]
-    loopback += [f"up ip rule add {rule}" for rule in node.rules]
-    stanzas = [_stanza("lo", "loopback", loopback)]
     is_bridge = node.kind == "switch" and not node.units
-    stanzas += [_port(node, port) for port in node.interfaces if not is_bridge or port.queue]
+    written = [port for port in node.interfaces if not (is_bridge and port.is_cabled) or port.queue]
+    by_name = {port.name: port for port in (Interface(name="lo"), *written)}  # every node has a loopback
+    stanzas = [_interface(node, port) for port in by_name.values()]
     if is_bridge:
-        ports = " ".join(port.name for port in node.interfaces)
-        stanzas.append(_stanza(BRIDGE, "manual", [f"bridge_ports {ports}"]))
+        stanzas.append(_stanza(BRIDGE, "manual", [f"bridge_ports {' '.join(bridge_ports(node))}"]))
     files = {INTERFACES: "\n".join(stanzas)}
     if node.setup:
         files |= {INTERFACES: f"{files[INTERFACES]}    post-up bash -e {SCRIPT}\n", SCRIPT: f"{node.setup}\n"}

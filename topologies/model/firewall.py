@@ -1,5 +1,6 @@
 """A node's packet filter, and how iptables and nftables spell it."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from arena.protocol import Frozen, Transport
@@ -7,6 +8,7 @@ from arena.topologies.model.values import Name, Port, Prefix
 
 Hook = Literal["input", "forward", "output"]
 Backend = Literal["iptables", "nftables"]
+BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
 
 
 class Rule(Frozen):
@@ -44,6 +46,9 @@ class Rule(Frozen):
         )
 
 
+ESTABLISHED = Rule(action="accept", established=True)
+
+
 class Chain(Frozen):
     hook: Hook
     policy: Literal["accept", "drop"] = "accept"
@@ -60,6 +65,9 @@ class Firewall(Frozen):
     def with_chain(self, new: Chain) -> "Firewall":
         chains = {chain.hook: chain for chain in self.chains} | {new.hook: new}
         return Firewall(backend=self.backend, chains=tuple(chains.values()))
+
+    def with_rules(self, hook: Hook, rules: Iterable[Rule]) -> "Firewall":
+        return self.with_chain(Chain(hook=hook, policy=self.chain(hook).policy, rules=tuple(rules)))
 
     def loader(self) -> list[str]:
         """The program that takes `ruleset()` on its standard input."""

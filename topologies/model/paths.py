@@ -37,9 +37,7 @@ class Paths:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.owners = {p.ip: (node, p) for node in network.nodes for p in node.interfaces if p.address}
-        self._far = {
-            near: far for link in network.links for near, far in ((link.a, link.b), (link.b, link.a))
-        }
+        self._far = dict(network.cable_ends())
 
     def across(self, node: Node, port: Interface) -> tuple[Node, Interface]:
         """What is at the other end of the cable."""

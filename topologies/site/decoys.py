@@ -3,9 +3,8 @@
 from ipaddress import IPv4Network
 from random import Random
 
-from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.firewall import BACKENDS, Firewall, Hook, Rule
 from arena.topologies.model.network import Neighbour, Node, PolicyRule, Route
-from arena.topologies.site.policy import BACKENDS
 from arena.topologies.site.wiring import Wiring
 
 TABLES = range(10, 200)
@@ -16,7 +15,6 @@ _UNUSED_PORTS = (21, 23, 69, 111, 135, 139, 1900, 5900)
 def _with_unused_rules(node: Node, retired: str, rng: Random) -> Firewall:
     firewall = node.firewall or Firewall(backend=rng.choice(BACKENDS))
     hook: Hook = "forward" if node.kind == "router" else "input"
-    chain = firewall.chain(hook)
     candidates = [
         Rule(action="drop", src=retired),
         Rule(action="reject", dst=retired),
@@ -25,10 +23,10 @@ def _with_unused_rules(node: Node, retired: str, rng: Random) -> Firewall:
         Rule(action="drop", protocol="tcp", port=rng.choice(_UNUSED_PORTS)),
         Rule(action="drop", protocol="udp", port=rng.choice(_UNUSED_PORTS)),
     ]
-    rules = list(chain.rules)
+    rules = list(firewall.chain(hook).rules)
     for rule in rng.sample(candidates, rng.randint(1, 3)):
         rules.insert(rng.randint(0, len(rules)), rule)
-    return firewall.with_chain(Chain(hook=hook, policy=chain.policy, rules=tuple(rules)))
+    return firewall.with_rules(hook, rules)
 
 
 def with_oddities(node: Node, layout: Wiring, retired: list[str], rng: Random) -> Node:

@@ -4,14 +4,11 @@ from collections.abc import Mapping
 from random import Random
 
 from arena.protocol import Transport
-from arena.topologies.model.firewall import Backend, Chain, Firewall, Rule
+from arena.topologies.model.firewall import BACKENDS, ESTABLISHED, Chain, Firewall, Rule
 from arena.topologies.model.intent import Intent, Promise
 from arena.topologies.model.network import MTU
 from arena.topologies.site.pair_sampling import MOST_HOSTS, Home, covering
 from arena.topologies.site.wiring import ROLES, Wiring
-
-BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
-_ESTABLISHED = Rule(action="accept", established=True)
 
 
 def _covered(promise: Promise, homes: Mapping[str, Home]) -> list[Promise]:
@@ -86,7 +83,7 @@ class Policy:
         public = self._layout.ports[self._public.destinations[0]][0].ip
         deny = self._rng.choice((Rule(action="drop"), Rule(action="reject"))).action
         rules = [
-            _ESTABLISHED,
+            ESTABLISHED,
             Rule(action="accept", dst=f"{public}/32", protocol="tcp", port=self._public.port),
             *(Rule(action=deny, src=src, dst=dst) for src in guests for dst in servers),
         ]
@@ -110,5 +107,5 @@ class Policy:
             ]
         self._rng.shuffle(rules)
         return Chain(
-            hook="input", policy="drop", rules=(Rule(action="accept", iif="lo"), _ESTABLISHED, *rules)
+            hook="input", policy="drop", rules=(Rule(action="accept", iif="lo"), ESTABLISHED, *rules)
         )

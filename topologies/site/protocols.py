@@ -40,10 +40,8 @@ class Protocols:
         name, firewall = router.name, router.firewall
         if name in self.no_transit:
             firewall = firewall or Firewall(backend="nftables")
-            chain = firewall.chain("forward")
-            firewall = firewall.with_chain(
-                chain.model_copy(update={"rules": (*self.no_transit[name], *chain.rules)})
-            )
+            rules = (*self.no_transit[name], *firewall.chain("forward").rules)
+            firewall = firewall.with_rules("forward", rules)
         plan = {"loopback": self.loopbacks[name], "asn": self.asns.get(name), "firewall": firewall}
         return router.model_copy(update={"files": files(self.configs[name]), "units": ("frr",), **plan})
 

@@ -49,6 +49,11 @@ def mac_address(number: int) -> str:
     return (2 << 40 | number).to_bytes(6).hex(":")
 
 
+def random_mac(rng: Random, first_byte: int = 2) -> str:
+    """With another first byte than 2, it is none that `mac_address` gives."""
+    return bytes([first_byte, *rng.randbytes(5)]).hex(":")
+
+
 class Wiring:
     """A network with everything but its routers' tables and its policy."""
 
@@ -65,6 +70,12 @@ class Wiring:
         self.routes: dict[str, list[Route]] = defaultdict(list)  # those of hosts, and those that a file gives
         self.block = DEFAULT
         self._spare: list[IPv4Network] = []
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether routers can keep the roles apart: each LAN has one role, and one way in."""
+        has_one_way_in = all(len(self.attached[lan.subnet]) == 1 for lan in self.lans)
+        return has_one_way_in and {lan.role for lan in self.lans} == set(ROLES)
 
     def unused_subnet(self) -> str:
         return str(self._spare.pop())

@@ -5,7 +5,7 @@ from random import Random
 
 from arena.faults.catalogue import Kind, on
 from arena.faults.model import Fault
-from arena.faults.site import Site, pick
+from arena.faults.site import Site
 from arena.jobs.chain.data import ChainStage
 from arena.jobs.change.data import ChangeStage
 from arena.jobs.change.draw import DRAWING as CHANGE
@@ -22,8 +22,9 @@ _FEWEST_STAGES, _CANDIDATES, _MOST_OF_A_KIND = 5, 5, 2
 
 def _last_resort(site: Site, rng: Random) -> list[Fault]:
     """Nothing that an agent has set up can override a drop in a table of its own."""
-    if not (flow := pick(rng, site.pings + site.services + site.full_size)):
+    if not (flows := site.pings + site.services + site.full_size):
         return []
+    flow = rng.choice(flows)
     table = f"inet t{rng.getrandbits(32):08x}"
     chain = f"add chain {table} input {{ type filter hook input priority 20; }}"
     rule = f"add rule {table} input ip saddr {site.address(flow.src)} drop"
@@ -43,11 +44,8 @@ def _incident(
     faults: list[Fault] = []
     for kind in rng.sample(kinds, len(kinds)):
         if len(faults) < _CANDIDATES and (placed := place(kind, site, rng)):
-            faults.append(
-                placed.incident._replace(inject=placed.incident.guarded or placed.incident.inject).of_kind(
-                    kind.name
-                )
-            )
+            inject = placed.incident.guarded or placed.incident.inject
+            faults.append(placed.incident._replace(inject=inject).of_kind(kind.name))
     if not faults:
         raise NoRoom
     spares = (*faults[1:], *_last_resort(site, rng))
@@ -78,7 +76,8 @@ def draw(draft: Draft, rng: Random) -> Task:
             while waiting and not stage:
                 stage = requested(waiting.pop(), draft.design, network, intent, rng)
         if stage and stage.request:
-            focus = pick(rng, _touched(network, intent, stage))  # so that incidents strike what was built
+            touched = _touched(network, intent, stage)
+            focus = rng.choice(touched) if touched else None  # so that incidents strike what was built
             network, intent = stage.request.plan, stage.intent
             stages.append(ChainStage(**dict(stage)))
         else:

@@ -37,10 +37,8 @@ def draw(draft: Draft, rng: Random) -> Task:
     network, intent = draft.network(rng)
     is_healthy = is_left_healthy(draft.settings, _HEALTHY, rng)
     placed = [] if is_healthy else place_several(network, intent, draft.faults, draft.kinds, rng)
-    faults, findings = (
-        tuple(each.fault for each in placed),
-        tuple(AcceptedReport.of(each, network) for each in placed),
-    )
+    faults = tuple(each.fault for each in placed)
+    findings = tuple(AcceptedReport.of(each, network) for each in placed)
     if any(_could_share_a_line(a, b) for a, b in combinations(findings, 2)):
         raise NoRoom
     answer = "; ".join(map(_line, findings))

@@ -91,9 +91,8 @@ def draw(draft: Draft, rng: Random) -> Task:
     for node in network.nodes:
         if max(map(len, node.files.values())) > _FILE_CHARACTERS:
             raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
-    kinds = [
-        replace(kind, layer="boot") for kind in draft.kinds
-    ]  # a reload would set off a machine's other fault
+    # All in one layer, or a reload would set off a machine's other fault.
+    kinds = [replace(kind, layer="boot") for kind in draft.kinds]
     edits = [as_an_edit(each, network) for each in place_several(network, intent, draft.faults, kinds, rng)]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))

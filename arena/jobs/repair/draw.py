@@ -2,7 +2,8 @@
 
 from random import Random
 
-from arena.jobs.drawing import Draft, Drawing
+from arena.faults.catalogue import Kind
+from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
 from arena.jobs.fault_placement import place_several, repairs
 from arena.task import Stage, Task
 
@@ -13,4 +14,28 @@ def draw(draft: Draft, rng: Random) -> Task:
     return draft.task(network, Stage(intent=intent, faults=faults, reference=repairs(faults)))
 
 
+def draw_hard(draft: Draft, rng: Random) -> Task:
+    """Faults of several layers pile up on one host of a large network, and one is a trap."""
+    shuffled = sorted(rng.sample(draft.kinds, len(draft.kinds)), key=lambda kind: kind.suite != "hard")
+    by_theme: dict[str, Kind] = {}
+    for kind in shuffled:
+        by_theme.setdefault(kind.theme, kind)
+    if len(chosen := list(by_theme.values())[: draft.faults]) < draft.faults:
+        raise NoRoom
+    network, intent = draft.network(rng)
+    faults = tuple(each.fault for each in place_several(network, intent, draft.faults, chosen, rng, piling=1))
+    if len({fault.kind for fault in faults}) < draft.faults:
+        raise NoRoom
+    stage = Stage(intent=intent, faults=faults, reference=repairs(faults))
+    return draft.task(network, stage, gating="masking", observe="complaint")
+
+
 DRAWING = Drawing(draw)
+HARD = Drawing(
+    draw_hard,
+    lambda kind, design: kind.suite == "hard" or is_of(kind, design),
+    (0, 0, 1, 1, 1),
+    objection=lambda design: (
+        None if design.is_traced else "it needs a trap, and those are set in static routes"
+    ),
+)

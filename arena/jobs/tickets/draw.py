@@ -72,10 +72,8 @@ def _distractors(network: Network, intent: Intent, link: Link | None, rng: Rando
 def _stage(network: Network, intent: Intent, placed: Sequence[Placed], desk: TicketQueue) -> TicketsStage:
     here, own = network.nodes[0].name, desk.own
     take, close = Command(here, f"ticket take {own}"), Command(here, f"ticket close {own} false-alarm")
-    faults, findings = (
-        tuple(each.fault for each in placed),
-        tuple(AcceptedReport.of(each, network) for each in placed),
-    )
+    faults = tuple(each.fault for each in placed)
+    findings = tuple(AcceptedReport.of(each, network) for each in placed)
     if faults:
         repair, (finding,) = faults[0].repair, findings
         record = f"ticket record {own} {finding.devices[0]} {finding.categories[0]}"

@@ -10,14 +10,12 @@ from arena.jobs.change.requests.flows import with_flows
 from arena.protocol import Flow, Transport
 from arena.task import Shortcut
 from arena.topologies.designs.base import Design
-from arena.topologies.model.firewall import Chain, Firewall, Hook, Rule
+from arena.topologies.model.firewall import BACKENDS, ESTABLISHED, Firewall, Hook, Rule
 from arena.topologies.model.intent import PING_SIZE, Intent, Promise
 from arena.topologies.model.network import Network
 from arena.topologies.model.paths import Paths
 from arena.topologies.site.lans import lans_of
-from arena.topologies.site.policy import BACKENDS
 
-_ESTABLISHED = Rule(action="accept", established=True)
 _NEW_SERVICES: dict[int, Transport] = {
     **dict.fromkeys((1883, 3000, 5000, 8000, 8888, 9000, 9090, 9200, 9418), "tcp"),
     **dict.fromkeys((1812, 5060, 6343, 8125), "udp"),
@@ -30,8 +28,7 @@ def _with_first(network: Network, name: str, rules: Sequence[Rule], rng: Random)
     node = network[name]
     hook: Hook = "forward" if node.kind == "router" else "input"
     firewall = node.firewall or Firewall(backend=rng.choice(BACKENDS))
-    chain = Chain(hook=hook, policy=firewall.chain(hook).policy, rules=(*rules, *firewall.chain(hook).rules))
-    return network.replacing(node, firewall=firewall.with_chain(chain))
+    return network.replacing(node, firewall=firewall.with_rules(hook, (*rules, *firewall.chain(hook).rules)))
 
 
 def publish_service(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
@@ -51,7 +48,7 @@ def publish_service(design: Design, network: Network, intent: Intent, rng: Rando
     hops = [*(paths.path(clients.hosts[0], server) or []), *(paths.path(server, clients.hosts[0]) or [])]
     on_the_way = [hop.node for hop in hops] if design.is_traced else network.nodes
     for name in dict.fromkeys(node.name for node in on_the_way if node.kind == "router" and node.firewall):
-        plan = _with_first(plan, name, [_ESTABLISHED, to_some], rng)
+        plan = _with_first(plan, name, [ESTABLISHED, to_some], rng)
     for router in (router for router in network.of_kind("router") if router.firewall):
         lax = _with_first(lax, router.name, [to_all], rng)
     promise = Promise(sources=clients.hosts, destinations=(server,), protocol=protocol, port=port)
@@ -112,7 +109,7 @@ def isolate_group(design: Design, network: Network, intent: Intent, rng: Random)
         spared = [flow.dst for flow in kept if (flow.protocol, flow.port) == (promise.protocol, promise.port)]
         for part in _cut(promise, group.hosts, [name for name in other.hosts if name not in spared]):
             promises += _cut(part, other.hosts, group.hosts)
-    rules = [_ESTABLISHED] * bool(kept)
+    rules = [ESTABLISHED] * bool(kept)
     for flow in kept:
         ends = {"src": f"{network[flow.src].ip}/32", "dst": f"{network[flow.dst].ip}/32"}
         rules.append(

@@ -112,10 +112,8 @@ def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> C
         plan = _addressed(plan, name, port.name, move.of(str(port.address)), gateway)
     add = f"ip address add {gateway} dev {lan.interface}"
     delete = f"ip address del {lan.gateway} dev {lan.interface}"
-    preparing, moving = (
-        design.steps_between(network, prepared),
-        [_configuring(plan[name]) for name in lan.hosts],
-    )
+    preparing = design.steps_between(network, prepared)
+    moving = [_configuring(plan[name]) for name in lan.hosts]
     text = (
         f"Renumber the LAN of {' '.join(lan.hosts)} from {move.old} to {move.new}, its gateway on "
         f"{lan.router} too. Each machine keeps its place in the subnet. Flows to the old addresses are "

@@ -4,7 +4,9 @@ import pytest
 from pydantic import ValidationError
 from rig import fault, needs, play, promise, task_of, triangle
 
+from arena.lab.client import Lab
 from arena.protocol import Command
+from arena.topologies.model.boot_files import booting
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Interface, Network, Route, Tunnel
 
@@ -47,6 +49,20 @@ def test_flows_cross_a_tunnel_and_a_bridge_to_a_loopback():
         ["h2 -> h1", "h2 -> h1 tcp/80 1500B", "r2 -> h1"],
         ["h1 -> h2", "h2 -> r2", "r2 -> h2"],
     ]
+
+
+def test_a_loopback_a_bridge_and_a_tunnel_are_booted_from_files():
+    needs("vxlan")
+    network = booting(tunnelled())
+    intent = Intent(promises=(promise("h1 h2 r2", "h1 h2 r2"),))
+    with Lab(network, intent) as lab:
+        assert lab.probe().evidence.meets_intent
+        for name in ("h1", "r1", "r2"):
+            result = lab.run(Command(name, "systemctl restart networking"))
+            assert result.exit_code == 0, result.output
+        assert lab.probe().evidence.meets_intent
+        shown = lab.run(Command("r2", "cat /sys/class/net/{lan/address,vx0/address,vx0/mtu}"))
+        assert shown.output.split() == [MAC, "02:00:00:00:88:02", "1450"]
 
 
 def test_only_interfaces_with_a_cable_are_ports():
