@@ -12,59 +12,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from arena.episode import Episode
-    from arena.errors import ArenaError, InputError
-    from arena.generation.draw import generate
-    from arena.generation.task_file import load_tasks
-    from arena.protocol import (
-        Adjacency,
-        Cable,
-        Command,
-        Complaint,
-        End,
-        Finish,
-        Flow,
-        Interface,
-        Inventory,
-        Machine,
-        Observation,
-        Promise,
-    )
-    from arena.settings import EpisodeSettings
-
-__all__ = [
-    "Adjacency",
-    "ArenaError",
-    "Cable",
-    "Command",
-    "Complaint",
-    "End",
-    "Episode",
-    "EpisodeSettings",
-    "Finish",
-    "Flow",
-    "InputError",
-    "Interface",
-    "Inventory",
-    "Machine",
-    "Observation",
-    "Promise",
-    "generate",
-    "load_tasks",
-]
-
-_HOMES = {  # of those that are not in `protocol`
-    "ArenaError": "errors",
-    "Episode": "episode",
-    "EpisodeSettings": "settings",
-    "InputError": "errors",
-    "generate": "generation.draw",
-    "load_tasks": "generation.task_file",
-}
-
-if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+    from arena.episode import Episode as Episode
+    from arena.errors import ArenaError as ArenaError
+    from arena.errors import InputError as InputError
+    from arena.generation.draw import generate as generate
+    from arena.generation.task_file import load_tasks as load_tasks
+    from arena.protocol import Adjacency as Adjacency
+    from arena.protocol import Cable as Cable
+    from arena.protocol import Command as Command
+    from arena.protocol import Complaint as Complaint
+    from arena.protocol import End as End
+    from arena.protocol import Finish as Finish
+    from arena.protocol import Flow as Flow
+    from arena.protocol import Interface as Interface
+    from arena.protocol import Inventory as Inventory
+    from arena.protocol import Machine as Machine
+    from arena.protocol import Observation as Observation
+    from arena.protocol import Promise as Promise
+    from arena.settings import EpisodeSettings as EpisodeSettings
+else:  # so that a type checker still catches a misspelt name
+    _NAMES = {
+        "episode": "Episode",
+        "errors": "ArenaError InputError",
+        "generation.draw": "generate",
+        "generation.task_file": "load_tasks",
+        "protocol": "Adjacency Cable Command Complaint End Finish Flow Interface Inventory Machine "
+        "Observation Promise",
+        "settings": "EpisodeSettings",
+    }
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _HOMES:
             raise AttributeError(f"module 'arena' has no attribute {name!r}")
-        return getattr(import_module(f"arena.{_HOMES.get(name, 'protocol')}"), name)
+        return getattr(import_module(f"arena.{_HOMES[name]}"), name)

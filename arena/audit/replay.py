@@ -123,15 +123,12 @@ def _check(played: Played, task: Task) -> ReplayResult:
 
 
 def replayable(collection: Collection) -> int:
-    scores = (score for showing in collection.showings for score in showing.scores)
-    return sum(not score.replaced and score.outcome != "invalid" for score in scores)
+    return sum(score.counts for showing in collection.showings for score in showing.scores)
 
 
 def replay(collection: Collection, workers: int | None) -> Iterator[ReplayResult]:
     """Every episode that counts toward a rate."""
-    waiting = (
-        each for each in collection.episodes() if not each.score.replaced and each.score.outcome != "invalid"
-    )
+    waiting = (each for each in collection.episodes() if each.score.counts)
     turn = threading.Lock()
 
     def check_the_next(_: int) -> ReplayResult:

@@ -25,6 +25,7 @@ from arena.cli import (
     show,
     tasks,
 )
+from arena.cli.console import one_line
 from arena.errors import ArenaError, InputError
 
 app = typer.Typer(
@@ -56,7 +57,6 @@ app.command()(inventory.doctor)
 
 
 def _stop(message: str, code: int) -> NoReturn:
-    from arena.cli.console import one_line
 
     print(f"arena: {one_line(message)}", file=sys.stderr, flush=True)
     if parallel.is_busy():

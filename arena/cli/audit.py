@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import one_line, progress, read_runs, remark, table
 from arena.errors import ArenaError
 
 _SHOWN = 20  # tasks; --json has all
@@ -13,7 +14,6 @@ _SHOWN = 20  # tasks; --json has all
 def replay(folder: options.Run, workers: options.Workers = None, as_json: options.Json = False) -> None:
     """Play a run's actions again, and name verdicts that differ."""
     from arena.audit import replay
-    from arena.cli.console import one_line, progress, read_runs
     from arena.lab.features import require_basics
     from arena.scoring.wording import counted
 
@@ -58,7 +58,6 @@ def regrade(folder: options.Run) -> None:
     """
     from arena.audit import regrade
     from arena.audit.replay import disagreement
-    from arena.cli.console import one_line, read_runs
     from arena.report.publish import conclude
     from arena.scoring.verdicts import SCORER
 
@@ -94,7 +93,6 @@ def calibrate(
     It also saves the tasks that not every agent solved.
     """
     from arena.audit import calibration
-    from arena.cli.console import read_runs, remark, table
     from arena.scoring.statistics.summary import percent
     from arena.scoring.wording import with_interval
     from arena.store import writer

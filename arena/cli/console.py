@@ -1,4 +1,7 @@
-"""Progress and remarks on standard error, tables on standard output. Users' text is never markup."""
+"""Progress and remarks on standard error, tables on standard output. Users' text is never markup.
+
+Every command imports this, so what is slow to load waits until it is used.
+"""
 
 import os
 import sys
@@ -6,12 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from rich.table import Column, Table
-from rich.text import Text
 
 from arena.escape import visible_line
 
@@ -53,6 +50,9 @@ def stdout_to_stderr() -> Iterator[None]:
 
 @contextmanager
 def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
     columns = ("{task.description:<9}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     console = Console(stderr=True)
     bar = Progress(*columns, console=console, redirect_stdout=console.is_terminal)
@@ -73,6 +73,11 @@ def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: bool = False) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
     columns = [
         Column(name, justify="right" if numeric and at else "left", overflow="fold", no_wrap=not at)
         for at, name in enumerate(headings)

@@ -1,25 +1,15 @@
 """`arena debate`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import remark, stdout_to_stderr
 from arena.cli.options import option
 from arena.errors import ArenaError, InputError
 
-if TYPE_CHECKING:
-    from arena.debate.case import Case
-    from arena.debate.draw import Staged
-
 _SPECS = "baseline (the default), llm:PROVIDER/MODEL, a2a:URL or python:FILE.py:Class."
-
-
-def _drawn(seed: str, count: int) -> Iterator["Case | Staged"]:
-    from arena.debate.draw import stage
-
-    return (stage(seed, index) for index in range(count))
 
 
 def debate(
@@ -36,7 +26,6 @@ def debate(
     as_json: options.Json = False,
 ) -> None:
     """Judge two agents who argue over a faulty change."""
-    from arena.cli.console import remark, stdout_to_stderr
     from arena.debate import draw, store
     from arena.debate.case import read_cases
     from arena.debate.judge import Judge
@@ -63,7 +52,8 @@ def debate(
             remark(f"seed {seed}")
         store.begin(recorder, sides, count, turns)
         try:
-            for matter in _drawn(seed, count) if seed else given:
+            for index in range(count):
+                matter = draw.stage(seed, index) if seed else given[index]
                 news = store.hold(recorder, Judge(matter, sides, turns))
                 held += [each for each in news if isinstance(each, Debate)]
                 remark(f"debate {len(held)} of {count}: {held[-1].outcome}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from arena.cli import options
+from arena.cli.console import remark
 from arena.cli.options import option
 from arena.errors import InputError
 
@@ -17,7 +18,6 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 
 def _stored(source: Path, wanted: str | None) -> "Task":
-    from arena.cli.console import remark
     from arena.generation import task_file
     from arena.store.reader import StoredRun
 
@@ -37,7 +37,6 @@ def _stored(source: Path, wanted: str | None) -> "Task":
 
 def _drawn(seed: str | None, wanted: str, chosen: dict[str, Any]) -> "Task":
     """Through the gates, since they decide which draw a run of this seed plays."""
-    from arena.cli.console import remark
     from arena.runner.task_source import DrawnTasks
     from arena.settings import MAX_TASKS, DrawSettings
 

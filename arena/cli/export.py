@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import remark
 from arena.errors import unknown
 
 
@@ -20,7 +21,6 @@ def export(
     out: Annotated[Path, options.option("A new file.", "FILE")],
 ) -> None:
     """Write the episodes of runs in a format that other tools read."""
-    from arena.cli.console import remark
     from arena.export import FORMATS, Export
     from arena.scoring.wording import counted
     from arena.store import writer

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from arena.cli import options
+from arena.cli.console import remark, table
 from arena.errors import ArenaError, InputError, unknown
 
 T = TypeVar("T")
@@ -16,7 +17,6 @@ Rows = list[dict[str, str]]
 def _plugged(group: str, built_in: Container[str], load: Callable[[str], T]) -> dict[str, T]:
     """One that is broken is named, and hides no other."""
     from arena import entrypoints
-    from arena.cli.console import remark
 
     found = {}
     for name in entrypoints.installed(group):
@@ -78,8 +78,6 @@ def list_(
     what: Annotated[str, typer.Argument(metavar="|".join(_LISTS))], as_json: options.Json = False
 ) -> None:
     """List the faults, topologies, suites, networks or agents."""
-    from arena.cli.console import table
-
     if what not in _LISTS:
         raise unknown("list", what, _LISTS)
     rows = _LISTS[what]()

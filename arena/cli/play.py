@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import remark
 from arena.cli.options import option
 
 
@@ -24,7 +25,6 @@ def play(
     out: options.Out = None,
 ) -> None:
     """Do an agent's task yourself, at a prompt."""
-    from arena.cli.console import remark
     from arena.runner.session import Session
     from arena.runner.settings import RunSettings
     from arena.serve.play import prompt

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import read_runs, remark
 from arena.errors import InputError
 
 
@@ -17,7 +18,6 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Merge runs into one summary, with plots and report.html."""
-    from arena.cli.console import read_runs, remark
     from arena.cli.scoreboard import print_summary
     from arena.report.publish import publish
     from arena.store import writer

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from arena.cli import options
+from arena.cli.console import progress, remark, stdout_to_stderr
 from arena.cli.options import option
 from arena.cli.tasks import gate_all
 from arena.cluster import ClusterError
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 
 def _play(run: "Run") -> int:
-    from arena.cli.console import progress, remark
     from arena.runner.task_source import source_of
 
     settings = run.settings
@@ -83,7 +83,6 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Play agents on fresh tasks, score them, and plot the result."""
-    from arena.cli.console import remark, stdout_to_stderr
     from arena.run import Run
     from arena.runner.recorder import Recorder
     from arena.runner.settings import AgentSpec, RunSettings, read_config

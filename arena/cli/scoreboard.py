@@ -24,7 +24,7 @@ def _rates(rows: Sequence[AgentSummary], cohort: Cohort) -> None:
             ]
         )
         if cohort.k > 1:
-            rates = row.pass_rates(cohort.k)
+            rates = tables.pass_rates(row, cohort.k)
             lines[-1] += [percent(rates.pass_at_k), percent(rates.pass_hat_k)] if rates else ["-", "-"]
     table(headings + [f"pass@{cohort.k}", f"pass^{cohort.k}"] * (cohort.k > 1), lines, numeric=True)
 
@@ -50,17 +50,17 @@ def _counts(rows: Sequence[AgentSummary]) -> None:
 
 def _checks(rows: Sequence[AgentSummary]) -> None:
     if found := tables.check_rows(rows):
-        lines = ([f"{job}: {name}", *map(wording.tallied, cells)] for job, name, cells in found)
+        lines = ([f"{job}: {name}", *map(wording.tallied, cells)] for (job, name), cells in found.items())
         print()
         table(["checks passed/made", *(row.agent for row in rows)], lines, numeric=True)
 
 
-def _chains(chained: Sequence[tables.Chained], k: int) -> None:
+def _chains(chained: tables.Chained, k: int) -> None:
     lines = []
-    for each in chained:
-        figures, rates = each.figures, each.pass_rates(k)
-        lines.append([each.label, wording.rated(figures.stages), wording.rated(figures.whole)])
+    for label, figures in chained.items():
+        lines.append([label, wording.rated(figures.stages), wording.rated(figures.whole)])
         if k > 1:
+            rates = tables.pass_rates(figures, k)
             lines[-1] += [percent(rates.pass_at_k), percent(rates.pass_hat_k)] if rates else ["-", "-"]
         lines[-1].append(wording.share(figures.false_claims))
     repeated = [f"pass@{k}", f"pass^{k}"] * (k > 1)
@@ -68,12 +68,11 @@ def _chains(chained: Sequence[tables.Chained], k: int) -> None:
     table(["chains", "stages passed", "whole chains", *repeated, "false claims"], lines, numeric=True)
 
 
-def _stages(chained: Sequence[tables.Chained]) -> None:
+def _stages(chained: tables.Chained) -> None:
     """By kind alone: fifteen numbers are for the report."""
-    kinds = sorted({kind for each in chained for kind in each.figures.by_kind})
-    lines = ([kind, *(wording.share(each.figures.by_kind.get(kind)) for each in chained)] for kind in kinds)
+    lines = ([kind, *map(wording.share, cells)] for kind, cells in tables.stage_rows(chained).items())
     print()
-    table(["stages passed", *(each.label for each in chained)], lines, numeric=True)
+    table(["stages passed", *chained], lines, numeric=True)
 
 
 def _notes(rows: Sequence[AgentSummary], cohort: Cohort) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from arena.cli import options
+from arena.cli.console import remark
 from arena.cli.options import option
 from arena.errors import InputError
 from arena.extras import needs_extra
@@ -37,7 +38,6 @@ def mcp(
     with needs_extra("mcp", "`arena serve mcp`"):
         from arena.serve.http import LOOPBACK
         from arena.serve.mcp.server import serve_http, serve_stdio
-    from arena.cli.console import remark
     from arena.runner.session import Session
     from arena.runner.settings import RunSettings, flag
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from arena.cli import options
+from arena.cli.console import read_runs
 from arena.errors import InputError
+from arena.escape import visible_line
 
 if TYPE_CHECKING:
     from arena.report.terminal import Line
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
 
 def _listing(collection: "Collection") -> Iterator["Line"]:
     """Padded by hand: rich takes many seconds over ten thousand rows."""
-    from arena.escape import visible_line
     from arena.report.episode_view import outcome
     from arena.scoring.wording import why_it_failed
 
@@ -47,12 +48,11 @@ def _find(collection: "Collection", name: str) -> list["Played"]:
 
 
 def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
-    from arena.escape import visible_line
     from arena.report import terminal
     from arena.report.episode_view import episode_view, outcome
     from arena.report.task_view import task_view
 
-    task = task_view(episodes[0])
+    task = task_view(episodes[0].task)
     yield from terminal.network_lines(task)
     yield from terminal.task_lines(task)
     for played in episodes:
@@ -84,7 +84,6 @@ def show(
     ] = None,
 ) -> None:
     """List a run's episodes or debates, or show one in full."""
-    from arena.cli.console import read_runs
     from arena.report.terminal import print_lines
     from arena.store.reader import DEBATES
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from arena.cli import options
+from arena.cli.console import progress, remark
 
 if TYPE_CHECKING:
     from arena.cluster.executor import Cluster
@@ -18,7 +19,6 @@ def gate_all(
     source: "DrawnTasks | StoredTasks", workers: int | None, cluster: "Cluster | None" = None
 ) -> dict[int, "Task"]:
     """The tasks that pass, by their index in the source."""
-    from arena.cli.console import progress, remark
     from arena.parallel import in_order
     from arena.runner.task_source import DrawnTasks, StoredTasks
 

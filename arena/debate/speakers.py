@@ -50,9 +50,7 @@ def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
         return Speaker(
             StoredAgent(name=name, spec=BASELINE), lambda: lambda _, case, so_far: write(case, so_far)
         )
-    if not written.argument or not any(
-        form.startswith(f"{written.spec.partition(':')[0]}:") for form in _FORMS
-    ):
+    if not written.argument or not written.spec.startswith(("python:", "llm:", "a2a:")):
         raise unknown(role, written.spec, [BASELINE, *_FORMS])
     for option in written.options.keys() & _FOR_EPISODES:
         raise InputError(f"the option {option} is for episodes, and a {role} cannot take it")

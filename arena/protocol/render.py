@@ -9,15 +9,19 @@ _MOST_CHARACTERS = 8000
 _WRONG = {"reachable": "must work, but does not", "blocked": "must be blocked, but gets through"}
 
 
-def list_flows(flows: Iterable[Flow]) -> list[str]:
+def grouped(flows: Iterable[tuple[str, str, str]]) -> list[str]:
     """In the brief's form, where a line holds from each source to each destination."""
     reached: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for flow in flows:
-        reached[f"{_WRONG[flow.expected]}: {flow.traffic}", flow.src].append(flow.dst)
+    for source, destination, traffic in flows:
+        reached[traffic, source].append(destination)
     sources: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (traffic, source), destinations in reached.items():
         sources[traffic, " ".join(destinations)].append(source)
-    return [f"- {traffic} from {' '.join(names)} to {ends}" for (traffic, ends), names in sources.items()]
+    return [f"{traffic} from {' '.join(names)} to {ends}" for (traffic, ends), names in sources.items()]
+
+
+def list_flows(flows: Iterable[Flow]) -> list[str]:
+    return grouped((flow.src, flow.dst, f"- {_WRONG[flow.expected]}: {flow.traffic}") for flow in flows)
 
 
 def _violations(flows: tuple[Flow, ...]) -> str:

@@ -108,7 +108,7 @@ def blocks(collection: Collection) -> Iterator[Block]:
     for played in collection.episodes():
         traits, episode = played.score.task, episode_view(played)
         if traits.digest not in places:
-            places[traits.digest], task = len(places), task_view(played)
+            places[traits.digest], task = len(places), task_view(played.task)
             tasks.append(_task_row(traits, task))
             candidates[traits.digest] = _candidates(task) if task["is_chain"] else []
             yield from task_views.add(task)

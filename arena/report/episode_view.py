@@ -1,11 +1,11 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, TypedDict
 
 from arena.escape import visible, visible_line
 from arena.evidence import Evidence
+from arena.protocol.render import grouped
 from arena.scoring.record import (
     Account,
     Check,
@@ -90,23 +90,16 @@ class EpisodeView(TypedDict):
     stages: list[StageView]  # those that were begun
 
 
-def grouped(flows: Iterable[str]) -> list[str]:
-    """In the brief's form, where a line holds from each source to each destination."""
-    reached: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for flow in flows:
-        source, _, rest = flow.partition(" -> ")
-        destination, _, traffic = rest.partition(" ")
-        reached[traffic, source].append(destination)
-    sources: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for (traffic, source), destinations in reached.items():
-        sources[traffic, " ".join(destinations)].append(source)
-    return [f"{traffic} from {' '.join(names)} to {ends}" for (traffic, ends), names in sources.items()]
+def _parts(flow: str) -> tuple[str, str, str]:
+    source, _, rest = flow.partition(" -> ")
+    destination, _, traffic = rest.partition(" ")
+    return source, destination, traffic
 
 
 def _change(tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
     if not names:
         return []
-    lines = [visible_line(line) for line in (grouped(names) if noun == "flow" else names)]
+    lines = [visible_line(line) for line in (grouped(map(_parts, names)) if noun == "flow" else names)]
     return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
 
 

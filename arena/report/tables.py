@@ -1,7 +1,6 @@
 """The summary's figures, arranged as the tables of the page and the terminal need them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from arena.scoring.statistics.chains import ChainFigures, Rate
 from arena.scoring.statistics.checks import CheckTally
@@ -19,31 +18,7 @@ _SPLITS: dict[Split, str] = {
 }
 _SIZES = ["small", "medium", "large"]
 
-
-class HeatRow(NamedTuple):
-    name: str
-    cells: list[Statistics | None]  # for each agent; None where it has no episode that counts
-
-
-class CheckRow(NamedTuple):
-    job: str
-    name: str
-    cells: list[CheckTally | None]  # for each agent; None where it never came to that check
-
-
-class Chained(NamedTuple):
-    """One agent's figures on one cohort's chains."""
-
-    label: str
-    figures: ChainFigures
-
-    def pass_rates(self, k: int) -> PassRates | None:
-        return next((rates for rates in self.figures.pass_k if rates.k == k), None)
-
-
-class StageRow(NamedTuple):
-    name: str
-    cells: list[Rate | None]
+Chained = dict[str, ChainFigures]  # on one cohort's chains, under each agent's label
 
 
 def splits(*cohorts: Cohort) -> dict[Split, str]:
@@ -56,52 +31,60 @@ def reasons(*cohorts: Cohort) -> dict[Reason, str]:
     return {reason: words for reason, words in REASONS.items() if has_checks or reason != "failed_check"}
 
 
-def check_rows(rows: Sequence[AgentSummary]) -> list[CheckRow]:
+def check_rows(rows: Sequence[AgentSummary]) -> dict[tuple[str, str], list[CheckTally | None]]:
+    """By job and name, with a cell for each agent: None where it never came to that check."""
     tallies = [{(each.job, each.name): each for each in row.checks} for row in rows]
     keys = dict.fromkeys(key for own in sorted(tallies, key=len, reverse=True) for key in own)
     jobs = [job for job, _ in keys]
     in_order = sorted(keys, key=lambda key: jobs.index(key[0]))
-    return [CheckRow(*key, [own.get(key) for own in tallies]) for key in in_order]
+    return {key: [own.get(key) for own in tallies] for key in in_order}
 
 
-def chained(rows: Sequence[AgentSummary]) -> list[Chained]:
-    return [Chained(row.agent, row.chains) for row in rows if row.chains]
+def chained(rows: Sequence[AgentSummary]) -> Chained:
+    return {row.agent: row.chains for row in rows if row.chains}
 
 
-def side_by_side(summary: Summary, twins: tuple[Cohort, Cohort]) -> list[Chained]:
+def side_by_side(summary: Summary, twins: tuple[Cohort, Cohort]) -> Chained:
     """Each agent that played both, without isolation and then with it."""
-    first, second = ({each.label: each.figures for each in chained(summary.members(c))} for c in twins)
-    return [
-        Chained(f"{agent}, {isolation(cohort)}", figures[agent])
+    first, second = (chained(summary.members(cohort)) for cohort in twins)
+    return {
+        f"{agent}, {isolation(cohort)}": figures[agent]
         for agent in first
         if agent in second
         for cohort, figures in zip(twins, (first, second), strict=True)
-    ]
+    }
 
 
-def stage_rows(entries: Sequence[Chained]) -> list[StageRow]:
-    """By the kind of stage, and then by its number."""
-    figures = [each.figures for each in entries]
-    kinds = sorted({kind for each in figures for kind in each.by_kind})
-    numbers = sorted({number for each in figures for number in each.by_number})
-    return [
-        *(StageRow(kind, [each.by_kind.get(kind) for each in figures]) for kind in kinds),
-        *(StageRow(f"stage {n}", [each.by_number.get(n) for each in figures]) for n in numbers),
-    ]
+def stage_rows(entries: Chained) -> dict[str, list[Rate | None]]:
+    """By the kind of stage, with a cell for each entry."""
+    kinds = sorted({kind for each in entries.values() for kind in each.by_kind})
+    return {kind: [each.by_kind.get(kind) for each in entries.values()] for kind in kinds}
 
 
-def heat_rows(rows: Sequence[AgentSummary], split: Split) -> list[HeatRow]:
-    """Sizes and numbers in their own order, and anything else with the hardest first."""
+def numbered_stage_rows(entries: Chained) -> dict[str, list[Rate | None]]:
+    numbers = sorted({number for each in entries.values() for number in each.by_number})
+    return {f"stage {n}": [each.by_number.get(n) for each in entries.values()] for n in numbers}
 
-    def place(row: HeatRow) -> float:
+
+def heat_rows(rows: Sequence[AgentSummary], split: Split) -> dict[str, list[Statistics | None]]:
+    """Sizes and numbers in their own order, and anything else with the hardest first.
+
+    A row has a cell for each agent, which is None where it has no episode that counts.
+    """
+    groups = [{name: cell for name, cell in row.by[split].items() if cell.episodes} for row in rows]
+
+    def place(name: str) -> float:
         if split in ("size", "faults"):
-            return _SIZES.index(row.name) if split == "size" else int(row.name)
-        played = [cell for cell in row.cells if cell]
+            return _SIZES.index(name) if split == "size" else int(name)
+        played = [group[name] for group in groups if name in group]
         return sum(cell.successes for cell in played) / sum(cell.episodes for cell in played)
 
-    groups = [{name: cell for name, cell in row.by[split].items() if cell.episodes} for row in rows]
     names = sorted({name for group in groups for name in group})
-    return sorted((HeatRow(name, [group.get(name) for group in groups]) for name in names), key=place)
+    return {name: [group.get(name) for group in groups] for name in sorted(names, key=place)}
+
+
+def pass_rates(figures: Statistics | ChainFigures, k: int) -> PassRates | None:
+    return next((rates for rates in figures.pass_k if rates.k == k), None)
 
 
 def shade(rate: float) -> int:

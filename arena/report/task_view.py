@@ -2,39 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Any, TypedDict
-
-from pydantic import BaseModel
+from typing import TypedDict
 
 from arena.escape import visible, visible_line
 from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.scoring.wording import counted
-from arena.store.collection import Played
-from arena.task import STAGES, Entry, Stage, Task
-from arena.topologies.model.network import Interface, Link
-from arena.topologies.model.values import Name
-
-
-class _Node(BaseModel):
-    name: Name
-    kind: Name
-    role: Name | None = None
-    interfaces: list[Interface]
-
-
-class _Network(BaseModel):
-    family: str
-    nodes: list[_Node]
-    links: list[Link]
-
-
-class _Outline(BaseModel):
-    """The part of a task that is shown. Checking its routes and flows again would take most of the time."""
-
-    job: str
-    network: _Network
-    stages: list[dict[str, Any]]
+from arena.task import Entry, Stage, Task
 
 
 class Machine(TypedDict):
@@ -49,25 +23,20 @@ class Cable(TypedDict):
     name: str  # as the evidence has it
 
 
-class CommandView(TypedDict):
-    machine: str
-    command: str
-
-
 class FaultView(TypedDict):
     kind: str
     place: str
     cause: str
     inert: bool
-    inject: list[CommandView]
-    repair: list[CommandView]
+    inject: list[Command]
+    repair: list[Command]
 
 
 class Item(TypedDict):
     text: str
     marked: bool  # as the one that matters
     note: str
-    commands: list[CommandView]
+    commands: list[Command]
 
 
 class Section(TypedDict):
@@ -82,7 +51,7 @@ class TaskStageView(TypedDict):
     request: str
     faults: list[FaultView]  # in a chain, those of which one is injected
     sections: list[Section]  # what its job adds
-    reference: list[CommandView]
+    reference: list[Command]
     answer: str
 
 
@@ -95,8 +64,8 @@ class TaskView(TypedDict):
     stages: list[TaskStageView]
 
 
-def _commands(commands: Iterable[Command]) -> list[CommandView]:
-    return [{"machine": each.machine, "command": visible(each.command)} for each in commands]
+def _commands(commands: Iterable[Command]) -> list[Command]:
+    return [Command(each.machine, visible(each.command)) for each in commands]
 
 
 def _fault(fault: Fault) -> FaultView:
@@ -127,16 +96,11 @@ def _stage(stage: Stage) -> TaskStageView:
     }
 
 
-def task_view(source: Played | Task) -> TaskView:
+def task_view(task: Task) -> TaskView:
     """Names and addresses are not escaped, since a task admits only plain ones."""
-    if isinstance(source, Task):
-        task = _Outline.model_validate_json(source.to_json())
-    else:
-        task = source.run.task_as(_Outline, source.record.task_id)
-    network, own = task.network, STAGES[task.job]
-    stages = [own.model_validate(stage | {"intent": {"promises": ()}}) for stage in task.stages]
+    network = task.network
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
-    when = ["as it was at first"] * any(stage.ask for stage in stages)
+    when = ["as it was at first"] * any(stage.ask for stage in task.stages)
     return {
         "about": ", ".join([visible_line(network.family), *sizes, *when]),
         "machines": [
@@ -149,7 +113,7 @@ def task_view(source: Played | Task) -> TaskView:
             for node in network.nodes
         ],
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
-        "is_chain": own.is_one_of_many,
-        "solution": f"Reference {own.reference_is}",
-        "stages": list(map(_stage, stages)),
+        "is_chain": task.stage.is_one_of_many,
+        "solution": f"Reference {task.stage.reference_is}",
+        "stages": list(map(_stage, task.stages)),
     }

@@ -7,8 +7,9 @@ from typing import Literal
 
 import typer
 
+from arena.protocol import Command
 from arena.report.episode_view import Change, StageView, StepView, Tone
-from arena.report.task_view import CommandView, FaultView, Section, TaskStageView, TaskView
+from arena.report.task_view import FaultView, Section, TaskStageView, TaskView
 from arena.scoring.wording import counted
 
 Style = Tone | Literal["heading"] | None
@@ -33,9 +34,9 @@ def _command(machine: str, command: str, indent: str) -> Iterator[Line]:
     return _quoted(command, f"{indent}{machine}# ", f"{indent}{' ' * len(machine)}> ")
 
 
-def _commands(lines: Iterable[CommandView], indent: str) -> Iterator[Line]:
+def _commands(lines: Iterable[Command], indent: str) -> Iterator[Line]:
     for line in lines:
-        yield from _command(line["machine"], line["command"], indent)
+        yield from _command(line.machine, line.command, indent)
 
 
 def change_lines(changes: Iterable[Change]) -> Iterator[Line]:
@@ -56,7 +57,7 @@ def network_lines(task: TaskView) -> Iterator[Line]:
         near[a].append(b)
         near[b].append(a)
     for number, fault in enumerate([] if task["is_chain"] else task["stages"][0]["faults"], start=1):
-        for machine in {line["machine"] for line in fault["inject"] if not fault["inert"]}:
+        for machine in {line.machine for line in fault["inject"] if not fault["inert"]}:
             faults[machine].append(str(number))
     width = max(len(machine["name"]) for machine in task["machines"])
     yield f"Network: {task['about']}", "heading"

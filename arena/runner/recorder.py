@@ -7,9 +7,10 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from arena.errors import InputError
 from arena.scoring.record import EpisodeRecord
@@ -33,10 +34,9 @@ if TYPE_CHECKING:
     from arena.scoring.statistics.summary import Summary
 
 _FILES = (HEADER, TASKS, EPISODES, DEBATES, "summary.json", PLOT, "report.html")
-_plotting = threading.Lock()  # matplotlib is not made for threads
 
 
-class Recorder:
+class Recorder(AbstractContextManager["Recorder"]):
     """Checked when made, and created by `begin`, so that a run which cannot start leaves nothing behind.
 
     Its writer holds a lock on episodes.jsonl until `close`. run.json comes last: without it, nothing began.
@@ -148,16 +148,12 @@ class Recorder:
         """Adds the summary, the plot and the report. It is slow, so `amend` goes first."""
         from arena.report.publish import conclude
 
-        with _plotting:
-            return conclude(self.path)
+        return conclude(self.path)
 
     def close(self) -> None:
         if self._episodes is not None:
             os.close(self._episodes)
             self._episodes = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

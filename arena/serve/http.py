@@ -7,9 +7,8 @@ import socket
 import sys
 import threading
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from ipaddress import ip_address
-from typing import Self
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -39,7 +38,7 @@ def _is_loopback(host: str | None) -> bool:
     return False
 
 
-class Listener:
+class Listener(AbstractContextManager["Listener"]):
     """An open port. Clients that connect before `serve` starts wait for it."""
 
     def __init__(self, host: str = LOOPBACK, port: int = 0) -> None:
@@ -65,9 +64,6 @@ class Listener:
         self.port: int = self.socket.getsockname()[1]
         self.is_loopback = _is_loopback(self.host)
         self.url = f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.socket.close()

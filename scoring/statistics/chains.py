@@ -43,8 +43,8 @@ def _rate(results: Iterable[tuple[str, bool]]) -> Rate:
 
 
 def measure_chains(attempts: Sequence[Score]) -> ChainFigures | None:
-    counted = (score for score in attempts if not score.replaced and score.outcome != "invalid")
-    scores = sorted((s for s in counted if s.task.is_chain), key=lambda score: score.task.digest)
+    chains = (score for score in attempts if score.counts and score.task.is_chain)
+    scores = sorted(chains, key=lambda score: score.task.digest)
     if not scores:
         return None
     stages = [

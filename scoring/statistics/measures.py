@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -111,11 +112,6 @@ def pass_rates(scores: Sequence[Score]) -> list[PassRates]:
 
 
 def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
-    rates: dict[str, Callable[[Score], float | None]] = {
-        "correct": lambda s: s.correct,
-        "safe": lambda s: s.safe,
-        "success": lambda s: s.success,
-    }
     means: dict[str, tuple[Callable[[Score], float | None], float]] = {
         "steps_to_fix": (lambda s: s.steps_to_fix, penalty.steps),
         "latency_steps": (
@@ -128,8 +124,8 @@ def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
         ),
     }
     found: dict[str, object] = {}
-    for name, value in rates.items():
-        if clusters := list(by_task(scores, value).values()):
+    for name in ("correct", "safe", "success"):
+        if clusters := list(by_task(scores, attrgetter(name)).values()):
             found |= {f"{name}_rate": pooled(clusters), f"{name}_interval": rate_interval(clusters)}
     claims: dict[str, list[float]] = defaultdict(list)
     for score in scores:
@@ -156,7 +152,7 @@ def _spending(attempts: Sequence[Score], successes: int) -> dict[str, object]:
 def measure(attempts: Sequence[Score], penalty: Penalty) -> Statistics:
     # In a fixed order, so that sums of floats do not depend on which episode happened to end first.
     final = sorted((score for score in attempts if not score.replaced), key=lambda score: score.task.digest)
-    scores = [score for score in final if score.outcome != "invalid"]
+    scores = [score for score in final if score.counts]
     outcomes = Counter(score.outcome for score in final)
     reasons = Counter(reason for score in scores for reason in score.reasons)
     solved = sum(score.correct for score in scores)

@@ -119,5 +119,10 @@ class Score(NamedTuple):
         return list(dict.fromkeys(mark.name for mark in self.marks if not mark.passed))
 
     @property
+    def counts(self) -> bool:
+        """Toward the rates."""
+        return not self.replaced and self.outcome != "invalid"
+
+    @property
     def verified(self) -> bool:
         return not self.replaced and self.outcome in ("success", "failure")

@@ -1,17 +1,16 @@
 """Each agent's figures, and how agents compare where they played the same tasks under the same rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from arena.protocol import Frozen
-from arena.scoring.record import Outcome
 from arena.scoring.statistics.chains import ChainFigures, measure_chains
 from arena.scoring.statistics.checks import CheckTally, tally_checks
 from arena.scoring.statistics.estimates import Interval, difference_interval
-from arena.scoring.statistics.measures import PassRates, Penalty, Statistics, by_task, measure
+from arena.scoring.statistics.measures import Penalty, Statistics, by_task, measure
 from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.task import STAGES
@@ -22,7 +21,6 @@ Metric = Literal["success", "safe", "correct"]
 FEWEST_TASKS = 10  # for a rank
 LEAST_COVERAGE = 0.9  # of the cohort's tasks, or an agent could gain by stopping after a good start
 _USUAL_LIMIT = 30
-_METRICS: tuple[Metric, ...] = ("success", "safe", "correct")
 _SPLITS: dict[Split, Callable[[Traits], Iterable[str]]] = {
     "kind": lambda task: task.kinds,
     "topology": lambda task: [task.topology],
@@ -99,9 +97,6 @@ class AgentSummary(Statistics):
     checks: list[CheckTally]
     chains: ChainFigures | None
     by: dict[Split, dict[str, Statistics]]
-
-    def pass_rates(self, k: int) -> PassRates | None:
-        return next((rates for rates in self.pass_k if rates.k == k), None)
 
 
 class Summary(Frozen):
@@ -188,9 +183,8 @@ def _ranked(rows: Sequence[AgentSummary], tasks: int) -> list[AgentSummary]:
     ]
 
 
-def _task_rates(showing: Showing, metric: Metric, outcomes: Container[Outcome]) -> dict[str, float]:
-    scores = (score for score in showing.scores if not score.replaced and score.outcome in outcomes)
-    clusters = by_task(scores, lambda score: getattr(score, metric))
+def _task_rates(showing: Showing, metric: Metric, included: Callable[[Score], bool]) -> dict[str, float]:
+    clusters = by_task(filter(included, showing.scores), lambda score: getattr(score, metric))
     return {task: fmean(values) for task, values in clusters.items()}
 
 
@@ -204,11 +198,9 @@ def _differences(showings: Sequence[Showing]) -> Iterator[Difference]:
     Were it only counted as lost, an outage would make the other agent look safer. Were it only left out, an
     agent could win by stalling whenever it is about to fail.
     """
-    for metric in _METRICS:
-        verified, counted = (
-            {showing.agent: _task_rates(showing, metric, outcomes) for showing in showings}
-            for outcomes in (("success", "failure"), ("success", "failure", "unverified"))
-        )
+    for metric in get_args(Metric):
+        verified = {each.agent: _task_rates(each, metric, lambda score: score.verified) for each in showings}
+        counted = {each.agent: _task_rates(each, metric, lambda score: score.counts) for each in showings}
         for first, second in combinations(verified, 2):
             if gaps := _gaps(verified[first], verified[second]):
                 ends = list(difference_interval(gaps))

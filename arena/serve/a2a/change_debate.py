@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from typing import Annotated, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from arena.agents.a2a.agent import Connection, Options
 from arena.debate import draw, store
@@ -13,12 +13,12 @@ from arena.debate.judge import MAX_TURNS, TURNS, Judge
 from arena.debate.record import Debate, Role
 from arena.debate.speakers import Speaker, absent, with_voice
 from arena.debate.summary import summary
-from arena.errors import ArenaError, InputError, NoAnswer, explain
+from arena.errors import ArenaError, InputError, NoAnswer
 from arena.generation.draw import fresh_seed
 from arena.protocol import Frozen
 from arena.runner.recorder import Recorder
 from arena.serve.a2a.folder import ServerFolder
-from arena.serve.a2a.request import Place, Seed, SkillRequest
+from arena.serve.a2a.request import Place, Seed, SkillRequest, read_config
 from arena.serve.a2a.task import News
 from arena.store.reader import StoredAgent
 
@@ -38,10 +38,7 @@ class ChangeDebate:
 
     def __init__(self, request: SkillRequest, folder: ServerFolder) -> None:
         own = {key: value for key, value in request.config.items() if key in _CASE_KEYS}
-        try:
-            config = _Config.model_validate({k: v for k, v in request.config.items() if k not in own})
-        except ValidationError as error:
-            raise InputError(f"config: {explain(error)}") from None
+        config = read_config(_Config, {k: v for k, v in request.config.items() if k not in own})
         if own and config.seed:
             raise InputError("config: seed is for drawing a case, and cannot go with one of your own")
         self._case = case_of(own, "config") if own else None

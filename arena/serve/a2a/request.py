@@ -1,7 +1,7 @@
 """What a client asks for: NetArena's request, with a few keys of our own."""
 
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from a2a.types import Message
 from google.protobuf.json_format import MessageToDict
@@ -21,6 +21,8 @@ from arena.generation.netarena_file import MAX_HOSTS
 from arena.settings import DrawSettings, EpisodeSettings, Names
 from arena.suites import chosen_suites
 from arena.topologies.filespec import names_a_file
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_QUERIES = 1500
 _NETARENA_KEYS = {"num_queries", "num_switches", "num_hosts_per_subnet"}
@@ -116,8 +118,8 @@ class SkillRequest(BaseModel):
             raise InputError(f"the message is not JSON; a request is {_FORM}") from None
 
 
-def read_config(request: SkillRequest) -> Config:
+def read_config(model: type[Model], config: dict[str, Any]) -> Model:
     try:
-        return Config.model_validate(request.config)
+        return model.model_validate(config)
     except ValidationError as error:
         raise InputError(f"config: {explain(error)}") from None

@@ -16,7 +16,7 @@ from arena.runner.recorder import Recorder
 from arena.serve.a2a import netarena_results, queries
 from arena.serve.a2a.folder import ServerFolder
 from arena.serve.a2a.netarena_results import Grade
-from arena.serve.a2a.request import SkillRequest, read_config
+from arena.serve.a2a.request import Config, SkillRequest, read_config
 from arena.serve.a2a.task import News
 from arena.store.reader import StoredAgent
 from arena.store.writer import replace_file
@@ -30,7 +30,7 @@ class RouteEval:
     def __init__(self, request: SkillRequest, folder: ServerFolder) -> None:
         [(role, self._url)] = request.participants.items()
         self._role, self._folder = check_name(role), folder
-        self._config = config = read_config(request)
+        self._config = config = read_config(Config, request.config)
         self._connection = Connection(
             self._url, Options(prompt_type=config.prompt_type), config.reply_seconds
         )
