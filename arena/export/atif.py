@@ -3,7 +3,7 @@
 import json
 from collections.abc import Container
 
-from arena.export.transcript import Move, entrant, shown
+from arena.export.transcript import Move, shown, stored_agent
 from arena.protocol import Usage
 from arena.scoring.record import Account, Step, Turn
 from arena.scoring.statistics.failure_reasons import judged, made
@@ -90,7 +90,7 @@ def _job(played: Played) -> Json:
 
 
 def line(played: Played) -> str:
-    record, score, agent, steps = played.record, played.score, entrant(played), _steps(played)
+    record, score, agent, steps = played.record, played.score, stored_agent(played), _steps(played)
     name = f"{played.run.header.id}-{played.number}"
     verdicts = {"correct": score.correct, "safe": score.safe} if score.verified else {}
     trajectory = {

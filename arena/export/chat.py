@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from arena.export.transcript import Move, entrant, shown
+from arena.export.transcript import Move, shown, stored_agent
 from arena.protocol.parse import Unreadable, parse
 from arena.scoring.record import Step
 from arena.store.collection import Played
@@ -13,7 +13,7 @@ from arena.store.collection import Played
 def objection(played: Played) -> str | None:
     if not played.score.success:
         return "without success"
-    if entrant(played).spec == "oracle":  # a model would learn to repair what it has not seen
+    if stored_agent(played).spec == "oracle":  # a model would learn to repair what it has not seen
         return "played by the oracle"
     # Cutting the step out would change what the agent was shown, and not every trainer can mask it.
     if played.score.protocol_errors:

@@ -22,7 +22,7 @@ class Move(NamedTuple):
     seen: str | None  # what it was shown next
 
 
-def entrant(played: Played) -> StoredAgent:
+def stored_agent(played: Played) -> StoredAgent:
     return next(each for each in played.run.header.agents if each.name == played.record.agent)
 
 

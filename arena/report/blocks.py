@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from arena.escape import visible_line
 from arena.report.episode_view import EpisodeView, episode_view
-from arena.report.task_view import TaskView, task_view
+from arena.report.task_view import Outline, TaskView, task_view
 from arena.scoring.statistics.rows import Traits
 from arena.scoring.statistics.summary import Terms
 from arena.scoring.wording import why_it_failed
@@ -108,7 +108,7 @@ def blocks(collection: Collection) -> Iterator[Block]:
     for played in collection.episodes():
         traits, episode = played.score.task, episode_view(played)
         if traits.digest not in places:
-            places[traits.digest], task = len(places), task_view(played.task)
+            places[traits.digest], task = len(places), task_view(played.run.task_as(Outline, traits.id))
             tasks.append(_task_row(traits, task))
             candidates[traits.digest] = _candidates(task) if task["is_chain"] else []
             yield from task_views.add(task)

@@ -56,7 +56,7 @@ def side_by_side(summary: Summary, twins: tuple[Cohort, Cohort]) -> Chained:
 
 
 def stage_rows(entries: Chained) -> dict[str, list[Rate | None]]:
-    """By the kind of stage, with a cell for each entry."""
+    """By the kind of stage, with a cell for each agent."""
     kinds = sorted({kind for each in entries.values() for kind in each.by_kind})
     return {kind: [each.by_kind.get(kind) for each in entries.values()] for kind in kinds}
 

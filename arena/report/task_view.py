@@ -2,13 +2,43 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import TypedDict
+from typing import Any, TypedDict
+
+from pydantic import BaseModel, ValidationInfo, field_validator
 
 from arena.escape import visible, visible_line
 from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.scoring.wording import counted
-from arena.task import Entry, Stage, Task
+from arena.task import STAGES, Entry, Stage, Task
+from arena.topologies.model.network import Interface, Link
+
+
+class _Node(BaseModel):
+    name: str
+    kind: str
+    role: str | None = None
+    interfaces: list[Interface]
+
+
+class _Network(BaseModel):
+    family: str
+    nodes: list[_Node]
+    links: list[Link]
+
+
+class Outline(BaseModel):
+    """What is shown of a task that has been read once. Checking its routes and flows again would be slow."""
+
+    job: str
+    network: _Network
+    stages: list[Stage]
+
+    @field_validator("stages", mode="before")
+    @classmethod
+    def _without_flows(cls, stages: list[dict[str, Any]], info: ValidationInfo) -> list[Stage]:
+        own = STAGES[info.data["job"]]
+        return [own.model_validate(stage | {"intent": {"promises": ()}}) for stage in stages]
 
 
 class Machine(TypedDict):
@@ -96,7 +126,7 @@ def _stage(stage: Stage) -> TaskStageView:
     }
 
 
-def task_view(task: Task) -> TaskView:
+def task_view(task: Task | Outline) -> TaskView:
     """Names and addresses are not escaped, since a task admits only plain ones."""
     network = task.network
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
@@ -113,7 +143,7 @@ def task_view(task: Task) -> TaskView:
             for node in network.nodes
         ],
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
-        "is_chain": task.stage.is_one_of_many,
-        "solution": f"Reference {task.stage.reference_is}",
+        "is_chain": task.stages[0].is_one_of_many,
+        "solution": f"Reference {task.stages[0].reference_is}",
         "stages": list(map(_stage, task.stages)),
     }

@@ -97,7 +97,7 @@ class StoredRun:
         self.header = _parse(Header, read_text(path / HEADER, _HEADER_BYTES), str(path / HEADER))
         self.torn_at: int | None = None  # where a last record that was never completed starts
         self._places: dict[str, int] = {}  # of each task's line
-        self.task = lru_cache(maxsize=64)(self._read_task)
+        self.task = lru_cache(maxsize=64)(partial(self.task_as, Task))
 
     def lines(self, name: str, model: type[Model]) -> Iterator[tuple[int, int, Model]]:
         """Each with its number and its offset."""
@@ -123,11 +123,11 @@ class StoredRun:
                 raise InputError(f"{self.path / TASKS}, line {number}: an earlier task has its id too")
             yield task
 
-    def _read_task(self, task_id: str) -> Task:
+    def task_as(self, model: type[Model], task_id: str) -> Model:
         """One that `tasks` has yielded. Ten thousand would not fit in memory together."""
         with (self.path / TASKS).open("rb") as file:
             file.seek(self._places[task_id])
-            return _parse(Task, file.readline().removeprefix(_BOM), str(self.path / TASKS))
+            return _parse(model, file.readline().removeprefix(_BOM), str(self.path / TASKS))
 
     def records(self) -> Iterator[tuple[int, EpisodeRecord]]:
         """Every attempt, with its line number, which is what names an episode to a user."""
