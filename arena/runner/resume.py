@@ -98,7 +98,7 @@ def progress(run: StoredRun) -> Progress:
         if record.outcome in ("success", "failure"):
             settled.add(record.match)
         # Turn by turn, since one unknown cost makes the episode's total unknown.
-        spent += sum(turn.usage.cost or 0 for turn in (*record.steps, record.closing) if turn and turn.usage)
+        spent += sum(turn.usage.cost or 0 for turn in record.turns if turn.usage)
         if record.usage.cost is not None:
             dearest[record.agent] = max(record.usage.cost, dearest.get(record.agent, 0))
     return Progress(tasks, settled, spent, dearest)
