@@ -9,25 +9,22 @@ _MOST_CHARACTERS = 8000
 _WRONG = {"reachable": "must work, but does not", "blocked": "must be blocked, but gets through"}
 
 
-def grouped(flows: Iterable[tuple[str, str, str]]) -> list[str]:
+def group_flows(flows: Iterable[Flow], *, explained: bool = False) -> list[str]:
     """In the brief's form, where a line holds from each source to each destination."""
     reached: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for source, destination, traffic in flows:
-        reached[traffic, source].append(destination)
+    for flow in flows:
+        heading = f"- {_WRONG[flow.expected]}: " if explained else ""
+        reached[heading + flow.traffic, flow.src].append(flow.dst)
     sources: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (traffic, source), destinations in reached.items():
         sources[traffic, " ".join(destinations)].append(source)
     return [f"{traffic} from {' '.join(names)} to {ends}" for (traffic, ends), names in sources.items()]
 
 
-def list_flows(flows: Iterable[Flow]) -> list[str]:
-    return grouped((flow.src, flow.dst, f"- {_WRONG[flow.expected]}: {flow.traffic}") for flow in flows)
-
-
 def _violations(flows: tuple[Flow, ...]) -> str:
     if not flows:
         return "The whole intent holds."
-    lines, room = list_flows(flows), _MOST_CHARACTERS
+    lines, room = group_flows(flows, explained=True), _MOST_CHARACTERS
     shown = [line for line in lines if (room := room - len(line) - 1) >= 0]
     if len(shown) < len(lines):
         shown.append(f"- and {len(lines) - len(shown)} more lines like these")

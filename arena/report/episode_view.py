@@ -1,11 +1,13 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Literal, TypedDict
 
 from arena.escape import visible, visible_line
 from arena.evidence import Evidence
-from arena.protocol.render import grouped
+from arena.protocol import Flow
+from arena.protocol.render import group_flows
 from arena.scoring.record import (
     Account,
     Check,
@@ -22,6 +24,8 @@ from arena.scoring.statistics.summary import percent
 from arena.scoring.verdicts import states
 from arena.scoring.wording import counted, dollars, why_it_failed
 from arena.store.collection import Played
+from arena.task import Task
+from arena.topologies.model.intent import Intent
 
 Tone = Literal["bad", "good", "odd"]
 
@@ -90,47 +94,46 @@ class EpisodeView(TypedDict):
     stages: list[StageView]  # those that were begun
 
 
-def _parts(flow: str) -> tuple[str, str, str]:
-    source, _, rest = flow.partition(" -> ")
-    destination, _, traffic = rest.partition(" ")
-    return source, destination, traffic
+@lru_cache(maxsize=8)
+def _flows(intents: tuple[Intent, ...]) -> dict[str, Flow]:
+    """By the names that evidence has for them. `Intent.flows` would stay in memory as long as the task."""
+    ends = ((p, a, b) for each in intents for p in each.promises for a in p.sources for b in p.destinations)
+    return {str(flow := promise.flow(a, b)): flow for promise, a, b in ends}
 
 
-def _change(tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
+def _change(task: Task, tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
     if not names:
         return []
-    lines = [visible_line(line) for line in (grouped(map(_parts, names)) if noun == "flow" else names)]
+    flows = _flows(tuple(stage.intent for stage in task.stages))
+    grouped = group_flows(flows[name] for name in names if name in flows)
+    lines = [visible_line(line) for line in (*grouped, *(name for name in names if name not in flows))]
     return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
 
 
-def _state(wrong: Evidence) -> list[Change]:
+def _state(task: Task, wrong: Evidence) -> list[Change]:
     return [
-        *_change("odd", "not working: {}", wrong.lost),
-        *_change("odd", "getting through: {} that must be blocked", wrong.open),
-        *_change("odd", "dead: {}", wrong.dead, "link"),
+        *_change(task, "odd", "not working: {}", wrong.lost),
+        *_change(task, "odd", "getting through: {} that must be blocked", wrong.open),
+        *_change(task, "odd", "dead: {}", wrong.dead, "link"),
     ]
 
 
-def step_changes(step: Step, harm: Harm | None) -> list[Change]:
+def step_changes(task: Task, step: Step, harm: Harm | None) -> list[Change]:
     broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
     if not broke.failing and not mended.failing and not harm:
         return []
-    cut = set(harm.links if harm else ())
+    cut, say = set(harm.links if harm else ()), partial(_change, task)
     gain: Tone = "odd" if step.offences else "good"  # the job may forbid even a repair
     return [
-        *_change("bad", "committed {}", step.offences, "offence"),
-        *_change("bad", "broke {}", broke.lost),
-        *_change("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
-        *_change("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
-        *_change(
-            "odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"
-        ),
-        *_change(
-            "odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]
-        ),
-        *_change(gain, "fixed {}", mended.lost),
-        *_change(gain, "closed {} that must be blocked", mended.open),
-        *_change(gain, "restored {}", mended.dead, "link"),
+        *say("bad", "committed {}", step.offences, "offence"),
+        *say("bad", "broke {}", broke.lost),
+        *say("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
+        *say("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
+        *say("odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"),
+        *say("odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]),
+        *say(gain, "fixed {}", mended.lost),
+        *say(gain, "closed {} that must be blocked", mended.open),
+        *say(gain, "restored {}", mended.dead, "link"),
     ]
 
 
@@ -145,7 +148,7 @@ def _wrong(state: Evidence) -> int:
     return len(state.lost) + len(state.open)
 
 
-def _step(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
+def _step(task: Task, number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
@@ -156,7 +159,7 @@ def _step(number: int, step: Step, harm: Harm | None, after: Evidence) -> StepVi
         "error": visible(step.error or ""),
         "status": _status(step),
         "harm": "" if harm is None else "harmful, undone later" if harm.undone else "harmful",
-        "changes": step_changes(step, harm),
+        "changes": step_changes(task, step, harm),
         "wrong": _wrong(after),
     }
 
@@ -233,7 +236,7 @@ def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Seq
     return f"{correct}. {_safety(harmful)}."
 
 
-def stage_views(record: EpisodeRecord) -> Iterator[StageView]:
+def stage_views(task: Task, record: EpisodeRecord) -> Iterator[StageView]:
     """Of those that were begun."""
     taken = 0
     harms, stages = {harm.step: harm for harm in record.harms}, judged(record)
@@ -244,17 +247,17 @@ def stage_views(record: EpisodeRecord) -> Iterator[StageView]:
             "outcome": verdict.outcome,
             "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
             "fault": stage.fault,
-            "start": _state(stage.start),
+            "start": _state(task, stage.start),
             "wrong": _wrong(stage.start),
             "steps": [
-                _step(number, step, harms.get(number), after)
+                _step(task, number, step, harms.get(number), after)
                 for number, step, after in zip(numbers, stage.steps, history[1:], strict=True)
             ],
             "ending": _ending(stage, verdict, "stage" if record.stages else "episode"),
             "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
             "answer": visible(stage.answer or ""),
             "error": visible(record.error or "") if stage is stages[-1][0] else "",
-            "left": _state(history[-1]),
+            "left": _state(task, history[-1]),
             "checks": [_checked(check) for check in stage.checks],
         }
 
@@ -266,5 +269,5 @@ def episode_view(played: Played) -> EpisodeView:
         "facts": _facts(played),
         "dead": list(record.start.dead),
         "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
-        "stages": list(stage_views(record)),
+        "stages": list(stage_views(played.task, record)),
     }

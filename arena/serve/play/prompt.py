@@ -184,7 +184,7 @@ class _Prompt:
         if seen.step > before.step:
             screen.show_result(seen)
             if seen.violations is not None:
-                screen.show_changes(self._episode.record or self._episode.snapshot())
+                screen.show_changes(self._task, self._episode.record or self._episode.snapshot())
         if seen.notice:
             show(f"\nStage {before.stage} is over. Its verdict comes at the end.\n")
             self._begin_stage()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from arena.escape import visible
 from arena.protocol import Flow, Observation
-from arena.protocol.render import list_flows
+from arena.protocol.render import group_flows
 from arena.report import terminal
 from arena.report.episode_view import stage_views, step_changes
 from arena.report.task_view import task_view
@@ -27,9 +27,9 @@ def show_violations(flows: Sequence[Flow] | None, most: int | None = None) -> No
     else:
         show(f"{counted(len(flows), 'flow')} {'violates' if len(flows) == 1 else 'violate'} the intent:")
         for expected, heading in (("reachable", "does not work"), ("blocked", "gets through")):
-            lines = list(list_flows(flow for flow in flows if flow.expected == expected))
+            lines = group_flows(flow for flow in flows if flow.expected == expected)
             for line in lines[:most]:
-                show(f"  {heading}: {line.partition(': ')[2]}", "odd")
+                show(f"  {heading}: {line}", "odd")
             if most and len(lines) > most:
                 show(f"  and {counted(len(lines) - most, 'more line')}", "odd")
 
@@ -45,11 +45,11 @@ def show_result(seen: Observation) -> None:
         show(f"[exit code {seen.exit_code}]", "odd")
 
 
-def show_changes(record: EpisodeRecord) -> None:
+def show_changes(task: Task, record: EpisodeRecord) -> None:
     """Of the record's last step. An offence would be a hint, so it waits for the debrief."""
     step = record.steps[-1].model_copy(update={"offences": ()})
     harm = next((harm for harm in record.harms if harm.step == len(record.steps)), None)
-    if changes := step_changes(step, harm):
+    if changes := step_changes(task, step, harm):
         terminal.print_lines(terminal.change_lines(changes))
         left = states(record)[-1]
         if left.meets_intent:
@@ -66,6 +66,6 @@ def show_verdict(record: EpisodeRecord) -> None:
 def show_debrief(task: Task, record: EpisodeRecord) -> None:
     """What `arena show` prints, without the network and the steps that did no harm."""
     view = task_view(task)
-    terminal.print_lines(terminal.timeline(view, list(stage_views(record)), in_full=False))
+    terminal.print_lines(terminal.timeline(view, list(stage_views(task, record)), in_full=False))
     terminal.print_lines(terminal.task_lines(view))
     show()

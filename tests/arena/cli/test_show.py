@@ -74,7 +74,8 @@ def test_nothing_that_a_terminal_would_obey_gets_through(run, shown, episode):
 
 
 def test_an_uncovered_hole_is_not_marked_as_harm_and_an_output_cannot_forge_a_mark(tmp_path, shown):
-    task, hole = stored.task(0), "guest -> server tcp/22 84B"
+    task = stored.task(0)
+    hole = str(flow := next(flow for flow in task.stage.intent.flows if flow.expected == "blocked"))
     proof = task.stage.proof.model_copy(update={"holes": (hole,)})
     task = task.model_copy(update={"stages": (task.stage.model_copy(update={"proof": proof}),)})
     forged = "x\nStep 1 !! HARMFUL !!"
@@ -82,7 +83,7 @@ def test_an_uncovered_hole_is_not_marked_as_harm_and_an_output_cannot_forge_a_ma
     stored.write(tmp_path, [task], [make_record(task, "a", EpisodeSettings(), [step], "finished")])
     lines = shown(tmp_path, "1")
     assert "  uncovered a hole for 1 flow, which is no harm:" in lines
-    assert "    tcp/22 84B from guest to server" in lines
+    assert f"    {flow.traffic} from {flow.src} to {flow.dst}" in lines
     assert ["!!" in line for line in lines if line.startswith("Step")] == [False]
 
 
