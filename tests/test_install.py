@@ -34,6 +34,7 @@ def wheel(tracked: list[str], tmp_path_factory: pytest.TempPathFactory) -> ZipFi
     return ZipFile(next(out.glob("*.whl")))
 
 
+@pytest.mark.slow
 def test_every_tracked_source_file_is_installed_inside_arena(wheel: ZipFile, tracked: list[str]) -> None:
     own = {name for name in tracked if name.startswith("arena/")}
     moved = {f"arena/{name}" for name in tracked if name.split("/")[0] in INSIDE_ARENA}

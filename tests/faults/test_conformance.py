@@ -98,6 +98,7 @@ def test_the_docs_list_the_catalogue():
     assert (ROOT / "docs/faults.md").read_text() == listed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", ["small", "medium"])
 def test_every_routing_kind_finds_a_place_and_repeats_for_a_seed(size):
     routing = [kind for kind in kinds().values() if kind.suite == "routing"]
@@ -118,6 +119,7 @@ def test_every_routing_kind_finds_a_place_and_repeats_for_a_seed(size):
     assert len(placed) >= 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", ["small", "medium"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_kind_copes_with_every_network_and_repeats_for_a_seed(family, size):

@@ -31,6 +31,7 @@ def test_its_gymnasium_loop_runs(release):
     assert printed(release / "examples/gym_loop.py").count(", return ") == 3
 
 
+@pytest.mark.slow
 @each_release
 def test_its_mcp_client_runs(release, tmp_path):
     printed(release / "examples/mcp_client.py", cwd=tmp_path)
@@ -65,6 +66,7 @@ def serving(*words):
             process.kill()
 
 
+@pytest.mark.slow
 @each_release
 def test_its_a2a_client_has_its_a2a_agent_assessed(release, tmp_path):
     query = {"num_switches": 2, "num_hosts_per_subnet": 1, "errortype": "disable_routing"}

@@ -28,6 +28,7 @@ def test_its_task_is_read_and_written_again_to_the_letter(run):
     assert task_of(run).to_json() + "\n" == (run / "tasks.jsonl").read_text()
 
 
+@pytest.mark.slow
 @each_run
 def test_it_reports_every_figure_that_it_did(run, tmp_path):
     stored = leaves(json.loads((run / "summary.json").read_text()))

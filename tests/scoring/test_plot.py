@@ -12,6 +12,7 @@ from arena.scoring.plot_labels import place_labels
 from arena.store.collection import Collection
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agents", "alike"), [(1, False), (5, False), (12, False), (24, False), (6, True), (24, True)]
 )

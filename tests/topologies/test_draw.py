@@ -18,6 +18,7 @@ from arena.topologies.site.families import FAMILIES
 NODES = {"small": range(9, 15), "medium": range(26, 35), "large": range(90, 111)}
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(list(FAMILIES)), st.sampled_from(["small", "small", "medium", "large"]), st.integers())
 def test_a_drawn_network_is_sound(family, size, seed):

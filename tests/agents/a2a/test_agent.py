@@ -264,6 +264,7 @@ def test_nothing_listening_stops_the_run_with_one_line(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["serve a2a", "run --agent a2a:http://localhost"])
 def test_a_missing_extra_names_the_command_that_installs_it(command, tmp_path):
     without = "import sys; sys.modules['a2a'] = None; from arena.cli import main; main()"

@@ -114,6 +114,7 @@ def test_what_would_fail_every_episode_is_one_line(arena_run, tmp_path, check, w
     assert not (tmp_path / "run" / "run.json").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["pydantic_ai", "anthropic"])
 def test_a_missing_library_names_the_command_that_installs_it(library, tmp_path):
     program = f"import sys; sys.modules[{library!r}] = None; from arena.cli import main; main()"

@@ -25,6 +25,7 @@ def old(tmp_path):
     return Path(shutil.copytree(FORMAT_1, tmp_path / "old"))
 
 
+@pytest.mark.slow
 def test_a_stored_run_of_format_1_opens_whole(old):
     as_stored = records(FORMAT_1)
     for record, (_, read) in zip(as_stored, StoredRun(old).records(), strict=True):

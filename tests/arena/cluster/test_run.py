@@ -132,6 +132,7 @@ def assert_same_as_locally(address, folder, *options):
     return spread
 
 
+@pytest.mark.slow
 def test_a_cluster_draws_the_same_tasks_and_gives_the_same_verdicts(pair, tmp_path):
     agents = [f"--agent={name}" for name in ("noop", "blunt", "expert")]
     header = assert_same_as_locally(

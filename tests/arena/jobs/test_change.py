@@ -98,6 +98,7 @@ def large(kind):
     return tasks
 
 
+@pytest.mark.slow
 def test_in_a_covering_set_isolation_is_still_tried_between_all_hosts():
     for task in large("isolate_group"):
         blocked = {(f.src, f.dst) for f in task.stage.intent.flows if f.expected == "blocked" and not f.port}
@@ -105,6 +106,7 @@ def test_in_a_covering_set_isolation_is_still_tried_between_all_hosts():
         assert {*product(a, b), *product(b, a)} <= blocked
 
 
+@pytest.mark.slow
 def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neighbours_are():
     for task in large("attach_subnet"):
         plan, new = task.plan(0), task.stage.reference[-1].machine

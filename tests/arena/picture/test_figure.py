@@ -28,6 +28,7 @@ def words(svg):
     return [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("topology", "size"), [("ring", "small"), ("star", "medium"), ("leaf-spine", "large")]
 )

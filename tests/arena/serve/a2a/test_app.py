@@ -181,6 +181,7 @@ HEAR = Command("h1", "sysctl -w net.ipv4.icmp_echo_ignore_all=0")
 FIX_AND_BREAK = Command("r0", f"{FIX.command}; iptables -A INPUT -s 192.168.1.100 -j DROP")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "success", "safe", "netarena_safe", "iterations", "outcome"),
     [
@@ -445,6 +446,7 @@ def agent_process(python, script):
         yield f"http://127.0.0.1:{port}"
 
 
+@pytest.mark.slow
 def test_the_examples_get_a_whole_run_folder_from_the_command_and_sigterm_keeps_another(tmp_path):
     (tmp_path / "error_config.json").write_text(json.dumps({"queries": [NO_FORWARDING]}))
     with (

@@ -47,6 +47,7 @@ async def call(client, tool, error=False, **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 def test_a_client_works_through_fresh_tasks_and_nothing_gives_one_away_before_its_end(tmp_path):
     out, log = tmp_path / "run", tmp_path / "stderr"
     arguments = [*SERVE[1:], "--tasks", "2", "--name", "coder", "--out", str(out)]
