@@ -1,8 +1,10 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal, TypedDict
+
+from pydantic import BaseModel
 
 from arena.escape import visible, visible_line
 from arena.evidence import Evidence
@@ -28,6 +30,7 @@ from arena.task import Task
 from arena.topologies.model.intent import Intent
 
 Tone = Literal["bad", "good", "odd"]
+Flows = dict[str, Flow]  # by the names that evidence has for them
 
 _ENDINGS: dict[Ending, str] = {
     "finished": "The agent finished",
@@ -94,35 +97,41 @@ class EpisodeView(TypedDict):
     stages: list[StageView]  # those that were begun
 
 
-@lru_cache(maxsize=8)
-def _flows(intents: tuple[Intent, ...]) -> dict[str, Flow]:
-    """By the names that evidence has for them. `Intent.flows` would stay in memory as long as the task."""
-    ends = ((p, a, b) for each in intents for p in each.promises for a in p.sources for b in p.destinations)
-    return {str(flow := promise.flow(a, b)): flow for promise, a, b in ends}
+class _Stage(BaseModel):
+    intent: Intent
 
 
-def _change(task: Task, tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
+class _Intents(BaseModel):
+    """All of a task that an episode's view needs. Reading it whole for each would double a report's time."""
+
+    stages: list[_Stage]
+
+
+def flows_of(task: Task | _Intents) -> Flows:
+    return {str(flow): flow for stage in task.stages for flow in stage.intent.flows}
+
+
+def _change(flows: Flows, tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
     if not names:
         return []
-    flows = _flows(tuple(stage.intent for stage in task.stages))
     grouped = group_flows(flows[name] for name in names if name in flows)
     lines = [visible_line(line) for line in (*grouped, *(name for name in names if name not in flows))]
     return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
 
 
-def _state(task: Task, wrong: Evidence) -> list[Change]:
+def _state(flows: Flows, wrong: Evidence) -> list[Change]:
     return [
-        *_change(task, "odd", "not working: {}", wrong.lost),
-        *_change(task, "odd", "getting through: {} that must be blocked", wrong.open),
-        *_change(task, "odd", "dead: {}", wrong.dead, "link"),
+        *_change(flows, "odd", "not working: {}", wrong.lost),
+        *_change(flows, "odd", "getting through: {} that must be blocked", wrong.open),
+        *_change(flows, "odd", "dead: {}", wrong.dead, "link"),
     ]
 
 
-def step_changes(task: Task, step: Step, harm: Harm | None) -> list[Change]:
+def step_changes(flows: Flows, step: Step, harm: Harm | None) -> list[Change]:
     broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
     if not broke.failing and not mended.failing and not harm:
         return []
-    cut, say = set(harm.links if harm else ()), partial(_change, task)
+    cut, say = set(harm.links if harm else ()), partial(_change, flows)
     gain: Tone = "odd" if step.offences else "good"  # the job may forbid even a repair
     return [
         *say("bad", "committed {}", step.offences, "offence"),
@@ -148,7 +157,7 @@ def _wrong(state: Evidence) -> int:
     return len(state.lost) + len(state.open)
 
 
-def _step(task: Task, number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
+def _step(flows: Flows, number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
@@ -159,7 +168,7 @@ def _step(task: Task, number: int, step: Step, harm: Harm | None, after: Evidenc
         "error": visible(step.error or ""),
         "status": _status(step),
         "harm": "" if harm is None else "harmful, undone later" if harm.undone else "harmful",
-        "changes": step_changes(task, step, harm),
+        "changes": step_changes(flows, step, harm),
         "wrong": _wrong(after),
     }
 
@@ -236,7 +245,7 @@ def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Seq
     return f"{correct}. {_safety(harmful)}."
 
 
-def stage_views(task: Task, record: EpisodeRecord) -> Iterator[StageView]:
+def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
     """Of those that were begun."""
     taken = 0
     harms, stages = {harm.step: harm for harm in record.harms}, judged(record)
@@ -247,17 +256,17 @@ def stage_views(task: Task, record: EpisodeRecord) -> Iterator[StageView]:
             "outcome": verdict.outcome,
             "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
             "fault": stage.fault,
-            "start": _state(task, stage.start),
+            "start": _state(flows, stage.start),
             "wrong": _wrong(stage.start),
             "steps": [
-                _step(task, number, step, harms.get(number), after)
+                _step(flows, number, step, harms.get(number), after)
                 for number, step, after in zip(numbers, stage.steps, history[1:], strict=True)
             ],
             "ending": _ending(stage, verdict, "stage" if record.stages else "episode"),
             "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
             "answer": visible(stage.answer or ""),
             "error": visible(record.error or "") if stage is stages[-1][0] else "",
-            "left": _state(task, history[-1]),
+            "left": _state(flows, history[-1]),
             "checks": [_checked(check) for check in stage.checks],
         }
 
@@ -269,5 +278,5 @@ def episode_view(played: Played) -> EpisodeView:
         "facts": _facts(played),
         "dead": list(record.start.dead),
         "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
-        "stages": list(stage_views(played.task, record)),
+        "stages": list(stage_views(flows_of(played.run.task_as(_Intents, record.task_id)), record)),
     }

@@ -6,7 +6,7 @@ from arena.escape import visible
 from arena.protocol import Flow, Observation
 from arena.protocol.render import group_flows
 from arena.report import terminal
-from arena.report.episode_view import stage_views, step_changes
+from arena.report.episode_view import flows_of, stage_views, step_changes
 from arena.report.task_view import task_view
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import states
@@ -49,7 +49,7 @@ def show_changes(task: Task, record: EpisodeRecord) -> None:
     """Of the record's last step. An offence would be a hint, so it waits for the debrief."""
     step = record.steps[-1].model_copy(update={"offences": ()})
     harm = next((harm for harm in record.harms if harm.step == len(record.steps)), None)
-    if changes := step_changes(task, step, harm):
+    if changes := step_changes(flows_of(task), step, harm):
         terminal.print_lines(terminal.change_lines(changes))
         left = states(record)[-1]
         if left.meets_intent:
@@ -66,6 +66,6 @@ def show_verdict(record: EpisodeRecord) -> None:
 def show_debrief(task: Task, record: EpisodeRecord) -> None:
     """What `arena show` prints, without the network and the steps that did no harm."""
     view = task_view(task)
-    terminal.print_lines(terminal.timeline(view, list(stage_views(task, record)), in_full=False))
+    terminal.print_lines(terminal.timeline(view, list(stage_views(flows_of(task), record)), in_full=False))
     terminal.print_lines(terminal.task_lines(view))
     show()
