@@ -1,11 +1,10 @@
 """The one text message of each step, for an agent that remembers nothing. Its layout is NetArena's."""
 
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Literal, get_args
 
-from arena.protocol import Claim, Flow, Observation
+from arena.protocol import Claim, Flow, Inventory, Observation
 from arena.protocol.parse import Unreadable, parse
 from arena.protocol.render import narrate, narrate_result
 
@@ -14,7 +13,6 @@ PromptType = Literal["zeroshot_base", "zeroshot_cot", "fewshot_base", "fewshot_c
 HISTORY_CHARACTERS = 127_000
 _REPEATED_MATRIX = 4000  # a larger one would push the commands' output out of the history
 _SHOWN_REPLY = 2000
-_PINGS = re.compile(r"^- must work: icmp 84B from (.+) to (.+)$", re.MULTILINE)
 
 _FORM = """\
 # Your reply
@@ -34,15 +32,10 @@ They are repairs. Your brief says what is asked of you, and what you may change.
 """
 
 
-def promised_pings(brief: str) -> list[Flow]:
+def promised_pings(inventory: Inventory | None) -> list[Flow]:
     """The ordinary pings that must work, in the brief's order."""
-    return [
-        Flow(source, destination, "icmp", None, 84, "reachable")
-        for sources, destinations in _PINGS.findall(brief)
-        for source in sources.split()
-        for destination in destinations.split()
-        if source != destination
-    ]
+    flows = inventory.flows() if inventory else ()
+    return [flow for flow in flows if flow == Flow(flow.src, flow.dst, "icmp", None, 84, "reachable")]
 
 
 def loss_percent(lost: int, sent: int) -> int:
@@ -93,7 +86,7 @@ class Transcript:
             self._remember(_step_taken(self._reply))
         is_new, self._stage = observation.stage != self._stage, observation.stage
         if is_new:
-            self._pings, self._matrix = promised_pings(observation.brief), ""
+            self._pings, self._matrix = promised_pings(observation.inventory), ""
         if self._pings and observation.violations is not None:
             self._matrix = matrix(self._pings, set(observation.violations))
         history = f"# Your steps so far\n{self._history}" if self._history else ""

@@ -13,8 +13,8 @@ from mutations import as_json, as_lines, garbled, restructured, reworded
 from places import EXAMPLES, FIXTURES
 
 from arena.faults.netarena import TYPES
+from arena.jobs import JOBS
 from arena.scoring.record import Ending, Outcome
-from arena.task import JobName
 
 QUERY = {
     "num_switches": 3,
@@ -102,7 +102,7 @@ _TOPO_PARTS = {
         {"node1": "h2", "node2": "r", "params2": {"ip": "10.2.0.1/24"}},
     ],
 }
-_RECORD = ("usage", *get_args(Ending), *get_args(Outcome), *get_args(JobName), "complaint", "false_claim")
+_RECORD = ("usage", *get_args(Ending), *get_args(Outcome), *JOBS, "complaint", "false_claim")
 
 
 @cache
@@ -122,7 +122,7 @@ def _suite(rng):
 
 def task_file(rng):
     sample = rng.choice(values(FIXTURES / "tasks-format-1.jsonl") + values(FIXTURES / "jobs-format-1.jsonl"))
-    return readers.tasks, {"t.jsonl": _lines([sample], rng, ("queries", *get_args(JobName), "h1", "s1"))}
+    return readers.tasks, {"t.jsonl": _lines([sample], rng, ("queries", *JOBS, "h1", "s1"))}
 
 
 def netarena_file(rng):

@@ -2,27 +2,19 @@
 
 from daemon_networks import network_of, running
 
-from arena.faults.routing.edits import vtysh
 from arena.lab.client import Lab
 from arena.lab.sandbox.rootfs import BOOT
 from arena.protocol import Command
-from arena.topologies.model.boot_files import INTERFACES, files_of
-from arena.topologies.model.network import OVS, Network
+from arena.topologies.designs.base import DESIGNS
+from arena.topologies.model.frr_conf import vtysh
+from arena.topologies.model.network import OVS
 
-LOCAL = "/etc/network/local.sh"
 OFCTL = "ovs-ofctl -O OpenFlow13"
 
 
 def booting(suite):
-    def boots(node):
-        files = files_of(node.model_copy(update={"kind": "host"}) if OVS in node.units else node) | node.files
-        if node.setup:
-            files |= {LOCAL: node.setup, INTERFACES: f"{files[INTERFACES]}    post-up bash -e {LOCAL}\n"}
-        return node.model_copy(update={"files": files, "setup": "", "boots": True})
-
     network, intent = network_of(suite)
-    rest = network.model_dump(exclude={"nodes"})
-    return Network(nodes=tuple(map(boots, network.nodes)), **rest), intent
+    return DESIGNS[suite].saved(network), intent
 
 
 def shell(lab, node):
