@@ -44,6 +44,7 @@ def test_every_tracked_source_file_is_installed_inside_arena(wheel: ZipFile, tra
     assert installed >= {"arena/__init__.py", "arena/jobs/briefs/base.jinja", "arena/py.typed"}
 
 
+@pytest.mark.slow
 def test_no_top_level_agents_package_overwrites_the_openai_sdk(wheel: ZipFile) -> None:
     top = {name.split("/")[0] for name in wheel.namelist()}
     assert {name for name in top if not name.endswith(".dist-info")} == {"arena"}

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from graphlib import TopologicalSorter
 
 from places import ROOT
@@ -22,11 +23,16 @@ def source_files():
     return [path for folder in SOURCE for path in (ROOT / folder).rglob("*.py")]
 
 
+@cache
+def parsed(path):
+    return ast.parse(path.read_text())
+
+
 def imports():
     """Each as the importing module and the imported name, in parts, from below `arena`."""
     for path in source_files():
         own = [part for part in path.relative_to(ROOT).with_suffix("").parts if part != "arena"]
-        for node in ast.walk(ast.parse(path.read_text())):
+        for node in ast.walk(parsed(path)):
             if isinstance(node, ast.Import | ast.ImportFrom) and own != ["__init__"]:
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for name in (prefix + alias.name for alias in node.names):
@@ -102,9 +108,7 @@ def test_no_code_outside_a_jobs_folder_branches_on_its_name():
     names, found = set(JOBS), []
     assert len(names) >= 7
     for path in source_files():
-        words = {
-            node.value for node in decisions(ast.parse(path.read_text())) if isinstance(node, ast.Constant)
-        }
+        words = {node.value for node in decisions(parsed(path)) if isinstance(node, ast.Constant)}
         found += [(path, name) for name in words & names if name not in path.parts]
     for path in (path for folder in SOURCE for path in (ROOT / folder).rglob("*.j*")):
         compared = re.findall(r"""(?:[=!]= *["'](\w+)["']|["'](\w+)["'] (?:not )?in )""", path.read_text())

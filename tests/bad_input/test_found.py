@@ -123,6 +123,7 @@ TOPOLOGY_FILES = {
 
 
 @pytest.mark.parametrize("name", TASK_FILES)
+@pytest.mark.slow
 def test_a_task_file(child, name):
     content, cause = TASK_FILES[name]
     assert cause in child.refusal(readers.tasks, {"tasks.json": content()})

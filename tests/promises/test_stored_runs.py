@@ -38,6 +38,7 @@ def test_it_reports_every_figure_that_it_did(run, tmp_path):
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_its_runs_export_the_same_columns(release, tmp_path):
     def rows(*files):
         found = (row for file in files for row in csv.DictReader(file.read_text("utf-8-sig").splitlines()))

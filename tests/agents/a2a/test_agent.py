@@ -56,6 +56,7 @@ def in_turn(*replies):
     ("shape", "delivery"),
     [*((shape, "stream") for shape in SHAPES), ("message", "block"), ("chunks", "block"), ("status", "poll")],
 )
+@pytest.mark.slow
 def test_the_answer_is_found_in_every_shape(version, shape, delivery):
     with A2aStub([LOOK], version=version, shape=shape, delivery=delivery) as agent:
         assert parse(ask(agent).action) == LOOK
@@ -142,6 +143,7 @@ def test_each_message_has_the_brief_the_history_and_the_matrix_of_the_live_netwo
 
 
 @pytest.mark.parametrize("mishap", [Status(429, {"Retry-After": "0"}), Status(503), DROP])
+@pytest.mark.slow
 def test_a_failure_of_the_service_is_retried_and_not_charged_to_the_agent(mishap):
     with A2aStub(in_turn(mishap, LOOK)) as agent:
         reply = ask(agent)
@@ -165,6 +167,7 @@ def test_a_failure_of_the_service_is_retried_and_not_charged_to_the_agent(mishap
     ],
 )
 @pytest.mark.parametrize("version", ["0.3", "1.0"])
+@pytest.mark.slow
 def test_a_mishap_is_blamed_on_the_service_or_on_the_agent(version, mishap, error, words):
     with A2aStub([mishap], version=version) as agent, pytest.raises(error, match=words):
         ask(agent, retries=0)
@@ -184,6 +187,7 @@ def test_an_agent_that_hangs_or_crashes_loses_its_episode(mishap, ending, outcom
 @pytest.mark.parametrize(
     ("flood", "delivery"), [(FLOOD, "block"), (FLOOD, "stream"), (FLOOD_OF_EVENTS, "stream")]
 )
+@pytest.mark.slow
 def test_100_mb_cost_one_episode_and_little_memory(flood, delivery):
     with A2aStub(in_turn(flood, LOOK), delivery=delivery) as agent:
         loaded = connect(agent.url, {}, 60)
@@ -245,6 +249,7 @@ def test_an_older_card_is_found_and_understood():
         ({}, {"prompt_type": "long"}, "zeroshot_base"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_work_is_refused_before_the_agent_gets_a_task(stub, options, words, monkeypatch):
     monkeypatch.setenv("STUB_TOKEN", TOKEN)
     with A2aStub([LOOK], **stub) as agent, pytest.raises(InputError, match=words) as refusal:
@@ -253,6 +258,7 @@ def test_what_cannot_work_is_refused_before_the_agent_gets_a_task(stub, options,
     assert agent.messages == []
 
 
+@pytest.mark.slow
 def test_nothing_listening_stops_the_run_with_one_line(tmp_path):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

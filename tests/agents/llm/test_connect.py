@@ -99,6 +99,7 @@ def test_openai_itself_is_spoken_to_by_responses_and_others_by_chat(monkeypatch)
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.slow
 def test_the_usual_key_goes_to_an_address_from_the_environment_but_not_from_a_spec(stub, api, monkeypatch):
     monkeypatch.setenv(PROVIDERS[api].key_variables[0], KEY)
     monkeypatch.setenv(PROVIDERS[api].url_variable, stub.base_url(api))

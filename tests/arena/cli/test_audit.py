@@ -73,6 +73,7 @@ def test_a_run_that_passed_through_windows_opens(old):
     assert Collection([old]).summary.cohorts == Collection([FORMAT_1]).summary.cohorts
 
 
+@pytest.mark.slow
 def test_report_shows_2_of_7_with_every_count_and_merges_runs(tmp_path):
     first, second = (
         stored.run(tmp_path / "a", {"a": "ssuuiffh"}),
@@ -122,6 +123,7 @@ def test_a_later_time_out_does_not_excuse_a_verdict_that_differs(tmp_path):
     assert (done.returncode, [each["episode"] for each in json.loads(done.stdout)["differ"]]) == (1, [1])
 
 
+@pytest.mark.slow
 def test_regrading_writes_a_new_revision_and_keeps_the_original(tmp_path):
     folder = stored.run(tmp_path / "run", {"a": "sh"})
     lenient = [

@@ -155,6 +155,7 @@ def host_state():
 
 
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.slow
 def test_a_killed_run_leaves_nothing_and_the_run_beside_it_is_unharmed(how, code, tmp_path):
     before = host_state()
     doomed = start_sleepers(tmp_path / "doomed", 500)

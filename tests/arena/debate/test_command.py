@@ -68,6 +68,7 @@ def test_the_baselines_debate_a_fresh_case_to_a_summary_which_is_stored(tmp_path
     assert "holds debates" in arena("report", tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_a_model_and_an_a2a_agent_are_each_handed_all_that_was_said(tmp_path):
     with ModelStub(lambda request: Answer("It stands.")) as model, A2aStub(["Does it?"]) as agent:
         done = arena(

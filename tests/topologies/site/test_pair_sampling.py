@@ -37,6 +37,7 @@ def test_a_cover_has_no_pair_twice_and_leaves_no_host_and_no_route_out(hosts):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_flows_grow_with_the_nodes_and_each_has_one_way_there_and_back(family):
     network, intent = draw_network(family, 500, Random(family))
     assert (len(network.nodes), network.notes) == (500, (NOTE,))
