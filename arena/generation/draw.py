@@ -28,7 +28,7 @@ def fresh_seed() -> str:
 
 
 def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> list[Kind]:
-    """None for a request. Raises InputError unless one of the suites has it."""
+    """Empty for a request. Raises InputError unless one of the suites has it."""
     requests = [request for suite in suites for request in suite.drawing.requests]
     if name in requests:
         return []

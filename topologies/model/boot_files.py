@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from arena.topologies.model.network import BRIDGE, MTU, Interface, Network, Node, Route
+from arena.topologies.model.network import BRIDGE, VXLAN_MTU, Interface, Network, Node, Route
 from arena.topologies.model.paths import covers
 from arena.topologies.model.values import DEFAULT
 
@@ -26,7 +26,7 @@ def _making(port: Interface) -> list[str]:
     """The options that make a bridge or a tunnel."""
     if tunnel := port.tunnel:
         vxlan = f"id {tunnel.vni} local {tunnel.local} remote {tunnel.remote} dstport {tunnel.port}"
-        device = f"{port.name} address {port.mac} mtu {MTU - 50}"
+        device = f"{port.name} address {port.mac} mtu {VXLAN_MTU}"
         return [f"pre-up ip link add name {device} type vxlan {vxlan} nolearning"]
     return [f"bridge_ports {' '.join(port.members)}", f"hwaddress {port.mac}"] if port.members else []
 

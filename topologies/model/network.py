@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MAX_NODES = 500
 MAX_LINKS = 2000
 MTU = 1500
+VXLAN_MTU = MTU - 50  # less its outer headers
 BRIDGE = "br0"  # every switch is one bridge of this name
 OVS: Final = "openvswitch-switch"
 _NO_MAC = "00:00:00:00:00:00"
@@ -39,7 +40,7 @@ EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}
 
 
 class Tunnel(Frozen):
-    """VXLAN to one peer. Its MTU is 50 bytes less than a cable's."""
+    """VXLAN to one peer. Its MTU is `VXLAN_MTU`."""
 
     vni: Annotated[int, Field(ge=0, lt=2**24)]
     local: Address

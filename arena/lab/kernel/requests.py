@@ -9,7 +9,15 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from arena.lab.kernel.netlink import Request
-from arena.topologies.model.network import BRIDGE, MAX_LINKS, MTU, Interface, Node, PolicyRule, Route
+from arena.topologies.model.network import (
+    BRIDGE,
+    MAX_LINKS,
+    VXLAN_MTU,
+    Interface,
+    Node,
+    PolicyRule,
+    Route,
+)
 
 _NEWLINK, _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWRULE, _NEWQDISC = 16, 20, 24, 28, 32, 36
 _ROOT = 0xFFFFFFFF
@@ -102,7 +110,7 @@ def _device(port: Interface, index: int) -> Request:
     kind, mtu, data = b"bridge", None, _attributes({_SNOOPING: b"\0"})
     if tunnel := port.tunnel:
         ends = {_REMOTE: socket.inet_aton(tunnel.remote), _LOCAL: socket.inet_aton(tunnel.local)}
-        kind, mtu = b"vxlan", MTU - 50
+        kind, mtu = b"vxlan", VXLAN_MTU
         data = _attributes({**ends, _VNI: tunnel.vni, _LEARNING: b"\0", _UDP_PORT: tunnel.port.to_bytes(2)})
     mac = _mac(port.mac) if any(_mac(port.mac)) else None  # a bridge then takes one of its ports'
     info = _attributes({_KIND: kind, _DATA: data})
