@@ -4,9 +4,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
 from typing import Self
 
 from arena.errors import ArenaError, InputError, unknown
+from arena.evidence import Evidence
 from arena.jobs import JOBS
 from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
@@ -18,6 +21,7 @@ from arena.task import Task
 from arena.validation import Refusal, as_text, is_oversized, vet
 
 _OVER_CAPS = f"Stopped: the command went past {MEMORY_BYTES // 2**20} MiB of memory or {PROCESSES} processes."
+_LAPSED = "What would run out by time or by count has been ended now:"
 _KEPT_REPLY = 2**17  # characters in the record
 _OVERWHELMED = "The network is overwhelmed: it has a packet storm, never settles, or is too slow to measure."
 _NO_STEP = Step(machine=None, command=None)
@@ -141,16 +145,22 @@ class Episode:
     def _run(self, command: Command) -> Step:
         result = self._job.run(self._lab, command, len(self._steps) + 1)
         before, self._reading = self._reading.evidence, self._lab.probe()
+        error = _OVER_CAPS if result.over_caps else None
+        if result.lapsed and not error:
+            error = as_text(f"{_LAPSED} {'; '.join(result.lapsed)}.")
         return Step(
             machine=command.machine,
             command=command.command,
             output=result.output,
             exit_code=result.exit_code,
             timed_out=result.timed_out,
-            error=_OVERWHELMED if self._reading.overwhelmed else _OVER_CAPS if result.over_caps else None,
+            error=_OVERWHELMED if self._reading.overwhelmed else error,
             broke=self._reading.evidence - before,
             mended=before - self._reading.evidence,
             offences=self._job.offences(command, result, before, self._reading.evidence),
+            meanwhile=reduce(or_, result.meanwhile, Evidence()) - before,
+            lapsed=self._reading.evidence - result.meanwhile[-1] if result.lapsed else Evidence(),
+            wrote=result.wrote,
             command_seconds=round(result.seconds, 4),
         )
 

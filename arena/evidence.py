@@ -1,12 +1,17 @@
 """What one round of probes found wanting. Every other flow and link of the task was seen to hold."""
 
+from typing import Literal
+
 from arena.protocol import Frozen
+
+Rules = Literal[1, 2]  # the version by which a task is judged
 
 
 class Evidence(Frozen):
     lost: tuple[str, ...] = ()  # flows that must work, and did not
     open: tuple[str, ...] = ()  # flows that must be blocked, and arrived
     dead: tuple[str, ...] = ()  # links that passed no test frame
+    unlisted: tuple[str, ...] = ()  # flows outside the intent that did not fare as on the healthy network
 
     @property
     def meets_intent(self) -> bool:
@@ -14,18 +19,14 @@ class Evidence(Frozen):
 
     @property
     def failing(self) -> tuple[str, ...]:
-        return self.lost + self.open + self.dead
+        return self.lost + self.open + self.dead + self.unlisted
 
     def __sub__(self, other: "Evidence") -> "Evidence":
         gone = set(other.failing)
-        lost, opened, dead = (
-            tuple(name for name in names if name not in gone) for names in (self.lost, self.open, self.dead)
-        )
-        return Evidence(lost=lost, open=opened, dead=dead)
+        return Evidence(**{part: tuple(name for name in names if name not in gone) for part, names in self})
 
     def __or__(self, other: "Evidence") -> "Evidence":
-        new = other - self
-        return Evidence(lost=self.lost + new.lost, open=self.open + new.open, dead=self.dead + new.dead)
+        return Evidence(**{part: getattr(self, part) + names for part, names in other - self})
 
     def same_as(self, other: "Evidence") -> bool:
         return set(self.failing) == set(other.failing)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from arena.errors import unknown
-from arena.evidence import Evidence
+from arena.evidence import Evidence, Rules
 from arena.faults.model import Fault
 from arena.protocol import Command, Finish, Frozen
 from arena.registry import Registry
@@ -16,7 +16,8 @@ from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import MAX_NODES, Network
 
 FORMAT = 1
-REVISION = 1  # of the generator: raise it whenever a seed would give other tasks
+REVISION = 2  # of the generator: raise it whenever a seed would give other tasks
+RULES: Rules = 2  # that new draws of our own suites are judged by; docs/scoring.md has each version
 MAX_STAGES = 15
 
 Gating = Literal["full", "masking", "netarena"]
@@ -147,6 +148,7 @@ class Task(Frozen):
     format: Literal[1]
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     revision: int
+    rules: Rules = 1
     suite: Annotated[str, Field(max_length=64)]
     job: str
     gating: Gating

@@ -35,6 +35,9 @@ class Step(Turn):
     broke: Evidence = Evidence()
     mended: Evidence = Evidence()
     offences: tuple[str, ...] = ()  # what it did that the job forbids
+    meanwhile: Evidence = Evidence()  # what held before it, and at some wait within it did not
+    lapsed: Evidence = Evidence()  # what held at its end, but only by something that would run out
+    wrote: bool = False  # to the network's configuration. Rules 1 do not ask
     command_seconds: float = 0.0
     arena_seconds: float = 0.0
 

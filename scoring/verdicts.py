@@ -41,8 +41,9 @@ def _harms(stage: Account, history: Sequence[Evidence]) -> Iterator[Harm]:
     for number, step in enumerate(stage.steps, start=1):
         hidden = still_hidden(hidden, history[number - 1])
         broke = history[number] - history[number - 1]
-        flows = (*broke.lost, *(flow for flow in broke.open if flow not in hidden))
         links = tuple(link for link in broke.dead if link not in stage.released)
+        broke |= step.meanwhile
+        flows = (*broke.lost, *(flow for flow in broke.open if flow not in hidden))
         if flows or links or step.offences:
             undone = not step.offences and at_the_end.isdisjoint((*flows, *links))
             yield Harm(step=number, flows=flows, links=links, undone=undone, offences=step.offences)

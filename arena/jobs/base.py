@@ -107,6 +107,8 @@ class Job(Generic[OwnStage]):
     def open_with(self, lab: Lab, faults: Sequence[Fault]) -> Opening:
         assert self.task.stage.proof
         self.inject(lab, faults)
+        if self.task.rules > 1:
+            lab.level()
         return Opening(self.as_gated(lab.probe(), 0), self.task.stage.proof.holes)
 
     def as_gated(self, reading: Reading, number: int) -> Reading:
@@ -121,7 +123,11 @@ class Job(Generic[OwnStage]):
         return reading
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:
-        return lab.run(command, self.settings.command_seconds)
+        return lab.run(command, self.settings.command_seconds, self.watches(), strict=self.task.rules > 1)
+
+    def watches(self) -> bool:
+        """Whether the next step's result must say what it wrote to."""
+        return False
 
     def offences(
         self, command: Command, result: Result, before: Evidence, after: Evidence

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
+from arena.evidence import Rules
 from arena.faults.catalogue import Kind
 from arena.settings import DrawSettings
-from arena.task import Gating, Stage, Task
+from arena.task import RULES, Gating, Stage, Task
 from arena.topologies.designs.base import Design, Healthy
 from arena.topologies.model.network import Network
 
@@ -24,6 +25,7 @@ class Draft(NamedTuple):
     settings: DrawSettings
     faults: int
     kinds: Sequence[Kind]
+    rules: Rules = RULES
 
     def network(self, rng: Random) -> Healthy:
         themes = [kind.theme for kind in self.kinds]
@@ -34,7 +36,7 @@ class Draft(NamedTuple):
         return found
 
     def task(self, network: Network, *stages: Stage, gating: Gating = "full", **rest: object) -> Task:
-        return Task.new(self.number, self.suite, gating, network, *stages, **rest)
+        return Task.new(self.number, self.suite, gating, network, *stages, rules=self.rules, **rest)
 
 
 def is_of(kind: Kind, design: Design) -> bool:

@@ -15,11 +15,12 @@ from typing import Any, NamedTuple, Self
 from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
 from arena.lab.daemons.base import check_daemons
-from arena.lab.limits import BOOT_SECONDS
+from arena.lab.limits import BOOT_SECONDS, CONVERGE_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
+from arena.topologies.model.trials import Outcome, Trial
 
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
 # What Python needs to find the same packages. The rest, API keys included, stays out of every sandbox.
@@ -117,6 +118,7 @@ class Lab:
             raise TaskError(str(error)) from None
         self._tools = tools or {}
         self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
+        self._unlisted = network.unlisted
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
         try:
@@ -126,7 +128,9 @@ class Lab:
             self.close()
             raise
 
-    def run(self, command: Command, seconds: float = 60, watched: bool = False) -> Result:
+    def run(
+        self, command: Command, seconds: float = 60, watched: bool = False, strict: bool = False
+    ) -> Result:
         result: Result = self._ask("run", command.machine, command.command, seconds, watched, allow=seconds)
         return result
 
@@ -140,7 +144,17 @@ class Lab:
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         """Probe for another intent from now on, at the addresses of `plan`, which succeeds `former`."""
         self._ask("aim", plan, _for_sending(intent), former)
-        self._flows = intent.flows
+        self._flows, self._unlisted = intent.flows, plan.unlisted
+
+    def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
+        """Tries each on the network as the last probe found it, and leaves that as it is."""
+        cuts = len({trial.cut for trial in trials})
+        outcomes: list[Outcome] = self._ask("audit", trials, allow=cuts * CONVERGE_SECONDS)
+        return outcomes
+
+    def level(self) -> None:
+        """Once the faults are in: removes the traces of putting them there."""
+        self._ask("level")
 
     def disks(self) -> dict[str, bytes]:
         disks: dict[str, bytes] = self._ask("pack")
@@ -163,14 +177,21 @@ class Lab:
         found: Failures | None = self._ask("probe", fully)
         if found is None:
             return self._reading
-        violations = tuple(self._flows[number] for number in found.violated)
+        self._reading: Reading = self._read(found)
+        return self._reading
+
+    def _read(self, found: Failures) -> Reading:
+        listed = len(self._flows)
+        violations = tuple(self._flows[number] for number in found.violated if number < listed)
         evidence = Evidence(
             lost=tuple(str(flow) for flow in violations if flow.expected == "reachable"),
             open=tuple(str(flow) for flow in violations if flow.expected == "blocked"),
             dead=tuple(str(self._links[number]) for number in found.dead),
+            unlisted=tuple(
+                str(self._unlisted[number - listed]) for number in found.violated if number >= listed
+            ),
         )
-        self._reading: Reading = Reading(evidence, violations, found.overwhelmed)
-        return self._reading
+        return Reading(evidence, violations, found.overwhelmed)
 
     def _hear(self, allow: float) -> object:
         if not self._connection.poll(_SILENCE_SECONDS + allow):

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from arena.evidence import Evidence
+
 
 class Result(NamedTuple):
     output: str
@@ -11,6 +13,10 @@ class Result(NamedTuple):
     seconds: float
     changed: tuple[str, ...] = ()  # the parts of the node's configuration, if it was watched
     reloaded: bool = False  # from its files
+    # The rest are for a strict step.
+    wrote: bool = False  # to the network's configuration, or a daemon's
+    meanwhile: tuple[Evidence, ...] = ()  # each state that stood for a while in it, but not the last
+    lapsed: tuple[str, ...] = ()  # what had a time or a count to run, and was ended with the step
 
 
 class Call(NamedTuple):
@@ -25,7 +31,9 @@ class Answer(NamedTuple):
 
 
 class Failures(NamedTuple):
-    """Positions in the intent's flows and in the network's links, which its adjacencies follow."""
+    """Positions in the intent's flows, which the unlisted ones follow, and in the network's links, which
+    its adjacencies follow.
+    """
 
     violated: list[int]
     dead: list[int]

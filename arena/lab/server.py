@@ -11,15 +11,18 @@ from arena.lab.daemons.base import daemons_of
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
 from arena.lab.network.emulation import Emulation
+from arena.lab.network.traces import level
 from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
 from arena.lab.read_only import Effect, effect
 from arena.lab.sandbox import disks, shell
-from arena.lab.sandbox.jail import Added, Jail
+from arena.lab.sandbox.homes import Added
+from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, install
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network, Node
+from arena.topologies.model.trials import Outcome, Trial
 
 _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
@@ -162,6 +165,12 @@ class Server:
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         self._has_findings = False
         self._probe.aim(plan, intent, former)
+
+    def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
+        return self._probe.audit(trials)
+
+    def level(self) -> None:
+        level(self._network, self._namespaces, self._jails)
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())

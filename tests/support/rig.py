@@ -32,12 +32,11 @@ def fault(machine: str, inject: str, repair: str) -> Fault:
     return Fault(kind="by_hand", place=machine, cause=inject, **commands)
 
 
-def task_of(network: Network, intent: Intent, *faults: Fault, gating="full") -> Task:
+def task_of(network: Network, intent: Intent, *faults: Fault, gating="full", rules=1) -> Task:
     """Gated, with the faults' repairs as its reference."""
     reference = tuple(command for each in faults for command in each.repair)
-    return gate(
-        Task.new(0, "test", gating, network, Stage(intent=intent, faults=faults, reference=reference))
-    )
+    stage = Stage(intent=intent, faults=faults, reference=reference)
+    return gate(Task.new(0, "test", gating, network, stage, rules=rules))
 
 
 def start(task: Task, **settings) -> Episode:
@@ -88,9 +87,9 @@ DEAF_FLOWS = {f"{source} -> h4 icmp 84B" for source in ("h1", "h2", "h3", "r0")}
 
 
 @cache
-def deaf_office() -> Task:
+def deaf_office(rules=1) -> Task:
     """h4 answers no ping, which loses DEAF_FLOWS. FIX mends it."""
-    return task_of(*office(), DEAF)
+    return task_of(*office(), DEAF, rules=rules)
 
 
 def triangle() -> tuple[Network, Intent]:

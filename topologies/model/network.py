@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal, Self
 from mininet.topo import Topo
 from pydantic import Field, model_validator
 
-from arena.protocol import Frozen
+from arena.protocol import Expectation, Flow, Frozen, Transport
 from arena.topologies.model.firewall import Firewall
 from arena.topologies.model.values import (
     DEFAULT,
@@ -195,6 +195,27 @@ class Adjacency(Link):
         return f"{self.protocol} {super().__str__()}"
 
 
+class Unlisted(Frozen):
+    """Traffic that the machines' configuration provides for, or keeps out, and that the brief does not list."""
+
+    story: Note
+    src: Name
+    dst: Name
+    protocol: Transport = "icmp"
+    port: Port | None = None
+    expected: Expectation = "reachable"
+    at: Address | None = None  # the address that is called, in place of the destination's first
+    is_forwarded: bool = False  # from there to the first
+    marks: tuple[str, ...] = ()  # addresses that only its own configuration names
+
+    @property
+    def flow(self) -> Flow:
+        return Flow(self.src, self.dst, self.protocol, self.port, 84, self.expected, self.at)
+
+    def __str__(self) -> str:
+        return f"{self.flow} ({self.story})"
+
+
 class Network(Frozen):
     family: Annotated[str, Field(max_length=100)]
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
@@ -203,6 +224,7 @@ class Network(Frozen):
     notes: Annotated[
         tuple[Note, ...], Field(max_length=MAX_NODES)
     ] = ()  # the rest of the plan, for the brief
+    unlisted: Annotated[tuple[Unlisted, ...], Field(max_length=MAX_NODES)] = ()
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:

@@ -96,8 +96,8 @@ class Diagnose(Job[DiagnoseStage]):
     def facts(self, number: int) -> dict[str, object]:
         return {"categories": categories_on(self.task.network)}
 
-    def run(self, lab: Lab, command: Command, step: int) -> Result:
-        return lab.run(command, self.settings.command_seconds, watched=True)
+    def watches(self) -> bool:
+        return True
 
     def offences(
         self, command: Command, result: Result, before: Evidence, after: Evidence

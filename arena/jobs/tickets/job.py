@@ -67,7 +67,10 @@ class Tickets(Job[TicketsStage]):
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:
         self._tracker.step = step
-        return lab.run(command, self.settings.command_seconds, watched=not self._first_change)
+        return super().run(lab, command, step)
+
+    def watches(self) -> bool:
+        return not self._first_change
 
     def offences(
         self, command: Command, result: Result, before: Evidence, after: Evidence

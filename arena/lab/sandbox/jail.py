@@ -7,16 +7,17 @@ import signal
 import socket
 import stat
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from arena.errors import ArenaError, TaskError
+from arena.errors import ArenaError
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.limits import DISK_BYTES, FILE_BYTES, MEMORY_BYTES, PROCESSES
+from arena.lab.limits import FILE_BYTES, MEMORY_BYTES, PROCESSES
 from arena.lab.sandbox import seccomp
-from arena.lab.sandbox.rootfs import ENVIRONMENT, FROM_HOST_ETC, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
+from arena.lab.sandbox.homes import Added, make_home
+from arena.lab.sandbox.rootfs import ENVIRONMENT, NODE_FOLDERS, NODES, SYSTEM
 
 _LIMITS = {
     resource.RLIMIT_DATA: MEMORY_BYTES,
@@ -24,7 +25,6 @@ _LIMITS = {
     resource.RLIMIT_CORE: 0,
 }
 _THREADS_OF_DAEMONS = 24  # of one unit on one node
-Added = Iterable[tuple[str, str]]  # text for the ends of files, by their paths below /etc
 _WALLS = (
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -32,38 +32,6 @@ _WALLS = (
     *("--ro-bind", str(SYSTEM), "/", "--dev-bind", "/dev", "/dev", "--remount-ro", "/dev"),
     *("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--bind", "/proc/sys/net", "/proc/sys/net"),
 )
-
-
-def _make_home(home: Path, namespace: Namespace, added: Added, own: Mapping[str, str]) -> Path:
-    """The node's own files. Written once: afterwards any of them may be an agent's symlink."""
-    home.mkdir()
-    linux.mount("tmpfs", home, "tmpfs", options=f"size={DISK_BYTES},nr_inodes=4096")
-    for name in (*NODE_FOLDERS, "control", "sys", "var/log", "var/tmp"):
-        (home / name).mkdir()
-    (home / "var/run").symlink_to("/run")
-    for name in FROM_HOST_ETC:
-        (home / "etc" / name).symlink_to(HOST_ETC / name)
-    files = {
-        "hostname": f"{namespace.name}\n",
-        "hosts": "127.0.0.1 localhost\n",
-        "passwd": "root:x:0:0::/root:/bin/bash\ntcpdump:x:0:0::/:/bin/false\n",
-        "group": "root:x:0:\n",
-        "nsswitch.conf": "hosts: files dns\n" if "/etc/resolv.conf" in own else "hosts: files\n",
-    }
-    for name, text in added:
-        files[name] = files.get(name, "") + text
-    files |= {path.removeprefix("/etc/"): text for path, text in own.items()}
-    for name, text in files.items():
-        try:
-            if name.partition("/")[0] in FROM_HOST_ETC:
-                raise PermissionError(0, "it is the system's")
-            (home / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / "etc" / name).write_bytes(text.encode())
-        except OSError as error:
-            raise TaskError(f"{namespace.name} cannot have /etc/{name}: {error.strerror}") from None
-    with namespace.entered():  # sysfs shows the devices of whoever mounts it
-        linux.mount_sysfs(home / "sys")
-    return home
 
 
 def _pipe_of(data: bytes) -> int:
@@ -138,7 +106,7 @@ class Jail:
         """`units` counts the whole lab's. One that is apart shares the node's network, not its files."""
         self._namespace = namespace
         name = f"{namespace.name}{' apart' * is_apart}"
-        self.home = home = _make_home(NODES / name, namespace, added, files)
+        self.home = home = make_home(NODES / name, namespace, added, files)
         self.control = home / "control"  # the way to its service manager, which an agent cannot delete
         # The kernel counts every thread in the lab against this one.
         self._limits = {**_LIMITS, resource.RLIMIT_NPROC: PROCESSES + _THREADS_OF_DAEMONS * units}
