@@ -16,7 +16,7 @@ from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import MAX_NODES, Network
 
 FORMAT = 1
-REVISION = 2  # of the generator: raise it whenever a seed would give other tasks
+REVISION = 3  # of the generator: raise it whenever a seed would give other tasks
 RULES: Rules = 2  # that new draws of our own suites are judged by; docs/scoring.md has each version
 MAX_STAGES = 15
 

@@ -4,11 +4,17 @@ from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, choose
+from arena.topologies.model.network import QUEUE_HANDLE
 from arena.topologies.model.paths import Hop
 
+_ROOT, _CHILD = f"{QUEUE_HANDLE:x}:", f"{QUEUE_HANDLE + 1:x}:"
 
-def _root_queue(hop: Hop, cause: str, *commands: str) -> Incident:
+
+def _root_queue(hop: Hop, cause: str, queue: str, *more: str) -> Incident:
+    """`queue` takes the place and the handle of the healthy one, and `more` are further commands of tc."""
     port = hop.out
+    clearing = [f"qdisc del dev {port.name} root"] * bool(port.queue)
+    commands = [*clearing, f"qdisc add dev {port.name} root handle {_ROOT} {queue}", *more]
     healthy = f"replace dev {port.name} root pfifo limit {port.queue}"
     return on(
         hop.node,
@@ -23,8 +29,7 @@ def _root_queue(hop: Hop, cause: str, *commands: str) -> Incident:
 def zero_length_queue(site: Site, rng: Random) -> Incident:
     """An interface's queue has room for no packet."""
     hop = choose(rng, site.hops).hop
-    command = f"qdisc replace dev {hop.out.name} root pfifo limit 0"
-    return _root_queue(hop, "has a queue of length 0", command)
+    return _root_queue(hop, "has a queue of length 0", "pfifo limit 0")
 
 
 @fault(layer="tc", needs=("tbf",), category="queue")
@@ -32,8 +37,8 @@ def shaper_burst_too_small(site: Site, rng: Random) -> Incident:
     """A token bucket is smaller than a full-size packet, which can therefore never be sent."""
     hop = choose(rng, site.crossings(site.full_size)).hop
     burst = rng.choice((1000, 1250, 1400))
-    command = f"qdisc replace dev {hop.out.name} root tbf rate 100mbit burst {burst} limit 100000"
-    return _root_queue(hop, f"has a shaper with a burst of {burst} bytes", command)
+    queue = f"tbf rate 100mbit burst {burst} limit 100000"
+    return _root_queue(hop, f"has a shaper with a burst of {burst} bytes", queue)
 
 
 @fault(layer="tc", needs=("htb", "fifo"), category="queue")
@@ -44,10 +49,10 @@ def traffic_class_starved(site: Site, rng: Random) -> Incident:
     return _root_queue(
         hop,
         f"puts port {flow.port} into a class with no room",
-        f"qdisc replace {dev} root handle 1: htb",
-        f"class add {dev} parent 1: classid 1:10 htb rate 1mbit",
-        f"qdisc add {dev} parent 1:10 pfifo limit 0",
-        f"filter add {dev} parent 1: protocol ip u32 match ip dport {flow.port} 0xffff flowid 1:10",
+        "htb",
+        f"class add {dev} parent {_ROOT} classid {_ROOT}10 htb rate 1mbit",
+        f"qdisc add {dev} parent {_ROOT}10 handle {_CHILD} pfifo limit 0",
+        f"filter add {dev} parent {_ROOT} protocol ip u32 match ip dport {flow.port} 0xffff flowid {_ROOT}10",
     )
 
 

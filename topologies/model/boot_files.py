@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from arena.topologies.model.network import BRIDGE, VXLAN_MTU, Interface, Network, Node, Route
+from arena.topologies.model.network import BRIDGE, QUEUE_HANDLE, VXLAN_MTU, Interface, Network, Node, Route
 from arena.topologies.model.paths import covers
 from arena.topologies.model.values import DEFAULT
 
@@ -38,7 +38,9 @@ def _interface(node: Node, port: Interface) -> str:
         options.append(f"gateway {route.via}" if is_gateway else f"up ip route add {route}")
     options += [f"up ip neigh add {entry}" for entry in node.neighbours if entry.dev == port.name]
     if port.queue:
-        options.append(f"up tc qdisc add dev {port.name} root pfifo limit {port.queue}")
+        options.append(
+            f"up tc qdisc add dev {port.name} root handle {QUEUE_HANDLE:x}: pfifo limit {port.queue}"
+        )
     if is_loopback := port.name == "lo":
         options += [f"up ip rule add {rule}" for rule in node.rules]
     return _stanza(port.name, "static" if port.address else "loopback" if is_loopback else "manual", options)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MAX_NODES = 500
 MAX_LINKS = 2000
 MTU = 1500
+QUEUE_HANDLE = 0x8001  # of every root queue: the kernel's own numbers would show which was made last
 VXLAN_MTU = MTU - 50  # less its outer headers
 BRIDGE = "br0"  # every switch is one bridge of this name
 OVS: Final = "openvswitch-switch"

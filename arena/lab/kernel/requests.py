@@ -12,6 +12,7 @@ from arena.lab.kernel.netlink import Request
 from arena.topologies.model.network import (
     BRIDGE,
     MAX_LINKS,
+    QUEUE_HANDLE,
     VXLAN_MTU,
     Interface,
     Node,
@@ -81,7 +82,7 @@ def _address(port: Interface, index: int) -> Request:
 
 
 def _queue(port: Interface, index: int) -> Request:
-    head = struct.pack("=4xiII4x", index, 0, _ROOT)
+    head = struct.pack("=4xiII4x", index, QUEUE_HANDLE << 16, _ROOT)
     return Request(
         f"a queue on {port.name}", _NEWQDISC, _CREATE, head + _attributes({1: b"pfifo\0", 2: port.queue})
     )
