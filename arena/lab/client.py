@@ -19,7 +19,7 @@ from arena.lab.limits import BOOT_SECONDS, CONVERGE_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
@@ -167,6 +167,10 @@ class Lab:
 
     def write(self, machine: str, path: str, content: bytes) -> None:
         self._ask("write", machine, path, content)
+
+    def has_carrier(self, link: Link) -> bool:
+        """At both ends, whatever they are called now and whether or not frames get through."""
+        return bool(self._ask("has_carrier", link))
 
     def shortages(self) -> int:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""

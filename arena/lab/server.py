@@ -10,6 +10,7 @@ from arena.errors import ArenaError, TaskError
 from arena.lab.daemons.base import daemons_of
 from arena.lab.limits import BOOT_SECONDS
 from arena.lab.messages import Answer, Call, Failures, Result
+from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
 from arena.lab.network.traces import level
 from arena.lab.network.write_audit import Changes
@@ -21,7 +22,7 @@ from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, install
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network, Node
+from arena.topologies.model.network import Link, Network, Node
 from arena.topologies.model.trials import Outcome, Trial
 
 _SETUP_SECONDS = 60
@@ -40,7 +41,7 @@ class Server:
         self, network: Network, intent: Intent, tools: Sequence[str], kept: Mapping[str, bytes]
     ) -> None:
         """`kept` are the disks of nodes that boot, in place of the files that the network gives them."""
-        emulation = Emulation(network)
+        emulation = self._emulation = Emulation(network)
         self._network, self._namespaces, self._tools = network, emulation.namespaces, tools
         install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
         for daemon in daemons_of(*network.nodes):
@@ -171,6 +172,9 @@ class Server:
 
     def level(self) -> None:
         level(self._network, self._namespaces, self._jails)
+
+    def has_carrier(self, link: Link) -> bool:
+        return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())
