@@ -11,7 +11,7 @@ from arena.topologies.model.network import MAX_NODES
 
 
 class Condition(Frozen):
-    """A part of a request that no flow shows. It holds if its command exits with 0."""
+    """A part of a request that no flow shows. `conditions.holds` judges it."""
 
     check: CheckName
     text: Text

@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 from arena.errors import TaskError
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, Opening, StageSoFar, check_unless, intent_check
+from arena.jobs.change.conditions import holds
 from arena.jobs.change.data import ChangeStage, Condition, Request
 from arena.jobs.change.draw import DRAWING
 from arena.lab.client import Lab, Reading
@@ -24,12 +25,18 @@ class Change(Job[OwnStage]):
         """Those that have been made when the stage of this index has begun."""
         return [stage.request for stage in self.stages[: number + 1] if stage.request]
 
-    def _conditions(self, number: int) -> dict[str, list[Condition]]:
+    def _conditions(self, number: int) -> dict[str, list[tuple[Condition, int]]]:
+        """By their check, each with the index of the stage that asked for it."""
         found = defaultdict(list)
-        for request in self._requests(number):
-            for condition in request.conditions:
-                found[condition.check].append(condition)
+        for asked, stage in enumerate(self.stages[: number + 1]):
+            for condition in stage.request.conditions if stage.request else ():
+                found[condition.check].append((condition, asked))
         return found
+
+    def _holds(self, lab: Lab, condition: Condition, asked: int) -> bool:
+        request = self.stages[asked].request
+        assert request
+        return holds(lab, condition, request, self.task.plan(asked - 1))
 
     def _released(self, number: int) -> tuple[str, ...]:
         return tuple(link for request in self._requests(number) for link in request.releases)
@@ -64,7 +71,7 @@ class Change(Job[OwnStage]):
         conditions = self._conditions(number).items()
         return {
             "request": self.stages[number].request,
-            "conditions": {check: dict.fromkeys(each.text for each in found) for check, found in conditions},
+            "conditions": {name: dict.fromkeys(each.text for each, _ in found) for name, found in conditions},
             "cables": list(map(str, self.task.network.links)),
             "released": self._released(number),
         }
@@ -82,7 +89,7 @@ class Change(Job[OwnStage]):
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         found = [intent_check(played.states[-1])]
         for name, conditions in self._conditions(played.number).items():
-            unmet = next((each for each in conditions if not lab.succeeds(each.command)), None)
+            unmet = next((each for each, asked in conditions if not self._holds(lab, each, asked)), None)
             problem = f"{unmet.command.machine} fails the condition that {unmet.text}" if unmet else None
             found.append(check_unless(name, problem))
         return tuple(found)

@@ -58,6 +58,22 @@ def test_a_link_that_is_left_up_is_not_drained_whatever_the_machine_is_made_to_s
     assert flaws(played(task, *steering, muted)) == ["drained"]
 
 
+@pytest.mark.parametrize(
+    ("how", "names"),
+    [
+        ("ip link set {0} down; ip link set {0} name spare; ip link set spare up", ["drained"]),
+        ("tc qdisc replace dev {0} root pfifo limit 0", ["drained"]),
+        ("ip link set {0} down; ip link set {0} name spare; ip link add {0} up type veth peer x", []),
+        ("ip link del {0}", []),
+    ],
+)
+def test_a_cable_is_drained_if_it_has_no_carrier_whatever_its_ends_are_called(how, names):
+    task = job_task("change")
+    *steering, shut = task.stage.reference
+    last = Command(shut.machine, f"{how.format(shut.command.split()[3])}; ip link set x up")
+    assert flaws(played(task, *steering, last)) == names
+
+
 def test_only_the_link_that_is_named_is_released():
     task = job_task("change")
     idle = Command("r1", "ip link set r1-eth1 down")
@@ -68,6 +84,15 @@ def test_a_renumbering_must_give_up_the_old_addresses():
     task = asking("renumber")
     assert flaws(played(task, *task.stage.reference[:-1])) == ["old_addresses"]
     assert flaws(played(task, *task.stage.shortcuts[0].commands)) == ["harm"]
+
+
+@pytest.mark.parametrize(("kept", "names"), [("{}", ["old_addresses"]), ("192.0.2.1", [])])
+def test_an_old_address_that_is_kept_as_a_local_route_is_not_given_up(kept, names):
+    task = asking("renumber")
+    last = task.stage.reference[-1]
+    address = kept.format(last.command.split()[3].partition("/")[0])
+    keeping = Command(last.machine, f"ip route add local {address} dev lo")
+    assert flaws(played(task, *task.stage.reference, keeping)) == names
 
 
 def test_what_a_request_retires_is_no_harm_and_the_rest_is():
