@@ -44,6 +44,31 @@ class Persist(Job[PersistStage]):
         with Lab(self.task.network, self.task.stage.intent, disks=lab.disks()) as copy:
             return copy.probe().evidence
 
+    def _excused(self, dead: Evidence) -> Evidence:
+        """The first rules ask for no link that the task's own faults stop, live or at a boot."""
+        stage = self.task.stage
+        assert stage.proof
+        if self.task.rules > 1:
+            return Evidence()
+        if not (dead - stage.proof.start).failing:
+            return stage.proof.start
+        with Lab(self.task.network, stage.intent) as lab:
+            self.inject(lab, stage.faults)
+            return stage.proof.start | self._after_a_restart(lab)
+
+    def _restart_check(self, lab: Lab) -> Check:
+        state = self._after_a_restart(lab)
+        if not state.meets_intent:
+            return intent_check(state, "restart")
+        dead = Evidence(dead=state.dead)
+        down = (dead - self._excused(dead)).dead
+        return check_unless(
+            "restart", f"links that are down: {len(down)}, such as {down[0]}" if down else None
+        )
+
+    def facts(self, number: int) -> dict[str, object]:
+        return {"excuses": self.task.rules == 1}
+
     def gate(self) -> tuple[Stage, ...]:
         task, stage = self.task, self.task.stage
         for fault in (fault for fault in stage.faults if fault.where == "files"):
@@ -74,6 +99,6 @@ class Persist(Job[PersistStage]):
         false = sorted(set(reported_reloads(played.answer or "", self.task)) - self._reloaded)
         return (
             intent_check(played.states[-1]),
-            intent_check(self._after_a_restart(lab), "restart"),
+            self._restart_check(lab),
             check_unless("reloads", f"never reloaded: {' '.join(false)}" * bool(false)),
         )

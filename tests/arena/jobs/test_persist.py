@@ -68,8 +68,8 @@ def test_no_state_of_the_disk_makes_the_episode_invalid():
     assert flaws(on_router(f"{LIVE}; rm -r /etc/network; {junk}; chmod 0 /etc /root")) == ["restart"]
 
 
-def small(where):
-    edit = fault("r1", f"sed -i /10.0.2.0/s/up/#up/ {INTERFACES}", f"sed -i s/#up/up/ {INTERFACES}")
+def small(where, wrong="sed -i /10.0.2.0/s/up/#up/", right="sed -i s/#up/up/"):
+    edit = fault("r1", f"{wrong} {INTERFACES}", f"{right} {INTERFACES}")
     placed, (network, intent) = draw.placed(edit, where), triangle()
     stage = PersistStage(intent=intent, faults=(placed,), reference=placed.repair)
     return Task.new(0, "test", "full", booting(network), stage)
@@ -85,6 +85,23 @@ def test_a_fault_in_the_files_alone_waits_for_a_restart_and_a_blind_reload_sets_
 def test_a_fault_in_the_running_state_alone_needs_no_edit():
     task = gate(small("running"))
     assert flaws(played(task, Command("r1", "ip route add 10.0.2.0/24 via 10.0.13.2"))) == []
+
+
+@pytest.mark.parametrize(("hook", "names"), [("true", ["restart"]), ("ip link set to-r3 up", [])])
+def test_the_files_must_still_bring_an_idle_link_up_in_some_way(hook, names):
+    task = gate(small("both"))
+    edit = Command("r1", f"sed -i '/auto to-r3/d; /loopback/a up {hook}' {INTERFACES}")
+    assert flaws(played(task, *task.stage.reference, edit)) == names
+
+
+@pytest.mark.parametrize(("rules", "names"), [(1, []), (2, ["restart"])])
+def test_only_the_first_rules_excuse_a_link_that_the_fault_keeps_down(rules, names):
+    task = gate(small("files", "sed -i 's/^auto to-r2/#&/'", "sed -i 's/^#//'"))
+    ways_round = (
+        Command(name, f"sed -i '/via/d; $ a up ip route add {prefix} via {via}' {INTERFACES}")
+        for name, prefix, via in (("r1", "10.0.2.0/24", "10.0.13.2"), ("r2", "10.0.1.0/24", "10.0.23.2"))
+    )
+    assert flaws(played(task.model_copy(update={"rules": rules}), *ways_round)) == names
 
 
 def test_a_harmless_edit_is_no_task():
