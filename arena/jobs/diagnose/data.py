@@ -12,6 +12,9 @@ from arena.protocol import Frozen
 from arena.task import Entry, Stage, Task
 from arena.topologies.model.network import Network
 
+# The categories of the settings that an interface has. In a report of any other, "-" is right.
+NEED_AN_INTERFACE = ("link", "address", "neighbour", "bridge", "mtu", "queue")
+
 
 class AcceptedReport(Frozen):
     """All the right ways to report one fault. A bare device stands for any interface, "-" for none."""
@@ -32,6 +35,7 @@ class AcceptedReport(Frozen):
 
     def accepts(self, device: str, interface: str | None, category: str) -> bool:
         is_there = device in self.places or f"{device}:{interface or '-'}" in self.places
+        is_there |= not interface and category not in NEED_AN_INTERFACE and device in self.devices
         return is_there and category in self.categories
 
 

@@ -8,7 +8,7 @@ from arena.evidence import Evidence
 from arena.faults.categories import categories_on
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, StageSoFar
-from arena.jobs.diagnose.data import AcceptedReport, DiagnoseStage
+from arena.jobs.diagnose.data import NEED_AN_INTERFACE, AcceptedReport, DiagnoseStage
 from arena.jobs.diagnose.draw import DRAWING
 from arena.lab.client import Lab
 from arena.lab.messages import Result
@@ -94,7 +94,18 @@ class Diagnose(Job[DiagnoseStage]):
         return (fault_gates.gate_if_broken(self.task),)
 
     def facts(self, number: int) -> dict[str, object]:
-        return {"categories": categories_on(self.task.network)}
+        return {
+            "categories": categories_on(self.task.network),
+            "with_interface": NEED_AN_INTERFACE,
+            "others_ignore_it": self.task.rules > 1,
+        }
+
+    def _lines(self, answer: str) -> list[Line]:
+        lines = read_report(answer, self.task.network)
+        if self.task.rules == 1:
+            return lines
+        plain = (n if n.category in NEED_AN_INTERFACE else n._replace(interface=None) for n in lines)
+        return list(dict.fromkeys(plain))
 
     def watches(self) -> bool:
         return True
@@ -114,6 +125,6 @@ class Diagnose(Job[DiagnoseStage]):
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         findings = self.stages[0].findings
         if played.answer and not self.objection(played.answer):
-            return grade(read_report(played.answer, self.task.network), findings)
+            return grade(self._lines(played.answer), findings)
         silence = Check(name="detection", passed=False, detail="there is no report that can be read")
         return silence, *grade([], findings)[1:]

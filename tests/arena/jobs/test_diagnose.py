@@ -13,11 +13,12 @@ from arena.faults.catalogue import kinds
 from arena.faults.categories import CATEGORIES
 from arena.faults.site import Site
 from arena.generation.gates import gate, unavailable_kinds
+from arena.jobs.base import StageSoFar
 from arena.jobs.diagnose.data import AcceptedReport
-from arena.jobs.diagnose.job import Line, grade, read_report
+from arena.jobs.diagnose.job import Diagnose, Line, grade, read_report
 from arena.jobs.fault_placement import Placed
 from arena.lab.client import Lab
-from arena.settings import DrawSettings
+from arena.settings import DrawSettings, EpisodeSettings
 from arena.suites import SUITES
 from arena.topologies.draw import draw_network
 
@@ -53,6 +54,26 @@ def test_the_other_end_of_a_mismatch_passes_and_so_do_both():
 def test_precision_and_recall(answer, names, figures):
     record = reporting(answer)
     assert (flaws(record), values(record)) == (names, figures)
+
+
+@pytest.mark.parametrize(
+    ("rules", "answer", "is_right"),
+    [
+        (1, "r1 - sysctl", True),
+        (1, "r1 r1-eth2 sysctl", False),
+        (2, "r1 r1-eth2 sysctl", True),
+        (2, "r2 - sysctl", False),
+        (2, "r1 - link", False),
+        (2, "r1 r1-eth1 link", True),
+    ],
+)
+def test_only_the_categories_that_the_brief_names_need_an_interface(rules, answer, is_right):
+    finding = AcceptedReport(places=("r1:r1-eth1",), categories=("sysctl", "link"))
+    stage = TASK.stage.model_copy(update={"findings": (finding,)})
+    job = Diagnose(TASK.model_copy(update={"rules": rules, "stages": (stage,)}), EpisodeSettings())
+    assert "need the interface: link, address, neighbour, bridge, mtu, queue." in job.brief(0)
+    checks = job.checks(None, StageSoFar(0, None, [], answer))
+    assert all(check.passed for check in checks) == is_right
 
 
 def test_a_repair_is_harm():
