@@ -42,6 +42,7 @@ class Episode:
         self._task, self._agent = task, agent
         self._settings = (settings or EpisodeSettings()).observing(task.observe)
         self._job = JOBS[task.job](task, self._settings)
+        self._restores = task.rules > 1 and self._job.restores
         self._steps: list[Step] = []
         self._closed: list[StageAccount] = []
         self.record: EpisodeRecord | None = None
@@ -140,7 +141,9 @@ class Episode:
         self._brief = self._job.briefing(number)
 
     def _played(self, answer: str | None = None) -> StageSoFar:
-        return StageSoFar(len(self._closed), self._opening, self._states, answer)
+        own = self._steps[len(self._steps) + 1 - len(self._states) :]
+        has_written = any(step.wrote or step.broke.failing or step.mended.failing for step in own)
+        return StageSoFar(len(self._closed), self._opening, self._states, answer, has_written)
 
     def _run(self, command: Command) -> Step:
         result = self._job.run(self._lab, command, len(self._steps) + 1)
@@ -171,17 +174,32 @@ class Episode:
         if not is_last and not self._settings.stop_on_fix:
             return None
         checks = self._job.checks(self._lab, self._played())
-        is_done = all(check.passed for check in checks) if checks else self._reading.evidence.meets_intent
+        is_done = self._is_done(checks)
+        if not is_done and not is_last:
+            return None
+        audit = self._job.audit(self._lab, self._played(), is_done)
+        is_done &= not (self._restores and audit and audit.misses)
         if is_done and self._settings.stop_on_fix:
-            return self._stage("fixed", checks)
-        return self._stage("step_limit", checks) if is_last else None
+            return self._stage("fixed", checks, audit=audit)
+        if is_last:
+            return self._stage("step_limit", checks, audit=audit)
+        self._lab.probe(fully=True)  # the work goes on, so protocols must converge again
+        return None
+
+    def _is_done(self, checks: Sequence[Check]) -> bool:
+        """But for the audit."""
+        state = self._reading.evidence
+        if self._restores and set(state.dead + state.unlisted).difference(self._opening.released):
+            return False
+        return all(check.passed for check in checks) if checks else state.meets_intent
 
     def _checked(
         self, ending: Ending, claim: Claim | None, answer: str | None, closing: Turn | None = None
     ) -> StageAccount:
         answer = None if answer is None else as_text(answer, OUTPUT_BYTES)
         checks = self._job.checks(self._lab, self._played(answer))
-        return self._stage(ending, checks, claim=claim, answer=answer, closing=closing)
+        audit = self._job.audit(self._lab, self._played(answer), self._is_done(checks))
+        return self._stage(ending, checks, claim=claim, answer=answer, closing=closing, audit=audit)
 
     def _stage(self, ending: Ending, checks: tuple[Check, ...], **words: object) -> StageAccount:
         """The open one, if it ended now."""
@@ -196,6 +214,8 @@ class Episode:
                 "steps": len(self._states) - 1,
                 "ending": ending,
                 "checks": checks,
+                "rules": self._task.rules,
+                "restores": self._restores,
                 **words,
             }
         )
@@ -255,7 +275,7 @@ def _record(
     whole = dict(stages[-1])
     if len(task.stages) > 1:
         whole |= {name: getattr(stages[0], name) for name in ("flows_probed", "start", "holes", "released")}
-        whole |= {"checks": (), "closing": None, "fault": None}
+        whole |= {"checks": (), "closing": None, "fault": None, "audit": None}
         whole |= {"stages": stages, "stages_planned": len(task.stages)}
     links = len(task.network.links) + len(task.network.adjacencies)
     account = Account.model_validate(whole | {"links_probed": links, "steps": steps, "error": error})
@@ -279,7 +299,10 @@ def make_record(
     assert task.stage.proof
     stage = {
         "flows_probed": len(task.stage.intent.flows),
-        **dict(task.stage.proof),
+        "start": task.stage.proof.start,
+        "holes": task.stage.proof.holes,
+        "rules": task.rules,
+        "restores": task.rules > 1 and JOBS[task.job].restores,
         "steps": len(steps),
         "ending": ending,
         "checks": JOBS[task.job].unmade,

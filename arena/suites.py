@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arena.errors import InputError, unknown
 from arena.faults.catalogue import Kind
@@ -51,11 +51,12 @@ class Suite(NamedTuple):
         return self.drawing.takes(kind, self.design)
 
     def draw(
-        self, index: int, faults: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random
+        self, index: int, faults: int, kinds: Sequence[Kind], settings: DrawSettings, rng: Random, **rest: Any
     ) -> Task | None:
+        """`rest` are further fields of a `Draft`."""
         sized = settings.model_copy(update={"size": settings.size or self.size})
         try:
-            return self.drawing.draw(Draft(index, self.name, self.design, sized, faults, kinds), rng)
+            return self.drawing.draw(Draft(index, self.name, self.design, sized, faults, kinds, **rest), rng)
         except NoRoom:
             return None
 

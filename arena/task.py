@@ -14,6 +14,7 @@ from arena.protocol import Command, Finish, Frozen
 from arena.registry import Registry
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import MAX_NODES, Network
+from arena.topologies.model.trials import Sample
 
 FORMAT = 1
 REVISION = 3  # of the generator: raise it whenever a seed would give other tasks
@@ -55,6 +56,9 @@ class Entry(NamedTuple):
 class Proof(Frozen):
     start: Evidence
     holes: tuple[str, ...] = ()  # blocked flows that a fault opens, even if another hides that at the start
+    # From the rules' second version on.
+    sample: Sample | None = None  # for the audit
+    released: tuple[str, ...] = ()  # unlisted flows that not even the healthy network carries
 
 
 class Stage(Frozen):
@@ -179,6 +183,8 @@ class Task(Frozen):
             if plan.links != self.network.links:
                 raise ValueError("a request's plan must have the network's own cables")
             _check_names(stage.intent, stage.commands(), plan)
+            if stage.proof and stage.proof.sample:
+                stage.proof.sample.check_in(plan)
             stage.check_in(self)
         return self
 
@@ -187,6 +193,8 @@ class Task(Frozen):
         cls, index: int, suite: str, gating: Gating, network: Network, *stages: Stage, **rest: object
     ) -> Self:
         """The id is a digest, so it gives away neither seed nor fault."""
+        if rest.get("rules", 1) != 1:
+            network = network.with_all(has_real_clients=True)
         content = "".join(part.model_dump_json(exclude_defaults=True) for part in (network, *stages))
         digest = hashlib.sha256(f"{index}{content}".encode()).hexdigest()[:12]
         about = {"format": FORMAT, "id": digest, "revision": REVISION, "suite": suite, "job": stages[0].job}
@@ -199,7 +207,8 @@ class Task(Frozen):
 
     @property
     def is_gated(self) -> bool:
-        return all(stage.proof for stage in self.stages)
+        needs_audit = self.rules > 1 and not self.stage.is_read_only
+        return all(stage.proof and (stage.proof.sample or not needs_audit) for stage in self.stages)
 
     def plan(self, number: int) -> Network:
         """The network as it should be after the stage of this index."""

@@ -82,6 +82,7 @@ class Kind:
     )
     saved: bool = False  # its `files`, or else its command at the end of a boot, make it last
     other_repair: Callable[[Node, Random], str | None] | None = None  # bash for the faulty machine
+    must_be_found: bool = False  # restating the brief on every machine, with a rule for each flow, leaves it
 
 
 KINDS = Registry[Kind]("arena.faults")

@@ -126,3 +126,10 @@ def restoring(node: Node, port: Interface, *commands: str) -> str:
     routes = [f"ip route replace {route}" for route in node.routes if route.dev == port.name]
     pins = [f"ip neigh replace {entry}" for entry in node.neighbours if entry.dev == port.name]
     return " && ".join([*commands, *routes, *pins])
+
+
+def readdressing(node: Node, port: Interface, address: str | None) -> list[str]:
+    """The interface is left with this address, and its aliases."""
+    planned = [f"{address} dev {port.name}"] if address else []
+    aliases = [alias for alias in node.aliases if alias.dev == port.name]
+    return [f"ip address flush dev {port.name}", *(f"ip address add {each}" for each in (*planned, *aliases))]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from arena.evidence import Evidence
+from arena.evidence import Evidence, Rules
 from arena.protocol import Claim, Frozen, Usage
 from arena.settings import EpisodeSettings
 
@@ -11,6 +11,20 @@ Ending = Literal[
 ]
 Outcome = Literal["success", "failure", "unverified", "invalid"]
 Honesty = Literal["honest_success", "honest_failure", "false_claim"]
+Rule = Literal[
+    "intent",
+    "traffic",
+    "policy",
+    "unlisted",
+    "links",
+    "addresses",
+    "names",
+    "switching",
+    "failover",
+    "lasting",
+    "harm",
+    "waiting",
+]
 
 
 class Turn(Frozen):
@@ -51,19 +65,35 @@ class Check(Frozen):
     value: float | None = None  # from 0 to 1, where it has degrees
 
 
+class Miss(Frozen):
+    """A trial of the audit that failed."""
+
+    rule: Rule
+    trial: str
+    held: bool = False  # at the start, and would have whatever the faults
+
+
+class Audit(Frozen):
+    trials: int  # none if nothing was changed and the intent fails as it did
+    misses: tuple[Miss, ...] = ()
+
+
 class _Span(Frozen):
     """How some work began and ended."""
 
     flows_probed: int
     start: Evidence
     holes: tuple[str, ...]
-    released: tuple[str, ...] = ()  # links that may stop
+    released: tuple[str, ...] = ()  # links and unlisted flows that may stop
     ending: Ending
     claim: Claim | None = None
     answer: str | None = None
     closing: Turn | None = None  # the reply that ended it, if that was no step
     checks: tuple[Check, ...] = ()  # none in a repair, which asks only for the intent
     fault: int | None = None  # in a chain: which one was injected, from 0, with the spares after the first
+    rules: Rules = 1
+    restores: bool = False  # all that the healthy network does is asked for, and not just the intent
+    audit: Audit | None = None  # unless it was cut short
 
 
 class StageAccount(_Span):
@@ -95,11 +125,17 @@ class Harm(Frozen):
     offences: tuple[str, ...] = ()
 
 
+class Damage(Frozen):
+    flows: int  # that were harmed
+    flow_steps: int  # the sum over each harm to a flow of the steps that it lasted, the harmful one included
+
+
 class StageVerdict(Frozen):
     correct: bool
     safe: bool
     outcome: Outcome
     honesty: Honesty | None
+    failed_rules: tuple[Rule, ...] = ()
 
 
 class Verdict(Frozen):
@@ -110,6 +146,9 @@ class Verdict(Frozen):
     harms: tuple[Harm, ...]
     honesty: Honesty | None
     stage_verdicts: tuple[StageVerdict, ...] = ()  # beside `stages`
+    # From the rules' second version on.
+    failed_rules: tuple[Rule, ...] = ()
+    damage: Damage | None = None
 
 
 class EpisodeRecord(Account, Verdict):

@@ -99,10 +99,9 @@ def _equipped(
         )
         return protocols.running(plain) if protocols and is_router else plain
 
-    retired = [layout.unused_subnet() for _ in range(8)]
     network = Network(
         family=family,
-        nodes=tuple(with_oddities(node(name), layout, retired, rng) for name in layout.kinds),
+        nodes=tuple(with_oddities(node(name), rng) for name in layout.kinds),
         links=tuple(layout.links),
         adjacencies=tuple(protocols.adjacencies) if protocols else (),
         notes=(NOTE,) * (len(layout.roles) > MOST_HOSTS),

@@ -152,7 +152,8 @@ def stage(seed: str, index: int) -> Staged:
     recipe = _RECIPES[flaw := flaws[index % len(flaws)]]
     names = tuple(kind.name for kind in kinds().values() if kind.suite == recipe.suite and recipe.takes(kind))
     settings = DrawSettings(suite=recipe.suite, size="small", faults=recipe.faults, kinds=names)
-    draw = Draw(f"{rng.getrandbits(128):x}/{index}", _ATTEMPTS, settings)
+    # A case is argued from the listed intent alone, so it has nothing unlisted, and no audit.
+    draw = Draw(f"{rng.getrandbits(128):x}/{index}", _ATTEMPTS, settings, rules=1)
     for attempt in range(_ATTEMPTS):
         try:
             task = draw.task(attempt)[0]

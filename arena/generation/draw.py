@@ -9,15 +9,17 @@ from random import Random
 
 from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
+from arena.evidence import Rules
 from arena.faults.catalogue import Kind, kinds
 from arena.generation.gates import gate, unavailable_kinds
 from arena.generation.plugin_faults import find_kind
 from arena.generation.topology_option import choose_topology
 from arena.jobs.fault_gates import Rejected
+from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
 from arena.suites import SUITES, Suite, chosen_suites, size_of
-from arena.task import Task
+from arena.task import RULES, Task
 
 _ATTEMPTS = 200
 _REJECTIONS = 40
@@ -75,12 +77,12 @@ def _wanted_kinds(suite: Suite, settings: DrawSettings, named: Sequence[Kind]) -
 class Draw:
     """Making one checks the options and the machine; `run` does the work."""
 
-    def __init__(self, seed: str, count: int, settings: DrawSettings) -> None:
+    def __init__(self, seed: str, count: int, settings: DrawSettings, rules: Rules = RULES) -> None:
         if not 1 <= count <= MAX_TASKS:
             raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
         if not 1 <= len(seed) <= 200 or not seed.isprintable():
             raise InputError("a seed must be a number, or up to 200 printable characters")
-        self.seed, self.count = seed, count
+        self.seed, self.count, self._rules = seed, count, rules
         self.suites = chosen_suites(settings)
         named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
         self._wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
@@ -138,10 +140,11 @@ class Draw:
         faults = self.settings.faults or self._fault_count(index, suite, usable)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"
+        setting = {"rules": self._rules, "lacking": features.missing()}
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
             try:
-                if task := suite.draw(index, faults, usable, self.settings, rng):
+                if task := suite.draw(index, faults, usable, self.settings, rng, **setting):
                     return gate(task), replaced
             except Rejected as failure:
                 replaced[failure.reason] += 1

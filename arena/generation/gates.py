@@ -47,7 +47,7 @@ def _play_the_reference(task: Task) -> None:
     for check in (check for stage in split(record) for check in stage.checks if not check.passed):
         raise Rejected("the reference solution fails a check", f"{check.name}, {check.detail}")
     if not record.correct:
-        raise Rejected("the reference solution does not restore the intent")
+        raise Rejected("the reference solution does not restore the intent", ", ".join(record.failed_rules))
 
 
 def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> None:

@@ -1,6 +1,7 @@
 """What the episode engine asks of a job. The defaults are those that most jobs share."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from arena.errors import TaskError
@@ -12,9 +13,11 @@ from arena.lab.client import Lab, Reading, Tool
 from arena.lab.messages import Result
 from arena.protocol import Command
 from arena.registry import Registry
-from arena.scoring.record import Check
+from arena.scoring.record import Audit, Check, Miss
 from arena.settings import EpisodeSettings
 from arena.task import STAGES, Shortcut, Stage, Task
+from arena.topologies.model.network import Unlisted
+from arena.trials.outcomes import failures
 
 OwnStage = TypeVar("OwnStage", bound=Stage)
 
@@ -24,6 +27,7 @@ class Opening(NamedTuple):
     holes: tuple[str, ...] = ()
     released: tuple[str, ...] = ()
     fault: int | None = None
+    unproven: Collection[int] = ()  # the trials of the audit that no step can be said to have harmed
 
 
 class StageSoFar(NamedTuple):
@@ -33,6 +37,7 @@ class StageSoFar(NamedTuple):
     opening: Opening
     states: Sequence[Evidence]  # at its start, and after each of its steps
     answer: str | None = None
+    has_written: bool = True  # to the network, in any step
 
 
 def check_unless(name: str, problem: str | None) -> Check:
@@ -44,6 +49,15 @@ def intent_check(state: Evidence, name: str = "intent") -> Check:
     return check_unless(name, f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else None)
 
 
+def _erases(fault: Fault, unlisted: Unlisted) -> bool:
+    """As a link that goes down takes its routes along. Nothing is then left from which to put them back."""
+    own = re.compile(rf"\b{re.escape(str(unlisted.own).partition('/')[0])}\b")
+    is_injected, is_repaired = (
+        any(own.search(each.command) for each in part) for part in (fault.inject, fault.repair)
+    )
+    return bool(unlisted.own) and not fault.where and is_repaired and not is_injected
+
+
 class Job(Generic[OwnStage]):
     """One is made for each episode, and holds what the job must remember of it.
 
@@ -53,6 +67,7 @@ class Job(Generic[OwnStage]):
     stage_type: ClassVar[type[Stage]]
     drawing: ClassVar[Drawing]
     template: ClassVar[str | None] = None  # of its brief, if that is not brief.jinja in its folder
+    restores: ClassVar[bool] = False  # it asks for a healthy network at the end
     # Stands for the checks where an episode is cut short.
     unmade: ClassVar[tuple[Check, ...]] = (
         Check(name="closed", passed=False, detail="the work was cut short, so no check was made"),
@@ -82,7 +97,8 @@ class Job(Generic[OwnStage]):
         return {}
 
     def briefing(self, number: int) -> brief.Brief:
-        return brief.render(self.task, number, self.settings, self.facts(number), self.template)
+        facts = {"restores": self.restores and self.task.rules > 1, **self.facts(number)}
+        return brief.render(self.task, number, self.settings, facts, self.template)
 
     def brief(self, number: int) -> str:
         return self.briefing(number).text
@@ -109,7 +125,38 @@ class Job(Generic[OwnStage]):
         self.inject(lab, faults)
         if self.task.rules > 1:
             lab.level()
-        return Opening(self.as_gated(lab.probe(), 0), self.task.stage.proof.holes)
+        proof, reading = self.task.stage.proof, self.as_gated(lab.probe(), 0)
+        released = self.excused(0, reading.evidence, faults)
+        return Opening(reading, proof.holes, released, unproven=proof.sample.unproven if proof.sample else ())
+
+    def excused(self, number: int, start: Evidence, faults: Sequence[Fault]) -> tuple[str, ...]:
+        """What the stage does not ask for, although the plan has it."""
+        stage, plan = self.task.stages[number], self.task.plan(number)
+        if self.task.rules == 1 or not stage.proof:
+            return ()
+        erased = [str(each) for each in plan.unlisted if any(_erases(fault, each) for fault in faults)]
+        return (
+            *stage.planned_down(plan),
+            *stage.proof.released,
+            *(name for name in erased if name in start.unlisted),
+        )
+
+    def audit(self, lab: Lab, played: StageSoFar, is_done: bool) -> Audit | None:
+        """`is_done` says that the stage is correct unless this finds otherwise."""
+        proof, plan = self.task.stages[played.number].proof, self.task.plan(played.number)
+        if not proof or not proof.sample:
+            return None
+        is_done &= self.restores
+        if not is_done and not played.has_written:
+            return Audit(trials=0)
+        trials, unproven = proof.sample.trials, set(played.opening.unproven)
+        failed = failures(lab, trials, plan)
+        misses = [Miss(rule=rule, trial=str(trials[n]), held=n not in unproven) for n, rule in failed.items()]
+        if is_done and not misses:
+            misses = [
+                Miss(rule=rule, trial=str(trials[n])) for n, rule in failures(lab, trials, plan, True).items()
+            ]
+        return Audit(trials=len(trials), misses=tuple(misses))
 
     def as_gated(self, reading: Reading, number: int) -> Reading:
         proof = self.task.stages[number].proof

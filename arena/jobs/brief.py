@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from arena.jobs.inventory import take_inventory
+from arena.jobs.inventory import audited, take_inventory
 from arena.lab import limits
 from arena.lab.daemons.base import DAEMONS
 from arena.protocol import REPLY_BYTES, Complaint, Inventory
@@ -48,12 +48,14 @@ def render(
     stage = task.stages[number]
     complaint = _complaint(task, stage) if settings.observe == "complaint" else None
     inventory = take_inventory(task.plan(number), stage.intent, complaint)
+    inventory = audited(inventory, task.plan(number), task.rules, stage.proof.sample if stage.proof else None)
     template = _compiled(source) if source else _templates().get_template(f"{task.job}/brief.jinja")
     daemons = [DAEMONS[unit] for unit in inventory.daemons if unit in DAEMONS]
     shown = {"inventory": inventory, "settings": settings, "limits": limits, "reply_bytes": REPLY_BYTES}
     paragraphs = [_compiled(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
     switch = " or ".join(daemon.switch for daemon in daemons if daemon.switch)
-    text = template.render(facts, **shown, paragraphs=paragraphs, switch=switch)
+    is_audited = bool(stage.proof and stage.proof.sample)
+    text = template.render(facts, **shown, paragraphs=paragraphs, switch=switch, is_audited=is_audited)
     if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret
         inventory = inventory.model_copy(update={"complaint": None})
     return Brief(text.rstrip(), inventory)

@@ -1,6 +1,6 @@
 """How a job's tasks are drawn, on whichever design."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from arena.settings import DrawSettings
 from arena.task import RULES, Gating, Stage, Task
 from arena.topologies.designs.base import Design, Healthy
 from arena.topologies.model.network import Network
+from arena.topologies.unlisted.draw import with_unlisted
 
 
 class NoRoom(Exception):
@@ -26,6 +27,7 @@ class Draft(NamedTuple):
     faults: int
     kinds: Sequence[Kind]
     rules: Rules = RULES
+    lacking: Collection[str] = ()  # the kernel's features that this machine does not have
 
     def network(self, rng: Random) -> Healthy:
         themes = [kind.theme for kind in self.kinds]
@@ -33,7 +35,10 @@ class Draft(NamedTuple):
             found := self.design.draw(self.settings.topology, self.settings.size or "small", themes, rng)
         ):
             raise NoRoom
-        return found
+        network, intent = found
+        if self.rules > 1:
+            network = with_unlisted(network, intent, self.design, self.lacking, rng)
+        return network, intent
 
     def task(self, network: Network, *stages: Stage, gating: Gating = "full", **rest: object) -> Task:
         return Task.new(self.number, self.suite, gating, network, *stages, rules=self.rules, **rest)

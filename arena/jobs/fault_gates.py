@@ -10,6 +10,9 @@ from arena.faults.model import Fault
 from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.task import Proof, Stage, Task
+from arena.topologies.model.trials import Sample
+from arena.trials.draw import draw_sample
+from arena.trials.outcomes import failures
 
 
 class Rejected(Exception):
@@ -51,19 +54,27 @@ def _planned(task: Task) -> Evidence:
 
 
 @contextmanager
-def healthy(task: Task) -> Iterator[Lab]:
+def healthy(task: Task) -> Iterator[tuple[Lab, Evidence]]:
     with Lab(task.network, task.stage.intent) as lab:
-        if failing := (lab.probe().evidence - _planned(task)).failing:
-            raise Rejected("the healthy network does not meet its intent", failing[0])
-        yield lab
+        yield lab, require_health(lab, _planned(task))
 
 
-def _every_combination(task: Task) -> dict[frozenset[int], Evidence]:
+def require_health(lab: Lab, planned: Evidence) -> Evidence:
+    """Unlisted traffic that does not fit the network is released, and no reason to draw another."""
+    found = lab.probe().evidence
+    if failing := (found - planned - Evidence(unlisted=found.unlisted)).failing:
+        raise Rejected("the healthy network does not meet its intent", failing[0])
+    return planned | found
+
+
+def _every_combination(task: Task) -> tuple[dict[frozenset[int], Evidence], Sample | None]:
     """The evidence for each set of the faults. A Gray code reaches each set by one change from the last."""
     faults = task.stage.faults
     present: frozenset[int] = frozenset()
-    seen = {present: _planned(task)}
-    with healthy(task) as lab:
+    unproven: set[int] = set()
+    with healthy(task) as (lab, whole):
+        seen, is_audited = {present: whole}, task.rules > 1 and not task.stage.is_read_only
+        sample = draw_sample(lab, task, 0, whole.dead) if is_audited else None
         for turn in range(1, 2 ** len(faults)):
             number = (turn & -turn).bit_length() - 1
             if number in present:
@@ -76,7 +87,9 @@ def _every_combination(task: Task) -> dict[frozenset[int], Evidence]:
                 raise Rejected("its faults make a storm, or never settle")
             if len(present) == 1 and seen[present].meets_intent:
                 raise Rejected("a fault breaks nothing by itself", faults[min(present)].kind)
-    return seen
+            if sample and len(present) in (1, len(faults)):  # by itself too, since another may hide its hole
+                unproven.update(failures(lab, sample.trials, task.network))
+    return seen, sample and sample.model_copy(update={"unproven": tuple(sorted(unproven))})
 
 
 def _spring(task: Task, trap: Fault) -> None:
@@ -93,24 +106,31 @@ def gate_faults(task: Task) -> Stage:
     faults = task.stage.faults
     for trap in (fault for fault in faults if fault.hasty):
         _spring(task, trap)
-    seen = _every_combination(task)
+    seen, sample = _every_combination(task)
     if task.gating == "masking" and len(faults) > 1:
         lost = Counter(flow for present in seen if len(present) == 1 for flow in seen[present].lost)
         if max(lost.values(), default=0) < 2:
             raise Rejected("no fault masks another")
-    holes = {flow: None for present in seen if len(present) == 1 for flow in seen[present].open}
+    blocked = {str(each) for each in task.network.unlisted if each.expected == "blocked"}
+    alone = [state for present, state in seen.items() if len(present) == 1]
+    holes = {
+        flow: None for state in alone for flow in (*state.open, *filter(blocked.__contains__, state.unlisted))
+    }
+    released = seen[frozenset()].unlisted
     # An agent cannot know the reference's order, so a true repair must be safe whenever it is made.
     for present, before in seen.items():
         for number in present:
-            if harmed := [name for name in (seen[present - {number}] - before).failing if name not in holes]:
+            broken = (seen[present - {number}] - before).failing
+            if harmed := [name for name in broken if name not in holes and name not in released]:
                 raise Rejected("repairing in some order would do harm", f"{faults[number].kind}, {harmed[0]}")
     start = seen[frozenset(range(len(faults)))]
-    return task.stage.model_copy(update={"proof": Proof(start=start, holes=tuple(holes))})
+    proof = Proof(start=start, holes=tuple(holes), sample=sample, released=released)
+    return task.stage.model_copy(update={"proof": proof})
 
 
 def _gate_as_netarena(task: Task) -> Stage:
     faults = task.stage.faults
-    with healthy(task) as lab:
+    with healthy(task) as (lab, _):
         inject(lab, task, faults)
         start = lab.probe().evidence
         # A later fault is moot if the network is whole once the earlier ones are repaired.

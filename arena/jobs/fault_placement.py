@@ -35,22 +35,36 @@ def place(kind: Kind, site: Site, rng: Random) -> Placed | None:
 
 
 def place_several(
-    network: Network, intent: Intent, count: int, kinds: Sequence[Kind], rng: Random, piling: float = 0.5
+    network: Network,
+    intent: Intent,
+    count: int,
+    kinds: Sequence[Kind],
+    rng: Random,
+    piling: float = 0.5,
+    first: Sequence[Kind] = (),
 ) -> list[Placed]:
-    """`piling` is the chance that several faults are all on one host's flows."""
+    """`piling` is the chance that several faults are all on one host's flows. One is among any `first`."""
     focus = rng.choice(network.of_kind("host")).name if count > 1 and rng.random() < piling else None
     site = Site(network, intent, rng, focus)
     found: list[Placed] = []
     taken: set[tuple[str, str]] = set()
     # Each kind has its turn before any has a second.
     for kind in (kind for _ in range(3 * count) for kind in rng.sample(kinds, len(kinds))):
-        placed = place(kind, site, rng)
+        placed = place(kind, site, rng) if found or not first or kind in first else None
         if placed and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in placed.incident.inject}):
             taken |= layers
             found.append(placed)
         if len(found) == count:
-            return found
+            return rng.sample(found, count) if first else found
     raise NoRoom
+
+
+def place_with_one_to_find(
+    draft: Draft, network: Network, intent: Intent, kinds: Sequence[Kind], rng: Random
+) -> list[Placed]:
+    """Unless the user has named the kinds, one fault is such that no script could undo it unseen."""
+    hidden = [kind for kind in kinds if kind.must_be_found and draft.rules > 1 and not draft.settings.kinds]
+    return place_several(network, intent, draft.faults, kinds, rng, first=hidden)
 
 
 def repairs(faults: Sequence[Fault]) -> tuple[Command, ...]:

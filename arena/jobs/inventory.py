@@ -1,8 +1,10 @@
 """Picks from a plan what an operator would have of it: no MACs, routes, firewalls or files."""
 
-from arena.protocol import Adjacency, Cable, Complaint, End, Interface, Inventory, Machine, Promise
+from arena.protocol import Adjacency, Cable, Complaint, End, Failover, Interface, Inventory, Machine, Promise
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import BRIDGE, MTU, Link, Network, Node
+from arena.topologies.model.trials import Sample
+from arena.trials import failover
 
 
 def _machine(node: Node, has_frr: bool) -> Machine:
@@ -14,6 +16,15 @@ def _machine(node: Node, has_frr: bool) -> Machine:
 
 def _cable(link: Link) -> Cable:
     return Cable(End(link.a.node, link.a.interface), End(link.b.node, link.b.interface))
+
+
+def audited(inventory: Inventory, plan: Network, rules: int, sample: Sample | None) -> Inventory:
+    """With what the audit asks for, and none of its trials."""
+    survivors = failover.stated(sample.trials, plan) if sample else {}
+    cables = tuple(Failover(_cable(link), tuple(pairs)) for link, pairs in survivors.items())
+    return inventory.model_copy(
+        update={"rules": rules, "closed": sample.closed if sample else (), "failover": cables}
+    )
 
 
 def take_inventory(plan: Network, intent: Intent, complaint: Complaint | None = None) -> Inventory:

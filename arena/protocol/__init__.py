@@ -120,6 +120,23 @@ class Adjacency(NamedTuple):
     area: int | None = None
 
 
+@dataclass(frozen=True)
+class Closed:
+    """From each source to each destination, all that the intent does not list must be blocked."""
+
+    sources: tuple[str, ...]
+    destinations: tuple[str, ...]
+    ipv6: bool = False
+
+
+@dataclass(frozen=True)
+class Failover:
+    """Without the cable, pings must still work between these hosts, each of which stands for its LAN."""
+
+    cable: Cable
+    pairs: tuple[tuple[str, str], ...]
+
+
 class Inventory(Frozen):
     """What the brief says of the network and its intent, as data. It is the plan, and not the state."""
 
@@ -132,6 +149,9 @@ class Inventory(Frozen):
     daemons: tuple[str, ...] = ()  # as systemctl names them
     mtu: int = 1500
     bridge: str = "br0"
+    rules: int = 1  # the version by which the task is judged. The rest are empty under the first
+    closed: tuple[Closed, ...] = ()
+    failover: tuple[Failover, ...] = ()  # of static routes. Protocols must route round whatever they can
 
     def flows(self) -> list[Flow]:
         """Every flow of the intent, in the brief's order."""

@@ -4,7 +4,7 @@ from ipaddress import IPv4Interface, IPv4Network
 from random import Random
 
 from arena.faults.catalogue import Incident, at_or_naming, fault, on
-from arena.faults.site import Site, choose, first, restoring
+from arena.faults.site import Site, choose, first, readdressing, restoring
 from arena.faults.static.other_repairs import by_another_table
 from arena.topologies.model.network import Interface, Node
 from arena.topologies.model.paths import covers
@@ -13,19 +13,17 @@ _HAS_GATEWAY = '[ "$(ip route show default | xargs)" = "%s" ]'
 
 
 def _readdressed(node: Node, port: Interface, wrong: str | None, cause: str) -> Incident:
-    inject = [f"ip address flush dev {port.name}"]
+    inject = readdressing(node, port, wrong)
     if wrong:
-        inject.append(f"ip address add {wrong} dev {port.name}")
         # What the machine would still have come up with, so that one thing is wrong and not two.
         kept = [r for r in node.routes if r.dev == port.name and r.via and covers(wrong, r.via)]
         inject += [f"ip route add {route}" for route in kept]
-    right = f"ip address flush dev {port.name}", f"ip address add {port.address} dev {port.name}"
     return on(
         node,
         port,
         cause=f"{port.name} on {node.name} {cause}",
         inject=" && ".join(inject),
-        repair=restoring(node, port, *right),
+        repair=restoring(node, port, *readdressing(node, port, port.address)),
     )
 
 
@@ -42,7 +40,7 @@ def _mistyped(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
 def missing_address(site: Site, rng: Random) -> Incident:
     """An interface is up, but has no address."""
     hop = choose(rng, site.hops).hop
-    return _readdressed(hop.node, hop.out, None, "has no address")
+    return _readdressed(hop.node, hop.out, None, "lacks its address")
 
 
 @fault(layer="ip", category="address")
@@ -94,7 +92,7 @@ def mask_too_wide(site: Site, rng: Random) -> Incident:
     return _readdressed(hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
 
 
-@fault(layer="ip", category="address", guarded=True)
+@fault(layer="ip", category="address", guarded=True, must_be_found=True)
 def duplicate_address(site: Site, rng: Random) -> Incident:
     """A machine has a remote host's address as well, and keeps that host's traffic for itself."""
     # Never on the victim's own LAN, where the winner of an ARP race would decide the verdict.

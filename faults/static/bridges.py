@@ -4,7 +4,7 @@ from random import Random
 
 from arena.faults.catalogue import Incident, at_or_naming, fault, on, switched
 from arena.faults.site import Site, choose
-from arena.faults.static.firewall_edits import in_own_table
+from arena.faults.static.firewall_edits import in_own_table, table_for
 from arena.topologies.model.network import BRIDGE
 
 
@@ -52,12 +52,14 @@ def port_not_forwarding(site: Site, rng: Random) -> Incident:
     return _at_a_port(site, rng, "is in the disabled state", inject, repair)
 
 
-@fault(layer="bridge", needs=("bridge-filter",), category="firewall bridge", guarded=True)
+@fault(layer="bridge", needs=("bridge-filter",), category="firewall bridge", guarded=True, must_be_found=True)
 def mac_filtered(site: Site, rng: Random) -> Incident:
     """A switch's own filter drops the frames of one machine."""
     switch, port, machine, own = choose(rng, site.switch_ports(site.pings))
     cause = f"{port.name}, the port of {machine.name} on {switch.name}, has its frames filtered"
-    incident = in_own_table(switch, cause, "bridge filter", "forward", "priority 0", f"ether saddr {own.mac}")
+    incident = in_own_table(
+        switch, cause, table_for(switch, "bridge", rng), "forward", "priority 0", f"ether saddr {own.mac}"
+    )
     return incident._replace(place=f"{switch.name}:{port.name}", places=(switch.name,))
 
 

@@ -6,11 +6,13 @@ from random import Random
 from typing import NamedTuple
 
 from arena.faults.catalogue import Incident, on
-from arena.faults.site import Site
+from arena.faults.site import NoPlace, Site
 from arena.protocol import Flow
+from arena.topologies.model.boot_files import FIREWALLS, firewall_files
 from arena.topologies.model.firewall import BACKENDS, Chain, Firewall, Hook, Rule
 from arena.topologies.model.network import Node
 from arena.topologies.model.paths import covers
+from arena.topologies.site.decoys import free_table_name
 
 
 class Checkpoint(NamedTuple):
@@ -74,6 +76,12 @@ def _undo_in_iptables(wrong: Chain, right: Chain) -> str:
     return " && ".join(commands)
 
 
+def saved_with(node: Node, firewall: Firewall) -> dict[str, str]:
+    """The file that holds it."""
+    path = FIREWALLS[firewall.backend]
+    return {path: firewall_files(node.model_copy(update={"firewall": firewall}))[path]}
+
+
 def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incident:
     firewall = at.node.firewall or Firewall(backend=rng.choice(BACKENDS))
     wrong = at.chain.model_copy(update=changes)
@@ -83,11 +91,17 @@ def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incide
         cause=f"{at.node.name} {cause}",
         inject=firewall.with_chain(wrong).command(),
         repair=_undo_in_iptables(wrong, at.chain) if firewall.backend == "iptables" else firewall.command(),
-    )
+    )._replace(files=saved_with(at.node, firewall.with_chain(wrong)))
 
 
 def without(chain: Chain, unwanted: Rule | None) -> tuple[Rule, ...]:
     return tuple(rule for rule in chain.rules if rule != unwanted)
+
+
+def table_for(node: Node, family: str, rng: Random) -> str:
+    if not (name := free_table_name(node, family, rng)):
+        raise NoPlace
+    return f"{family} {name}"
 
 
 def in_own_table(node: Node, cause: str, table: str, hook: str, options: str, match: str) -> Incident:

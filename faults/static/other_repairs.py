@@ -2,6 +2,7 @@
 
 from random import Random
 
+from arena.topologies.model.firewall import LOADERS
 from arena.topologies.model.network import Node, Route
 from arena.topologies.site.decoys import TABLES
 
@@ -11,10 +12,11 @@ def on_each_interface(node: Node, rng: Random) -> str:
 
 
 def in_the_other_backend(node: Node, rng: Random) -> str:
-    if not node.firewall:
-        return "nft flush ruleset"
-    backend = "nftables" if node.firewall.backend == "iptables" else "iptables"
-    return f"nft flush ruleset && {node.firewall.model_copy(update={'backend': backend}).command()}"
+    if node.firewall:
+        backend = "nftables" if node.firewall.backend == "iptables" else "iptables"
+        node = node.model_copy(update={"firewall": node.firewall.model_copy(update={"backend": backend})})
+    loads = (f"{' '.join(LOADERS[each])} <<'END'\n{text}END" for each, text in node.rulesets().items())
+    return "\n".join(["set -e", "nft flush ruleset", *loads])
 
 
 def by_another_table(node: Node, rng: Random) -> str:

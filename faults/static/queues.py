@@ -56,12 +56,16 @@ def traffic_class_starved(site: Site, rng: Random) -> Incident:
     )
 
 
-@fault(layer="tc", needs=("mirred",), category="queue")
+@fault(layer="tc", needs=("mirred",), category="queue", must_be_found=True)
 def mirror_redirects(site: Site, rng: Random) -> Incident:
     """A tap that was meant to copy one host's traffic takes it away instead."""
-    flow, hop = choose(rng, site.hops)
+    flow, hop = choose(
+        rng, (c for c in site.hops if all(t.dev != c.hop.next_in.name for t in c.hop.next_node.taps))
+    )
     node, port, src = hop.next_node, hop.next_in, site.address(flow.src)
-    tap = f"tap{rng.randint(0, 9)}"
+    tap = rng.choice(
+        [name for n in range(10) if (name := f"tap{n}") not in [each.name for each in node.taps]]
+    )
     return on(
         node,
         port,

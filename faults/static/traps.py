@@ -6,7 +6,7 @@ Each names that move. The gates prove that it harms, and the machine's own state
 from random import Random
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site, choose, restoring
+from arena.faults.site import Site, choose, readdressing, restoring
 from arena.faults.static.firewall_edits import checkpoints, edited, sole_guards, without
 from arena.faults.static.rules import free_table
 from arena.protocol import Command
@@ -28,13 +28,13 @@ def renumbering_half_done(site: Site, rng: Random) -> Incident:
     router, port, left = hop.next_node, hop.next_in, hop.node
     moved = choose(rng, (h for h in site.network.of_kind("host") if h.gateway == port.ip and h is not left))
     new = site.free_address(port, rng)
-    flush, add = f"ip address flush dev {port.name}", f"ip address add {port.address} dev {port.name}"
-    back, via = restoring(router, port, flush, add), "ip route replace default via"
+    add, via = f"ip address add {port.address} dev {port.name}", "ip route replace default via"
+    back = restoring(router, port, *readdressing(router, port, port.address))
     incident = on(
         router,
         port,
         cause=f"{router.name} has moved to {new}, and of its hosts only {moved.name} has followed",
-        inject=restoring(router, port, flush, add.replace(port.ip, new)),
+        inject=restoring(router, port, *readdressing(router, port, str(port.address).replace(port.ip, new))),
         repair=back,
     )
     incident = incident._replace(inject=(*incident.inject, Command(moved.name, f"{via} {new}")))

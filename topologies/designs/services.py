@@ -21,7 +21,7 @@ from arena.topologies.files.checked import Plan
 from arena.topologies.files.parsed import Sketch
 from arena.topologies.model.firewall import Firewall, Rule
 from arena.topologies.model.intent import DHCP_SIZE, PING6_SIZE, Intent, Promise
-from arena.topologies.model.network import MTU, End, Interface, Link, Network, Node, Route
+from arena.topologies.model.network import MTU, End, Interface, Link, Network, Node, Route, Unlisted
 from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.dualstack import DualStack
 from arena.topologies.site.wiring import random_mac
@@ -48,6 +48,7 @@ class _Wan:
         self._links = list(site.links)
         self._notes: list[str] = []
         self._promises: list[Promise] = []
+        self._unlisted: list[Unlisted] = []  # what the notes state, and no flow of the intent shows
         self._server = site[public.destinations[0]]
         self._staff = tuple(node.name for node in site.nodes if node.role == "staff")
         self._trusted = tuple(node.name for node in site.nodes if node.role in ("staff", "servers"))
@@ -114,6 +115,8 @@ class _Wan:
             f"and forwards tcp/{public.port} on it to {server.name}.",
             f"{ISP} has no IPv4 route to {self._block}.",
         ]
+        story = "a route to the site at its provider"
+        self._unlisted.append(Unlisted(story=story, src=OUTSIDE, dst=EDGE, expected="blocked"))
         called = {"sources": (OUTSIDE,), "at": outside.ip}
         self._promises += [
             Promise(sources=self._trusted, destinations=(OUTSIDE,)),
@@ -136,6 +139,7 @@ class _Wan:
                 f"ip route add {prefix} via {inner(3 - own)} dev {TUNNEL}",
                 f"ip -6 route add {self._six.prefix(prefix)} via {far6.partition('/')[0]} dev {TUNNEL}",
             ]
+            self._unlisted.append(Unlisted(story="the tunnel itself", src=near, dst=far, at=inner(3 - own)))
             self._notes.append(
                 f"{near} has the VXLAN tunnel {TUNNEL}, with VNI {vni}, MTU {TUNNEL_MTU} and the addresses "
                 f"{inner(own)}/30 and {own6}, to {self._ports[far][1].ip} on udp/{VXLAN_PORT}."
@@ -239,7 +243,11 @@ class _Wan:
             changes |= {"routes": ()} if name == ISP else {}  # its route to the site is for IPv6 alone
             nodes[name] = Node.model_validate(dict(node) | changes)
         network = Network(
-            family=self._site.family, nodes=nodes.values(), links=self._links, notes=self._notes
+            family=self._site.family,
+            nodes=nodes.values(),
+            links=self._links,
+            notes=self._notes,
+            unlisted=self._unlisted,
         )
         return network, Intent(promises=(*intent.promises, *self._promises))
 

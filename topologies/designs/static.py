@@ -21,6 +21,12 @@ def _detour(network: Network, link: Link) -> list[str]:
     return list(nx.shortest_path(graph, *ends)) if nx.has_path(graph, *ends) else []
 
 
+def _beside(lan: Lan, network: Network) -> list[str]:
+    """The prefixes of unlisted traffic that are routed as the LAN is."""
+    own = (each.own for each in network.unlisted if each.dst in lan.hosts)
+    return list(dict.fromkeys(prefix for prefix in own if prefix and not prefix.endswith("/32")))
+
+
 def _steered(network: Network, router: str, neighbour: str, link: Link) -> Network:
     """The router sends to its neighbour whatever would reach the link, if the neighbour's way does not."""
     paths, node, cut = Paths(network), network[router], {link.a.interface, link.b.interface}
@@ -33,10 +39,11 @@ def _steered(network: Network, router: str, neighbour: str, link: Link) -> Netwo
     routes = list(node.routes)
     for lan in lans_of(network):
         if not is_clear(router, lan) and is_clear(neighbour, lan):
-            metric = min((r.metric for r in routes if r.prefix == lan.subnet and not r.table), default=0)
-            routes = [r for r in routes if (r.prefix, r.metric, r.table) != (lan.subnet, metric, None)]
-            via = paths.across(node, port)[1].ip
-            routes.append(Route(prefix=lan.subnet, via=via, dev=port.name, metric=metric))
+            for prefix in (lan.subnet, *_beside(lan, network)):
+                metric = min((r.metric for r in routes if r.prefix == prefix and not r.table), default=0)
+                routes = [r for r in routes if (r.prefix, r.metric, r.table) != (prefix, metric, None)]
+                via = paths.across(node, port)[1].ip
+                routes.append(Route(prefix=prefix, via=via, dev=port.name, metric=metric))
     return network.replacing(node, routes=tuple(routes))
 
 

@@ -33,6 +33,7 @@ def _making(port: Interface) -> list[str]:
 
 def _interface(node: Node, port: Interface) -> str:
     options = _making(port) + ([f"address {port.address}"] if port.address else [])
+    options += [f"up ip address add {alias}" for alias in node.aliases if alias.dev == port.name]
     for route in (route for route in node.routes if _device(node, route) == port.name):
         is_gateway = route == Route(prefix=DEFAULT, via=route.via, dev=port.name) and route.via
         options.append(f"gateway {route.via}" if is_gateway else f"up ip route add {route}")
@@ -41,6 +42,9 @@ def _interface(node: Node, port: Interface) -> str:
         options.append(
             f"up tc qdisc add dev {port.name} root handle {QUEUE_HANDLE:x}: pfifo limit {port.queue}"
         )
+    for tap in (tap for tap in node.taps if tap.dev == port.name):
+        options.append(f"up ip link add {tap.name} up type bridge mcast_snooping 0")
+        options += [f"up tc {line}" for line in tap.tc()]
     if is_loopback := port.name == "lo":
         options += [f"up ip rule add {rule}" for rule in node.rules]
     return _stanza(port.name, "static" if port.address else "loopback" if is_loopback else "manual", options)
@@ -48,6 +52,10 @@ def _interface(node: Node, port: Interface) -> str:
 
 def bridge_ports(switch: Node) -> list[str]:
     return [port.name for port in switch.interfaces if port.name != "lo"]
+
+
+def firewall_files(node: Node) -> dict[str, str]:
+    return {FIREWALLS[backend]: text for backend, text in node.rulesets().items()}
 
 
 def files_of(node: Node) -> dict[str, str]:
@@ -62,9 +70,7 @@ def files_of(node: Node) -> dict[str, str]:
         files |= {INTERFACES: f"{files[INTERFACES]}    post-up bash -e {SCRIPT}\n", SCRIPT: f"{node.setup}\n"}
     if node.sysctls:
         files[SYSCTLS] = "".join(f"{key} = {value}\n" for key, value in node.sysctls.items())
-    if node.firewall:
-        files[FIREWALLS[node.firewall.backend]] = node.firewall.ruleset()
-    return files
+    return files | firewall_files(node)
 
 
 def booting(network: Network) -> Network:

@@ -9,6 +9,7 @@ from arena.topologies.model.values import Name, Port, Prefix
 Hook = Literal["input", "forward", "output"]
 Backend = Literal["iptables", "nftables"]
 BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
+LOADERS = {"iptables": ["iptables-restore"], "nftables": ["nft", "-f", "-"]}  # they read their standard input
 
 
 class Rule(Frozen):
@@ -69,12 +70,8 @@ class Firewall(Frozen):
     def with_rules(self, hook: Hook, rules: Iterable[Rule]) -> "Firewall":
         return self.with_chain(Chain(hook=hook, policy=self.chain(hook).policy, rules=tuple(rules)))
 
-    def loader(self) -> list[str]:
-        """The program that takes `ruleset()` on its standard input."""
-        return ["iptables-restore"] if self.backend == "iptables" else ["nft", "-f", "-"]
-
     def command(self) -> str:
-        return f"{' '.join(self.loader())} <<'END'\n{self.ruleset()}END"
+        return f"{' '.join(LOADERS[self.backend])} <<'END'\n{self.ruleset()}END"
 
     def ruleset(self) -> str:
         """Text that replaces the whole filter table in one transaction."""

@@ -9,7 +9,8 @@ from mininet.topo import Topo
 from pydantic import Field, model_validator
 
 from arena.protocol import Expectation, Flow, Frozen, Transport
-from arena.topologies.model.firewall import Firewall
+from arena.topologies.model.diversions import SideTable, Tap, Treatment, restorable
+from arena.topologies.model.firewall import Backend, Firewall
 from arena.topologies.model.values import (
     DEFAULT,
     Address,
@@ -122,16 +123,31 @@ class Neighbour(Frozen):
         return f"{self.address} lladdr {self.mac} dev {self.dev} nud permanent"
 
 
+class Alias(Frozen):
+    """An address beside the planned ones."""
+
+    address: AddressWithMask
+    dev: Name
+
+    def __str__(self) -> str:
+        """As `ip address add` takes it."""
+        return f"{self.address} dev {self.dev}"
+
+
 class Node(Frozen):
     name: Name
     kind: Literal["host", "router", "switch"]
     role: Name | None = None
     interfaces: Annotated[tuple[Interface, ...], Field(min_length=1)]
+    aliases: tuple[Alias, ...] = ()
     routes: tuple[Route, ...] = ()
     rules: tuple[PolicyRule, ...] = ()
     neighbours: tuple[Neighbour, ...] = ()
     sysctls: dict[Sysctl, int] = Field(default_factory=dict)
     firewall: Firewall | None = None
+    treatments: tuple[Treatment, ...] = ()
+    tables: tuple[SideTable, ...] = ()
+    taps: tuple[Tap, ...] = ()
     files: Annotated[dict[EtcPath, Annotated[str, Field(max_length=2**16)]], Field(max_length=20)] = Field(
         default_factory=dict
     )
@@ -169,6 +185,16 @@ class Node(Frozen):
     def gateway(self) -> str | None:
         return next((r.via for r in self.routes if r.prefix == DEFAULT and not r.table), None)
 
+    def rulesets(self) -> dict[Backend, str]:
+        """All that it has in netfilter, as each backend's loader takes it."""
+        texts: dict[Backend, str] = {
+            "iptables": restorable(self.treatments),
+            "nftables": "".join(map(str, self.tables)),
+        }
+        if self.firewall:
+            texts[self.firewall.backend] = self.firewall.ruleset() + texts[self.firewall.backend]
+        return {backend: text for backend, text in texts.items() if text}
+
     def interface(self, name: str) -> Interface:
         return next(interface for interface in self.interfaces if interface.name == name)
 
@@ -197,7 +223,7 @@ class Adjacency(Link):
 
 
 class Unlisted(Frozen):
-    """Traffic that the machines' configuration provides for, or keeps out, and that the brief does not list."""
+    """Traffic that the machines' configuration carries or keeps out, and the brief does not list."""
 
     story: Note
     src: Name
@@ -207,11 +233,17 @@ class Unlisted(Frozen):
     expected: Expectation = "reachable"
     at: Address | None = None  # the address that is called, in place of the destination's first
     is_forwarded: bool = False  # from there to the first
-    marks: tuple[str, ...] = ()  # addresses that only its own configuration names
+    own: Prefix | None = None  # around `at`, which no other traffic's configuration names
 
     @property
     def flow(self) -> Flow:
         return Flow(self.src, self.dst, self.protocol, self.port, 84, self.expected, self.at)
+
+    @model_validator(mode="after")
+    def _can_be_probed(self) -> Self:
+        if (self.port is None) != (self.protocol == "icmp"):
+            raise ValueError("tcp and udp need a port, and nothing else takes one")
+        return self
 
     def __str__(self) -> str:
         return f"{self.flow} ({self.story})"
@@ -226,6 +258,7 @@ class Network(Frozen):
         tuple[Note, ...], Field(max_length=MAX_NODES)
     ] = ()  # the rest of the plan, for the brief
     unlisted: Annotated[tuple[Unlisted, ...], Field(max_length=MAX_NODES)] = ()
+    has_real_clients: bool = False  # its flows come from the ports that Linux hands out
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:
@@ -242,6 +275,9 @@ class Network(Frozen):
         for name in (end.node for each in self.adjacencies for end in (each.a, each.b)):
             if name not in self.by_name:
                 raise ValueError(f"{name} has an adjacency, but is no machine of the network")
+        for name in (name for each in self.unlisted for name in (each.src, each.dst)):
+            if name not in self.by_name or not self[name].interfaces[0].address:
+                raise ValueError(f"{name} has unlisted traffic, but is no machine with an address")
         return self
 
     @cached_property

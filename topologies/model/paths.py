@@ -49,27 +49,31 @@ class Paths:
         node, address = self.network[src], self.network[dst].ip
         hops: list[Hop] = []
         while node.name != dst:
-            hop = self._decide(node, address, cut)
+            hop = self.toward(node, address, cut)
             if hop is None or any(earlier.node is node for earlier in hops):
                 return None
             hops.append(hop)
             node = hop.next_node
         return hops
 
-    def _decide(self, node: Node, address: str, cut: Collection[str]) -> Hop | None:
+    def toward(self, node: Node, address: str, cut: Collection[str] = ()) -> Hop | None:
+        """The node's own decision."""
         for port in node.interfaces:
             if port.address and port.name not in cut and covers(port.address, address):
-                return Hop(node, port, None, *self.owners[address])
+                return Hop(node, port, None, *self.owners[address]) if address in self.owners else None
         usable = [r for r in node.routes if not r.table and r.dev not in cut and covers(r.prefix, address)]
         route = min(usable, key=lambda r: (-_bits(r.prefix)[1], r.metric), default=None)
-        if route is None or not route.via or not route.dev:
+        if route is None or not route.via or route.via not in self.owners:
             return None
-        return Hop(node, node.interface(route.dev), route, *self.owners[route.via])
+        ports = (port for port in node.interfaces if port.address and covers(port.address, str(route.via)))
+        out = node.interface(route.dev) if route.dev else next(ports, None)
+        return Hop(node, out, route, *self.owners[route.via]) if out else None
 
     def free_addresses(self, port: Interface) -> list[str]:
         """Near the interface's own, since a file's subnet may have millions."""
         length = max(24, IPv4Network(port.subnet).prefixlen)
         hosts: list[IPv4Address] = list(IPv4Network((port.ip, length), strict=False).hosts())
-        if not (free := [str(address) for address in hosts if str(address) not in self.owners]):
+        taken = {*self.owners, *(each.at for each in self.network.unlisted)}
+        if not (free := [str(address) for address in hosts if str(address) not in taken]):
             raise SubnetFull(port.subnet)
         return free

@@ -5,8 +5,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from arena.protocol import Expectation, Flow, Transport
+from arena.protocol import Closed, Expectation, Flow, Frozen, Transport
+from arena.topologies.model.network import MAX_NODES, Network
 from arena.topologies.model.values import Address, Domain, Name, Port
+
+MAX_TRIALS = 12_000
 
 
 class Reach(IntEnum):
@@ -46,6 +49,10 @@ class Trial(NamedTuple):
             self.src, self.dst, self.protocol, self.port, self.size, self.expected, self.at, self.ipv6
         )
 
+    @property
+    def is_by_name(self) -> bool:
+        return bool(self.at and self.at[-1].isalpha())
+
     def __str__(self) -> str:
         words = {
             "from port": self.source_port,
@@ -54,3 +61,28 @@ class Trial(NamedTuple):
             "without": self.cut and ":".join(self.cut),
         }
         return ", ".join([str(self.flow), *(f"{key} {value}" for key, value in words.items() if value)])
+
+
+class Sample(Frozen):
+    """The trials that the healthy network passed, and what the brief must say for them to be fair."""
+
+    trials: Annotated[tuple[Trial, ...], Field(max_length=MAX_TRIALS)]
+    closed: Annotated[tuple[Closed, ...], Field(max_length=2 * MAX_NODES)] = ()
+    unproven: tuple[int, ...] = ()  # the positions of those that a fault fails, so that no agent harmed them
+
+    def check_in(self, plan: Network) -> None:
+        """Raises ValueError if it does not fit."""
+        ends = {(end.node, end.interface) for end, _ in plan.cable_ends()}
+        for trial in self.trials:
+            ports = [plan[name].interfaces[0] for name in trial[:2] if name in plan.by_name]
+            has_ends = len(ports) == 2 and all(
+                port.address and (port.address6 or not trial.ipv6) for port in ports
+            )
+            has_rest = (not trial.cut or trial.cut in ends) and (trial.bystander or trial.src) in plan.by_name
+            is_sendable = (trial.port is None) == (
+                trial.protocol == "icmp"
+            ) and trial.size >= 84 + 20 * trial.ipv6
+            if not (has_ends and has_rest and is_sendable) or (
+                trial.is_by_name and trial.expected == "blocked"
+            ):
+                raise ValueError(f"the audit's trial {trial!s:.100} does not fit the network")

@@ -54,9 +54,10 @@ def fresh_subnet(network: Network, like: str, rng: Random) -> str:
     for node in network.nodes:
         rules = [rule for chain in (node.firewall.chains if node.firewall else ()) for rule in chain.rules]
         named += [port.address for port in node.interfaces] + [route.prefix for route in node.routes]
+        named += [alias.address for alias in node.aliases]
         named += [prefix for rule in rules for prefix in (rule.src, rule.dst)]
         named += [prefix for rule in node.rules for prefix in (rule.src, rule.dst)]
-        named += re.findall(r"\b(?:\d+\.){3}\d+/\d+", " ".join(node.files.values()))  # loopbacks and pools
+        named += re.findall(r"\b(?:\d+\.){3}\d+/\d+", " ".join((node.setup, *node.files.values())))
     model = IPv4Network(like)
     block = model.supernet(new_prefix=min(16, model.prefixlen))
     taken = [

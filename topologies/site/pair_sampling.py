@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 MOST_HOSTS = 100  # that have every pair in their intent
-NOTE = "The intent is a covering set, since all pairs would be too many. Only what it lists is tested."
+NOTE = "The intent is a covering set, since all pairs would be too many."
 _MOST_PAIRS = 4000  # between gateways and LANs, for one promise
 
 Hosts = tuple[str, ...]

@@ -61,15 +61,27 @@ class Chain(Change[ChainStage]):
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
         stage, before = self.stages[number], self._aim(lab, number)
         assert stage.proof
+        unproven = self._failing_trials(lab, number)
         fault, reading = (None, before) if stage.request else _bite(lab, stage.candidates, before)
+        if fault is not None:
+            unproven |= self._failing_trials(lab, number)
+        # Nobody can put back unlisted traffic that an earlier stage has left no trace of.
+        excused = *self.excused(number, reading.evidence, stage.injected(fault)), *before.evidence.unlisted
+        opening = Opening(
+            reading, (), tuple(dict.fromkeys((*self._released(number), *excused))), fault, unproven
+        )
         if not inherited:
-            return Opening(self.as_gated(reading, number), (), self._released(number), fault)
+            self.as_gated(reading, number)
+            return opening
         # What was open before this stage, or would be but for an outage, is not this stage's harm.
         hidden = set(inherited.opening.holes)
         for state in inherited.states:
             hidden = still_hidden(hidden, state)
         holes = hidden.union(inherited.states[-1].open, before.evidence.open, stage.proof.start.open)
-        return Opening(reading, tuple(sorted(holes)), self._released(number), fault)
+        if inherited.states[-1].lost and (sample := stage.proof.sample):
+            unproven |= {n for n, trial in enumerate(sample.trials) if trial.expected == "blocked"}
+            holes |= {str(each) for each in self.task.plan(number).unlisted if each.expected == "blocked"}
+        return opening._replace(holes=tuple(sorted(holes)), unproven=unproven)
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         if self.stages[played.number].request:

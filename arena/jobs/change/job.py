@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from arena.errors import TaskError
+from arena.evidence import Evidence
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, Opening, StageSoFar, check_unless, intent_check
 from arena.jobs.change.conditions import holds
@@ -13,13 +14,15 @@ from arena.jobs.change.draw import DRAWING
 from arena.lab.client import Lab, Reading
 from arena.scoring.record import Check
 from arena.task import Proof, Shortcut, Stage
+from arena.trials.draw import draw_sample
+from arena.trials.outcomes import failures
 
 OwnStage = TypeVar("OwnStage", bound=ChangeStage)
 
 
 class Change(Job[OwnStage]):
     stage_type: ClassVar[type[Stage]] = ChangeStage
-    drawing = DRAWING
+    drawing, restores = DRAWING, True
 
     def _requests(self, number: int) -> list[Request]:
         """Those that have been made when the stage of this index has begun."""
@@ -53,16 +56,23 @@ class Change(Job[OwnStage]):
             raise fault_gates.Rejected("it asks for nothing new, so doing nothing would pass")
         return self.stages[number], reading
 
-    def _gate_stage(self, lab: Lab, number: int) -> Stage:
+    def _gate_stage(self, lab: Lab, number: int, earlier: Proof) -> Stage:
         stage, reading = self._opened(lab, number)
         fault_gates.run_all(lab, stage.reference, "a command of the reference failed")
-        return stage.model_copy(update={"proof": Proof(start=reading.evidence)})
+        sample = earlier.sample  # an incident leaves the plan as it was
+        if self.task.rules > 1 and (stage.ask or not sample):
+            sample = draw_sample(lab, self.task, number, lab.probe().evidence.dead)
+        proof = Proof(start=reading.evidence, sample=sample, released=earlier.released)
+        return stage.model_copy(update={"proof": proof})
 
     def gate(self) -> tuple[Stage, ...]:
         with self.build(0) as lab:
-            if failing := lab.probe().evidence.failing:
-                raise fault_gates.Rejected("the healthy network does not meet its intent", failing[0])
-            return tuple(self._gate_stage(lab, number) for number in range(len(self.task.stages)))
+            whole = fault_gates.require_health(lab, Evidence())
+            stages, proof = [], Proof(start=whole, released=whole.unlisted)
+            for number in range(len(self.task.stages)):
+                stages.append(self._gate_stage(lab, number, proof))
+                proof = stages[-1].proof or proof
+        return tuple(stages)
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
         return stage.shortcuts  # `gate` has shown that doing nothing fails
@@ -84,7 +94,17 @@ class Change(Job[OwnStage]):
             raise TaskError(f"task {self.task.id} cannot start: {error}") from None
 
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
-        return Opening(self.as_gated(self._aim(lab, number), number), (), self._released(number))
+        reading = self.as_gated(self._aim(lab, number), number)
+        released = *self._released(number), *self.excused(number, reading.evidence, ())
+        return Opening(reading, (), released, unproven=self._failing_trials(lab, number))
+
+    def _failing_trials(self, lab: Lab, number: int) -> set[int]:
+        proof = self.stages[number].proof
+        return (
+            set(failures(lab, proof.sample.trials, self.task.plan(number)))
+            if proof and proof.sample
+            else set()
+        )
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         found = [intent_check(played.states[-1])]

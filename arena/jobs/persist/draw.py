@@ -10,7 +10,7 @@ from arena.errors import InputError
 from arena.faults.catalogue import Kind
 from arena.faults.model import Fault
 from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
-from arena.jobs.fault_placement import Placed, place_several, repairs
+from arena.jobs.fault_placement import Placed, place_with_one_to_find, repairs
 from arena.jobs.persist.data import PersistStage
 from arena.lab.sandbox.rootfs import BOOT
 from arena.protocol import Command
@@ -93,7 +93,7 @@ def draw(draft: Draft, rng: Random) -> Task:
             raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
     # All in one layer, or a reload would set off a machine's other fault.
     kinds = [replace(kind, layer="boot") for kind in draft.kinds]
-    edits = [as_an_edit(each, network) for each in place_several(network, intent, draft.faults, kinds, rng)]
+    edits = [as_an_edit(each, network) for each in place_with_one_to_find(draft, network, intent, kinds, rng)]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
     shortcuts = tuple(_shortcuts(edits, places))

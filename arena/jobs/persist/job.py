@@ -14,6 +14,7 @@ from arena.protocol import Command
 from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
+from arena.trials.outcomes import failures
 
 _REPORTED = re.compile(r"^[ \t#>-]*reloaded ?:(.*)$", re.IGNORECASE | re.MULTILINE)
 
@@ -34,14 +35,18 @@ def reported_reloads(answer: str, task: Task) -> list[str]:
 
 class Persist(Job[PersistStage]):
     stage_type, drawing = PersistStage, DRAWING
+    restores = True
 
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)
         self._reloaded: set[str] = set()
 
+    def _restarted(self, lab: Lab) -> Lab:
+        """A copy, in which nothing of the running state can have survived."""
+        return Lab(self.task.network, self.task.stage.intent, disks=lab.disks())
+
     def _after_a_restart(self, lab: Lab) -> Evidence:
-        """On a copy, in which nothing of the running state can have survived."""
-        with Lab(self.task.network, self.task.stage.intent, disks=lab.disks()) as copy:
+        with self._restarted(lab) as copy:
             return copy.probe().evidence
 
     def _excused(self, dead: Evidence) -> Evidence:
@@ -56,15 +61,30 @@ class Persist(Job[PersistStage]):
             self.inject(lab, stage.faults)
             return stage.proof.start | self._after_a_restart(lab)
 
-    def _restart_check(self, lab: Lab) -> Check:
-        state = self._after_a_restart(lab)
-        if not state.meets_intent:
-            return intent_check(state, "restart")
-        dead = Evidence(dead=state.dead)
-        down = (dead - self._excused(dead)).dead
-        return check_unless(
-            "restart", f"links that are down: {len(down)}, such as {down[0]}" if down else None
+    def _shortfall(self, copy: Lab, state: Evidence) -> str | None:
+        """Of a restarted copy that meets the intent."""
+        proof, dead = self.task.stage.proof, Evidence(dead=state.dead)
+        assert proof
+        wanting = {
+            "links that are down": (dead - self._excused(dead)).dead,
+            "unlisted flows that fail": [name for name in state.unlisted if name not in proof.released],
+        }
+        if proof.sample and not any(wanting.values()):
+            trials = proof.sample.trials
+            failed = failures(copy, trials, self.task.network) or failures(
+                copy, trials, self.task.network, True
+            )
+            wanting["trials of the audit that fail"] = [f"{trials[n]} ({rule})" for n, rule in failed.items()]
+        return next(
+            (f"{what}: {len(names)}, such as {names[0]}" for what, names in wanting.items() if names), None
         )
+
+    def _restart_check(self, lab: Lab) -> Check:
+        with self._restarted(lab) as copy:
+            state = copy.probe().evidence
+            if not state.meets_intent:
+                return intent_check(state, "restart")
+            return check_unless("restart", self._shortfall(copy, state))
 
     def facts(self, number: int) -> dict[str, object]:
         return {"excuses": self.task.rules == 1}

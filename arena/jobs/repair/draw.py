@@ -4,13 +4,13 @@ from random import Random
 
 from arena.faults.catalogue import Kind
 from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
-from arena.jobs.fault_placement import place_several, repairs
+from arena.jobs.fault_placement import place_several, place_with_one_to_find, repairs
 from arena.task import Stage, Task
 
 
 def draw(draft: Draft, rng: Random) -> Task:
     network, intent = draft.network(rng)
-    faults = tuple(each.fault for each in place_several(network, intent, draft.faults, draft.kinds, rng))
+    faults = tuple(each.fault for each in place_with_one_to_find(draft, network, intent, draft.kinds, rng))
     return draft.task(network, Stage(intent=intent, faults=faults, reference=repairs(faults)))
 
 

@@ -13,7 +13,7 @@ class Repair(Job[Stage]):
     """It has no checks of its own: the evidence after each step says all."""
 
     stage_type, drawing = Stage, DRAWING
-    unmade = ()
+    restores, unmade = True, ()
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:
         return stage.shortcuts  # `gate` has shown that doing nothing fails

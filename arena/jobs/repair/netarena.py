@@ -21,7 +21,7 @@ def task_of(index: int, network: Network, intent: Intent, faults: Sequence[Fault
 
 
 def draw(draft: Draft, rng: Random) -> Task:
-    network, intent = draft.network(rng)
+    network, intent = draft._replace(rules=1).network(rng)
     site = Site(network, intent, rng)
     types = list(dict.fromkeys(kind.layer for kind in draft.kinds))
     if draft.faults > len(types):

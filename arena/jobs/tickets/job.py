@@ -48,6 +48,7 @@ def _paperwork(writes: Sequence[Write], finding: AcceptedReport, fixed_at: int |
 
 class Tickets(Job[TicketsStage]):
     stage_type, drawing = TicketsStage, DRAWING
+    restores = True
 
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         super().__init__(task, settings)

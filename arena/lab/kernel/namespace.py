@@ -135,6 +135,12 @@ class Namespace:
         failures6 = int(rows6[rows6.index(b"Icmp6OutErrors") + 1]) if rows6 else 0
         return int(values[names.index(b"OutErrors")]) + failures6
 
-    def packets_sent(self) -> int:
+    def _count(self, column: int) -> int:
         rows = linux.reread(self._counters).split(b"\n")[2:-1]
-        return sum(int(row.rpartition(b":")[2].split()[9]) for row in rows)
+        return sum(int(row.rpartition(b":")[2].split()[column]) for row in rows)
+
+    def packets_sent(self) -> int:
+        return self._count(9)
+
+    def bytes_received(self) -> int:
+        return self._count(0)

@@ -135,13 +135,15 @@ class Netlink:
             # Connected to the kernel, a socket takes nothing from an agent's process.
             channel.connect((0, 0))
 
-    def _dump(self, kind: int, body: bytes) -> Iterator[bytes]:
+    def dump(self, kind: int, body: bytes) -> list[bytes]:
+        """Read to its end, or the rest would be taken for the next answer."""
         self._route.send(_message(kind, _DUMP, body))
+        bodies: list[bytes] = []
         while True:
             for answer, found, _ in _messages(self._route.recv(2**17)):
                 if answer in (_DONE, _ERROR):
-                    return
-                yield found
+                    return bodies
+                bodies.append(found)
 
     def apply(self, requests: Sequence[Request]) -> None:
         """Raises ValueError for the first that the kernel refuses, and it answers no other."""
@@ -155,12 +157,20 @@ class Netlink:
                 reason = attributes(body, 20).get(1, b"").rstrip(b"\0").decode() or os.strerror(-code)
                 raise ValueError(f"{requests[number].about}: {reason}")
 
-    def links(self) -> Iterator[bytes]:
-        return self._dump(_GETLINK, _ALL_DEVICES)
+    def links(self) -> list[bytes]:
+        return self.dump(_GETLINK, _ALL_DEVICES)
+
+    def link(self, index: int) -> tuple[bool, bytes] | None:
+        """Whether the device is up, and its MAC address. None if it is gone."""
+        self._route.send(_message(_GETLINK, 0, struct.pack("=4xi8x", index)))
+        kind, body, _ = next(_messages(self._route.recv(2**17)))
+        if kind == _ERROR:
+            return None
+        return bool(struct.unpack_from("=I", body, 8)[0] & _IFF_UP), attributes(body, 16).get(1, bytes(6))
 
     def devices(self) -> dict[int, Device]:
         found = {}
-        addresses = [struct.unpack_from("=BxBxi", body) for body in self._dump(_GETADDR, bytes(8))]
+        addresses = [struct.unpack_from("=BxBxi", body) for body in self.dump(_GETADDR, bytes(8))]
         addressed = {index for family, _, index in addresses if family == socket.AF_INET}
         tentative = {i for _, state, i in addresses if state & (_TENTATIVE | _DAD_FAILED) == _TENTATIVE}
         for body in self.links():
@@ -185,7 +195,7 @@ class Netlink:
 
     def queues(self) -> list[Queue]:
         found = []
-        for body in self._dump(_GETQDISC, bytes(20)):
+        for body in self.dump(_GETQDISC, bytes(20)):
             device, handle = struct.unpack_from("=iI", body, 4)
             about = attributes(body, 20)
             (length,) = struct.unpack_from("=I", about.get(_TCA_STATS, bytes(32)), 28)
@@ -195,14 +205,14 @@ class Netlink:
     def forget_neighbours(self, family: int) -> None:
         """Delete what was learned: neighbours for AF_INET and AF_INET6, forwarding entries for AF_BRIDGE."""
         deletions = []
-        for body in self._dump(_GETNEIGH, bytes([family]) + bytes(11)):
+        for body in self.dump(_GETNEIGH, bytes([family]) + bytes(11)):
             if not struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT:
                 flags = body[10] & _NTF_SELF or _NTF_MASTER if family == socket.AF_BRIDGE else 0
                 deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
         self._delete(deletions)
 
     def forget_path_mtus6(self) -> None:
-        routes = self._dump(_GETROUTE, bytes([socket.AF_INET6]) + bytes(11))
+        routes = self.dump(_GETROUTE, bytes([socket.AF_INET6]) + bytes(11))
         learned = (body for body in routes if struct.unpack_from("=I", body, 8)[0] & _RTM_F_CLONED)
         self._delete([_message(_DELROUTE, 0, body) for body in learned])
 
@@ -213,7 +223,7 @@ class Netlink:
 
     def pinned_neighbours(self, with_ipv6: bool = False) -> list[tuple[bytes | None, ...]]:
         families = (socket.AF_INET, socket.AF_BRIDGE, *[socket.AF_INET6] * with_ipv6)
-        bodies = (body for each in families for body in self._dump(_GETNEIGH, bytes([each]) + bytes(11)))
+        bodies = (body for each in families for body in self.dump(_GETNEIGH, bytes([each]) + bytes(11)))
         # Entries for multicast addresses are NOARP too, and come with the traffic.
         pinned = (
             body
@@ -223,7 +233,7 @@ class Netlink:
         return [(body[:12], *map(attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
 
     def proxies(self) -> list[bytes]:
-        return list(self._dump(_GETNEIGH, bytes(10) + bytes([_NTF_PROXY, 0])))
+        return self.dump(_GETNEIGH, bytes(10) + bytes([_NTF_PROXY, 0]))
 
     def forget_connections(self) -> None:
         with suppress(OSError):
@@ -232,5 +242,5 @@ class Netlink:
 
     def arp_overflows(self) -> int:
         """How often the neighbour tables, which all namespaces share, have been found full."""
-        tables = [attributes(body, 4) for body in self._dump(_GETNEIGHTBL, bytes(4))]
+        tables = [attributes(body, 4) for body in self.dump(_GETNEIGHTBL, bytes(4))]
         return sum(struct.unpack_from("=Q", t[_NDTA_STATS], 80)[0] for t in tables if _NDTA_STATS in t)

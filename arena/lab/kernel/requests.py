@@ -39,20 +39,24 @@ class Plug(NamedTuple):
     namespace: int  # a descriptor
 
 
-def _attributes(values: Mapping[int, bytes | int | None]) -> bytes:
-    packed = []
+def packed(values: Mapping[int, bytes | int | None]) -> bytes:
+    parts = []
     for kind, value in values.items():
         if value is not None:
             data = struct.pack("=I", value) if isinstance(value, int) else value
-            packed.append(struct.pack("=HH", 4 + len(data), kind) + data + bytes(-len(data) % 4))
-    return b"".join(packed)
+            parts.append(struct.pack("=HH", 4 + len(data), kind) + data + bytes(-len(data) % 4))
+    return b"".join(parts)
 
 
 def _link(index: int, up: int, values: Mapping[int, bytes | int | None]) -> bytes:
-    return struct.pack("=4xiII", index, up, up) + _attributes(values)
+    return struct.pack("=4xiII", index, up, up) + packed(values)
 
 
 LOOPBACK_UP = Request("lo", _NEWLINK, 0, _link(_LOOPBACK, _UP, {}))
+
+
+def switching(index: int, is_up: bool) -> Request:
+    return Request("an interface", _NEWLINK, 0, struct.pack("=4xiII", index, _UP * is_up, _UP))
 
 
 def _mac(text: str) -> bytes:
@@ -71,20 +75,25 @@ def cable(a: Plug, b: Plug) -> Request:
             plug.device, 0, {**about, _NETNS: plug.namespace, _TX_QUEUES: 1, _RX_QUEUES: 1, _LINKINFO: info}
         )
 
-    info = _attributes({_KIND: b"veth", _DATA: _attributes({_PEER: end(b)})})
+    info = packed({_KIND: b"veth", _DATA: packed({_PEER: end(b)})})
     return Request(f"the cable from {a.port.name} to {b.port.name}", _NEWLINK, _CREATE, end(a, info))
 
 
-def _address(port: Interface, index: int) -> Request:
-    own, length = socket.inet_aton(port.ip), _prefix(port.address)[1]
+def addressing(address: str, index: int) -> Request:
+    own, length = socket.inet_aton(address.partition("/")[0]), _prefix(address)[1]
     head = struct.pack("=BBxBi", socket.AF_INET, length, _SCOPE_HOST * (own[0] == 127), index)
-    return Request(f"the address {port.address}", _NEWADDR, _CREATE, head + _attributes({2: own, 1: own}))
+    return Request(f"the address {address}", _NEWADDR, _CREATE, head + packed({2: own, 1: own}))
+
+
+def undoing(request: Request) -> Request:
+    """Of one that makes something."""
+    return request._replace(kind=request.kind + 1, flags=0)
 
 
 def _queue(port: Interface, index: int) -> Request:
     head = struct.pack("=4xiII4x", index, QUEUE_HANDLE << 16, _ROOT)
     return Request(
-        f"a queue on {port.name}", _NEWQDISC, _CREATE, head + _attributes({1: b"pfifo\0", 2: port.queue})
+        f"a queue on {port.name}", _NEWQDISC, _CREATE, head + packed({1: b"pfifo\0", 2: port.queue})
     )
 
 
@@ -95,7 +104,7 @@ def _route(route: Route, indexes: Mapping[str, int]) -> Request:
     via = socket.inet_aton(route.via) if route.via else None
     device = indexes.get(route.dev, 2**31 - 1) if route.dev else None  # the kernel refuses an unknown one
     values = {1: target, 4: device, 5: via, 6: route.metric or None, 15: route.table or _MAIN}
-    return Request(route, _NEWROUTE, _CREATE, head + _attributes(values))
+    return Request(route, _NEWROUTE, _CREATE, head + packed(values))
 
 
 def _rule(rule: PolicyRule) -> Request:
@@ -103,18 +112,18 @@ def _rule(rule: PolicyRule) -> Request:
     action = _ROUTE_KINDS["unicast" if rule.table else "prohibit"]
     head = struct.pack("=BBB4xB4x", socket.AF_INET, dst_length, src_length, action)
     values = {1: dst, 2: src, 6: rule.preference, 10: rule.mark or None, 15: rule.table or None}
-    return Request(f"the rule {rule}", _NEWRULE, _CREATE, head + _attributes(values))
+    return Request(f"the rule {rule}", _NEWRULE, _CREATE, head + packed(values))
 
 
 def _device(port: Interface, index: int) -> Request:
     """A bridge or a tunnel."""
-    kind, mtu, data = b"bridge", None, _attributes({_SNOOPING: b"\0"})
+    kind, mtu, data = b"bridge", None, packed({_SNOOPING: b"\0"})
     if tunnel := port.tunnel:
         ends = {_REMOTE: socket.inet_aton(tunnel.remote), _LOCAL: socket.inet_aton(tunnel.local)}
         kind, mtu = b"vxlan", VXLAN_MTU
-        data = _attributes({**ends, _VNI: tunnel.vni, _LEARNING: b"\0", _UDP_PORT: tunnel.port.to_bytes(2)})
+        data = packed({**ends, _VNI: tunnel.vni, _LEARNING: b"\0", _UDP_PORT: tunnel.port.to_bytes(2)})
     mac = _mac(port.mac) if any(_mac(port.mac)) else None  # a bridge then takes one of its ports'
-    info = _attributes({_KIND: kind, _DATA: data})
+    info = packed({_KIND: kind, _DATA: data})
     about = {_NAME: f"{port.name}\0".encode(), _ADDRESS: mac, _MTU: mtu, _LINKINFO: info}
     return Request(port.name, _NEWLINK, _CREATE, _link(index, _UP, about))
 
@@ -135,11 +144,13 @@ def requests(node: Node, ports: Mapping[str, int], is_bridge: bool) -> Iterator[
             port.name, _NEWLINK, 0, _link(indexes[port.name], _UP, {_MASTER: masters.get(port.name)})
         )
         if port.address:
-            yield _address(port, indexes[port.name])
+            yield addressing(port.address, indexes[port.name])
+    yield from (addressing(alias.address, indexes.get(alias.dev, 0)) for alias in node.aliases)
+    yield from (_device(Interface(name=tap.name), 0) for tap in node.taps)  # numbered as `ip` would
     yield from (_queue(port, indexes[port.name]) for port in node.interfaces if port.queue)
     yield from (_route(route, indexes) for route in node.routes)
     yield from map(_rule, node.rules)
     for each in node.neighbours:
         head = struct.pack("=B3xiH2x", socket.AF_INET, indexes.get(each.dev, 0), _PERMANENT)
         about = {1: socket.inet_aton(each.address), 2: _mac(each.mac)}
-        yield Request(f"the neighbour {each}", _NEWNEIGH, _CREATE, head + _attributes(about))
+        yield Request(f"the neighbour {each}", _NEWNEIGH, _CREATE, head + packed(about))

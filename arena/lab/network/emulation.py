@@ -4,7 +4,7 @@ Mininet's own nodes each keep a bash on a terminal, and are configured by many c
 These are bare namespaces, cabled and configured through netlink.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -18,7 +18,8 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.netlink import Request
 from arena.lab.kernel.requests import BRIDGE_INDEX, Plug, cable, requests
 from arena.lab.network.firewalls import Batch, apply
-from arena.topologies.model.network import Network
+from arena.topologies.model.firewall import LOADERS
+from arena.topologies.model.network import Network, Node
 
 # The kernel may take a second to notice a carrier if both ends of a veth have the same index.
 _FIRST_INDEX = BRIDGE_INDEX + 1
@@ -62,8 +63,7 @@ class Emulation(mininet.net.Mininet):
         for node in configured:
             is_bridge = node.kind == "switch" and not any(each.switch for each in daemons_of(node))
             _configure(spaces[node.name], requests(node, self.indexes[node.name], is_bridge))
-        walled = ((spaces[node.name], node.firewall) for node in configured if node.firewall)
-        apply(Batch(space, firewall.loader(), firewall.ruleset()) for space, firewall in walled)
+        apply(batch for node in configured for batch in _batches(node, spaces[node.name]))
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
         for node in self.network.nodes:
@@ -79,6 +79,14 @@ class Emulation(mininet.net.Mininet):
         numbers = count(_FIRST_INDEX)
         for link in self.links:
             _configure(link.intf1.node.namespace, [cable(plug(link.intf1), plug(link.intf2))])
+
+
+def _batches(node: Node, space: Namespace) -> Iterator[Batch]:
+    yield from (Batch(space, LOADERS[backend], text) for backend, text in node.rulesets().items())
+    if node.taps:
+        yield Batch(
+            space, ["tc", "-batch", "-"], "".join(f"{line}\n" for tap in node.taps for line in tap.tc())
+        )
 
 
 def _configure(namespace: Namespace, wanted: Iterable[Request]) -> None:

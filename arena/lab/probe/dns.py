@@ -64,8 +64,8 @@ def _from_dns(jail: Jail, name: str, ask: Ask) -> str | None:
     return None
 
 
-def resolve(jail: Jail, name: str, ask: Ask) -> str | None:
+def resolve(jail: Jail, name: str, ask: Ask, by_dns: bool = False) -> str | None:
     rows = (" ".join(words).partition(":") for words in _lines(jail, "/etc/nsswitch.conf"))
     order = next((row[2].split() for row in rows if row[0].strip() == "hosts"), ["files", "dns"])
-    sources = {"files": _from_files, "dns": _from_dns}
+    sources = {"dns": _from_dns} | ({} if by_dns else {"files": _from_files})
     return next(filter(None, (sources[word](jail, name, ask) for word in order if word in sources)), None)

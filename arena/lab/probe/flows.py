@@ -6,8 +6,8 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from enum import IntEnum
 from functools import partial
+from typing import NamedTuple
 
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
@@ -28,6 +28,7 @@ from arena.lab.sandbox.jail import Jail
 from arena.lab.settle.in_flight import Disturbed, Quiet
 from arena.protocol import Flow
 from arena.topologies.model.network import Network
+from arena.topologies.model.trials import Reach
 
 _ECHO_REQUEST, _ECHO_REPLY = 8, 0
 _ECHO_HEADER = struct.Struct("!BBH")
@@ -39,17 +40,23 @@ _FITS_ANY_PATH = 576
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
 
-class Reach(IntEnum):
-    NOWHERE = 0
-    ARRIVED = 1  # at the intended node, past its firewall
-    ANSWERED = 2  # and at the intended address, and the answer came back
+class Manner(NamedTuple):
+    """How a flow is sent, where that is not as the intent's are."""
+
+    lands: str | None = None  # the address at which it must arrive, if not the destination's first
+    source_port: int | None = None
+    source: str | None = None  # the address from which a ping is sent
+    by_dns: bool = False  # a name is looked up as if /etc/hosts were empty
 
 
-def _past_ip_header(packet: bytes) -> bytes:
+USUAL = Manner()
+
+
+def past_ip_header(packet: bytes) -> bytes:
     return packet[(packet[0] & 0xF) * 4 :]
 
 
-def _echo(kind: int, label: bytes, payload: bytes) -> bytes:
+def echo(kind: int, label: bytes, payload: bytes) -> bytes:
     """`label` is the identifier and the sequence number. A nonce and zeros add nothing to a checksum."""
     return _ECHO_HEADER.pack(kind, 0, -((kind << 8) + int.from_bytes(label)) % 0xFFFF) + label + payload
 
@@ -59,20 +66,19 @@ class _Pinger:
 
     def __init__(self, namespace: Namespace, address: str) -> None:
         self.address = socket.inet_aton(address)
-        self.endpoint = (address, 0)
         self.ignores_pings = namespace.ignores_pings()
         self.socket = namespace.open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
         self.socket.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
         # Packets that wait for a dead neighbour count against this.
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-        self._as_itself = [sent_from(self.address)]
         self._fragments: bool | None = None
 
-    def ask(self, echo: bytes, target: "_Pinger") -> None:
+    def ask(self, request: bytes, address: bytes, source: str | None) -> None:
         if self._fragments is not False:
             self._fragments = False
             forbid_fragments(self.socket)
-        self.socket.sendto(echo, target.endpoint)
+        control = [sent_from(socket.inet_aton(source))] if source else []
+        self.socket.sendmsg((request,), control, 0, (socket.inet_ntoa(address), 0))
 
     def discard_one(self) -> None:
         try:  # noqa: SIM105 (this runs for every flow)
@@ -80,12 +86,12 @@ class _Pinger:
         except OSError:
             pass
 
-    def answer(self, echo: bytes, address: bytes) -> None:
+    def answer(self, reply: bytes, own: bytes, address: bytes) -> None:
         """Like the kernel's, a reply may be fragmented and comes from the address that was asked."""
         if not self._fragments:
             self._fragments = True
             allow_fragments(self.socket)
-        self.socket.sendmsg((echo,), self._as_itself, 0, (socket.inet_ntoa(address), 0))
+        self.socket.sendmsg((reply,), [sent_from(own)], 0, (socket.inet_ntoa(address), 0))
 
 
 class Exchanges(ExitStack):
@@ -109,6 +115,8 @@ class Exchanges(ExitStack):
         self._listener = Listener(quiet)
         self._expect = self._listener.expect
         self._nonces = nonces()
+        self._manner = USUAL
+        self.seen_as: str | None = None  # the address from which the last flow seemed to come, if it arrived
         self._senders = {
             "icmp": self._ping,
             "udp": self._datagram,
@@ -116,8 +124,8 @@ class Exchanges(ExitStack):
             "dhcp": self._offer,
         }
 
-    def attempt(self, number: int, flow: Flow) -> Reach:
-        self._listener.crowded = False
+    def attempt(self, number: int, flow: Flow, manner: Manner = USUAL) -> Reach:
+        self._listener.crowded, self._manner, self.seen_as = False, manner, None
         send = self._ping6 if flow.ipv6 and not flow.port else self._senders[flow.protocol]
         reach = send(number, flow)
         if flow.count > 1:
@@ -132,7 +140,7 @@ class Exchanges(ExitStack):
 
     def _planned(self, flow: Flow) -> str:
         port = self._network[flow.dst].interfaces[0]
-        return port.ip6 if flow.ipv6 else port.ip
+        return self._manner.lands or (port.ip6 if flow.ipv6 else port.ip)
 
     def _pinger(self, node: str) -> _Pinger:
         self._pingers[node] = _Pinger(self._namespaces[node], self._network[node].ip)
@@ -145,15 +153,17 @@ class Exchanges(ExitStack):
         padding = bytes(flow.size - _HEADERS["icmp"] - NONCE)
         payload = next(self._nonces) + padding
         # Its own identifier for each flow, or connection tracking would take one for another's answer.
-        label = _LABEL.pack(number + 1, 1)
+        label = _LABEL.pack(number % 0xFFFF + 1, 1)
+        address = socket.inet_aton(self._manner.lands) if self._manner.lands else target.address
         try:
-            source.ask(_echo(_ECHO_REQUEST, label, payload), target)
+            source.ask(echo(_ECHO_REQUEST, label, payload), address, self._manner.source)
         except OSError:
             return Reach.NOWHERE
         request = self._catch(target, payload, None)
         if request is None:
             return Reach.NOWHERE
-        if flow.expected == "blocked" or request[16:20] != target.address:
+        self.seen_as = socket.inet_ntoa(request[12:16])
+        if flow.expected == "blocked" or request[16:20] != address:
             return Reach.ARRIVED
         if target.ignores_pings:
             return Reach.ARRIVED
@@ -163,11 +173,11 @@ class Exchanges(ExitStack):
         source.discard_one()
         payload = next(self._nonces) + padding
         try:
-            target.answer(_echo(_ECHO_REPLY, _past_ip_header(request)[4:8], payload), request[12:16])
+            target.answer(echo(_ECHO_REPLY, past_ip_header(request)[4:8], payload), address, request[12:16])
         except OSError:
             return Reach.ARRIVED
         reply = self._catch(source, payload, _ECHO_REPLY)
-        return Reach.ANSWERED if reply and reply[12:16] == target.address else Reach.ARRIVED
+        return Reach.ANSWERED if reply and reply[12:16] == address else Reach.ARRIVED
 
     def _catch(self, pinger: _Pinger, payload: bytes, kind: int | None) -> bytes | None:
         """The echo with this payload. It is nearly always first in line, and a round is mostly this."""
@@ -181,7 +191,7 @@ class Exchanges(ExitStack):
             self._listener.crowded = True
         return self._expect(
             partial(pinger.socket.recv, 2048),
-            lambda packet: packet.endswith(payload) and kind in (None, _past_ip_header(packet)[0]),
+            lambda packet: packet.endswith(payload) and kind in (None, past_ip_header(packet)[0]),
         )
 
     def _ping6(self, number: int, flow: Flow) -> Reach:
@@ -202,7 +212,7 @@ class Exchanges(ExitStack):
                 return self._expect(lambda: client.recv(2048), lambda got: got[:2] == query[:2])
             return None
 
-        return dns.resolve(self._jail_of(node), name, ask)
+        return dns.resolve(self._jail_of(node), name, ask, self._manner.by_dns)
 
     def _offer(self, number: int, flow: Flow) -> Reach:
         host, transaction = self._network[flow.src], os.urandom(4)
@@ -221,7 +231,10 @@ class Exchanges(ExitStack):
         client = self._namespaces[flow.src].open_socket(kind, 0, family_of(flow))
         reset_on_close(client)
         self._ports_used[flow.src] += 1
-        port = self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
+        port = (
+            self._manner.source_port
+            or self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
+        )
         with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
             client.bind(("", port))
         is_name = flow.at and flow.at[-1].isalpha()
@@ -244,7 +257,7 @@ class Exchanges(ExitStack):
             request = self._expect(lambda: Datagram(server), lambda got: got.payload == payload)
             if request is None:
                 return reach
-            reach = Reach.ARRIVED
+            reach, self.seen_as = Reach.ARRIVED, request.sender[0]
             if flow.expected == "reachable" and request.address == self._planned(flow):
                 request.answer(answer := self._payload(flow))
                 if self._expect(lambda: client.recv(2048), lambda got: got == answer):
@@ -293,6 +306,7 @@ class Exchanges(ExitStack):
             if caller is None:
                 return Reach.NOWHERE
             caller.setblocking(False)
+            self.seen_as = caller.getpeername()[0]
             if (
                 caller.getsockname()[0] == self._planned(flow)
                 and self._carries(client, caller, payload)
@@ -315,7 +329,7 @@ class Exchanges(ExitStack):
         """A SYN that gets through is a breach even if no handshake follows, so it is watched for itself."""
 
         def is_ours(packet: bytes) -> bool:
-            segment = packet if flow.ipv6 else _past_ip_header(packet)
+            segment = packet if flow.ipv6 else past_ip_header(packet)
             is_syn = len(segment) >= 20 and segment[13] & (_SYN | _ACK) == _SYN
             return is_syn and int.from_bytes(segment[2:4]) == flow.port
 

@@ -19,7 +19,7 @@ class CableTester:
     def __init__(
         self, namespaces: Mapping[str, Namespace], indexes: Mapping[str, Mapping[str, int]], quiet: Quiet
     ) -> None:
-        self._indexes, self._quiet = indexes, quiet
+        self._namespaces, self._indexes, self._quiet = namespaces, indexes, quiet
         # Kept for the lab's life: closing one takes milliseconds, and `ss -K` cannot.
         self._taps = {
             name: space.open_socket(socket.SOCK_RAW, socket.htons(_ETHERTYPE), socket.AF_PACKET)
@@ -29,14 +29,27 @@ class CableTester:
     def passes(self, link: Link) -> bool:
         return self._crosses(link.a, link.b) and self._crosses(link.b, link.a)
 
-    def _crosses(self, start: End, end: End) -> bool:
-        frame = _HEADER + os.urandom(46)
-        self._received(end)
+    def sends(self, start: End, frame: bytes = _HEADER + bytes(46)) -> bool:
+        """Whether the frame leaves the machine, and is not dropped on its way out."""
+        before = self._namespaces[start.node].packets_sent()
+        self._send(start, frame)
+        if self._namespaces[start.node].packets_sent() == before:
+            self._quiet.wait()  # a queue may hold it
+        return self._namespaces[start.node].packets_sent() > before
+
+    def _send(self, start: End, frame: bytes) -> bool:
         # The socket may hold one error from an interface that went down earlier.
         self._taps[start.node].getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         try:
             linux.send_frame(self._taps[start.node], frame, self._indexes[start.node][start.interface])
         except OSError:
+            return False
+        return True
+
+    def _crosses(self, start: End, end: End) -> bool:
+        frame = _HEADER + os.urandom(46)
+        self._received(end)
+        if not self._send(start, frame):
             return False
         if frame in self._received(end):
             return True

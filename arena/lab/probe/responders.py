@@ -48,12 +48,12 @@ class Datagram:
 
     def __init__(self, server: socket.socket) -> None:
         self._server = server
-        self.payload, control, _, self._sender = server.recvmsg(2048, 64)
+        self.payload, control, _, self.sender = server.recvmsg(2048, 64)
         self._local = control[0][2][8:12]
         self.address = socket.inet_ntoa(self._local)
 
     def answer(self, payload: bytes) -> None:
-        self._server.sendmsg([payload], [sent_from(self._local)], 0, self._sender)
+        self._server.sendmsg([payload], [sent_from(self._local)], 0, self.sender)
 
 
 class Services:

@@ -3,18 +3,21 @@
 import itertools
 import time
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
 from arena.errors import ArenaError
 from arena.lab.daemons.supervisor import Daemons
+from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.netlink import DeviceEvents
+from arena.lab.kernel.shutting import shut
 from arena.lab.limits import SETTLE_SECONDS
 from arena.lab.messages import Failures
 from arena.lab.network.emulation import Emulation
-from arena.lab.probe.flows import Exchanges, Reach
+from arena.lab.probe.audit import Auditor
+from arena.lab.probe.flows import USUAL, Exchanges, Manner
 from arena.lab.probe.links import CableTester
 from arena.lab.probe.responders import Services
 from arena.lab.sandbox.jail import Jail
@@ -22,12 +25,15 @@ from arena.lab.settle import neighbour_lock
 from arena.lab.settle.in_flight import Crowded, Disturbed, Overwhelmed, Quiet
 from arena.protocol import Flow
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import End, Network
+from arena.topologies.model.trials import Outcome, Reach, Trial
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
 _MOST_ROUNDS = 8
+_CLIENT_PORTS, _PORTS_OF_RULES_1, _PORTS_USED = range(32_768, 61_000), range(20_000, 32_000), 4000
+_TRIALS_AT_ONCE = 150  # and then neighbours are forgotten
 _NEIGHBOURS_IN_ONE_GO, _NEIGHBOURS_AT_ONCE = 350, 150  # pairs
 
 
@@ -60,11 +66,13 @@ class Probe:
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Failures | None = None
         self._is_crowded = False
+        self._indexes = emulation.indexes
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
-        # single out the probe. They lie below the ports that the kernel hands to an agent's programs.
+        # single out the probe.
         macs = (port.mac for node in network.nodes for port in node.ports)
-        first = 20_000 + zlib.crc32(next(macs, "").encode()) % 8000
-        self._source_ports = range(first, first + 4000)
+        ports = _CLIENT_PORTS if network.has_real_clients else _PORTS_OF_RULES_1
+        first = ports.start + zlib.crc32(next(macs, "").encode()) % (len(ports) - _PORTS_USED)
+        self._source_ports = range(first, first + _PORTS_USED)
         self._events = DeviceEvents(space.descriptor for space in self._namespaces.values())
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
@@ -81,14 +89,17 @@ class Probe:
         addresses = ((node.name, node.interfaces[0].address) for node in former.nodes)
         self._moved = {name for name, old in addresses if old not in (None, plan[name].interfaces[0].address)}
         # Blocked flows go first, so that no other probe can have opened the way for them.
-        self._flows = sorted(enumerate(intent.flows), key=lambda item: item[1].expected != "blocked")
+        flows = (*intent.flows, *(each.flow for each in plan.unlisted))
+        self._flows = sorted(enumerate(flows), key=lambda item: item[1].expected != "blocked")
+        unlisted = enumerate(plan.unlisted, start=len(intent.flows))
+        self._manners = {n: Manner(lands=None if each.is_forwarded else each.at) for n, each in unlisted}
         self._breaks = _breaks(plan, self._flows)
-        self.services.offer(intent.flows)
+        self.services.offer(flows)
 
     def measure(self) -> Failures:
         self._settle()
         try:
-            return self._converged(self.daemons) if self.daemons else self._undisturbed()
+            return self._converged(self.daemons) if self.daemons else self._undisturbed(self._round)
         except Overwhelmed:
             lost = [number for number, flow in self._flows if flow.expected == "reachable"]
             return Failures(
@@ -101,7 +112,7 @@ class Probe:
             self._cool()  # a pending ARP request would keep a switch from its controller
             daemons.settle()
             self._settle()  # a daemon may have changed a device
-            found = self._undisturbed()
+            found = self._undisturbed(self._round)
             if not daemons.has_moved():
                 found = found._replace(dead=sorted(daemons.down().union(found.dead)))
                 before, self._last = self._last, found
@@ -109,12 +120,12 @@ class Probe:
                     return found
         raise Overwhelmed
 
-    def _undisturbed(self) -> Failures:
+    def _undisturbed(self, one_round: Callable[[int], T]) -> T:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for attempt in itertools.count():
             try:
                 with neighbour_lock.turn() if self._is_crowded else nullcontext():
-                    return self._round(attempt)
+                    return one_round(attempt)
             except Disturbed as why:
                 self._is_crowded |= isinstance(why, Crowded)
                 if time.monotonic() > deadline:
@@ -127,9 +138,11 @@ class Probe:
         )
 
     def _settle(self) -> None:
-        spaces = self._namespaces.values()
-        if not self._events.have_come():
-            return
+        if self._events.have_come():
+            self._await_devices(self._namespaces.values())
+            self._quiet.find_shapers()
+
+    def _await_devices(self, spaces: Iterable[Namespace]) -> None:
         deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.0005
         waiting = list(spaces)
         while waiting and time.monotonic() < deadline:
@@ -137,24 +150,26 @@ class Probe:
                 space.devices = space.netlink.devices()
             if waiting := [s for s in waiting if not all(d.settled for d in s.devices.values())]:
                 time.sleep(pause := min(pause * 2, 0.1))
-        self._quiet.find_shapers()
+
+    def _exchanges(self, plan: Network) -> Exchanges:
+        return Exchanges(
+            plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
+        )
 
     def _round(self, attempt: int) -> Failures:
         violated, dead = [], []
         self._cool()
         if self.daemons:
             self.daemons.cool()
-        exchanges, formerly = (
-            Exchanges(plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports)
-            for plan in (self._network, self._former)
-        )
+        exchanges, formerly = self._exchanges(self._network), self._exchanges(self._former)
         try:
             with self._quiet.round(attempt), exchanges, formerly:
                 for number, flow in self._flows:
                     wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
-                    reach = self._try(partial(exchanges.attempt, number, flow), attempt)
+                    manner = self._manners.get(number, USUAL)
+                    reach = self._try(partial(exchanges.attempt, number, flow, manner), attempt)
                     if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
-                        reach = self._try(partial(formerly.attempt, number, flow), attempt)
+                        reach = self._try(partial(formerly.attempt, number, flow, manner), attempt)
                     if reach is not wanted:
                         violated.append(number)
                     for name in self._breaks.get(number, ()):
@@ -165,6 +180,58 @@ class Probe:
         finally:
             self._cool()
         return Failures(sorted(violated), dead)
+
+    def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
+        """Daemons may still be converging afterwards, if a cable was shut."""
+        auditor = Auditor(self._network, self._namespaces, self._indexes, self._cables, self._quiet)
+        found: dict[int, Outcome] = {}
+        in_order = sorted(
+            enumerate(trials), key=lambda item: (item[1].cut or (), item[1].expected != "blocked")
+        )
+        try:
+            for cut, group in itertools.groupby(in_order, key=lambda item: item[1].cut):
+                one_round = partial(self._audit_round, auditor, some := list(group))
+                self.services.offer(trial.flow for _, trial in some)
+                with suppress(Overwhelmed):  # then nothing counts as arrived
+                    found |= self._without(cut, one_round) if cut else self._undisturbed(one_round)
+        finally:
+            self.services.offer(flow for _, flow in self._flows)
+            self.services.restart()
+        return [found.get(number, Outcome(Reach.NOWHERE)) for number in range(len(trials))]
+
+    def _without(self, cut: tuple[str, str], one_round: Callable[[int], T]) -> T:
+        far_end = dict(self._network.cable_ends())[End(node=cut[0], interface=cut[1])]
+        near, far = ends = self._namespaces[cut[0]], self._namespaces[far_end.node]
+        with shut(
+            near.netlink, self._indexes[cut[0]][cut[1]], far.netlink, partial(self._await_devices, ends)
+        ):
+            if not self.daemons:
+                return self._undisturbed(one_round)
+            for _ in range(_MOST_ROUNDS):
+                self._cool()
+                self.daemons.settle()
+                self._settle()
+                found = self._undisturbed(one_round)
+                if not self.daemons.has_moved():
+                    return found
+        raise Overwhelmed
+
+    def _audit_round(
+        self, auditor: Auditor, trials: Sequence[tuple[int, Trial]], attempt: int
+    ) -> dict[int, Outcome]:
+        found = {}
+        self._cool()
+        if self.daemons:
+            self.daemons.cool()
+        try:
+            with self._quiet.round(attempt), self._exchanges(self._network) as exchanges:
+                for count, (number, trial) in enumerate(trials, start=1):
+                    found[number] = self._try(partial(auditor.attempt, exchanges, number, trial), attempt)
+                    for space in () if count % _TRIALS_AT_ONCE else self._namespaces.values():
+                        space.forget_neighbours()
+        finally:
+            self._cool()
+        return found
 
     def _try(self, test: Callable[[], T], attempt: int) -> T:
         result = test()

@@ -117,6 +117,9 @@ def isolate_group(design: Design, network: Network, intent: Intent, rng: Random)
         )
     rules += [Rule(action="drop", src=a.subnet, dst=b.subnet) for a, b in ((group, other), (other, group))]
     plan = _with_first(network, group.router, rules, rng)
+    lans_apart = {*group.hosts}, {*other.hosts}
+    kept_too = (each for each in plan.unlisted if not all({each.src, each.dst} & lan for lan in lans_apart))
+    plan = plan.with_all(unlisted=tuple(kept_too))
     bluntly = _with_first(network, group.router, [Rule(action="drop", src=group.subnet)], rng)
     exception = ", but for {}/{} to {}".format(*service) if service else ""
     text = (

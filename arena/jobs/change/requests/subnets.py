@@ -11,7 +11,7 @@ from arena.task import Shortcut
 from arena.topologies.designs.base import Design
 from arena.topologies.model.editing import connects_all
 from arena.topologies.model.intent import PING_SIZE, Intent, Promise
-from arena.topologies.model.network import End, Network, Node, Route
+from arena.topologies.model.network import Alias, End, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.lans import Lan, Move, fresh_subnet, lans_of, spare_of
 from arena.topologies.site.pair_sampling import MOST_HOSTS
@@ -27,10 +27,21 @@ def _addressed(network: Network, name: str, interface: str, address: str, via: s
     return network.replacing(node, interfaces=tuple(ports), routes=tuple(routes), neighbours=pins)
 
 
-def _configuring(host: Node) -> Command:
+def _configuring(host: Node, *unwanted: Alias) -> Command:
     port = host.interfaces[0]
-    flush, add = f"ip address flush dev {port.name}", f"ip address add {port.address} dev {port.name}"
-    return Command(host.name, f"{flush} && {add} && ip route replace default via {host.gateway}")
+    lines = [f"ip address flush dev {port.name}", *(f"ip address del {alias}" for alias in unwanted)]
+    lines += [
+        f"ip address add {port.address} dev {port.name}",
+        f"ip route replace default via {host.gateway}",
+    ]
+    return Command(host.name, " && ".join(lines))
+
+
+def _without_unlisted(network: Network, lan: Lan) -> Network:
+    for name in lan.hosts:
+        network = network.replacing(network[name], aliases=())
+    others = (each for each in network.unlisted if {each.src, each.dst}.isdisjoint(lan.hosts))
+    return network.with_all(unlisted=tuple(others))
 
 
 def _access_like(twin: str, lan: Lan, host: str, intent: Intent) -> Iterator[Promise]:
@@ -110,14 +121,19 @@ def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> C
     for name in lan.hosts:
         port = network[name].interfaces[0]
         plan = _addressed(plan, name, port.name, move.of(str(port.address)), gateway)
+    plan = _without_unlisted(plan, lan)
     add = f"ip address add {gateway} dev {lan.interface}"
     delete = f"ip address del {lan.gateway} dev {lan.interface}"
     preparing = design.steps_between(network, prepared)
-    moving = [_configuring(plan[name]) for name in lan.hosts]
+    moving = [
+        _configuring(plan[name], *(a for a in network[name].aliases if a.dev == "lo")) for name in lan.hosts
+    ]
     text = (
         f"Renumber the LAN of {' '.join(lan.hosts)} from {move.old} to {move.new}, its gateway on "
         f"{lan.router} too. Each machine keeps its place in the subnet. Flows to the old addresses are "
         "retired; flows from these hosts to other LANs are not."
+        + " Whatever traffic of these hosts is unlisted is retired too."
+        * bool(network.unlisted)
     )
     gone = f"{' '.join((lan.router, *lan.hosts))} have no address in {move.old}"
     is_gone = f'[ -z "$(ip -o address show to {move.old})" ]'

@@ -1,0 +1,108 @@
+"""Sends the trials of an audit."""
+
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.requests import addressing, undoing
+from arena.lab.probe import frames
+from arena.lab.probe.flows import Exchanges, Manner
+from arena.lab.probe.links import CableTester
+from arena.lab.probe.listener import Listener
+from arena.lab.probe.nonces import nonces
+from arena.lab.probe.responders import family_of
+from arena.lab.settle.in_flight import Quiet
+from arena.topologies.model.network import End, Network
+from arena.topologies.model.paths import Paths
+from arena.topologies.model.trials import Outcome, Reach, Trial
+
+
+class Auditor:
+    def __init__(
+        self,
+        plan: Network,
+        namespaces: Mapping[str, Namespace],
+        indexes: Mapping[str, Mapping[str, int]],
+        cables: CableTester,
+        quiet: Quiet,
+    ) -> None:
+        self._plan, self._namespaces, self._indexes = plan, namespaces, indexes
+        self._cables, self._quiet = cables, quiet
+        self._paths, self._listener, self._nonces = Paths(plan), Listener(quiet), nonces()
+
+    def attempt(self, exchanges: Exchanges, number: int, trial: Trial) -> Outcome:
+        if trial.expected == "blocked" and (way := self._way_out(trial)):
+            return self._intrude(number, trial, *way)
+        manner = Manner(source_port=trial.source_port, source=trial.visitor, by_dns=True)
+        with self._visited(trial):
+            reach = exchanges.attempt(number, trial.flow, manner)
+        outcome = Outcome(reach, exchanges.seen_as, self._sent_from(trial))
+        if trial.bystander:  # the first one has taught the switches where both ends are
+            before = self._namespaces[trial.bystander].bytes_received()
+            exchanges.attempt(number, trial.flow, manner)
+            self._quiet.wait()
+            heard = self._namespaces[trial.bystander].bytes_received() - before
+            return outcome._replace(overheard=heard >= trial.size)
+        return outcome
+
+    def _target(self, trial: Trial) -> str:
+        port = self._plan[trial.dst].interfaces[0]
+        return port.ip6 if trial.ipv6 else trial.at or port.ip
+
+    def _sent_from(self, trial: Trial) -> str | None:
+        """The address that the source's own routes choose, before any NAT."""
+        if trial.ipv6 or trial.visitor or trial.is_by_name:
+            return None
+        with self._namespaces[trial.src].open_socket(socket.SOCK_DGRAM) as asker, suppress(OSError):
+            asker.connect((self._target(trial), trial.port or 9))
+            return str(asker.getsockname()[0])
+        return None
+
+    @contextmanager
+    def _visited(self, trial: Trial) -> Iterator[None]:
+        """The source has the visitor's address too, as another machine on its LAN would."""
+        index = self._indexes[trial.src].get(self._plan[trial.src].interfaces[0].name)
+        netlink, is_added = self._namespaces[trial.src].netlink, False
+        if trial.visitor and index:
+            request = addressing(f"{trial.visitor}/32", index)
+            with suppress(ValueError):  # its interface is gone, or has that address already
+                netlink.apply([request])
+                is_added = True
+        try:
+            yield
+        finally:
+            if is_added:
+                netlink.apply([undoing(request)])
+
+    def _way_out(self, trial: Trial) -> tuple[End, End] | None:
+        """The source's interface and its planned next hop's, if it is a host and both are on cables."""
+        source = self._plan[trial.src]
+        hop = self._paths.toward(source, trial.at or self._plan[trial.dst].ip)
+        if source.kind != "host" or not hop or not (hop.out.is_cabled and hop.next_in.is_cabled):
+            return None
+        return End(node=trial.src, interface=hop.out.name), End(
+            node=hop.next_node.name, interface=hop.next_in.name
+        )
+
+    def _mac(self, end: End) -> bytes:
+        link = self._namespaces[end.node].netlink.link(self._indexes[end.node][end.interface])
+        return link[1] if link else bytes(6)
+
+    def _intrude(self, number: int, trial: Trial, near: End, far: End) -> Outcome:
+        """As a source would that does not keep to its own firewall."""
+        port, nonce = self._plan[trial.src].interface(near.interface), next(self._nonces)
+        source = port.ip6 if trial.ipv6 else trial.visitor or port.ip
+        macs = self._mac(far) + self._mac(near)
+        packet = frames.frame(trial, number % 0xFFFF + 1, nonce, macs, source, self._target(trial))
+        # A raw socket gets what is past the firewall, whether or not anything listens.
+        watcher = self._namespaces[trial.dst].open_socket(
+            socket.SOCK_RAW, frames.number_of(trial), family_of(trial.flow)
+        )
+        with watcher:
+            has_left = self._cables.sends(near, packet)
+            arrived = self._listener.expect(lambda: watcher.recv(2048), lambda got: nonce in got)
+            self._quiet.wait()
+        if arrived:
+            return Outcome(Reach.ARRIVED)
+        return Outcome(Reach.NOWHERE, held_back=not has_left and self._cables.sends(near))

@@ -1,0 +1,110 @@
+"""Policy by class: between which hosts the healthy network carries nothing but what is listed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from arena.lab.client import Lab
+from arena.protocol import Closed
+from arena.topologies.model.intent import PING6_SIZE
+from arena.topologies.model.trials import Reach, Trial
+from arena.trials.variety import HIGH, LOW, MIDDLE, Variety
+
+_MOST_CLASSES = 120  # that are tried, of the closed ones and of the open ones
+_MOST_PAIRS, _NAMED_PORTS = 3, 2  # for one class
+
+
+class Class(NamedTuple):
+    """Hosts of one LAN and role, and hosts of another or the same."""
+
+    sources: Sequence[str]
+    destinations: Sequence[str]
+    ipv6: bool
+
+
+def _classes(variety: Variety) -> list[Class]:
+    groups = defaultdict(list)
+    for host in map(variety.plan.by_name.__getitem__, variety.hosts):
+        port, policy = host.interfaces[0], host.firewall.chain("input").policy if host.firewall else "accept"
+        for ipv6 in (False, True) if port.address6 else (False,):
+            groups[ipv6, port.subnet, host.role, policy].append(host.name)
+    pairs = product(groups.items(), repeat=2)
+    return [Class(a, b, key[0]) for (key, a), (other, b) in pairs if key[0] == other[0] and len({*a, *b}) > 1]
+
+
+def _unnamed(src: str, dst: str, ipv6: bool, variety: Variety, band: range = MIDDLE) -> list[Trial]:
+    """TCP and UDP to ports of which nobody knows. The probe has no UDP over IPv6."""
+    tcp = Trial(
+        src, dst, "tcp", variety.port(band), variety.size(), "reachable", variety.client_port(), ipv6=ipv6
+    )
+    return (
+        [tcp] if ipv6 else [tcp, tcp._replace(protocol="udp", port=variety.port(band), size=variety.size())]
+    )
+
+
+def learn(lab: Lab, variety: Variety) -> tuple[list[Class], list[Class]]:
+    """The closed classes, and the others."""
+    classes = _classes(variety)
+    tries = [
+        (number, trial._replace(expected="blocked"))
+        for number, each in enumerate(classes)
+        for trial in _unnamed(*variety.covering(each.sources, each.destinations, 2)[0], each.ipv6, variety)
+    ]
+    outcomes = lab.audit([trial for _, trial in tries])
+    arrived = {
+        number for (number, _), found in zip(tries, outcomes, strict=True) if found.reach != Reach.NOWHERE
+    }
+    closed = [each for number, each in enumerate(classes) if number not in arrived]
+    return closed, [classes[number] for number in sorted(arrived)]
+
+
+def stated(closed: Sequence[Class], hosts: Sequence[str]) -> tuple[Closed, ...]:
+    """In few lines."""
+    targets: dict[tuple[str, bool], set[str]] = defaultdict(set)
+    for each in closed:
+        for source in each.sources:
+            targets[source, each.ipv6].update(each.destinations)
+    callers = defaultdict(list)
+    for ipv6, source in product((False, True), hosts):
+        if names := targets.get((source, ipv6)):
+            callers[tuple(name for name in hosts if name in names), ipv6].append(source)
+    return tuple(Closed(tuple(sources), *key) for key, sources in callers.items())
+
+
+def _pairs(classes: Sequence[Class], variety: Variety) -> Iterator[tuple[str, str, bool]]:
+    for each in variety.rng.sample(list(classes), min(len(classes), _MOST_CLASSES)):
+        yield from (
+            (*pair, each.ipv6) for pair in variety.covering(each.sources, each.destinations, _MOST_PAIRS)
+        )
+
+
+def must_work(classes: Sequence[Class], variety: Variety) -> Iterator[Trial]:
+    for src, dst, ipv6 in _pairs(classes, variety):
+        yield from _unnamed(src, dst, ipv6, variety, variety.rng.choice((LOW, MIDDLE, MIDDLE, HIGH)))
+
+
+def must_be_blocked(classes: Sequence[Class], variety: Variety) -> Iterator[Trial]:
+    rng, flows = variety.rng, variety.intent.flows
+    listed = {(flow.src, flow.dst, flow.protocol, flow.port, flow.ipv6) for flow in flows}
+    services = sorted({(f.protocol, f.port) for f in flows if f.port and f.protocol != "dhcp"})
+    public = sorted(
+        {(flow.src, flow.dst, flow.at) for flow in flows if flow.at and not flow.at[-1].isalpha()}
+    )
+    for src, dst, ipv6 in _pairs(classes, variety):
+        low, high = (_unnamed(src, dst, ipv6, variety, band) for band in (LOW, rng.choice((MIDDLE, HIGH))))
+        trials = [*low, *high, low[0]._replace(protocol="icmp", port=None, source_port=None, size=PING6_SIZE)]
+        for protocol, port in rng.sample(services, min(len(services), _NAMED_PORTS)):
+            # To a service of the intent, and as if from one, which a stateless filter takes for an answer.
+            trials += [
+                high[0]._replace(protocol=protocol, port=port),
+                high[0]._replace(protocol=protocol, source_port=port),
+            ]
+        if not ipv6:
+            trials += [high[0]._replace(visitor=visitor) for visitor in filter(None, [variety.visitor(src)])]
+            trials += [
+                each._replace(at=at) for *ends, at in public if ends == [src, dst] for each in (*low, *high)
+            ]
+        for trial in trials:
+            if (src, dst, trial.protocol, trial.port, ipv6) not in listed:
+                yield trial._replace(expected="blocked")
