@@ -1,6 +1,6 @@
 """Finds places for faults in a healthy network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
 from typing import NamedTuple
@@ -79,7 +79,7 @@ def place_for(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) 
     return place_several(network, Intent(promises=tuple(dict.fromkeys(promises))), 1, kinds, rng)[0]
 
 
-def _what_it_breaks(network: Network, intent: Intent, fault: Fault) -> Sequence[Flow]:
+def what_it_breaks(network: Network, intent: Intent, fault: Fault) -> Sequence[Flow]:
     try:
         with Lab(network, intent) as lab:
             run_all(lab, fault.inject, "an injection command failed")
@@ -88,14 +88,12 @@ def _what_it_breaks(network: Network, intent: Intent, fault: Fault) -> Sequence[
         raise Rejected("it cannot be set up", str(error)) from None
 
 
-def place_for_some_flow(
-    draft: Draft, network: Network, intent: Intent, rng: Random, fits: Callable[[Flow], bool] = bool
-) -> tuple[Flow, Placed]:
+def place_for_some_flow(draft: Draft, network: Network, intent: Intent, rng: Random) -> tuple[Flow, Placed]:
     """A fault and a flow that it breaks. Where it cannot be aimed at one, a live network shows which."""
     kinds = draft.kinds
     if not draft.design.is_traced or any(kind.name not in KINDS for kind in kinds):
         (placed,) = place_several(network, intent, 1, kinds, rng)
-        if not (broken := list(filter(fits, _what_it_breaks(network, intent, placed.fault)))):
+        if not (broken := what_it_breaks(network, intent, placed.fault)):
             raise Rejected("a fault breaks nothing by itself", placed.kind.name)
         traffic = rng.choice(sorted({flow.traffic for flow in broken}))  # first, since most flows are pings
         return rng.choice([flow for flow in broken if flow.traffic == traffic]), placed

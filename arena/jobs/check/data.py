@@ -9,6 +9,7 @@ from arena.protocol import Command, Flow, Frozen
 from arena.task import CheckName, Commands, Entry, Stage, Task, Text
 
 PATH = "/root/check.sh"
+UNRELATED = "unrelated"  # the check of a copy on which only flows outside the outage are broken
 
 
 class Variant(Frozen):
@@ -21,8 +22,16 @@ class Variant(Frozen):
 
 
 class Outage(Frozen):
+    """The brief names `flow`, unless there are `flows`: it then names only the source that they share."""
+
     flow: str
-    variants: Annotated[tuple[Variant, ...], Field(min_length=2, max_length=8)]
+    flows: tuple[str, ...] = ()
+    variants: Annotated[tuple[Variant, ...], Field(min_length=2, max_length=16)]
+
+    @property
+    def covered(self) -> tuple[str, ...]:
+        """What a test must try."""
+        return self.flows or (self.flow,)
 
 
 class CheckStage(Stage):
@@ -41,12 +50,16 @@ class CheckStage(Stage):
         yield from (command for variant in self.outage.variants for command in variant.commands)
 
     def entries(self) -> Iterator[Entry]:
-        yield Entry("Outage to write a test for", self.outage.flow)
+        yield Entry("Outage to write a test for", "; ".join(self.outage.covered))
         for each in self.outage.variants:
             text = f"{each.check}: the test must {'pass' if each.passes else 'fail'} where {each.text}"
             yield Entry("Hidden variants", text, commands=each.commands)
 
     def check_in(self, task: Task) -> None:
         super().check_in(task)
-        if not self.flow:
+        if not (flow := self.flow):
             raise ValueError("the outage is of a flow that the intent lacks")
+        if not {str(each) for each in self.intent.flows if each.src == flow.src}.issuperset(
+            self.outage.flows
+        ):
+            raise ValueError(f"the outage's `flows` must be flows of the intent from {flow.src}")

@@ -17,7 +17,7 @@ from arena import Command, Finish
 from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
-from arena.jobs.check.draw import leaving
+from arena.jobs.check.scripts import leaving
 from arena.jobs.diagnose.job import grade, read_report
 from arena.jobs.fault_placement import Placed
 from arena.jobs.persist.data import PersistStage
