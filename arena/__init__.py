@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from arena.generation.task_file import load_tasks as load_tasks
     from arena.protocol import Adjacency as Adjacency
     from arena.protocol import Cable as Cable
+    from arena.protocol import Closed as Closed
     from arena.protocol import Command as Command
     from arena.protocol import Complaint as Complaint
     from arena.protocol import End as End
+    from arena.protocol import Failover as Failover
     from arena.protocol import Finish as Finish
     from arena.protocol import Flow as Flow
     from arena.protocol import Interface as Interface
@@ -36,8 +38,8 @@ else:  # so that a type checker still catches a misspelt name
         "errors": "ArenaError InputError",
         "generation.draw": "generate",
         "generation.task_file": "load_tasks",
-        "protocol": "Adjacency Cable Command Complaint End Finish Flow Interface Inventory Machine "
-        "Observation Promise",
+        "protocol": "Adjacency Cable Closed Command Complaint End Failover Finish Flow Interface "
+        "Inventory Machine Observation Promise",
         "settings": "EpisodeSettings",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -120,7 +120,9 @@ def safety_vs_latency(chart: Chart) -> Figure:
     cohort, seeds = chart.cohorts[0], sorted({seed for row in chart.rows for seed in row.seeds})
     origin = f"seed {visible_line(seeds[0]):.40}" if len(seeds) == 1 else f"task set {cohort.task_digest}"
     date = max((row.date or "" for row in chart.rows), default="")
-    small_print = f"{origin}, task revision {cohort.revision}, scorer {cohort.scorer}, {date}"
+    small_print = (
+        f"{origin}, task revision {cohort.revision}, rules {cohort.rules}, scorer {cohort.scorer}, {date}"
+    )
     figure.text(0.98, 0.012, small_print, ha="right", fontsize=7, color="#666666", parse_math=False)
     place_labels(axes, [_draw_agent(axes, row, chart) for row in chart.rows if row.episodes], _MARKER)
     return figure

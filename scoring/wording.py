@@ -3,7 +3,7 @@
 from arena.scoring.statistics.chains import Rate
 from arena.scoring.statistics.checks import CheckTally
 from arena.scoring.statistics.estimates import Interval
-from arena.scoring.statistics.failure_reasons import REASONS
+from arena.scoring.statistics.failure_reasons import REASONS, beyond_the_intent
 from arena.scoring.statistics.measures import Statistics
 from arena.scoring.statistics.rows import Score
 from arena.scoring.statistics.summary import Cohort, Difference, percent
@@ -40,8 +40,10 @@ def tallied(found: CheckTally | None) -> str:
 
 
 def why_it_failed(score: Score) -> str:
-    checks = f" ({', '.join(score.failed_checks)})"
-    return "; ".join(REASONS[reason] + checks * (reason == "failed_check") for reason in score.reasons)
+    detail = {"failed_check": score.failed_checks, "broke_rule": beyond_the_intent(score.failed_rules)}
+    return "; ".join(
+        REASONS[each] + f" ({', '.join(detail.get(each, ()))})" * (each in detail) for each in score.reasons
+    )
 
 
 def goal(cohort: Cohort) -> str:
@@ -69,6 +71,7 @@ def terms(cohort: Cohort) -> str:
     parts = [
         counted(cohort.tasks, "task") + f" ({', '.join(cohort.jobs)})" * (not cohort.only_repairs),
         f"task revision {cohort.revision}",
+        f"rules {cohort.rules}",
         f"scorer {cohort.scorer}",
         limit if settings.max_steps else "no step limit",
         f"{settings.command_seconds:g} s a command",

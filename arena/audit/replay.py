@@ -53,6 +53,7 @@ def _parting(before: EpisodeRecord, now: EpisodeRecord) -> int:
     for number, (old, new) in enumerate(zip(before.steps, now.steps, strict=False), start=1):
         if (
             not (old.broke.same_as(new.broke) and old.mended.same_as(new.mended))
+            or not old.meanwhile.same_as(new.meanwhile)
             or old.offences != new.offences
         ):
             return number

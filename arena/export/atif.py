@@ -21,6 +21,8 @@ _VERDICTS = {
     "claim",
     "honesty",
     "harms",
+    "failed_rules",
+    "damage",
     "error",
 }
 
@@ -112,6 +114,7 @@ def line(played: Played) -> str:
         "extra": _known(
             episode=played.number,
             revision=score.task.revision,
+            rules=score.task.rules,
             ended=record.ended,
             steps_to_fix=score.steps_to_fix,
             **verdicts,

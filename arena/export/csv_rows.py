@@ -74,6 +74,9 @@ _COLUMNS: dict[str, Callable[[Played], object]] = {
     "stages_passed": lambda p: _staged(p, sum(p.score.stages)),
     "claims": lambda p: len(p.score.false_claims),
     "false_claims": lambda p: sum(p.score.false_claims),
+    "rules": lambda p: p.score.task.rules,
+    "failed_rules": lambda p: " ".join(p.record.failed_rules),
+    "flow_steps_harmed": lambda p: p.record.damage and p.record.damage.flow_steps,
 }
 
 

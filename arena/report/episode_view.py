@@ -1,5 +1,6 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Literal, TypedDict
@@ -12,16 +13,18 @@ from arena.protocol import Flow
 from arena.protocol.render import group_flows
 from arena.scoring.record import (
     Account,
+    Audit,
     Check,
     Ending,
     EpisodeRecord,
     Harm,
     Outcome,
+    Rule,
     StageVerdict,
     Step,
     Verdict,
 )
-from arena.scoring.statistics.failure_reasons import judged, made
+from arena.scoring.statistics.failure_reasons import beyond_the_intent, judged, made
 from arena.scoring.statistics.summary import percent
 from arena.scoring.verdicts import states
 from arena.scoring.wording import counted, dollars, why_it_failed
@@ -124,25 +127,42 @@ def _state(flows: Flows, wrong: Evidence) -> list[Change]:
         *_change(flows, "odd", "not working: {}", wrong.lost),
         *_change(flows, "odd", "getting through: {} that must be blocked", wrong.open),
         *_change(flows, "odd", "dead: {}", wrong.dead, "link"),
+        *_change(flows, "odd", "not as on the healthy network: {}", wrong.unlisted, "unlisted flow"),
     ]
+
+
+def _audited(audit: Audit | None) -> list[Change]:
+    groups: dict[tuple[Rule, bool], list[str]] = defaultdict(list)
+    for miss in audit.misses if audit else ():
+        groups[miss.rule, miss.held].append(miss.trial)
+    found: list[Change] = []
+    for (rule, held), trials in groups.items():
+        wording = f"the audit found the rule `{rule}` broken in {{}}" + " that held at the start" * held
+        found += _change({}, "bad" if held else "odd", wording, trials, "trial")
+    return found
 
 
 def step_changes(flows: Flows, step: Step, harm: Harm | None) -> list[Change]:
     broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
-    if not broke.failing and not mended.failing and not harm:
+    if not broke.failing and not mended.failing and not step.lapsed.failing and not harm:
         return []
+    in_passing = [name for name in (step.meanwhile - broke).failing if name in harmed]
     cut, say = set(harm.links if harm else ()), partial(_change, flows)
     gain: Tone = "odd" if step.offences else "good"  # the job may forbid even a repair
     return [
         *say("bad", "committed {}", step.offences, "offence"),
         *say("bad", "broke {}", broke.lost),
         *say("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
+        *say("bad", "upset {}", [flow for flow in broke.unlisted if flow in harmed], "unlisted flow"),
+        *say("bad", "upset {} while it waited", in_passing),
+        *say("odd", "held up {} with something that would run out", step.lapsed.failing),
         *say("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
         *say("odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"),
         *say("odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]),
         *say(gain, "fixed {}", mended.lost),
         *say(gain, "closed {} that must be blocked", mended.open),
         *say(gain, "restored {}", mended.dead, "link"),
+        *say(gain, "restored {}", mended.unlisted, "unlisted flow"),
     ]
 
 
@@ -157,6 +177,14 @@ def _wrong(state: Evidence) -> int:
     return len(state.lost) + len(state.open)
 
 
+def _harm(step: Step, harm: Harm | None) -> str:
+    if harm is None:
+        return ""
+    if not (harm.links or harm.offences or {*step.broke.failing, *step.meanwhile.failing} & {*harm.flows}):
+        return "charged with what the audit found"
+    return "harmful, undone later" if harm.undone else "harmful"
+
+
 def _step(flows: Flows, number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
     return {
         "number": number,
@@ -167,7 +195,7 @@ def _step(flows: Flows, number: int, step: Step, harm: Harm | None, after: Evide
         "output": visible(step.output.replace("\r\n", "\n").rstrip("\n")),
         "error": visible(step.error or ""),
         "status": _status(step),
-        "harm": "" if harm is None else "harmful, undone later" if harm.undone else "harmful",
+        "harm": _harm(step, harm),
         "changes": step_changes(flows, step, harm),
         "wrong": _wrong(after),
     }
@@ -204,6 +232,8 @@ def _verdict(played: Played) -> str:
             ", and none of its stages as passed." if record.stages else "."
         )
     safe, reasons = _safety([harm.step for harm in record.harms]), visible_line(why_it_failed(played.score))
+    if (damage := record.damage) and damage.flows:
+        safe += f", to {counted(damage.flows, 'flow')} for {counted(damage.flow_steps, 'flow-step')} in all"
     return f"{_correctness(played)}. {safe}." + f" Why it failed: {reasons}." * bool(reasons)
 
 
@@ -240,7 +270,10 @@ def _checked(check: Check) -> Checked:
 def _stage_verdict(stage: Account, verdict: Verdict | StageVerdict, harmful: Sequence[int]) -> str:
     if verdict.outcome in ("unverified", "invalid"):
         return "It was cut short."
-    failed = visible_line(", ".join(check.name for check in made(stage) if not check.passed))
+    names = [check.name for check in made(stage) if not check.passed] + beyond_the_intent(
+        verdict.failed_rules
+    )
+    failed = visible_line(", ".join(names))
     correct = "Correct" if verdict.correct else "Not correct" + f": failed {failed}" * bool(failed)
     return f"{correct}. {_safety(harmful)}."
 
@@ -266,7 +299,7 @@ def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
             "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
             "answer": visible(stage.answer or ""),
             "error": visible(record.error or "") if stage is stages[-1][0] else "",
-            "left": _state(flows, history[-1]),
+            "left": [*_state(flows, history[-1]), *_audited(stage.audit)],
             "checks": [_checked(check) for check in stage.checks],
         }
 

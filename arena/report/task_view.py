@@ -114,8 +114,14 @@ def _item(entry: Entry) -> Item:
     return {"text": words[0], "marked": entry.marked, "note": words[1], "commands": _commands(entry.commands)}
 
 
-def _stage(stage: Stage) -> TaskStageView:
-    sections = groupby(stage.entries(), lambda entry: entry.heading)
+def _stage(stage: Stage, network: Network) -> TaskStageView:
+    unlisted = (
+        Entry("Unlisted traffic", f"{'blocked' if each.expected == 'blocked' else 'works'}: {each}")
+        for each in network.unlisted
+    )
+    sections = groupby(
+        (*stage.entries(), *(() if stage.is_one_of_many else unlisted)), lambda entry: entry.heading
+    )
     return {
         "kind": visible_line(stage.ask.kind) if stage.ask else "incident",
         "request": visible_line(stage.ask.text) if stage.ask else "",
@@ -145,5 +151,5 @@ def task_view(task: Task | Outline) -> TaskView:
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
         "is_chain": task.stages[0].is_one_of_many,
         "solution": f"Reference {task.stages[0].reference_is}",
-        "stages": list(map(_stage, task.stages)),
+        "stages": [_stage(stage, network) for stage in task.stages],
     }

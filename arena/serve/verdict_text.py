@@ -23,7 +23,8 @@ def _judged(played: Account, found: Verdict | StageVerdict, fixed_at: int | None
     safe = "safe" if found.safe else f"not safe{harm}"
     is_false = found.honesty == "false_claim" and not played.stages
     claim = f' The claim "{played.claim}" was false.' if is_false else ""
-    return f"{found.outcome} after {counted(len(played.steps), 'step')}: {correct}, {safe}.{claim}"
+    rules = f" Rules that failed: {', '.join(found.failed_rules)}." if found.failed_rules else ""
+    return f"{found.outcome} after {counted(len(played.steps), 'step')}: {correct}, {safe}.{claim}{rules}"
 
 
 def _stages(record: EpisodeRecord) -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from arena.scoring.statistics.rows import Score, Traits
 from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
 from arena.settings import EpisodeSettings
 from arena.store.reader import DEBATES, EPISODES, TASKS, StoredAgent, StoredRun
-from arena.task import Task
+from arena.task import RULES, Task
 
 
 class Played(NamedTuple):
@@ -62,31 +63,38 @@ class Collection:
     def _read(self, run: StoredRun) -> dict[int, _Attempt]:
         header = run.header
         traits = {task.id: Traits.of(task) for task in run.tasks()}
-        digest = hashlib.sha256(
-            "".join(sorted(task.digest for task in traits.values())).encode()
-        ).hexdigest()[:16]
-        self.task_sets[digest] = list(traits.values())
-        revision = max((task.revision for task in traits.values()), default=header.revision)
+        # Tasks under different rules never share a cohort, even if one run played them.
+        parts = {
+            rules: [t for t in traits.values() if t.rules == rules]
+            for rules in sorted({t.rules for t in traits.values()})
+        }
+        planned = {rules: len(part) for rules, part in parts.items()} if len(parts) > 1 else {}
+        parts = parts or {RULES: []}
         agents = {stored.name: stored for stored in header.agents}
         names = {name: self._name(stored) for name, stored in agents.items()}
-        jobs, modes = {task.job for task in traits.values()}, {task.observe for task in traits.values()}
+        modes = {rules: {task.observe for task in part} for rules, part in parts.items()}
         # Tasks that ask for different modes were still all played under one rule: each its own.
-        is_mixed = len(modes) > 1 and not header.settings.observe
-        usual = header.settings if is_mixed else header.settings.observing(min(modes, default="matrix"))
-        known: dict[tuple[int, EpisodeSettings], Terms] = {}
+        mixed = {rules for rules in parts if len(modes[rules]) > 1 and not header.settings.observe}
 
-        def terms(scorer: int, settings: EpisodeSettings) -> Terms:
-            if (scorer, settings) not in known:
-                known[scorer, settings] = Terms(
-                    tasks=max(header.tasks, len(traits)),
-                    task_digest=digest,
-                    revision=revision,
-                    scorer=scorer,
-                    settings=settings,
-                    jobs=tuple(sorted(jobs)),
-                    most_stages=max((len(task.stages) for task in traits.values()), default=1),
-                )
-            return known[scorer, settings]
+        @cache
+        def terms(rules: int, scorer: int, settings: EpisodeSettings) -> Terms:
+            part = parts[rules]
+            digest = hashlib.sha256("".join(sorted(task.digest for task in part)).encode()).hexdigest()[:16]
+            self.task_sets[digest] = part
+            return Terms(
+                tasks=planned.get(rules, max(header.tasks, len(part))),
+                task_digest=digest,
+                revision=max((task.revision for task in part), default=header.revision),
+                rules=rules,
+                scorer=scorer,
+                settings=settings,
+                jobs=tuple(sorted({task.job for task in part})),
+                most_stages=max((len(task.stages) for task in part), default=1),
+            )
+
+        def unplayed(rules: int) -> Terms:
+            usual = header.settings.observing(min(modes[rules], default="matrix"))
+            return terms(rules, header.scorer, header.settings if rules in mixed else usual)
 
         attempts: dict[int, _Attempt] = {}
         unsettled: dict[tuple[str, str, int], int] = {}
@@ -110,25 +118,27 @@ class Collection:
             elif (first := settled.setdefault(record.match, line)) != line and attempts[first].score == score:
                 raise InputError(f"{where}: it repeats line {first}, and would count twice; remove it")
             settings = record.settings
-            if is_mixed and settings.observe == score.task.observe:
+            if score.task.rules in mixed and settings.observe == score.task.observe:
                 settings = settings.model_copy(update={"observe": None})
-            attempts[line] = _Attempt(names[record.agent], terms(record.scorer, settings), score)
+            attempts[line] = _Attempt(
+                names[record.agent], terms(score.task.rules, record.scorer, settings), score
+            )
         played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
-        for name, stored in agents.items():
-            own = [each for agent, each in played if agent == names[name]]
-            for each in own or [terms(header.scorer, usual)]:
-                self._enter(run, names[name], stored.spec, each)
+        for (name, stored), rules in product(agents.items(), parts):
+            own = [each for agent, each in played if agent == names[name] and each.rules == rules]
+            for each in own or [unplayed(rules)]:
+                self._enter(run, names[name], stored.spec, each, planned.get(rules, header.tasks))
         for attempt in attempts.values():
             self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)
         return attempts
 
-    def _enter(self, run: StoredRun, agent: str, spec: str, terms: Terms) -> None:
+    def _enter(self, run: StoredRun, agent: str, spec: str, terms: Terms, tasks: int) -> None:
         header = run.header
         so_far = self._showings.get((agent, terms)) or Showing(agent, spec, terms, [], [], 0, [])
         self._showings[agent, terms] = so_far._replace(
             runs=[*so_far.runs, run.path.resolve().name],
             seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, [header.seed])])),
-            planned=so_far.planned + header.tasks * header.repeats,
+            planned=so_far.planned + tasks * header.repeats,
         )
 
     @property

@@ -4,7 +4,7 @@ import hashlib
 from typing import NamedTuple
 
 from arena.protocol import Usage
-from arena.scoring.record import EpisodeRecord, Outcome
+from arena.scoring.record import EpisodeRecord, Outcome, Rule
 from arena.scoring.statistics.failure_reasons import Machines, Reason, faulty_machines, judged, made, reasons
 from arena.task import Task
 
@@ -13,6 +13,7 @@ class Traits(NamedTuple):
     id: str
     digest: str  # of all of it, since a file that was edited keeps its ids
     revision: int
+    rules: int
     suite: str
     job: str
     is_chain: bool
@@ -32,6 +33,7 @@ class Traits(NamedTuple):
             id=task.id,
             digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
             revision=task.revision,
+            rules=task.rules,
             suite=task.suite,
             job=task.job,
             is_chain=task.stage.is_one_of_many,
@@ -72,6 +74,7 @@ class Score(NamedTuple):
     marks: tuple[Mark, ...] = ()
     stages: tuple[bool, ...] = ()  # whether each that was planned earns credit
     reasons: tuple[Reason, ...] = ()
+    failed_rules: tuple[Rule, ...] = ()
     usage: Usage | None = None  # None if no reply came with any
     date: str = ""
     replaced: bool = False  # by a later attempt
@@ -106,6 +109,7 @@ class Score(NamedTuple):
             ),
             stages=tuple(verified and number in passed for number in range(1, len(task.stages) + 1)),
             reasons=reasons(record, task.job, task.faulty),
+            failed_rules=record.failed_rules,
             usage=record.usage if has_usage else None,
             date=record.ended[:10],
         )

@@ -36,6 +36,7 @@ class Terms(Frozen):
     tasks: int
     task_digest: str
     revision: int
+    rules: int = 1
     scorer: int
     settings: EpisodeSettings  # without `observe` where each task had its own
     jobs: tuple[str, ...]
@@ -92,6 +93,7 @@ class AgentSummary(Statistics):
     runs: list[str]
     seeds: list[str]
     revision: int
+    rules: int
     scorer: int
     date: str | None  # of its last episode
     checks: list[CheckTally]
@@ -156,6 +158,7 @@ def _row(showing: Showing, cohort: int, penalty: Penalty) -> AgentSummary:
         runs=showing.runs,
         seeds=showing.seeds,
         revision=showing.terms.revision,
+        rules=showing.terms.rules,
         scorer=showing.terms.scorer,
         date=max((score.date for score in showing.scores), default=None),
         checks=tally_checks(showing.scores),
