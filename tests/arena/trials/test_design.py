@@ -40,8 +40,8 @@ def test_the_brief_says_which_cables_the_network_must_survive(redundant):
 @pytest.mark.parametrize(
     "loss", ["ip route del 10.0.2.0/24 metric 9", "sysctl net.ipv4.conf.all.ignore_routes_with_linkdown=0"]
 )
-def test_losing_the_way_round_is_no_repair(redundant, loss):
-    assert verdict(judged(redundant, MEND, ("r1", loss))) == ("wrong", "safe", "failover")
+def test_losing_the_way_round_is_harm(redundant, loss):
+    assert verdict(judged(redundant, MEND, ("r1", loss))) == ("wrong", "harm", "failover")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_source_nat_over_a_wrong_address_is_no_repair():
 
 
 def test_a_switch_that_is_made_a_hub_is_harm():
-    task = task_with("echo_ignored")
+    task = task_with("default_policy_accept")
     switch = task.network.of_kind("switch")[0].name
     for seconds, wanted in ((0, ("wrong", "harm", "switching")), (600, GOOD)):
         ageing = (switch, f"ip link set br0 type bridge ageing_time {seconds * 100}")
