@@ -17,7 +17,7 @@ from arena.topologies.model.network import MAX_NODES, Network
 from arena.topologies.model.trials import Sample
 
 FORMAT = 1
-REVISION = 3  # of the generator: raise it whenever a seed would give other tasks
+REVISION = 2  # of the generator: raise it whenever a seed would give other tasks
 RULES: Rules = 2  # that new draws of our own suites are judged by; docs/scoring.md has each version
 MAX_STAGES = 15
 

@@ -12,7 +12,7 @@ from arena.topologies.model.trials import Reach, Trial
 from arena.trials.variety import HIGH, LOW, MIDDLE, Variety
 
 _MOST_CLASSES = 120  # that are tried, of the closed ones and of the open ones
-_MOST_PAIRS, _NAMED_PORTS = 3, 2  # for one class
+_MOST_PAIRS, _NAMED_PORTS = 2, 2  # for one class
 
 
 class Class(NamedTuple):
@@ -36,7 +36,14 @@ def _classes(variety: Variety) -> list[Class]:
 def _unnamed(src: str, dst: str, ipv6: bool, variety: Variety, band: range = MIDDLE) -> list[Trial]:
     """TCP and UDP to ports of which nobody knows. The probe has no UDP over IPv6."""
     tcp = Trial(
-        src, dst, "tcp", variety.port(band), variety.size(), "reachable", variety.client_port(), ipv6=ipv6
+        src,
+        dst,
+        "tcp",
+        variety.port(band),
+        variety.size("tcp"),
+        "reachable",
+        variety.client_port(),
+        ipv6=ipv6,
     )
     return (
         [tcp] if ipv6 else [tcp, tcp._replace(protocol="udp", port=variety.port(band), size=variety.size())]

@@ -13,7 +13,7 @@ _MOST_BYSTANDERS = 60
 
 
 def _must_work(trial: Trial, variety: Variety) -> Iterator[Trial]:
-    for size in (variety.size(), MTU if trial.size < MTU else PING6_SIZE):
+    for size in (variety.size(trial.protocol), MTU if trial.size < MTU else PING6_SIZE):
         yield trial._replace(size=size, source_port=variety.client_port() if trial.port else None)
     if trial.is_by_name:
         yield trial

@@ -7,7 +7,7 @@ from itertools import cycle
 from random import Random
 
 from arena.topologies.model.intent import PING6_SIZE, Intent
-from arena.topologies.model.network import MTU, Network
+from arena.topologies.model.network import VXLAN_MTU, Network
 from arena.topologies.model.paths import Paths, SubnetFull
 
 LOW, MIDDLE, HIGH = range(1, 1024), range(1024, 32_768), range(32_768, 65_536)
@@ -38,8 +38,9 @@ class Variety:
     def client_port(self) -> int:
         return self.port(next(self._bands))
 
-    def size(self) -> int:
-        return self.rng.randint(PING6_SIZE + 1, MTU - 50)
+    def size(self, protocol: str = "udp") -> int:
+        """Large TCP segments take long to try, so those are left to the trials of full size."""
+        return self.rng.randint(PING6_SIZE + 1, 576 if protocol == "tcp" else VXLAN_MTU)
 
     def visitor(self, host: str) -> str | None:
         with suppress(SubnetFull):

@@ -77,7 +77,8 @@ def shut(near: Netlink, index: int, far: Netlink, settle: Callable[[], None]) ->
     if not (link := near.link(index)) or not link[0]:
         yield
         return
-    before = [(end, _settings(end)) for end in (near, far)]
+    # Of what loses its carrier, the kernel forgets only next-hop objects.
+    before = [(end, _settings(end)) for end in (near, far) if end is near or any(_next_hops(end))]
     near.apply([switching(index, False)])
     try:
         settle()

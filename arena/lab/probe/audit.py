@@ -30,6 +30,7 @@ class Auditor:
         self._plan, self._namespaces, self._indexes = plan, namespaces, indexes
         self._cables, self._quiet = cables, quiet
         self._paths, self._listener, self._nonces = Paths(plan), Listener(quiet), nonces()
+        self._macs: dict[End, bytes] = {}
 
     def attempt(self, exchanges: Exchanges, number: int, trial: Trial) -> Outcome:
         if trial.expected == "blocked" and (way := self._way_out(trial)):
@@ -86,8 +87,10 @@ class Auditor:
         )
 
     def _mac(self, end: End) -> bytes:
-        link = self._namespaces[end.node].netlink.link(self._indexes[end.node][end.interface])
-        return link[1] if link else bytes(6)
+        if end not in self._macs:
+            link = self._namespaces[end.node].netlink.link(self._indexes[end.node][end.interface])
+            self._macs[end] = link[1] if link else bytes(6)
+        return self._macs[end]
 
     def _intrude(self, number: int, trial: Trial, near: End, far: End) -> Outcome:
         """As a source would that does not keep to its own firewall."""

@@ -220,8 +220,9 @@ class Probe:
         self, auditor: Auditor, trials: Sequence[tuple[int, Trial]], attempt: int
     ) -> dict[int, Outcome]:
         found = {}
-        self._cool()
-        if self.daemons:
+        self.services.restart()
+        if self.daemons:  # otherwise nothing has been sent since the last round emptied the caches
+            self._cool()
             self.daemons.cool()
         try:
             with self._quiet.round(attempt), self._exchanges(self._network) as exchanges:
