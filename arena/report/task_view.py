@@ -11,6 +11,7 @@ from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.task import STAGES, Entry, Stage, Task
+from arena.topologies.model.network import Network
 from arena.topologies.model.network import Interface, Link
 
 
