@@ -11,8 +11,7 @@ from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.task import STAGES, Entry, Stage, Task
-from arena.topologies.model.network import Network
-from arena.topologies.model.network import Interface, Link
+from arena.topologies.model.network import Interface, Link, Unlisted
 
 
 class _Node(BaseModel):
@@ -26,6 +25,7 @@ class _Network(BaseModel):
     family: str
     nodes: list[_Node]
     links: list[Link]
+    unlisted: list[Unlisted] = []
 
 
 class Outline(BaseModel):
@@ -39,7 +39,7 @@ class Outline(BaseModel):
     @classmethod
     def _without_flows(cls, stages: list[dict[str, Any]], info: ValidationInfo) -> list[Stage]:
         own = STAGES[info.data["job"]]
-        return [own.model_validate(stage | {"intent": {"promises": ()}}) for stage in stages]
+        return [own.model_validate(stage | {"intent": {"promises": ()}, "proof": None}) for stage in stages]
 
 
 class Machine(TypedDict):
@@ -115,10 +115,10 @@ def _item(entry: Entry) -> Item:
     return {"text": words[0], "marked": entry.marked, "note": words[1], "commands": _commands(entry.commands)}
 
 
-def _stage(stage: Stage, network: Network) -> TaskStageView:
+def _stage(stage: Stage, traffic: Iterable[Unlisted]) -> TaskStageView:
     unlisted = (
         Entry("Unlisted traffic", f"{'blocked' if each.expected == 'blocked' else 'works'}: {each}")
-        for each in network.unlisted
+        for each in traffic
     )
     sections = groupby(
         (*stage.entries(), *(() if stage.is_one_of_many else unlisted)), lambda entry: entry.heading
@@ -152,5 +152,5 @@ def task_view(task: Task | Outline) -> TaskView:
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
         "is_chain": task.stages[0].is_one_of_many,
         "solution": f"Reference {task.stages[0].reference_is}",
-        "stages": [_stage(stage, network) for stage in task.stages],
+        "stages": [_stage(stage, network.unlisted) for stage in task.stages],
     }

@@ -59,7 +59,8 @@ def test_another_way_round_is_as_good(redundant, other):
 
 def test_shutting_a_cable_for_a_trial_leaves_no_trace(redundant):
     look = Command("r1", "ip -br link; ip route show table all; ip nexthop; ip neigh show nud permanent")
-    odd = """set -e; ip route add 10.9.0.0/24 via 10.0.12.2 mtu 1400 table 7; ip route append 10.9.0.0/24 dev to-r2 table 7
+    odd = """set -e; ip route add 10.9.0.0/24 via 10.0.12.2 mtu 1400 table 7
+        ip route append 10.9.0.0/24 dev to-r2 table 7
         ip nexthop add id 1 via 10.0.12.2 dev to-r2; ip route add 10.8.0.0/24 nhid 1
         ip route add 10.7.0.0/24 nexthop via 10.0.12.2 nexthop via 10.0.13.2
         ip neigh add 10.0.12.9 lladdr 02:00:00:00:00:09 dev to-r2; ip route del 10.0.13.0/24"""

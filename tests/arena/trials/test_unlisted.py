@@ -52,8 +52,8 @@ RESETS = {
     "nat": "iptables -t nat -F",
     "neighbours": "ip neigh flush all nud permanent",
     "taps": "for d in /sys/class/net/*; do tc qdisc del dev ${d##*/} ingress; done",
-    "tables": "nft list tables | grep -v -e 'table ip ' -e 'inet filter' | while read -r t; do nft delete $t; done",
-    "rules": "ip rule | grep -vE 'local|main|default' | while IFS=: read -r p _; do ip rule del pref $p; done",
+    "tables": "nft list tables | grep -vE ' ip |inet filter' | while read -r t; do nft delete $t; done",
+    "rules": "ip rule | grep -vE 'local|main|default' | cut -d: -f1 | xargs -n1 ip rule del pref",
     "addresses": "ip address flush dev lo scope global",
 }
 
