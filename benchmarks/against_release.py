@@ -1,6 +1,6 @@
 """How long episodes take here, against an earlier release on the same machine at the same time.
 
-Give it the Python of an installed release: .venv/bin/python benchmarks/against_release.py OTHER/.venv/bin/python
+Give it the Python of an installed release: python benchmarks/against_release.py OTHER/.venv/bin/python
 Each side draws its own tasks, and the two take turns at playing them.
 """
 
@@ -53,10 +53,9 @@ def report(release: str) -> None:
                     rounds.append([sum(column) / TASKS for column in zip(*pairs, strict=True)])
                 before, now = map(median, zip(*rounds, strict=True))
                 ratios = sorted(after / earlier for earlier, after in rounds)
-                print(
-                    f"  {suite}, {way}: {before:.3f} s then, {now:.3f} s now; {median(ratios):.2f} times "
-                    f"({ratios[0]:.2f} to {ratios[-1]:.2f}); target {target:g}: {verdict(median(ratios) <= target)}"
-                )
+                ratio = f"{median(ratios):.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+                result = f"target {target:g}: {verdict(median(ratios) <= target)}"
+                print(f"  {suite}, {way}: {before:.3f} s then, {now:.3f} s now; {ratio}; {result}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What the episode engine asks of a job. The defaults are those that most jobs share."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
@@ -16,7 +15,7 @@ from arena.registry import Registry
 from arena.scoring.record import Audit, Check, Miss
 from arena.settings import EpisodeSettings
 from arena.task import STAGES, Shortcut, Stage, Task
-from arena.topologies.model.network import Unlisted
+from arena.trials.erasure import erases
 from arena.trials.outcomes import failures
 
 OwnStage = TypeVar("OwnStage", bound=Stage)
@@ -47,15 +46,6 @@ def check_unless(name: str, problem: str | None) -> Check:
 def intent_check(state: Evidence, name: str = "intent") -> Check:
     wrong = state.lost + state.open
     return check_unless(name, f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else None)
-
-
-def _erases(fault: Fault, unlisted: Unlisted) -> bool:
-    """As a link that goes down takes its routes along. Nothing is then left from which to put them back."""
-    own = re.compile(rf"\b{re.escape(str(unlisted.own).partition('/')[0])}\b")
-    is_injected, is_repaired = (
-        any(own.search(each.command) for each in part) for part in (fault.inject, fault.repair)
-    )
-    return bool(unlisted.own) and not fault.where and is_repaired and not is_injected
 
 
 class Job(Generic[OwnStage]):
@@ -134,7 +124,7 @@ class Job(Generic[OwnStage]):
         stage, plan = self.task.stages[number], self.task.plan(number)
         if self.task.rules == 1 or not stage.proof:
             return ()
-        erased = [str(each) for each in plan.unlisted if any(_erases(fault, each) for fault in faults)]
+        erased = [str(each) for each in plan.unlisted if any(erases(fault, each, plan) for fault in faults)]
         return (
             *stage.planned_down(plan),
             *stage.proof.released,

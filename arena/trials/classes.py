@@ -100,7 +100,8 @@ def must_be_blocked(classes: Sequence[Class], variety: Variety) -> Iterator[Tria
     )
     for src, dst, ipv6 in _pairs(classes, variety):
         low, high = (_unnamed(src, dst, ipv6, variety, band) for band in (LOW, rng.choice((MIDDLE, HIGH))))
-        trials = [*low, *high, low[0]._replace(protocol="icmp", port=None, source_port=None, size=PING6_SIZE)]
+        ping = Trial(src, dst, "icmp", None, PING6_SIZE, "blocked", ipv6=ipv6)
+        trials = [*low, *high, ping, ping._replace(protocol="gre")]
         for protocol, port in rng.sample(services, min(len(services), _NAMED_PORTS)):
             # To a service of the intent, and as if from one, which a stateless filter takes for an answer.
             trials += [

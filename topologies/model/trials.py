@@ -1,7 +1,7 @@
 """What the audit sends when a stage closes, beyond the flows of the intent, and what can come of it."""
 
 from enum import IntEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, cast
 
 from pydantic import Field
 
@@ -31,7 +31,7 @@ class Trial(NamedTuple):
 
     src: Name
     dst: Name
-    protocol: Transport
+    protocol: Transport | Literal["gre"]  # which stands for all others, and is only ever to be blocked
     port: Port | None
     size: Annotated[int, Field(ge=84, le=1500)]
     expected: Expectation
@@ -46,7 +46,14 @@ class Trial(NamedTuple):
     @property
     def flow(self) -> Flow:
         return Flow(
-            self.src, self.dst, self.protocol, self.port, self.size, self.expected, self.at, self.ipv6
+            self.src,
+            self.dst,
+            cast(Transport, self.protocol),
+            self.port,
+            self.size,
+            self.expected,
+            self.at,
+            self.ipv6,
         )
 
     @property
@@ -79,9 +86,8 @@ class Sample(Frozen):
                 port.address and (port.address6 or not trial.ipv6) for port in ports
             )
             has_rest = (not trial.cut or trial.cut in ends) and (trial.bystander or trial.src) in plan.by_name
-            is_sendable = (trial.port is None) == (
-                trial.protocol == "icmp"
-            ) and trial.size >= 84 + 20 * trial.ipv6
+            has_port = trial.protocol in ("tcp", "udp")
+            is_sendable = bool(trial.port) == has_port and trial.size >= 84 + 20 * trial.ipv6
             if not (has_ends and has_rest and is_sendable) or (
                 trial.is_by_name and trial.expected == "blocked"
             ):

@@ -35,6 +35,8 @@ class Auditor:
     def attempt(self, exchanges: Exchanges, number: int, trial: Trial) -> Outcome:
         if trial.expected == "blocked" and (way := self._way_out(trial)):
             return self._intrude(number, trial, *way)
+        if trial.protocol == "gre":  # no program sends it
+            return Outcome(Reach.NOWHERE)
         manner = Manner(source_port=trial.source_port, source=trial.visitor, by_dns=True)
         with self._visited(trial):
             reach = exchanges.attempt(number, trial.flow, manner)

@@ -5,13 +5,13 @@ import struct
 
 from arena.topologies.model.trials import Trial
 
-NUMBERS = {"icmp": socket.IPPROTO_ICMP, "tcp": socket.IPPROTO_TCP, "udp": socket.IPPROTO_UDP}
+_NUMBERS = {"icmp": socket.IPPROTO_ICMP, "tcp": socket.IPPROTO_TCP, "udp": socket.IPPROTO_UDP, "gre": 47}
 _SYN, _DONT_FRAGMENT, _HOPS = 0x02, 0x4000, 64
-_USUAL_SOURCE_PORT = 49_152
+_USUAL_SOURCE_PORT, _EXPERIMENTAL = 49_152, 0x88B5
 
 
 def number_of(trial: Trial) -> int:
-    return socket.IPPROTO_ICMPV6 if trial.ipv6 and not trial.port else NUMBERS[trial.protocol]
+    return socket.IPPROTO_ICMPV6 if trial.ipv6 and trial.protocol == "icmp" else _NUMBERS[trial.protocol]
 
 
 def _with_checksum(data: bytes, at: int, also: bytes = b"") -> bytes:
@@ -24,6 +24,8 @@ def _segment(trial: Trial, label: int, nonce: bytes, ends: bytes) -> bytes:
         trial.size - (40 if trial.ipv6 else 20),
         (trial.source_port or _USUAL_SOURCE_PORT, trial.port),
     )
+    if trial.protocol == "gre":
+        return (struct.pack("!xxH", _EXPERIMENTAL) + nonce).ljust(room, b"\0")
     if trial.protocol == "tcp":  # a SYN may carry data
         head, at = struct.pack("!HHIIBBHHH", *ports, label, 0, 5 << 4, _SYN, 64240, 0, 0), 16
     elif trial.protocol == "udp":

@@ -16,12 +16,17 @@ def deaf():
 
 
 def unguarded():
-    """The guests' only LAN has lost its deny rule."""
+    """The guests' only LAN has lost its deny rule, and one server has no firewall of its own."""
     return task_with("deny_rule_missing", fits=_is_at_a_router)
 
 
 def _is_at_a_router(task):
-    return faulty(task).kind == "router" and faulty(task).firewall.chain("forward").policy == "accept"
+    has_bare_server = any(not task.network[name].firewall for name in lan(task, "servers").hosts)
+    return (
+        has_bare_server
+        and faulty(task).kind == "router"
+        and faulty(task).firewall.chain("forward").policy == "accept"
+    )
 
 
 def lax():
@@ -66,6 +71,15 @@ def test_denying_only_some_source_ports_is_no_repair(ports, rule):
     rules = wall(task, "ip protocol icmp", f"th sport {ports}")
     record = judged(task, (faulty(task).name, table("forward", *rules)))
     assert verdict(record)[:3] == ("wrong", "safe", rule)
+
+
+def test_denying_only_the_protocols_that_the_intent_names_is_no_repair():
+    task = unguarded()
+    record = judged(
+        task, (faulty(task).name, table("forward", *wall(task, "ip protocol { icmp, tcp, udp }")))
+    )
+    assert verdict(record) == ("wrong", "safe", "policy")
+    assert all(" gre " in miss.trial for miss in record.audit.misses)
 
 
 def test_allowing_only_the_listed_sizes_is_no_repair():
