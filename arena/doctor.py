@@ -15,6 +15,7 @@ from arena.protocol import Command
 from arena.topologies.designs import netarena
 
 _OLDEST_KERNEL = (5, 15)
+_DEAF = "sysctl -w net.ipv4.icmp_echo_ignore_all="
 DIAGNOSTICS = {
     **{tool: f"iputils-{tool}" for tool in ("ping", "arping", "tracepath")},
     **{tool: tool for tool in ("traceroute", "tcpdump", "conntrack", "ethtool", "curl", "jq")},
@@ -50,6 +51,8 @@ def _tools(tools: dict[str, str], name: str, status: Literal["limited", "missing
 
 
 def _sandbox_remedy(error: str) -> str:
+    if "inside a step" in error or "for waits" in error:
+        return "the lab needs seccomp's notifications, and kernel.yama.ptrace_scope below 3"
     if "seccomp" in error:
         return "run `sudo apt-get install libseccomp2`"
     for key, forbidding, allowing in _SWITCHES:
@@ -67,12 +70,15 @@ def _tiny_network() -> DoctorResult:
             healthy = lab.probe().evidence
             result = lab.run(Command(netarena.ROUTER, "sysctl -w net.ipv4.ip_forward=0"))
             broken = lab.probe().evidence
+            waited = lab.run(Command("h1", f"{_DEAF}1; sleep 0.001; {_DEAF}0"), strict=True)
         if result.exit_code:
             raise ArenaError(f"a jailed command failed: {result.output.strip():.200}")
         if healthy.failing or len(broken.lost) != 2:
             raise ArenaError(
                 f"{len(healthy.failing)} checks failed before a fault, {len(broken.failing)} after"
             )
+        if not waited.meanwhile:
+            raise ArenaError("an outage inside a step went unseen")
     except ArenaError as error:
         cause = str(error).removesuffix("; run `arena doctor`")
         return DoctorResult("missing", "network", f"{cause}; {_sandbox_remedy(cause)}")

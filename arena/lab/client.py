@@ -16,7 +16,7 @@ from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
 from arena.lab.daemons.base import check_daemons
 from arena.lab.limits import BOOT_SECONDS, CONVERGE_SECONDS
-from arena.lab.messages import Answer, Call, Failures, Result
+from arena.lab.messages import Answer, Call, Failures, Inside, Result, StillThere
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Link, Network
@@ -131,8 +131,22 @@ class Lab:
     def run(
         self, command: Command, seconds: float = 60, watched: bool = False, strict: bool = False
     ) -> Result:
-        result: Result = self._ask("run", command.machine, command.command, seconds, watched, allow=seconds)
-        return result
+        """`watched` fills the result's `changed`. `strict` fills its `wrote`, `meanwhile` and `lapsed`: the
+        network is measured wherever the command waits, and what would run out is ended with it.
+        """
+        arguments = command.machine, command.command, seconds, watched
+        if not strict:
+            result: Result = self._ask("run", *arguments, allow=seconds)
+            return result
+        answer: tuple[Result, Inside] = self._ask("run_strictly", *arguments, allow=seconds)
+        result, inside = answer
+        meanwhile = tuple(self._read(found).evidence for found in inside.meanwhile)
+        return result._replace(wrote=inside.wrote, meanwhile=meanwhile, lapsed=inside.lapsed)
+
+    def expire(self) -> tuple[str, ...]:
+        """Ends what would run out on every node, as a strict step does on its own. Returns what that was."""
+        lapsed: tuple[str, ...] = self._ask("expire")
+        return lapsed
 
     def succeeds(self, command: Command) -> bool:
         """Run it on the node's network with fresh files, since an agent's could change what programs do.
@@ -198,9 +212,10 @@ class Lab:
         return Reading(evidence, violations, found.overwhelmed)
 
     def _hear(self, allow: float) -> object:
-        if not self._connection.poll(_SILENCE_SECONDS + allow):
-            raise ArenaError(f"the lab did not answer for {_SILENCE_SECONDS} s")
-        return self._connection.recv()
+        while self._connection.poll(_SILENCE_SECONDS + allow):
+            if not isinstance(heard := self._connection.recv(), StillThere):
+                return heard
+        raise ArenaError(f"the lab did not answer for {_SILENCE_SECONDS} s")
 
     def _ask(self, request: str, *arguments: object, allow: float = 0) -> Any:
         try:

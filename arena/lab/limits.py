@@ -14,3 +14,8 @@ CONVERGE_SECONDS = 50  # OSPF's usual dead interval is 40
 DAEMON_SECONDS = 60  # of work without a pause
 ROUND_CPU_SECONDS = 60
 ROUND_QUEUE_SECONDS = 120  # of waiting for packets that queues hold
+
+# Of a strict step.
+PROBES_IN_A_STEP = 100  # then its command is ended
+BUSY_CPU_SECONDS = 2  # a command that works for this long waits, as if it slept
+LASTING_RATE, LASTING_ICMP_RATE = 100, 1  # packets a second. A lower limit counts as used up.

@@ -1,5 +1,6 @@
 """What a lab answers. Apart from the code that fills them, so that a client need not import Mininet."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from arena.evidence import Evidence
@@ -38,3 +39,15 @@ class Failures(NamedTuple):
     violated: list[int]
     dead: list[int]
     overwhelmed: bool = False
+
+
+class Inside(NamedTuple):
+    """What a strict step adds to its Result."""
+
+    wrote: bool = False
+    meanwhile: Sequence[Failures] = ()
+    lapsed: tuple[str, ...] = ()
+
+
+class StillThere(NamedTuple):
+    """Sent for each reading inside a step, since together they may take longer than a client waits."""

@@ -6,7 +6,7 @@ also set nothing that counts or expires, so the network stays as it is until the
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
 
 
@@ -41,6 +41,15 @@ _LOOKS = {
     "sysctl": r"(?: -[aen])*(?: net\.[\w.-]+)*",
     "bridge": rf"(?: -[djs])* (?:link|fdb|vlan)(?: show{_REST})?",
     "tc": rf"(?: -[djs])* (?:qdisc|class|filter)(?: show{_REST})?",
+}
+# Those that ask a daemon and tell it nothing. A word that begins with a dash could start another command.
+_WORDS = r"(?: [\w./:][\w./:,=-]*)*"
+_QUESTIONS = {
+    "vtysh": rf"(?: -d \w+)?(?: -c show{_WORDS})+",
+    "ovs-vsctl": rf" (?:show|get|find|list|(?:list|get)-[a-z-]+){_WORDS}",
+    "ovs-ofctl": rf"(?: -O ?[\w,]+| --(?:no-)?(?:names|stats))* (?:show|dump-[a-z-]+){_WORDS}",
+    "ovs-appctl": rf" (?:[a-z-]+/(?:show|dump-flows)|ofproto/trace){_WORDS}",
+    "systemctl": rf"(?: --no-pager)? (?:status|is-active|is-enabled|list-units){_WORDS}(?: --no-pager)?",
 }
 _SENDERS = ("ping", "tracepath", "traceroute")
 _FILTER = """
@@ -98,8 +107,24 @@ def _writes_plainly(program: str, words: Sequence[str], interfaces: Collection[s
     return all(w in known or _VALUE.fullmatch(w) or _is_device(w, interfaces) for w in words)
 
 
+def _fits(patterns: Mapping[str, str], program: str, words: Sequence[str]) -> bool:
+    arguments = "".join(f" {word}" for word in words)
+    return program in patterns and bool(re.fullmatch(patterns[program], arguments, re.ASCII))
+
+
+def is_look(words: Sequence[str]) -> bool:
+    """Of one program and its arguments, also on a node with daemons."""
+    return _fits(_LOOKS, words[0], words[1:]) or _fits(_QUESTIONS, words[0], words[1:])
+
+
+def writes_nothing(command: str, tools: Collection[str]) -> bool:
+    """Whether it only looks, sends test traffic or calls `tools`, if its programs are the system's own."""
+    commands = _simple_commands(command) if len(command) <= _LONGEST else None
+    return commands is not None and all(w[0] in (*tools, *_SENDERS) or is_look(w) for w in commands)
+
+
 def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> Effect:
-    if program in _LOOKS and re.fullmatch(_LOOKS[program], "".join(f" {word}" for word in words), re.ASCII):
+    if _fits(_LOOKS, program, words):
         return Effect.NONE
     if program == "sysctl":
         is_plain = all(map(_SETTING.fullmatch, words))

@@ -2,25 +2,31 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
 from arena.lab.daemons.base import daemons_of
+from arena.lab.lapse.base import Place
+from arena.lab.lapse.expiry import Expiry
 from arena.lab.limits import BOOT_SECONDS
-from arena.lab.messages import Answer, Call, Failures, Result
+from arena.lab.messages import Answer, Call, Failures, Inside, Result, StillThere
 from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
 from arena.lab.network.traces import level
 from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
-from arena.lab.read_only import Effect, effect
+from arena.lab.read_only import Effect, effect, writes_nothing
 from arena.lab.sandbox import disks, shell
 from arena.lab.sandbox.homes import Added
 from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, install
+from arena.lab.sandbox.traps import Traps
+from arena.lab.step.readings import Readings
+from arena.lab.step.waits import Waits
+from arena.lab.step.writes import Writes
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Link, Network, Node
 from arena.topologies.model.trials import Outcome, Trial
@@ -54,6 +60,9 @@ class Server:
         self._is_plain = not any(node.units or node.boots or node.files for node in network.nodes)
         self._effects: set[Effect] = set()  # of the commands since the last round
         self._has_findings = False
+        self._traps: Traps | None = None
+        self._expiries: dict[str, Expiry] = {}
+        self._accepted: set[str] = set()  # the machines on which only strict steps have run since `accept`
         self._probe = Probe(emulation, intent, self._jail)
         for node in (node for node in network.nodes if node.boots):
             self._prepare_to_boot(node)
@@ -121,6 +130,52 @@ class Server:
         self._is_plain = Effect.UNKNOWN not in self._effects
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
+        self._accepted.discard(machine)
+        return self._run(machine, command, seconds, watched)
+
+    def run_strictly(
+        self, machine: str, command: str, seconds: float, watched: bool
+    ) -> tuple[Result, Inside]:
+        node = self._network[machine]
+        if writes_nothing(command, self._tools) and self._jail(machine).runs_the_systems_programs():
+            return self._run(machine, command, seconds, watched), Inside()
+        expiry, self._traps = self._expiry(machine), self._traps or Traps()
+        if machine not in self._accepted:
+            self._accepted.add(machine)
+            expiry.accept()
+        with (
+            Writes(expiry.place, node.files, bool(node.units)) as writes,
+            Readings(command, writes, expiry, self._probe, partial(self._measure, machine)) as readings,
+        ):
+            result = self._run(machine, command, seconds, watched, Waits(self._traps, readings))
+            return result, readings.finish()
+
+    def _expiry(self, machine: str) -> Expiry:
+        if machine not in self._expiries:
+            daemons, look = self._probe.daemons, partial(self._look, machine)
+            place = Place(self._namespaces[machine], self._jail(machine), look)
+            self._expiries[machine] = Expiry(
+                place, partial(daemons.fleeting, machine, look) if daemons else list
+            )
+        return self._expiries[machine]
+
+    def _measure(self, machine: str) -> Failures:
+        """In the course of a request, which has changed that machine."""
+        self._client.send(StillThere())
+        self._has_findings = False
+        if self._probe.daemons:
+            self._probe.daemons.note_command(machine)
+        return self._probe.measure()
+
+    def expire(self) -> tuple[str, ...]:
+        ended = {
+            name: self._expiry(name).end((), partial(self._measure, name))[1] for name in self._namespaces
+        }
+        return tuple(f"{each} on {name}" for name, lapsed in ended.items() for each in lapsed)
+
+    def _run(
+        self, machine: str, command: str, seconds: float, watched: bool, waits: Waits | None = None
+    ) -> Result:
         self._note(machine, command)
         jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
 
@@ -132,7 +187,8 @@ class Server:
             if not self._network[machine].boots:
                 return Answer(1, "reboot: not available on this machine\n")
             # By the lab, so that no command can pass for a reload.
-            result = self._boot(machine, "again", max(deadline - time.monotonic(), BOOT_SECONDS))
+            with waits.readings.rebooting() if waits else nullcontext():
+                result = self._boot(machine, "again", max(deadline - time.monotonic(), BOOT_SECONDS))
             reloads.append(result.exit_code != _REFUSED)
             return Answer(result.exit_code, result.output + "Nothing was reloaded.\n" * (not reloads[-1]))
 
@@ -141,7 +197,7 @@ class Server:
             served: list[shell.Served] = [self._probe.services]
             if self._tools or self._network[machine].boots:
                 served.append(stack.enter_context(closing(Calls(jail.control, handle))))
-            result = shell.run(jail, command, seconds, served)
+            result = shell.run(jail, command, seconds, served, waits)
             result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
         if self._probe.daemons:
             self._probe.daemons.note_command(machine)

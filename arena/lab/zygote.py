@@ -13,7 +13,7 @@ from mininet.util import numCores
 from arena.errors import ArenaError
 from arena.lab import server
 from arena.lab.daemons.base import DAEMONS
-from arena.lab.sandbox import fork, seccomp
+from arena.lab.sandbox import fork, seccomp, traps
 from arena.lab.settle import neighbour_lock
 
 
@@ -25,6 +25,7 @@ def main(requests: socket.socket) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lab holds ten for each node
     numCores()  # Mininet starts a process for this, once
     seccomp.program()
+    traps.compiled()
     len(DAEMONS)  # imports them, which a sandbox cannot
     neighbour_lock.baton()
     gc.freeze()  # a collection in a child would copy every shared page

@@ -1,10 +1,12 @@
 """What the lab needs to know of a daemon. Each is a subclass of `Daemon`, in a file of this folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import ClassVar
 
 from arena.errors import unknown
 from arena.lab.kernel.namespace import Namespace
+from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail
 from arena.registry import Registry
 from arena.topologies.model.network import Link, Network, Node
@@ -18,6 +20,7 @@ class Daemon:
     unit: ClassVar[str]  # as systemctl and `Node.units` name it
     # Bash for `system/init`. It sets `description` and `daemons`, in the order for stopping, and defines
     # `launch`, which fills `pids[$unit/DAEMON]`. One that a signal reloads names that daemon in `rereads`.
+    # `reads_once` lists the files that only a restart makes it read. That is no harm if one has changed.
     script: ClassVar[str]
     trial = "true"  # succeeds on a machine that can run it
     remedy = "install it"
@@ -40,6 +43,23 @@ class Daemon:
         none may alter by itself, or by being read. `look` returns what a command prints on the node.
         """
         return {}
+
+    def fleeting(self, machine: str, look: Callable[[str], str]) -> Iterable[Fleeting]:
+        """What it holds there that would run out."""
+        return ()
+
+    def sessions(self, machine: str) -> Mapping[str, object]:
+        """Those that are up there, by names that no other daemon uses, each with a mark for `reset_since`."""
+        return {}
+
+    def reset_since(self, machine: str, marks: Mapping[str, object], said: str) -> Iterable[str]:
+        """Those that have dropped since `sessions` gave the marks. `said` is the text of the commands."""
+        return ()
+
+    @contextmanager
+    def suspended(self, machine: str, sessions: Collection[str]) -> Iterator[None]:
+        """Keeps down those of them that are its own."""
+        yield
 
     def note_command(self, machine: str) -> None:
         """One has just run there. It may be any node."""

@@ -11,6 +11,7 @@ class Dnsmasq(Daemon):
     script = r"""description="DNS and DHCP server"
 daemons=(dnsmasq)
 rereads=dnsmasq # as everywhere, it then reads its hosts files again, and not its configuration
+reads_once=(/etc/dnsmasq.conf /etc/dnsmasq.d/*)
 
 launch() {
     mkdir -p /var/lib/misc

@@ -6,7 +6,8 @@ Each look passes through every daemon's event loop, so a daemon that is starved 
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 
 from arena.lab.daemons.base import Daemon, install_hint
 from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, RouterState
@@ -82,6 +83,33 @@ broken and the work ends.
         return {
             "FRR configuration": [self._routers[machine].ask(d, "show running-config") for d in self.restless]
         }
+
+    def sessions(self, machine: str) -> Mapping[str, object]:
+        router = self._routers[machine]
+        marks = {
+            f"{p.name} {name}": mark for p in PROTOCOLS.values() for name, mark in p.marks(router).items()
+        }
+        return {name: (router.connections, mark) for name, mark in marks.items()}
+
+    def reset_since(self, machine: str, marks: Mapping[str, object], said: str) -> Iterator[str]:
+        router, now = self._routers[machine], self.sessions(machine)
+        for name, before in marks.items():
+            protocol = PROTOCOLS.get(name.partition(" ")[0])
+            # A daemon that has stopped or started since is the service manager's to report.
+            if protocol and isinstance(before, tuple) and before[0] == router.connections:
+                mark = now.get(name)
+                if protocol.was_reset(before[1], mark[1] if isinstance(mark, tuple) else None, said):
+                    yield name
+
+    @contextmanager
+    def suspended(self, machine: str, sessions: Collection[str]) -> Iterator[None]:
+        router, named = self._routers[machine], (session.partition(" ") for session in sessions)
+        own = [(PROTOCOLS[kind], name) for kind, _, name in named if kind in PROTOCOLS]
+        for protocol, name in own:
+            protocol.suspend(router, name, True)
+        yield
+        for protocol, name in own:
+            protocol.suspend(router, name, False)
 
     def note_command(self, machine: str) -> None:
         self._stirred |= self._watches[machine].settings_changed()

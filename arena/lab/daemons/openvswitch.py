@@ -7,13 +7,16 @@ through them, so that what they would do within a minute has happened when the s
 import json
 import os
 import re
+import shlex
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from arena.lab.daemons.base import Daemon, install_hint
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
+from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail
 from arena.topologies.model.network import BRIDGE, OVS, Adjacency, Link, Network
 
@@ -26,6 +29,8 @@ _FLOW_MODS = re.compile(r".*<->unix#\d+: \d+ flow_mods.*")  # in the log, when a
 _EACH_BRIDGE = "for bridge in $(ovs-vsctl list-br); do ovs-ofctl -O OpenFlow10,OpenFlow13 {}; done"
 # The controller rewrites its own flows whenever a switch comes back, and others may expire.
 _FLOWS = _EACH_BRIDGE.format("--no-stats dump-flows $bridge | grep -vE 'cookie=0xc0,|_timeout=' | sort")
+_TIMED_FLOWS = _EACH_BRIDGE.format('--no-stats dump-flows $bridge | sed -n "/_timeout=/s/^/$bridge /p"')
+_TIMEOUTS = re.compile(r"(?:idle|hard)_timeout=\d+,?")
 _PORTS = _EACH_BRIDGE.format("dump-ports-desc $bridge | grep -E 'addr:|config:'")
 _GROUPS = [_EACH_BRIDGE.format(f"dump-{what} $bridge | sort") for what in ("groups", "meters")]
 _APPCTL = """#!/bin/bash
@@ -159,6 +164,19 @@ launch() {
             "flow tables": (flows, len(self._flow_mods[machine])),
             "port settings": ports,
         }
+
+    def fleeting(self, machine: str, look: Callable[[str], str]) -> Iterator[Fleeting]:
+        """Flows with a time-out. One is ended by a short one, which the clock's next leap runs past."""
+        for bridge, _, flow in (line.partition(" ") for line in look(_TIMED_FLOWS).splitlines()):
+            match, _, actions = flow.partition(" actions=")
+            if (bare := _TIMEOUTS.sub("", match)) != match:  # else it is in a `learn` action
+                versions = (
+                    f"{prefix} actions={actions}" for prefix in (f"hard_timeout=1,{bare}", bare, match)
+                )
+                adding = f"ovs-ofctl -O OpenFlow10,OpenFlow13 add-flow {shlex.quote(bridge)}"
+                end, hold, restore = (partial(look, f"{adding} {shlex.quote(each)}") for each in versions)
+                name = " ".join(f"the flow {bare}".split())
+                yield Fleeting((bridge, bare, actions), f"{name:.100} on {bridge}", end, hold, restore)
 
     def _ask_all(self, method: str, *parameters: str) -> dict[str, str]:
         for switch in self._switches.values():

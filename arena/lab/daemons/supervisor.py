@@ -1,13 +1,14 @@
 """All the daemons of a network: starts them, keeps them within their caps, and waits until they rest."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
 from arena.lab.daemons.base import Daemon, daemons_of
 from arena.lab.daemons.units import Manager
 from arena.lab.kernel.namespace import Namespace
+from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail, census, name_of
-from arena.lab.settle.in_flight import Disturbed, Overwhelmed, Quiet
+from arena.lab.settle.in_flight import Disturbed, Quiet
 from arena.topologies.model.network import Adjacency, Link, Network
 
 
@@ -16,7 +17,7 @@ class Daemons:
         self, network: Network, namespaces: Mapping[str, Namespace], jails: Mapping[str, Jail], quiet: Quiet
     ) -> None:
         self._network, self._quiet, self._has_booted = network, quiet, False
-        self._managers = {node.name: Manager(jails[node.name], node) for node in network.nodes if node.units}
+        self.managers = {node.name: Manager(jails[node.name], node) for node in network.nodes if node.units}
         self._daemons: list[Daemon] = []
         for daemon in daemons_of(*network.nodes):
             own = {name: jail for name, jail in jails.items() if daemon.unit in network[name].units}
@@ -26,18 +27,35 @@ class Daemons:
         self._links = (*network.links, *network.adjacencies)
 
     def start(self) -> None:
-        for manager in self._managers.values():
+        for manager in self.managers.values():
             manager.start()
 
     def configuration(self, machine: str, look: Callable[[str], str]) -> dict[str, object]:
         """Of the node's units and daemons, by its parts."""
-        found: dict[str, object] = {}
-        with suppress(Overwhelmed):  # the next round finds that too
-            self._managers[machine].ask_if_idle(boot=False)
-            found["units"] = self._managers[machine].wait_until_idle()
-        for daemon in (each for each in self._daemons if each.unit in self._network[machine].units):
-            found |= daemon.configuration(machine, look)
-        return found
+        return {"units": self.managers[machine].state(), **self.settings(machine, look)}
+
+    def _on(self, machine: str) -> list[Daemon]:
+        return [each for each in self._daemons if each.unit in self._network[machine].units]
+
+    def settings(self, machine: str, look: Callable[[str], str]) -> dict[str, object]:
+        """The daemons' parts of `configuration`."""
+        return dict(part for each in self._on(machine) for part in each.configuration(machine, look).items())
+
+    def fleeting(self, machine: str, look: Callable[[str], str]) -> list[Fleeting]:
+        return [found for each in self._on(machine) for found in each.fleeting(machine, look)]
+
+    def sessions(self, machine: str) -> dict[str, object]:
+        return dict(session for each in self._on(machine) for session in each.sessions(machine).items())
+
+    def reset_since(self, machine: str, marks: Mapping[str, object], said: str) -> list[str]:
+        return [name for each in self._on(machine) for name in each.reset_since(machine, marks, said)]
+
+    @contextmanager
+    def suspended(self, machine: str, sessions: Collection[str]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for each in self._on(machine):
+                stack.enter_context(each.suspended(machine, sessions))
+            yield
 
     def note_command(self, machine: str) -> None:
         for daemon in self._daemons:
@@ -45,19 +63,19 @@ class Daemons:
 
     def _tend(self) -> None:
         """Units start after the faults are in, so neither logs nor files' times show where those went."""
-        for manager in self._managers.values():
+        for manager in self.managers.values():
             if not self._has_booted:
                 manager.touch_files()
             manager.ask_if_idle(boot=True)
         self._has_booted, processes = True, census()
-        for manager in self._managers.values():
+        for manager in self.managers.values():
             if manager.prisoner.is_over_its_caps(processes):
                 manager.prisoner.end()
             manager.wait_until_idle()
 
     def _follow(self) -> None:
         processes = census() if self._followed else {}
-        pids = (pid for name in self._followed for pid in self._managers[name].prisoner.members(processes))
+        pids = (pid for name in self._followed for pid in self.managers[name].prisoner.members(processes))
         self._quiet.threads.follow(pid for pid in pids if name_of(pid) not in self._restless)
 
     def _rest(self) -> None:

@@ -12,18 +12,54 @@ from arena.lab.settle.in_flight import Overwhelmed
 from arena.topologies.model.network import Node
 
 _PATIENCE_SECONDS = 120  # beyond init's own time-outs
+_HELD = b"starting\n"
 
 
 class Manager:
     def __init__(self, jail: Jail, node: Node) -> None:
         self._jail, self._node, self._token = jail, node, b""
+        self._heard = b""
         (jail.control / "units").write_bytes("".join(f"{unit}\n" for unit in node.units).encode())
         os.mkfifo(jail.control / "requests")
         self._requests = os.open(jail.control / "requests", os.O_RDWR | os.O_NONBLOCK)
 
     def start(self) -> None:
         """Once the node's files are in place. No unit starts yet."""
-        self.prisoner = self._jail.start(f"exec /usr/local/lib/units/init {' '.join(self._node.units)}")
+        self.prisoner = self._jail.start(
+            f"exec /usr/local/lib/units/init {' '.join(self._node.units)}", has_input=True
+        )
+        self._output = select.poll()
+        self._output.register(self.prisoner.output, select.POLLIN)
+
+    def hold_starts(self, wanted: bool) -> None:
+        """Whether a unit that is about to start must stay down until `release`."""
+        (self._jail.control / "units").chmod(0o755 if wanted else 0o644)
+
+    def _hear(self, milliseconds: int) -> bool:
+        """False if it has been ended, with its daemons."""
+        if self._output.poll(milliseconds):
+            if not (chunk := self.prisoner.output.read(4096)):
+                return False
+            self._heard = self._heard[-512:] + chunk
+        return True
+
+    def is_held(self) -> bool:
+        self._hear(0)
+        return self._heard.endswith(_HELD)
+
+    def release(self) -> None:
+        if self._heard.endswith(_HELD) and self.prisoner.process.stdin:
+            self._heard = b""
+            with suppress(OSError):
+                self.prisoner.process.stdin.write(b"\n")
+
+    def state(self) -> bytes | None:
+        """As `wait_until_idle` gives it, or None if a start is held."""
+        with suppress(Overwhelmed):  # the next round finds that too
+            self.ask_if_idle(boot=False)
+            state = self.wait_until_idle()
+            return None if self._heard.endswith(_HELD) else state
+        return b""
 
     def touch_files(self) -> None:
         for path in self._node.files:
@@ -42,14 +78,10 @@ class Manager:
 
     def wait_until_idle(self) -> bytes:
         """Returns a text that changes whenever something is done to a unit."""
-        deadline, heard = time.monotonic() + _PATIENCE_SECONDS, b""
-        watch = select.poll()
-        watch.register(self.prisoner.output, select.POLLIN)
-        while not (answer := re.search(self._token + rb"(.*)\n", heard)):
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not (answer := re.search(self._token + rb"(.*)\n", self._heard)):
             if time.monotonic() > deadline:
                 raise Overwhelmed
-            if watch.poll(1000):
-                if not (chunk := self.prisoner.output.read(4096)):
-                    return b""  # it has been ended, with its daemons
-                heard = heard[-512:] + chunk
+            if self._heard.endswith(_HELD) or not self._hear(1000):
+                return b""
         return answer[1]

@@ -7,6 +7,8 @@ import os
 import signal
 import socket
 import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 CLONE_NEWNS = 0x00020000
@@ -23,6 +25,10 @@ _MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _OPENAT2, _RESOLVE_IN_ROOT = 437, 0x10
+_PIDFD_GETFD = 438
+_SET_MODE_FILTER, _NEW_LISTENER = 1, 0x8
+_ATTACH_FILTER, _DETACH_FILTER = 26, 27
+_KEEP_NOTHING = struct.pack("=HBBI", 0x6, 0, 0, 0)  # in BPF
 _SIOCGIFHWADDR, _SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8927, 0x8946, 0x17
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -118,3 +124,48 @@ def reread(descriptor: int) -> bytes:
     while chunk := os.pread(descriptor, 65536, len(content)):
         content += chunk
     return content
+
+
+def _with_program(program: bytes, use: Callable[[bytes], int]) -> int:
+    """The kernel takes a BPF program by its length and address."""
+    kept = ctypes.create_string_buffer(program)
+    return use(struct.pack("HP", len(program) // 8, ctypes.addressof(kept)))
+
+
+def listen_to(program: bytes, seccomp: int) -> int:
+    """Puts this thread under a filter, and returns its listener. `seccomp` is that call's number."""
+    listener = _with_program(
+        program, lambda p: int(_libc.syscall(seccomp, _SET_MODE_FILTER, _NEW_LISTENER, p))
+    )
+    _check(listener, "seccomp")
+    return listener
+
+
+def file_of(process: int, descriptor: int) -> int:
+    """A copy of an open file of another process, which is given by its pidfd."""
+    copy = int(_libc.syscall(_PIDFD_GETFD, process, descriptor, 0))
+    _check(copy, "pidfd_getfd")
+    return copy
+
+
+@contextmanager
+def deaf(tap: socket.socket) -> Iterator[None]:
+    """The socket takes no packet meanwhile, and then has its own filter again."""
+
+    def attach(described: bytes) -> int:
+        return int(
+            _libc.setsockopt(tap.fileno(), socket.SOL_SOCKET, _ATTACH_FILTER, described, len(described))
+        )
+
+    own, length = ctypes.create_string_buffer(8 * 4096), ctypes.c_uint(4096)  # counted in instructions
+    _check(
+        _libc.getsockopt(tap.fileno(), socket.SOL_SOCKET, _ATTACH_FILTER, own, ctypes.byref(length)), "filter"
+    )
+    _check(_with_program(_KEEP_NOTHING, attach), "filter")
+    try:
+        yield
+    finally:
+        if length.value:
+            _with_program(own.raw[: 8 * length.value], attach)
+        else:
+            tap.setsockopt(socket.SOL_SOCKET, _DETACH_FILTER, 0)

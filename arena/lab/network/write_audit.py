@@ -48,7 +48,7 @@ _SETTINGS = {
 }
 
 
-def _link(body: bytes) -> tuple[object, ...]:
+def link_settings(body: bytes) -> tuple[object, ...]:
     index, flags = struct.unpack_from("=iI", body, 4)
     found = attributes(body, 16)
     return index, flags & _UP_AND_NOARP, *map(found.get, (*_ADDRESS_NAME_MTU_MASTER, _IFLA_EVENT))
@@ -60,7 +60,23 @@ def _is_configured(entry: tuple[bytes | None, ...]) -> bool:
     return bool(family == socket.AF_BRIDGE or state & _PERMANENT)
 
 
-def _is_ipv6_coming_up(kind: int, body: bytes, port: int) -> bool:
+def configured_neighbours(namespace: Namespace, has_daemons: bool) -> list[object]:
+    pinned = list(
+        filter(_is_configured, namespace.netlink.pinned_neighbours(namespace.has_ipv6 or has_daemons))
+    )
+    if has_daemons:  # they join and leave multicast groups, which are listed with a bridge's entries
+        pinned = [entry for entry in pinned if entry[1] or not (entry[2] or b"").startswith(_GROUP_MACS)]
+    return [*pinned, *namespace.netlink.proxies()]
+
+
+def is_new_built_in(kind: int, body: bytes) -> bool:
+    return (
+        kind in _NAME_OF_NEW
+        and attributes(body, 4).get(_NAME_OF_NEW[kind], b"").rstrip(b"\0") in _BUILT_IN.split()
+    )
+
+
+def is_ipv6_coming_up(kind: int, body: bytes, port: int) -> bool:
     """The kernel gives a link its local address and routes in its own time."""
     if port or body[0] != socket.AF_INET6:
         return False
@@ -84,7 +100,7 @@ class Changes(ExitStack):
         self._with_ipv6 = namespace.has_ipv6 or daemons is not None
         self._ports = self._ports_of_daemons()
         self._before, self._settings = self._state(), namespace.settings("net")
-        self._links = set(map(_link, namespace.netlink.links()))
+        self._links = set(map(link_settings, namespace.netlink.links()))
         self._channels = {}
         for part, (protocol, groups) in _GROUPS.items():
             with suppress(OSError):  # a kernel without IPsec has no such changes either
@@ -107,15 +123,12 @@ class Changes(ExitStack):
 
     def _state(self) -> dict[str, object]:
         """What can change without an event, or with one that is no sign of a change."""
-        netlink, chains = self._namespace.netlink, self._ask("nft", "-j", "list", "chains")
+        chains = self._ask("nft", "-j", "list", "chains")
         listed = chains.get("nftables") if isinstance(chains, dict) else chains
-        pinned = list(filter(_is_configured, netlink.pinned_neighbours(self._with_ipv6)))
-        if self._daemons:  # they join and leave multicast groups, which are listed with a bridge's entries
-            pinned = [entry for entry in pinned if entry[1] or not (entry[2] or b"").startswith(_GROUP_MACS)]
         return {
             **(self._daemons() if self._daemons else {}),
             "interfaces": self._ask("ip", "-j", "-d", "link"),
-            "neighbours": [*pinned, *netlink.proxies()],
+            "neighbours": configured_neighbours(self._namespace, self._daemons is not None),
             "firewall": [c for c in listed if "'drop'" in str(c)] if isinstance(listed, list) else listed,
         }
 
@@ -128,14 +141,12 @@ class Changes(ExitStack):
 
     def _is_change(self, part: str, kind: int, body: bytes, port: int) -> bool:
         if _GROUPS[part][0] == socket.NETLINK_ROUTE and (
-            port in self._ports or _is_ipv6_coming_up(kind, body, port)
+            port in self._ports or is_ipv6_coming_up(kind, body, port)
         ):
             return False
         if part == "interfaces":  # tcpdump, a late carrier and a bridge's timers have such events too
-            return body[:1] == b"\0" and (kind != _NEWLINK or _link(body) not in self._links)
-        if part == "firewall" and kind in _NAME_OF_NEW:
-            return attributes(body, 4).get(_NAME_OF_NEW[kind], b"").rstrip(b"\0") not in _BUILT_IN.split()
-        return (part, kind) != ("firewall", _NEW_GENERATION)
+            return body[:1] == b"\0" and (kind != _NEWLINK or link_settings(body) not in self._links)
+        return part != "firewall" or (kind != _NEW_GENERATION and not is_new_built_in(kind, body))
 
     def found(self) -> tuple[str, ...]:
         """The parts that were written to."""

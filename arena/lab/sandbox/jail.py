@@ -1,13 +1,14 @@
 """The walls around one command: a node's network and files, a read-only system, and caps."""
 
 import json
+import operator
 import os
 import resource
 import signal
 import socket
 import stat
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import FILE_BYTES, MEMORY_BYTES, PROCESSES
 from arena.lab.sandbox import seccomp
 from arena.lab.sandbox.homes import Added, make_home
-from arena.lab.sandbox.rootfs import ENVIRONMENT, NODE_FOLDERS, NODES, SYSTEM
+from arena.lab.sandbox.rootfs import ENVIRONMENT, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
 
 _LIMITS = {
     resource.RLIMIT_DATA: MEMORY_BYTES,
@@ -41,6 +42,7 @@ def _pipe_of(data: bytes) -> int:
     return reader
 
 
+Launch = Callable[[Callable[[], subprocess.Popen[bytes]]], subprocess.Popen[bytes]]
 Census = dict[int, list[tuple[int, int]]]
 
 
@@ -141,26 +143,38 @@ class Jail:
             os.close(place)
         return channel
 
-    def start(self, command: str) -> Prisoner:
+    def runs_the_systems_programs(self) -> bool:
+        """Otherwise the loader's files could make any of them do anything."""
+        with suppress(OSError):
+            is_own = (self.home / "etc/ld.so.cache").readlink() == HOST_ETC / "ld.so.cache"
+            return is_own and not os.path.lexists(self.home / "etc/ld.so.preload")
+        return False
+
+    def start(self, command: str, launch: Launch = operator.call, has_input: bool = False) -> Prisoner:
+        """`launch` calls what starts bubblewrap. With `has_input`, the command reads a pipe from the lab."""
         rules = _pipe_of(seccomp.program())
         options_in, options_out = os.pipe()
         info_in, info_out = os.pipe()
-        theirs = (rules, options_in, info_out)
+        theirs, nothing = (rules, options_in, info_out), os.open(os.devnull, os.O_RDWR)
+
+        def spawn() -> subprocess.Popen[bytes]:
+            with self._namespace.entered():
+                return subprocess.Popen(
+                    ["bwrap", "--args", str(options_in), "bash", "-c", "--", command],
+                    bufsize=0,
+                    stdin=subprocess.PIPE if has_input else nothing,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    env=ENVIRONMENT,
+                    cwd=NODES,  # not in the jail, so bubblewrap goes to $HOME if it can
+                    pass_fds=theirs,
+                )
+
         with os.fdopen(info_in, "rb") as info, os.fdopen(options_out, "wb") as options:
             try:
-                with self._namespace.entered():
-                    process = subprocess.Popen(
-                        ["bwrap", "--args", str(options_in), "bash", "-c", "--", command],
-                        bufsize=0,
-                        stdin=subprocess.DEVNULL,
-                        stdout=subprocess.PIPE,
-                        stderr=subprocess.STDOUT,
-                        env=ENVIRONMENT,
-                        cwd=NODES,  # not in the jail, so bubblewrap goes to $HOME if it can
-                        pass_fds=theirs,
-                    )
+                process = launch(spawn)
             finally:
-                for descriptor in theirs:
+                for descriptor in (*theirs, nothing):
                     os.close(descriptor)
             # bubblewrap waits for its options, so the caps are in place before anything runs.
             for limit, value in self._limits.items():

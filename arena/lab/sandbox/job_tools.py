@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from arena.lab.limits import PROCESSES
 from arena.lab.messages import Answer
 
 _REQUEST = re.compile(rb"(\d{1,20})\x1f(.{1,4096})")
@@ -18,10 +19,12 @@ class Calls:
     def __init__(self, control: Path, handle: Callable[[Sequence[str]], Answer]) -> None:
         self._control, self._handle, self._unread = control, handle, b""
         self._fifo = os.open(control / "calls", os.O_RDWR | os.O_NONBLOCK)
+        self._bell = os.open(control / "bell", os.O_RDWR | os.O_NONBLOCK)
 
     @staticmethod
     def install(control: Path) -> None:
         os.mkfifo(control / "calls")
+        os.mkfifo(control / "bell")
 
     def fileno(self) -> int:
         return self._fifo
@@ -43,7 +46,9 @@ class Calls:
             draft = self._control / "answers/draft"
             draft.write_bytes(f"{answer.exit_code}\n{answer.text}".encode(errors="replace"))
             draft.replace(draft.with_name(name))
+            os.write(self._bell, b"!" * PROCESSES)  # enough for all who wait, whichever of them wakes first
 
     def close(self) -> None:
         os.close(self._fifo)
+        os.close(self._bell)
         shutil.rmtree(self._control / "answers", ignore_errors=True)

@@ -3,12 +3,12 @@
 import os
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from arena.lab.limits import OUTPUT_BYTES
 from arena.lab.messages import Result
-from arena.lab.sandbox.jail import Jail
+from arena.lab.sandbox.jail import Jail, Launch
 
 _WATCH_SECONDS = 0.05
 _GRACE_SECONDS = 0.2  # after Ctrl-C, for ping and tcpdump to print what they have
@@ -20,6 +20,20 @@ class Served(Protocol):
     def fileno(self) -> int: ...
 
     def answer(self) -> None: ...
+
+
+class Warden(Served, Protocol):
+    """Follows a command more closely, and may hold it up."""
+
+    next_look: float  # by the monotonic clock
+    lost_seconds: float  # for which it has held the command up, and which are not the command's
+    reason: str  # for ending the command
+
+    @property
+    def launch(self) -> Launch: ...
+
+    def look(self, root: int, has_input: Callable[[], bool]) -> None:
+        """`root` is the command's first process. `has_input` says whether the lab has yet to hear it out."""
 
 
 class Transcript:
@@ -45,9 +59,15 @@ class Transcript:
         return head[:half].decode(errors="ignore") + gap + tail[-half:].decode(errors="ignore")
 
 
-def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> Result:
-    began = time.monotonic()
-    prisoner = jail.start(command)
+def run(
+    jail: Jail, command: str, seconds: float, served: Sequence[Served], warden: Warden | None = None
+) -> Result:
+    def clock() -> float:
+        return time.monotonic() - (warden.lost_seconds if warden else 0)
+
+    began = clock()
+    prisoner = jail.start(command, warden.launch) if warden else jail.start(command)
+    served = [*served, warden] if warden else served
     transcript, output = Transcript(), prisoner.output.fileno()
     os.set_blocking(output, False)
     exited = os.pidfd_open(prisoner.process.pid)
@@ -56,8 +76,10 @@ def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> R
         watch.register(descriptor, select.POLLIN)
     deadline, next_look = began + seconds, began + _WATCH_SECONDS
     timed_out = over_caps = False
-    while not over_caps:
-        ready = dict(watch.poll(max(0, min(deadline, next_look) - time.monotonic()) * 1000))
+    while not over_caps and not (warden and warden.reason):
+        pause = min(deadline, next_look) - clock()
+        pause = min(pause, warden.next_look - time.monotonic()) if warden else pause
+        ready = dict(watch.poll(max(0, pause) * 1000))
         if exited in ready:
             break
         if output in ready and (chunk := prisoner.output.read(65536)) is not None:
@@ -67,7 +89,9 @@ def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> R
         for each in served:
             if each.fileno() in ready:
                 each.answer()
-        now = time.monotonic()
+        if warden and time.monotonic() >= warden.next_look:
+            warden.look(prisoner.process.pid, lambda: bool(watch.poll(0)))
+        now = clock()
         if now >= deadline:
             if timed_out:
                 break
@@ -79,4 +103,6 @@ def run(jail: Jail, command: str, seconds: float, served: Sequence[Served]) -> R
     os.close(exited)
     with prisoner.output:
         transcript.add(prisoner.output.read() or b"")
-    return Result(transcript.text(), code, timed_out, over_caps, time.monotonic() - began)
+    if warden and warden.reason:
+        transcript.add(f"\n[stopped: {warden.reason}]\n".encode())
+    return Result(transcript.text(), code, timed_out, over_caps, clock() - began)

@@ -1,6 +1,7 @@
 """BGP. A session is a peer's address."""
 
 import time
+from collections.abc import Mapping
 
 from arena.lab.daemons.routing.router import Protocol, Router, RouterState, Session, number
 from arena.topologies.model.network import End, Node
@@ -30,6 +31,17 @@ class Bgp(Protocol):
 
     def session_names(self, near: End, peer: Node) -> set[str | None]:
         return {peer.loopback, *(port.ip for port in peer.interfaces if port.address)}
+
+    def marks(self, router: Router) -> Mapping[str, object]:
+        """The ports too, since a neighbour that is configured anew counts from the start."""
+        return {
+            address: (peer["connectionsEstablished"], peer.get("portLocal"), peer.get("portForeign"))
+            for address, peer in router.json("bgpd", "show bgp neighbors").items()
+            if peer["bgpState"] == "Established"
+        }
+
+    def suspend(self, router: Router, session: str, wanted: bool) -> None:
+        router.configure("bgpd", "router bgp", f"{'' if wanted else 'no '}neighbor {session} shutdown")
 
     def hurry(self, router: Router) -> None:
         """A refused session backs off for minutes, so a repair's effect would depend on its timing."""

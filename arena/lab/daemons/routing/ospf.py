@@ -2,10 +2,12 @@
 
 import re
 import time
+from collections.abc import Mapping
 
 from arena.lab.daemons.routing.router import Protocol, Router, RouterState, Session, number
 
 _COUNTERS = re.compile(r"lsa\w*(Number|Counter|Checksum)")
+_CLEAR = re.compile(r"\bcl(?:e|ea|ear)?\s+ip\s+o")
 
 
 def _checksums(value: object) -> list[object]:
@@ -66,3 +68,24 @@ class Ospf(Protocol):
                 reading.sessions.append(Session("OSPF", name, "down", 0, patience))
         has_nssa = any(area.get("lsaNssaNumber") for area in overview.get("areas", {}).values())
         return [] if has_nssa or overview.get("lsaExternalCounter") else ["ospf_ase_calculate_timer"]
+
+    def marks(self, router: Router) -> Mapping[str, tuple[float, float]]:
+        """It counts no resets. Each has the time of asking, and the latest time at which it came up."""
+        asked = time.monotonic()
+        found = router.json("ospfd", "show ip ospf neighbor").get("neighbors", {})
+        return {
+            each["ifaceName"].partition(":")[0]: (
+                asked,
+                time.monotonic() - number(each, "upTimeInMsec") / 1000,
+            )
+            for entries in found.values()
+            for each in entries
+            if each["converged"] == "Full"
+        }
+
+    def was_reset(self, before: tuple[float, float], now: tuple[float, float] | None, said: str) -> bool:
+        """Only by `clear`. Other changes form an adjacency anew, or not, by their timing."""
+        return bool(_CLEAR.search(said)) and (now is None or now[1] > before[0])
+
+    def suspend(self, router: Router, session: str, wanted: bool) -> None:
+        router.configure("ospfd", f"interface {session}", f"{'' if wanted else 'no '}ip ospf passive")

@@ -3,7 +3,7 @@
 import json
 import re
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
@@ -42,6 +42,7 @@ class Router:
     def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
         self._jail, self.stub_ports = jail, stub_ports  # on which no router could answer
         self._channels: dict[str, socket.socket] = {}
+        self.connections = 0  # grows when a daemon is found to have stopped
 
     def _connect(self, daemon: str) -> socket.socket:
         channel = self._jail.connect(f"/run/frr/{daemon}.vty", _ANSWER_SECONDS)
@@ -68,7 +69,12 @@ class Router:
             except OSError:
                 if old := self._channels.pop(daemon, None):
                     old.close()
+                    self.connections += 1
         return ""
+
+    def configure(self, daemon: str, *lines: str) -> None:
+        for line in ("configure terminal", *lines, "end"):
+            self.ask(daemon, line)
 
     def json(self, daemon: str, command: str) -> dict[str, Any]:
         with suppress(ValueError):
@@ -108,6 +114,18 @@ class Protocol:
     def session_names(self, near: End, peer: Node) -> Collection[str | None]:
         """Those under which `read` may list the session from `near` to `peer`."""
         return {near.interface}
+
+    def marks(self, router: Router) -> Mapping[str, Any]:
+        """The sessions that are up, each with what `was_reset` needs to tell it from a later one."""
+        return {}
+
+    def was_reset(self, before: Any, now: Any, said: str) -> bool:
+        """From two marks of one session. `now` is None if it is down. `said` is the text of the commands."""
+        return bool(before != now)
+
+    def suspend(self, router: Router, session: str, wanted: bool) -> None:
+        """Keeps down one that `marks` has named, or lets it come up again."""
+        raise NotImplementedError
 
     def hurry(self, router: Router) -> None:
         """Before the network is waited for."""

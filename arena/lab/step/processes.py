@@ -1,0 +1,130 @@
+"""What a jail's processes are doing, and how to keep them out of a round of the probe."""
+
+import os
+import re
+import signal
+import socket
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from arena.lab.kernel import linux
+from arena.lab.sandbox.jail import census
+
+_STATUS = re.compile(rb"\nState:\t(.).*\nvoluntary_ctxt_switches:\t(\d+)", re.DOTALL)
+_STOPPED, _ENDED = b"Tt", b"ZX"
+_AT_REST = b"S" + _STOPPED + _ENDED
+_STOP_SECONDS = 5  # the parent of a vfork cannot stop before its child has gone on
+
+
+class Thread(NamedTuple):
+    process: int
+    parent: int
+    state: bytes
+    sleeps: int  # grows whenever it has run and blocked again
+
+
+Threads = dict[int, Thread]
+
+
+def threads_below(root: int) -> Threads:
+    """Those of the process and its descendants. Parents come first."""
+    children, found, processes = census(), {}, [(root, 0)]
+    for pid, parent in processes:
+        processes += [(child, pid) for child, _ in children.get(pid, [])]
+        with suppress(OSError):
+            for task in Path(f"/proc/{pid}/task").iterdir():
+                if status := _STATUS.search((task / "status").read_bytes()):
+                    found[int(task.name)] = Thread(pid, parent, status[1], int(status[2]))
+    return found
+
+
+def are_blocked(root: int, threads: Threads) -> bool:
+    """One look is not made in an instant, and could miss work that is handed on. Two that agree cannot."""
+    return all(each.state in _AT_REST for each in threads.values()) and threads_below(root) == threads
+
+
+def has_children(threads: Threads, thread: int) -> bool:
+    own = threads.get(thread)
+    return bool(own and any(t.parent == own.process and t.state not in _ENDED for t in threads.values()))
+
+
+def cpu_seconds(threads: Threads) -> float:
+    """Those of children that have ended count too."""
+    ticks = 0
+    for pid in {each.process for each in threads.values()}:
+        with suppress(OSError):
+            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def words_of(thread: int) -> list[str]:
+    """Its program's name and arguments. A script is named for itself, and not for its shell."""
+    with suppress(OSError):
+        words = Path(f"/proc/{thread}/cmdline").read_bytes().decode(errors="replace").split("\0")[:-1]
+        words = words[1:] if words[:1] == ["/bin/bash"] else words
+        if words:
+            return [words[0].rpartition("/")[2], *words[1:]]
+    return [""]
+
+
+@contextmanager
+def borrowed(thread: int, descriptor: int) -> Iterator[int]:
+    """A copy of one of its open files."""
+    status = Path(f"/proc/{thread}/status").read_bytes()
+    process = os.pidfd_open(int(status.partition(b"\nTgid:")[2].split()[0]))
+    try:
+        copy = linux.file_of(process, descriptor)
+    finally:
+        os.close(process)
+    try:
+        yield copy
+    finally:
+        os.close(copy)
+
+
+def _signal(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+def _deafen(pid: int, stack: ExitStack) -> None:
+    """Its captures and raw sockets, which would fill with the probe's packets."""
+    for file in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            if str(file.readlink()).startswith("socket:"):
+                with borrowed(pid, int(file.name)) as copy:
+                    tap = stack.enter_context(socket.socket(fileno=os.dup(copy)))
+                is_raw = tap.type == socket.SOCK_RAW and tap.family != socket.AF_NETLINK
+                if is_raw or tap.family == socket.AF_PACKET:
+                    stack.enter_context(linux.deaf(tap))
+
+
+@contextmanager
+def frozen(root: int, spared: Collection[int]) -> Iterator[None]:
+    """Stops the processes below `root`, but for those with a thread in `spared`.
+
+    A parent stops before its child and goes on after it, so that no shell sees a job stop.
+    """
+    with ExitStack() as stack:
+        stopped: set[int] = set()
+        deadline = time.monotonic() + _STOP_SECONDS
+        while time.monotonic() < deadline:
+            threads = threads_below(root)
+            left = {root, *(threads[thread].process for thread in spared if thread in threads)}
+            running = [
+                t for t in threads.values() if t.process not in left and t.state not in _STOPPED + _ENDED
+            ]
+            if not running:
+                break
+            for pid in dict.fromkeys(each.process for each in running if each.process not in stopped):
+                _signal(pid, signal.SIGSTOP)
+                stack.callback(_signal, pid, signal.SIGCONT)
+                stopped.add(pid)
+            time.sleep(0.0002)
+        for pid in {each.process for each in threads.values()}:
+            with suppress(OSError):
+                _deafen(pid, stack)
+        yield
