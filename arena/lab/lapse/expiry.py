@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from arena.lab.lapse import addresses, elements, ipsec, ipsets, routes, rules
+from arena.lab.lapse import addresses, elements, ipsec, ipsets, routes, rules, shapers
 from arena.lab.lapse.base import Event, Fleeting, Place
 from arena.lab.messages import Failures
 
-_KINDS = (addresses.find, routes.find, ipsec.find, rules.find, elements.find, ipsets.find)
+_KINDS = (addresses.find, routes.find, ipsec.find, rules.find, elements.find, ipsets.find, shapers.find)
 _MOST_TRIED_BOTH_WAYS, _MOST_NAMED = 16, 8
 
 

@@ -24,7 +24,8 @@ SLEEPS = ("nanosleep", "clock_nanosleep")
 SELECTS = ("select", "pselect6")
 POLLS = ("poll", "ppoll")
 TIMERS = ("alarm", "setitimer", "timer_settime")
-OPENS = {"open": 0, "creat": 0, "openat": 1, "openat2": 1}  # with the position of the path
+# With the position of the path. A filter cannot read the flags of openat2, which bubblewrap calls 35 times.
+OPENS = {"open": 0, "creat": 0, "openat": 1}
 _ADDRESS_BYTES = (16, 28)  # of IPv4 and IPv6. Netlink's has 12.
 _RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 _NOTICE, _RESPONSE, _CONTINUE = struct.Struct("=QI4xi12x6Q"), struct.Struct("=QqiI"), 1
@@ -45,7 +46,7 @@ def compiled() -> Filter:
     families = (socket.AF_INET, socket.AF_INET6, socket.AF_PACKET)
     modes = (os.O_WRONLY, os.O_RDWR)
     wanted = [
-        *((call, ()) for call in (*SLEEPS, *TIMERS, "connect", "creat", "openat2")),
+        *((call, ()) for call in (*SLEEPS, *TIMERS, "connect", "creat")),
         *((call, [Arg(4, NE, 0)]) for call in SELECTS),  # with a time-out
         *((call, [Arg(1, EQ, 0)]) for call in POLLS),  # of nothing
         *(("socket", [Arg(0, EQ, family)]) for family in families),

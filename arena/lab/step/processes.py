@@ -41,9 +41,17 @@ def threads_below(root: int) -> Threads:
     return found
 
 
+def _queues(thread: int) -> bool:
+    """For the lock on all networks' devices, which any lab may hold. In /sys, that looks like sleep."""
+    with suppress(OSError):
+        return b"rtnl" in Path(f"/proc/{thread}/wchan").read_bytes()
+    return False
+
+
 def are_blocked(root: int, threads: Threads) -> bool:
     """One look is not made in an instant, and could miss work that is handed on. Two that agree cannot."""
-    return all(each.state in _AT_REST for each in threads.values()) and threads_below(root) == threads
+    is_still = all(each.state in _AT_REST for each in threads.values()) and not any(map(_queues, threads))
+    return is_still and threads_below(root) == threads
 
 
 def has_children(threads: Threads, thread: int) -> bool:

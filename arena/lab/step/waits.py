@@ -34,6 +34,8 @@ def _path(trap: Trap) -> str:
     """Of the file that it opens, as the jail sees it and without links. Empty if it does not exist."""
     position, own = OPENS[trap.call], Path(f"/proc/{trap.thread}")
     path = os.fsdecode(trap.memory(position, 4096).partition(b"\0")[0])
+    if path in ("/dev/null", "/dev/tty"):  # most are, and bash tries the second whenever it starts
+        return path
     with suppress(OSError):
         if not path.startswith("/"):
             folder = struct.unpack("=i4x", struct.pack("=Q", trap.arguments[0]))[0] if position else _HERE

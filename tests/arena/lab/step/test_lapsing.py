@@ -166,3 +166,12 @@ def test_a_whole_lab_can_be_made_to_expire(lab):
     assert lab.probe().evidence.failing == ()
     assert lab.expire() == ("the address 192.168.2.1/24 on r0",)
     assert ACROSS in lab.probe().evidence.lost
+
+
+@pytest.mark.parametrize(
+    ("shaper", "left"), [("rate 1mbit burst 9mb", "3200b"), ("rate 99mbit burst 9mb", "9Mb")]
+)
+def test_a_shaper_keeps_its_burst_only_if_its_rate_refills_that_within_a_second(lab, shaper, left):
+    needs("tbf")
+    strictly(lab, f"tc qdisc add dev r0-eth1 root tbf {shaper} limit 99999")
+    assert f"burst {left}" in strictly(lab, "tc qdisc show dev r0-eth1")[0].output
