@@ -1,13 +1,14 @@
 """What follows from the inventory alone: who is next to whom, and how each machine ought to be set up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from ipaddress import IPv4Interface, IPv4Network
 
 import networkx as nx
 
-from arena.agents.expert.state import Link, Repair, Route, State, word_after
+from arena.agents.expert.policy import Policy
+from arena.agents.expert.state import Link, Repair, Route, State
 from arena.protocol import End, Flow, Inventory
 
 _PORT_SETTINGS = {
@@ -28,6 +29,7 @@ def _is_plain(flow: Flow) -> bool:
 class Blueprint:
     def __init__(self, plan: Inventory) -> None:
         self.plan, self.flows = plan, list(filter(_is_plain, plan.flows()))
+        self.policy = Policy(plan, self.flows)
         self.machines = {machine.name: machine for machine in plan.machines}
         self.peers = {name: plan.peers(name) for name in self.machines}
         self.owners: dict[str, End] = {}
@@ -75,6 +77,15 @@ class Blueprint:
             and self.subnets[ip] in ports
         ]
 
+    def neighbours(self, name: str) -> list[tuple[str, str]]:
+        """Each interface and gateway by which a router reaches another."""
+        ports = {IPv4Interface(ip).network: port for port, ip in self.machines[name].addresses.items()}
+        return [
+            (ports[self.subnets[ip]], ip)
+            for ip, (owner, _) in self.owners.items()
+            if owner != name and self.machines[owner].kind == "router" and self.subnets[ip] in ports
+        ]
+
     def _healthy(self, name: str) -> State:
         machine, links = self.machines[name], {}
         for port in self.peers[name]:
@@ -85,6 +96,14 @@ class Blueprint:
             return State(links | {self.plan.bridge: Link(self.plan.mtu)})
         hops = ((lan, hop) for lan in self._distances for hop in self.next_hops(name, lan)[:1])
         return State(links, tuple(route_to(lan, *hop) for lan, hop in hops))
+
+    def _conflicts(self, address: str, link: Link, planned: Link) -> bool:
+        """With the plan. Any other address may carry unlisted traffic."""
+        found = IPv4Interface(address)
+        if address in planned.addresses or str(found.ip) in self.owners:
+            return address not in planned.addresses
+        stands_in = found.network.num_addresses > 1 and not {*planned.addresses} <= {*link.addresses}
+        return stands_in and any(map(found.network.overlaps, self._distances))
 
     def deviations(self, name: str, state: State) -> Iterator[Repair]:
         """Repairs that bring the interfaces back to the plan. Each builds on the one before."""
@@ -100,26 +119,27 @@ class Blueprint:
             ]
             if "LOWER_UP" in link.flags and re.search(r" state (?!forwarding)", link.port):
                 commands.append(f"bridge link set dev {dev} state 3")
-            routes = state.routes
-            if link.addresses != planned.addresses:
-                commands.append(f"ip -4 address flush dev {dev} scope global")
-                commands += [f"ip address add {address} dev {dev}" for address in planned.addresses]
-                # A route goes with the address that it sends from, so it is put back without one.
-                gone = {address.partition("/")[0] for address in link.addresses}
-                for route in (r for r in state.routes if r.via and word_after("src", r.text) in gone):
-                    plain = Route.parse(re.sub(r" src \S+", "", route.text))
-                    routes = (plain, *(r for r in routes if r is not route))
-                    commands.append(f"ip route replace {plain.text}")
-            if planned.addresses and (link.addresses != planned.addresses or "UP" not in link.flags):
-                # Linux drops an interface's routes with its address, and puts back only the connected one.
-                lan = IPv4Interface(planned.addresses[0]).network
-                kept = [r for r in routes if r.dev == dev and r.via and IPv4Address(r.via) in lan]
-                commands += [f"ip route replace {route.text}" for route in kept]
-                routes = (*(r for r in routes if r.dev != dev), route_to(lan, dev, ""), *kept)
+            missing = [address for address in planned.addresses if address not in link.addresses]
+            wrong = [address for address in link.addresses if self._conflicts(address, link, planned)]
+            if missing and wrong:  # or the new address would go with the old, and the routes with both
+                commands.append(f"sysctl -qw net/ipv4/conf/{dev}/promote_secondaries=1")
+            commands += [f"ip address add {address} dev {dev}" for address in missing]
+            commands += [f"ip address del {address} dev {dev}" for address in wrong]
             if commands:
-                links = state.links | {dev: planned._replace(mac=link.mac)}
-                state = replace(state, links=links, routes=routes)
+                addresses = (*(each for each in link.addresses if each not in wrong), *missing)
+                links = state.links | {dev: planned._replace(mac=link.mac, addresses=addresses)}
+                gained = missing if "UP" in link.flags else addresses
+                state = replace(state, links=links, routes=_connected(state.routes, dev, wrong, gained))
                 yield Repair(name, "; ".join(commands), state)
+
+
+def _connected(
+    routes: Sequence[Route], dev: str, lost: Sequence[str], gained: Sequence[str]
+) -> tuple[Route, ...]:
+    """The routes once the interface has lost and gained these addresses."""
+    gone = {(dev, "", IPv4Interface(address).network) for address in lost}
+    kept = (route for route in routes if (route.dev, route.via, route.prefix) not in gone)
+    return (*kept, *(route_to(IPv4Interface(address).network, dev, "") for address in gained))
 
 
 def _link_changes(link: Link, planned: Link) -> Iterator[str]:

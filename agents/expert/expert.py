@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from arena.agents.expert.backups import reroutings, twin_routes
 from arena.agents.expert.blueprint import Blueprint
 from arena.agents.expert.model import Model, Walk
 from arena.agents.expert.state import DUMP, Repair, parse
@@ -28,21 +29,25 @@ class Expert:
     def act(self, observation: Observation) -> Command | Finish:
         if not self._sent:
             blueprint = Blueprint(observation.inventory)
-            self._machines, self._flows = blueprint.machines.keys(), blueprint.flows
+            self._machines, self._classes = blueprint.machines.keys(), blueprint.policy.unlisted
+            self._flows = [*blueprint.flows, *self._classes]
             self._model = Model(blueprint, blueprint.states)
         elif state := parse(observation.output):
             self._read.add(self._sent[-1].machine)
             self._model = self._model.after(Repair(self._sent[-1].machine, "", state))
-        if observation.violations == ():
+        if observation.violations == () and not self._classes:
             return Finish("fixed")
         self._walks = {flow: self._model.trace(flow) for flow in self._flows}
-        wrong = self._deduce() if observation.violations is None else observation.violations
+        shown = observation.violations
+        listed = self._deduce(self._model.blueprint.flows) if shown is None else shown
+        wrong = [flow for flow in (*listed, *self._deduce(self._classes)) if flow in self._walks]
         try:
-            command = self._repair([flow for flow in wrong if flow in self._walks]) or self._inspect(wrong)
+            command = self._repair(wrong) or (self._inspect(listed) if shown != () else None)
+            command = command or (self._restore_design(wrong) if self._classes else None)
         except MustRead as need:
             command = Command(need.machine, DUMP)
         if command is None:
-            is_sure = self._flows and not wrong and self._read == self._machines
+            is_sure = shown == () or (self._flows and not listed and self._read == self._machines)
             return Finish("fixed" if is_sure else "unresolved")
         self._sent.append(command)
         self._visits[command.machine] += 1
@@ -55,13 +60,10 @@ class Expert:
         if unread := self._unread(machines):
             raise MustRead(unread[0])
 
-    def _deduce(self) -> list[Flow]:
+    def _deduce(self, flows: Iterable[Flow]) -> list[Flow]:
         """The flows that the model shows to be wrong. One that looks open may yet meet an unread firewall."""
-        return [
-            flow
-            for flow, walk in self._walks.items()
-            if not walk.meets_intent and (flow.expected == "reachable" or not self._unread(walk.machines))
-        ]
+        walks = (walk for walk in map(self._walks.__getitem__, flows) if not walk.meets_intent)
+        return [w.flow for w in walks if w.flow.expected == "reachable" or not self._unread(w.machines)]
 
     def _inspect(self, wrong: Sequence[Flow]) -> Command | None:
         """Suspects the machine that carries the most failing flows and the fewest others (Ochiai's score)."""
@@ -69,7 +71,8 @@ class Expert:
         failing = set(wrong) or {f for f in self._flows if told and (f.src, f.dst) == (told.src, told.dst)}
         carried: Counter[tuple[str, str]] = Counter()
         failed: Counter[tuple[str, str]] = Counter()
-        for flow, walk in self._walks.items():
+        for flow in self._model.blueprint.flows:
+            walk = self._walks[flow]
             places = [(name, flow.expected) for name in dict.fromkeys(walk.machines)]
             carried.update(places)
             failed.update(places if flow in failing else ())
@@ -95,7 +98,27 @@ class Expert:
                 commands, model = self._mend(model, name, [walk.flow for walk in harmed])
                 harmed = self._harmed(self._model.after(Repair(name, "", model.states[name])), wrong)
             command = Command(name, "; ".join([*commands, DUMP]))
-            if commands and not harmed and command not in self._sent and self._visits[name] < _VISITS:
+            if commands and not harmed and self._is_new(command):
+                return command
+        return None
+
+    def _is_new(self, command: Command) -> bool:
+        return command not in self._sent and self._visits[command.machine] < _VISITS
+
+    def _restore_design(self, wrong: Sequence[Flow]) -> Command | None:
+        """What no violation shows: idle cables, the policy for other ports, and routes in reserve."""
+        model = self._model
+        routers = [name for name, machine in model.blueprint.machines.items() if machine.kind == "router"]
+        self._require(routers)
+        for walk in (self._walks[flow] for flow in self._classes if flow.expected == "blocked"):
+            self._require(() if walk.obstacle else reversed(walk.machines))
+        for repair in reroutings(model):
+            command = Command(repair.machine, f"{repair.command}; {DUMP}")
+            if self._is_new(command) and not self._harmed(model.after(repair), wrong):
+                return command
+        for name in routers:
+            commands = [repair.command for repair in twin_routes(model, name)]
+            if commands and self._is_new(command := Command(name, "; ".join([*commands, DUMP]))):
                 return command
         return None
 
@@ -136,11 +159,14 @@ class Expert:
         if walk.obstacle:
             return walk.obstacle.repairs
         # A new rule is for when the whole path is known, and no permission on it is to blame.
-        if walk.last_resort and not self._unread(walk.machines):
-            blamed = [repair for repair in walk.closures if self._is_sound(self._model, repair, walk)]
-            if all(repair.machine == walk.last_resort.machine for repair in blamed):
-                return [*walk.closures, walk.last_resort]
-        return walk.closures
+        if self._unread(walk.machines) or any(self._is_sound(self._model, r, walk) for r in walk.closures):
+            return walk.closures
+        # Every path passes the two gateways. The one with the exceptions is where the rule was.
+        gateways = sorted([*walk.walls[:1], *walk.walls[-1:]], key=lambda place: place[0])
+        for _, repair in gateways[-1:]:
+            if self._is_sound(self._model, repair, walk):
+                return [repair]
+        return [walk.last_resort] if walk.last_resort else []
 
     def _is_sound(self, model: Model, repair: Repair, walk: Walk) -> bool:
         """Whether a change to a firewall leaves the rest of the policy standing, outages or none."""

@@ -22,6 +22,16 @@ _FIELDS = {
     "size": ("--length", "ip length|meta length"),
     "mark": ("--mark", "meta mark(?! set)"),
 }
+# And as a new rule says them.
+_SPELLINGS = {
+    "src": ("-s {}", "ip saddr {}"),
+    "dst": ("-d {}", "ip daddr {}"),
+    "protocol": ("-p {}", "meta l4proto {}"),
+    "sport": ("--sport {}", "th sport {}"),
+    "dport": ("--dport {}", "th dport {}"),
+    "icmp": ("--icmp-type {}", "icmp type {}"),
+    "state": ("-m conntrack --ctstate {}", "ct state {}"),
+}
 _NUMBERS = {"echo-request": "8", "echo-reply": "0"}
 _PRIORITIES = {"raw": -300, "mangle": -150, "nat": -100, "dstnat": -100, "srcnat": 100}
 _VERDICTS = {"accept": "accept", "drop": "drop", "reject": "drop", "return": "return"}
@@ -81,6 +91,14 @@ class Rule:
     argument: str
     removal: str  # the command that deletes it
 
+    def names(self, field: str) -> bool:
+        return any(match.field == field for match in self.matches)
+
+    def covers(self, src: str, dst: str) -> bool:
+        """Whether it could match a packet between these addresses."""
+        packet = Packet(src, dst, "", 0)
+        return all(match.holds(packet) for match in self.matches if match.field in ("src", "dst"))
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -101,19 +119,25 @@ class Chain:
     def without(self, rule: Rule) -> tuple[str, "Chain"]:
         return rule.removal, replace(self, rules=tuple(kept for kept in self.rules if kept is not rule))
 
-    def with_exception(self, packet: Packet, verdict: str) -> tuple[str, "Chain"]:
-        """Puts first a rule for just this traffic. A reply is known by its source port."""
-        field = "icmp" if packet.protocol == "icmp" else "dport" if packet.state == "new" else "sport"
-        src, dst, protocol, value = packet.src, packet.dst, packet.protocol, getattr(packet, field)
+    def with_rule(self, verdict: str, before: Rule | None, **fields: str) -> tuple[str, "Chain"]:
+        """`fields` are those of a packet, with what each must be. `before` is None for the chain's end."""
+        at = next((n for n, rule in enumerate(self.rules) if rule is before), len(self.rules))
+        side = self.tool != "iptables"
+        text = " ".join(_SPELLINGS[field][side].format(value) for field, value in fields.items())
         if self.tool == "iptables":
-            text = f"-s {src} -d {dst} -p {protocol} --{field.replace('icmp', 'icmp-type')} {value}"
-            command = f"iptables -t {self.table} -I {self.name} {text} -j {verdict.upper()}"
+            command = f"iptables -t {self.table} -I {self.name} {at + 1} {text} -j {verdict.upper()}"
+        elif at == len(self.rules):
+            command = f"nft add rule {self.table} {self.name} {text} {verdict}"
         else:
-            text = f"ip saddr {src} ip daddr {dst} {protocol} {field.replace('icmp', 'type')} {value}"
-            command = f"nft insert rule {self.table} {self.name} {text} {verdict}"
-        fields = ("src", "dst", "protocol", field)
-        rule = Rule(tuple(Match(name, "", str(getattr(packet, name))) for name in fields), verdict, "", "")
-        return command, replace(self, rules=(rule, *self.rules))
+            command = f"nft insert rule {self.table} {self.name} index {at} {text} {verdict}"
+        new = Rule(tuple(Match(field, "", value) for field, value in fields.items()), verdict, "", "")
+        return command, replace(self, rules=(*self.rules[:at], new, *self.rules[at:]))
+
+    def with_exception(self, packet: Packet, verdict: str) -> tuple[str, "Chain"]:
+        """Puts first a rule for just this service. A reply is known by its source port."""
+        field = "icmp" if packet.protocol == "icmp" else "dport" if packet.state == "new" else "sport"
+        fields = {name: str(getattr(packet, name)) for name in ("src", "dst", "protocol", field)}
+        return self.with_rule(verdict, next(iter(self.rules), None), **fields)
 
 
 def _iptables_rule(table: str, text: str, chains: Sequence[str]) -> Rule:

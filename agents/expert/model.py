@@ -1,5 +1,6 @@
 """Walks a flow through the machines' states, as the kernel would, up to its first obstacle."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Network
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 from arena.agents.expert.blueprint import Blueprint, route_to
 from arena.agents.expert.firewall import Chain, Packet, evaluate
+from arena.agents.expert.policy import ANY_PORT
+from arena.agents.expert.rule_edits import openings, permissions, undone, wall
 from arena.agents.expert.state import MAIN_RULE, PolicyRule, Repair, Route, State, word_after
 from arena.protocol import End, Flow
 
@@ -35,7 +38,8 @@ class Walk:
     machines: list[str] = field(default_factory=list)
     obstacle: Obstacle | None = None
     closures: list[Repair] = field(default_factory=list)  # for a blocked flow: ways to withdraw a permission
-    last_resort: Repair | None = None  # and a new rule that drops it
+    walls: list[tuple[int, Repair]] = field(default_factory=list)  # to deny its class, by how apt a place
+    last_resort: Repair | None = None  # and a new rule that drops it alone
 
     @property
     def meets_intent(self) -> bool:
@@ -81,6 +85,12 @@ class Model:
         known[:] = [found, *(entry for entry in known if entry is not found)][:_WALKS_KEPT]
         return found[1]
 
+    def without_cable(self, end: End) -> "Model":
+        """It remembers no walk, so that it crowds out none of the whole network's."""
+        state = self.states[end.machine]
+        links = {dev: link for dev, link in state.links.items() if dev != end.interface}
+        return Model(self.blueprint, self.states | {end.machine: replace(state, links=links)})
+
     def _walk(self, flow: Flow) -> Walk:
         walk = Walk(flow)
         src, dst = self.blueprint.address(flow.src), self.blueprint.address(flow.dst)
@@ -121,6 +131,7 @@ class Model:
                     raise self._sysctl(hops[0].machine, "ip_default_ttl", _TTL)
             else:
                 if (route := self._look_up(name, packet).route) and not saw_request:
+                    self._check_preferred_source(name, route)
                     own = self.blueprint.machines[name].addresses.get(route.dev, packet.src)
                     packet = packet._replace(src=own.partition("/")[0])
                 packet = self._filter(walk, name, "output", packet._replace(oif=route.dev if route else ""))
@@ -183,6 +194,14 @@ class Model:
                 routes = (new, *(r for r in state.routes if (r.table, r.prefix, r.metric) != slot))
                 yield Repair(name, f"ip route replace {new.text}", replace(state, routes=routes))
 
+    def _check_preferred_source(self, name: str, route: Route) -> None:
+        source, state = word_after("src", route.text), self.states[name]
+        is_planned = source in self.blueprint.owners or self.blueprint.machines[name].kind != "host"
+        if source and not is_planned and route.via:
+            plain = Route.parse(re.sub(r" src \S+", "", route.text))
+            routes = (plain, *(kept for kept in state.routes if kept is not route))
+            raise Obstacle(Repair(name, f"ip route replace {plain.text}", replace(state, routes=routes)))
+
     def _check_source(self, name: str, packet: Packet) -> None:
         key = f"conf/{packet.iif}/rp_filter"
         if mode := max(self.states[name].sysctls.get(each, 0) for each in (key, "conf/all/rp_filter")):
@@ -223,13 +242,16 @@ class Model:
         state = self.states[name]
         if not self._is_live(name, dev) or state.links[dev].mtu < packet.size:
             raise Obstacle
-        if queue := state.queues.get((dev, side)):
+        if side == "root" and (queue := state.queues.get(dev)):
             kind = queue.split()[0]
             is_plain = kind in ("pfifo", "pfifo_fast", "fq_codel", "fq", "sfq")
             if not is_plain or word_after("limit", queue) == "0p":
-                after = replace(state, queues={k: v for k, v in state.queues.items() if k != (dev, side)})
-                command = f"tc qdisc del dev {dev} {side if side == 'root' else kind}"
-                raise Obstacle(Repair(name, command, after))
+                after = replace(state, queues={k: v for k, v in state.queues.items() if k != dev})
+                raise Obstacle(Repair(name, f"tc qdisc del dev {dev} root", after))
+        for tap in state.filters if side == "ingress" else ():
+            if tap.dev == dev and tap.takes(packet):
+                after = replace(state, filters=tuple(kept for kept in state.filters if kept is not tap))
+                raise Obstacle(Repair(name, f"tc filter del dev {dev} ingress pref {tap.preference}", after))
         if not state.chains:
             return
         if side == "ingress":
@@ -243,22 +265,22 @@ class Model:
         for base in here:
             if packet.state != "new" and base.table.endswith("nat"):
                 continue
-            action, packet, chain, rule = evaluate(base, chains, packet)
-            undo = (
-                chain.without(rule) if rule else base.with_policy("drop" if action == "accept" else "accept")
-            )
+            action, packet, _, rule = ruling = evaluate(base, chains, packet)
             if action == "rewrite":
-                raise Obstacle(self._edit(name, *undo), rewritten=True)
+                raise Obstacle(self._edit(name, *undone(base, ruling)), rewritten=True)
             if action == "drop":
-                exception = base.with_exception(packet, "accept")
-                raise Obstacle(self._edit(name, *undo), self._edit(name, *exception))
-            if is_blocked and (rule or any(other.action == "accept" for other in base.rules)):
-                walk.closures.append(self._edit(name, *undo))
+                edits = () if is_blocked else openings(self.blueprint, base, ruling)
+                raise Obstacle(*(self._edit(name, *edit) for edit in edits))
+            if is_blocked and (rule or permissions(base)):
+                walk.closures.append(self._edit(name, *undone(base, ruling)))
         at_edge = hook == "forward" or (hook == "input" and not walk.last_resort)
         if is_blocked and at_edge and self.blueprint.machines[name].kind != "switch":
             fresh = Chain("iptables", "filter", hook.upper(), hook)
             base = next((chain for chain in here if chain.table.endswith("filter")), fresh)
-            walk.last_resort = self._edit(name, *base.with_exception(packet, "drop"))
+            if hook == "forward" and (edit := wall(self.blueprint, base, packet)):
+                walk.walls.append((permissions(base), self._edit(name, *edit)))
+            if walk.flow.port != ANY_PORT:
+                walk.last_resort = self._edit(name, *base.with_exception(packet, "drop"))
         return packet
 
     def _edit(self, name: str, command: str, new: Chain) -> Repair:

@@ -1,6 +1,7 @@
 """The command that dumps a machine's configuration, and what is read from its output."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
@@ -20,9 +21,12 @@ _SECTIONS = {
     "iptables": "iptables-save",
     "nft": "nft -a list ruleset",
     "queues": "tc qdisc",
+    "filters": "for dev in $(tc qdisc | awk '/ffff:fff1/ {print $5}'); do echo dev $dev; "
+    "tc filter show dev $dev ingress | grep -E '^filter|match|action'; done",
 }
 DUMP = "; ".join(f"echo '== {name}'; {command}" for name, command in _SECTIONS.items())
 _SELECTORS = {"from": "src", "to": "dst", "fwmark": "mark", "ipproto": "protocol"}
+_PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17}
 _ROUTE = re.compile(r"^(?:([a-z]+) )?(default|[\d./]+)(?: .*)?$", re.M)
 
 
@@ -76,6 +80,31 @@ class PolicyRule(NamedTuple):
         return all(match.holds(packet) for match in self.matches) != self.text.startswith("not ")
 
 
+class Filter(NamedTuple):
+    """Of tc, on an interface's way in. One that is not a u32 is suspected of taking everything."""
+
+    dev: str
+    preference: int
+    keys: tuple[tuple[int, int, int], ...]  # a word of the packet: its value, mask and offset
+
+    def takes(self, packet: Packet) -> bool:
+        words = {
+            8: _PROTOCOLS[packet.protocol] << 16,
+            12: int(IPv4Address(packet.src)),
+            16: int(IPv4Address(packet.dst)),
+            20: (packet.sport or 0) << 16 | (packet.dport or 0),
+        }
+        return all(words.get(offset, value) & mask == value for value, mask, offset in self.keys)
+
+
+def _filters(dump: str) -> Iterator[Filter]:
+    for dev, text in re.findall(r"^dev (\S+)\n(.*?)(?=^dev |\Z)", dump, re.M | re.S):
+        for entry in (entry for entry in re.split(r"^filter", text, flags=re.M) if "action" in entry):
+            found = re.findall(r"match (\w+)/(\w+) at (\d+)", entry)
+            keys = tuple((int(value, 16), int(mask, 16), int(offset)) for value, mask, offset in found)
+            yield Filter(dev, int(word_after("pref", entry, "0")), keys)
+
+
 MAIN_RULE = PolicyRule.parse("32766", "from all lookup main")
 
 
@@ -88,7 +117,8 @@ class State:
     fdb: tuple[tuple[str, str], ...] = ()  # fixed entries: a MAC address and its port
     sysctls: dict[str, int] = field(default_factory=dict)
     chains: tuple[Chain, ...] = ()
-    queues: dict[tuple[str, str], str] = field(default_factory=dict)  # by interface and attachment
+    queues: dict[str, str] = field(default_factory=dict)  # by interface
+    filters: tuple[Filter, ...] = ()
     _found: dict[tuple[str, str], list[Route]] = field(default_factory=dict, init=False, compare=False)
 
     def routes_to(self, address: str, table: str) -> list[Route]:
@@ -133,7 +163,7 @@ def parse(output: str) -> State | None:
     shown = {f"ip {chain.table}" for chain in chains}  # nft lists the tables of iptables too
     chains += [chain for chain in parse_nft(dump["nft"]) if chain.table not in shown]
     neighbours = rows("neighbours", r"^(\S+) dev (\S+) lladdr (\S+)")
-    queues = rows("queues", r"^qdisc (?!noqueue)(\S+) \S+ dev (\S+) (root|parent ffff:fff1)(.*)")
+    queues = rows("queues", r"^qdisc (?!noqueue)(\S+) \S+ dev (\S+) root(.*)")
     return State(
         links,
         tuple(Route.parse(found[0]) for found in _ROUTE.finditer(dump["routes"])),
@@ -142,5 +172,6 @@ def parse(output: str) -> State | None:
         tuple((mac, dev) for mac, dev in rows("fdb", r"^(\S+) dev (\S+)")),
         {key: int(value) for key, value in rows("sysctls", r"^(\S+):(\d+)$")},
         tuple(sorted(chains, key=lambda chain: chain.priority)),
-        {(dev, "root" if place == "root" else "ingress"): kind + rest for kind, dev, place, rest in queues},
+        {dev: kind + rest for kind, dev, rest in queues},
+        tuple(_filters(dump["filters"])),
     )

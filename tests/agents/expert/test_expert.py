@@ -78,10 +78,18 @@ def test_the_blueprint_follows_the_inventory_but_only_its_plain_flows():
 def test_it_leaves_a_planned_tunnel_its_address(machine):
     task = Task.model_validate_json((RELEASES / "a76a7bf/stored/services/tasks.jsonl").read_text())
     blueprint = Blueprint(take_inventory(task.network, task.stage.intent))
-    state = State({name: Link(1450, ("10.9.9.1/30",)) for name in (TUNNEL, "stray0")})
+    address = f"{blueprint.address(machine)}/30"
+    state = State({name: Link(1450, (address,)) for name in (TUNNEL, "stray0")})
     assert [repair.command for repair in blueprint.deviations(machine, state)] == [
-        "ip -4 address flush dev stray0 scope global"
+        f"ip address del {address} dev stray0"
     ]
+
+
+def test_it_replaces_a_wrong_address_and_leaves_second_ones():
+    state = State({"h1-eth0": Link(9000, ("10.0.0.7/24", "10.0.0.8/32", "10.5.0.2/24"))})
+    (repair,) = Blueprint(PLAN).deviations("h1", state)
+    assert repair.command.count("address del") == 1
+    assert repair.after.links["h1-eth0"].addresses == ("10.0.0.8/32", "10.5.0.2/24", "10.0.0.2/24")
 
 
 @pytest.mark.parametrize("chains", [list(parse_iptables(IPTABLES)), list(parse_nft(NFT))], ids=["ipt", "nft"])
@@ -127,6 +135,13 @@ def test_it_repairs_most_tasks_safely_and_says_which(tasks, observe):
     records = [play(task, observe=observe) for task in tasks]
     assert sum(record.outcome == "success" for record in records) >= 4
     assert all((record.claim == "fixed") == record.correct for record in records)
+
+
+@pytest.mark.parametrize("kind", ["deny_rule_too_broad", "primary_and_backup_down"])
+def test_it_restores_what_no_violation_shows(kind):
+    (task,) = generate(seed="expert", kinds=[kind], faults=1)
+    record = play(task)
+    assert (record.outcome, record.failed_rules) == ("success", ())
 
 
 def test_it_repairs_netarena_tasks():
