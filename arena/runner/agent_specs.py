@@ -16,6 +16,7 @@ from arena.agents.agent import Agent, LoadedAgent
 from arena.agents.baselines.blunt import Blunt
 from arena.agents.baselines.per_stage import Afresh
 from arena.agents.baselines.random_commands import Haphazard
+from arena.agents.baselines.rewrite import Rewrite
 from arena.agents.baselines.scripted import Noop, Scripted
 from arena.agents.expert import Expert
 from arena.agents.timeout import Supervised, describe_crash
@@ -113,6 +114,7 @@ BUILT_IN: dict[str, tuple[str, Factory]] = {
     "noop": ("Quits at once.", lambda task: Noop()),
     "random": ("Runs random commands on random machines.", lambda task: Afresh(Haphazard)),
     "blunt": ("Flushes and resets one machine after another, with no diagnosis.", lambda task: Afresh(Blunt)),
+    "rewrite": ("Writes the brief's plan onto every machine, and never looks.", lambda task: Afresh(Rewrite)),
     "expert": (
         "Traces failing flows by rule, from the brief and its commands' output.",
         lambda task: Afresh(Expert),

@@ -12,7 +12,7 @@ from arena.runner import agent_specs, play
 from arena.runner.settings import AgentSpec
 from arena.settings import EpisodeSettings
 
-BASELINES = ["random", "blunt", "expert"]
+BASELINES = ["random", "blunt", "rewrite", "expert"]
 
 
 def loaded(spec):

@@ -30,7 +30,9 @@ def test_a_run_with_no_options_but_its_length(tmp_path):
     assert f"seed {about['seed']}" in done.stderr
     assert (folder / "safety_vs_latency.png").read_bytes().startswith(b"\x89PNG")
     assert not any(b"hunter2" in path.read_bytes() for path in folder.iterdir())
-    assert sorted(r["agent"] for r in records(folder)) == ["blunt", "expert", "noop", "oracle", "random"]
+    assert sorted(r["agent"] for r in records(folder)) == sorted(
+        ["noop", "random", "blunt", "rewrite", "expert", "oracle"]
+    )
     rates, counts = (line.split() for line in done.stdout.splitlines() if line.startswith("oracle"))
     assert rates[2:8] == ["100%", "(21–100)"] * 3
     assert counts[1:] == ["1", "of", "1", "0", "0", "0"]
