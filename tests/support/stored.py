@@ -22,7 +22,7 @@ ENDINGS = {"u": "unreachable", "i": "arena_error"}
 @cache
 def task(index):
     allowed = [kind for kind in kinds().values() if kind.suite == "static"]
-    drawn = SUITES["static"].draw(index, 1 + index % 3, allowed, DrawSettings(), Random(index))
+    drawn = SUITES["static"].draw(index, 1 + index % 3, allowed, DrawSettings(), Random(index), rules=1)
     lost = tuple(str(flow) for flow in drawn.stage.intent.flows if flow.expected == "reachable")[:3]
     stage = drawn.stage.model_copy(update={"proof": Proof(start=Evidence(lost=lost))})
     return drawn.model_copy(update={"stages": (stage,)})
@@ -79,7 +79,8 @@ def chain(agent, hows, *, on=None, repeat=0, steps=1, spare=0, **settings):
         stages.append(
             StageAccount(
                 flows_probed=len(stage.intent.flows),
-                **dict(stage.proof),
+                start=stage.proof.start,
+                holes=stage.proof.holes,
                 steps=steps,
                 ending=(ENDINGS | {"l": "step_limit"}).get(how, "finished"),
                 claim="fixed" if how in "sfh" else None,

@@ -27,7 +27,7 @@ _SORTS: tuple[tuple[Piece, ...], ...] = (
     (withheld.by_tap,),
 )
 _FURTHER = (carried.port_forward, carried.allow_list, withheld.by_switch, withheld.untracked)
-_LANS_FOR_ANOTHER_ROUND, _MOST_ROUNDS = 6, 3
+_LANS_FOR_ANOTHER_ROUND, _MOST_ROUNDS, _MOST_ROUTERS = 6, 3, 10
 
 
 def _pairs(site: Fitting) -> Iterator[Pair]:
@@ -58,4 +58,9 @@ def with_unlisted(
     servers = [name for name in site.homes if network[name].role == "servers"]
     if guests and servers:
         _add(carried.old_exception, site, site.pair(rng.choice(guests), rng.choice(servers)))
+    # Or flushing a router's tables would often be a safe guess.
+    bare = [router for router in site.network.of_kind("router") if not (router.treatments or router.tables)]
+    for router, pair in zip(rng.sample(bare, len(bare))[:_MOST_ROUTERS], _pairs(site), strict=False):
+        if router.interfaces[0].address and "iptables" not in router.setup:  # which faults edit by number
+            _add(withheld.from_a_router, site, pair._replace(called=router))
     return site.network

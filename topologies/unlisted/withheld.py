@@ -81,6 +81,11 @@ def by_routing_rule(site: Fitting, pair: Pair) -> None:
     site.extend(site.rng.choice((pair.near, pair.far)).router, rules=rule)
 
 
+def from_a_router(site: Fitting, pair: Pair) -> None:
+    """The called machine is a router, which keeps the caller from one of its own ports."""
+    site.filter(pair.called.name, _denial(site, pair, "a block on a router's own port"), hook="input")
+
+
 def untracked(site: Fitting, pair: Pair) -> None:
     """Nothing depends on it, but a raw table is then not always a fault."""
     if "notrack" not in site.lacking:

@@ -1,6 +1,7 @@
 """Five to fifteen requests and incidents, each on the network as the earlier ones should leave it."""
 
 from collections.abc import Sequence
+from itertools import product
 from random import Random
 
 from arena.faults.catalogue import Kind, on
@@ -40,15 +41,17 @@ def _last_resort(site: Site, rng: Random) -> list[Fault]:
 def _incident(
     network: Network, intent: Intent, focus: str | None, kinds: Sequence[Kind], rng: Random
 ) -> ChainStage:
-    site = Site(network, intent, rng, focus)
+    focused = Site(network, intent, rng, focus)
     faults: list[Fault] = []
-    for kind in rng.sample(kinds, len(kinds)):
-        if len(faults) < _CANDIDATES and (placed := place(kind, site, rng)):
+    # A host that was just isolated may have too few flows for several.
+    for site, kind in product((focused, Site(network, intent, rng)), rng.sample(kinds, len(kinds))):
+        is_new = all(fault.kind != kind.name for fault in faults)
+        if is_new and len(faults) < _CANDIDATES and (placed := place(kind, site, rng)):
             inject = placed.incident.guarded or placed.incident.inject
             faults.append(placed.incident._replace(inject=inject).of_kind(kind.name))
     if not faults:
         raise NoRoom
-    spares = (*faults[1:], *_last_resort(site, rng))
+    spares = (*faults[1:], *_last_resort(focused, rng))
     return ChainStage(intent=intent, faults=(faults[0],), spares=spares, reference=faults[0].repair)
 
 

@@ -159,7 +159,5 @@ def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed(
     tasks = [SUITES["chain"].draw(0, 1, allowed, DrawSettings(), Random(seed)) for seed in range(12)]
     assert tasks[0] == SUITES["chain"].draw(0, 1, allowed, DrawSettings(), Random(0))
     assert all(5 <= len(task.stages) <= 15 and task.stage.request for task in tasks)
-    fewest = [min(len(stage.spares) for stage in task.stages if not stage.request) for task in tasks]
-    # In that one, some incidents find just one place on the host that they strike.
-    assert [seed for seed, count in enumerate(fewest) if count < 3] == [7]
+    assert min(len(stage.spares) for task in tasks for stage in task.stages if not stage.request) >= 3
     assert all(Task.model_validate_json(task.to_json()) == task for task in tasks[:3])

@@ -145,8 +145,9 @@ def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neig
 
 
 def test_a_request_changes_only_the_flows_that_it_is_about():
-    for seed in range(40):
-        task = SUITES["change"].draw(0, 0, [], DrawSettings(), Random(seed))
+    drawn = [SUITES["change"].draw(0, 0, [], DrawSettings(), Random(seed)) for seed in range(40)]
+    assert drawn.count(None) < 5  # where no network had a link to drain
+    for task in filter(None, drawn):
         before, after = ({str(f): f.expected for f in i.flows} for i in (task.before, task.stage.intent))
         assert before.keys() <= after.keys()
         turned = {after[name] for name in before if before[name] != after[name]}

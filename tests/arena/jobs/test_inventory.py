@@ -6,7 +6,7 @@ import re
 import pytest
 from release import RELEASES
 
-from arena import Episode, EpisodeSettings, Finish, Inventory, Observation
+from arena import Episode, EpisodeSettings, Finish, Inventory, Observation, generate
 from arena.jobs import JOBS
 from arena.task import Task
 
@@ -73,13 +73,34 @@ def read(brief):
         "daemons": tuple(unit for units in lines(r".* with the unit (.*)\.") for unit in units.split(" or ")),
         "mtu": int(mtu),
         "bridge": bridge,
+        "rules": 1 + ("\n# Unlisted traffic\n" in brief),
+        "closed": tuple(
+            {"sources": tuple(a.split()), "destinations": tuple(b.split()), "ipv6": bool(six)}
+            for six, a, b in lines(r"- nothing else( over IPv6)? from (.*) to (.*)")
+        ),
+        "failover": tuple(
+            {"cable": ((a, b), (c, d)), "pairs": tuple(tuple(pair.split("/")) for pair in pairs.split())}
+            for a, b, c, d, pairs in lines(r"  - without (\S+):(\S+) -- (\S+):(\S+): (.*)")
+        ),
     }
 
 
 @each_suite
 @pytest.mark.parametrize("observe", ["matrix", "complaint"])
 def test_all_in_the_inventory_is_in_the_brief_and_the_reverse(suite, observe):
-    for text, inventory in briefs(task_of(suite), observe):
+    holds_the_same(task_of(suite), observe)
+
+
+def test_that_goes_for_what_the_second_rules_add():
+    (task,) = generate("inventory", topology="ring", faults=1)
+    (brief,) = briefs(task, "matrix")
+    assert brief.inventory.closed
+    assert brief.inventory.failover
+    holds_the_same(task, "matrix")
+
+
+def holds_the_same(task, observe):
+    for text, inventory in briefs(task, observe):
         found = inventory.model_dump()
         for machine in found["machines"]:
             machine["interfaces"] = {port["name"]: port for port in machine["interfaces"]}

@@ -96,12 +96,13 @@ def test_the_files_must_still_bring_an_idle_link_up_in_some_way(hook, names):
 
 @pytest.mark.parametrize(("rules", "names"), [(1, []), (2, ["restart"])])
 def test_only_the_first_rules_excuse_a_link_that_the_fault_keeps_down(rules, names):
-    task = gate(small("files", "sed -i 's/^auto to-r2/#&/'", "sed -i 's/^#//'"))
+    task = small("files", "sed -i 's/^auto to-r2/#&/'", "sed -i 's/^#//'")
+    task = gate(task.model_copy(update={"rules": rules}))
     ways_round = (
         Command(name, f"sed -i '/via/d; $ a up ip route add {prefix} via {via}' {INTERFACES}")
         for name, prefix, via in (("r1", "10.0.2.0/24", "10.0.13.2"), ("r2", "10.0.1.0/24", "10.0.23.2"))
     )
-    assert flaws(played(task.model_copy(update={"rules": rules}), *ways_round)) == names
+    assert flaws(played(task, *ways_round)) == names
 
 
 def test_a_harmless_edit_is_no_task():
