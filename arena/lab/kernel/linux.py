@@ -17,6 +17,7 @@ CLONE_NEWPID = 0x20000000
 CLONE_NEWNET = 0x40000000
 
 _MS_RDONLY = 0x1
+_MS_REMOUNT = 0x20
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
@@ -60,6 +61,16 @@ def mount_sysfs(target: Path) -> None:
         mount("sysfs", target, "sysfs")
     except PermissionError:  # in a container whose own /sys is read-only
         mount("sysfs", target, "sysfs", flags=_MS_RDONLY)
+
+
+def unmount(target: Path) -> None:
+    """With all that is mounted below it."""
+    _check(_libc.umount2(os.fsencode(target), _MNT_DETACH), f"umount {target}")
+
+
+def remount_proc() -> None:
+    """The kernel then forgets those of its files that nobody has open."""
+    mount("proc", "/proc", "proc", flags=_MS_REMOUNT)
 
 
 def switch_root(root: Path) -> None:
