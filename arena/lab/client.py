@@ -16,7 +16,7 @@ from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
 from arena.lab.daemons.base import check_daemons
 from arena.lab.limits import BOOT_SECONDS, CONVERGE_SECONDS
-from arena.lab.messages import Answer, Call, Failures, Inside, Result, StillThere
+from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Link, Network
@@ -166,9 +166,9 @@ class Lab:
         outcomes: list[Outcome] = self._ask("audit", trials, allow=cuts * CONVERGE_SECONDS)
         return outcomes
 
-    def level(self) -> None:
+    def level(self, extent: Extent = "everything") -> None:
         """Once the faults are in: removes the traces of putting them there."""
-        self._ask("level")
+        self._ask("level", extent)
 
     def disks(self) -> dict[str, bytes]:
         disks: dict[str, bytes] = self._ask("pack")

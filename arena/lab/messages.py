@@ -1,9 +1,13 @@
 """What a lab answers. Apart from the code that fills them, so that a client need not import Mininet."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from arena.evidence import Evidence
+
+# Of what a lab evens out. "everything" is for a network that has not been probed, "files" for one whose
+# daemons run, and "caches" for one on which an agent has worked.
+Extent = Literal["everything", "files", "caches"]
 
 
 class Result(NamedTuple):

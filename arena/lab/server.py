@@ -11,15 +11,14 @@ from arena.lab.daemons.base import daemons_of
 from arena.lab.lapse.base import Place
 from arena.lab.lapse.expiry import Expiry
 from arena.lab.limits import BOOT_SECONDS
-from arena.lab.messages import Answer, Call, Failures, Inside, Result, StillThere
+from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
 from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
-from arena.lab.network.traces import level
 from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
 from arena.lab.read_only import Effect, effect, writes_nothing
 from arena.lab.sandbox import disks, shell
-from arena.lab.sandbox.homes import Added
+from arena.lab.sandbox.homes import Added, remove_home
 from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, install
@@ -27,6 +26,7 @@ from arena.lab.sandbox.traps import Traps
 from arena.lab.step.readings import Readings
 from arena.lab.step.waits import Waits
 from arena.lab.step.writes import Writes
+from arena.lab.traces.levelling import level
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Link, Network, Node
 from arena.topologies.model.trials import Outcome, Trial
@@ -226,8 +226,10 @@ class Server:
     def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
         return self._probe.audit(trials)
 
-    def level(self) -> None:
-        level(self._network, self._namespaces, self._jails)
+    def level(self, extent: Extent) -> None:
+        while self._apart:
+            remove_home(self._apart.popitem()[1].home)
+        level(self._network, self._namespaces, self._jails, self._jail, extent)
 
     def has_carrier(self, link: Link) -> bool:
         return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
