@@ -36,8 +36,7 @@ def _joined(machine: str, *parts: str) -> tuple[Command, ...]:
     return (Command(machine, "\n".join(parts)),)
 
 
-def as_an_edit(found: Placed, network: Network) -> Fault:
-    """It only writes the wrong files, and its repair the right ones."""
+def _wrong_files(found: Placed, network: Network) -> dict[str, str]:
     incident = found.incident
     node = network[incident.repair[0].machine]
     if any(command.machine != node.name for command in (*incident.inject, *incident.repair)):
@@ -48,6 +47,12 @@ def as_an_edit(found: Placed, network: Network) -> Fault:
             escaped = shlex.quote(line.replace("\\", "\\\\").replace("\n", "\\n"))
             line = f'eval "$(printf %b {escaped})"'
         wrong = {INTERFACES: f"{node.files[INTERFACES]}    post-up {line}\n"}
+    return dict(wrong)
+
+
+def as_an_edit(found: Placed, network: Network) -> Fault:
+    """It only writes the wrong files, and its repair the right ones."""
+    node, wrong = network[found.incident.repair[0].machine], _wrong_files(found, network)
     right = {path: node.files.get(path, "") for path in wrong}
     commands = {"inject": _joined(node.name, writing(wrong)), "repair": _joined(node.name, writing(right))}
     return found.fault.model_copy(update=commands)
@@ -93,11 +98,19 @@ def draw(draft: Draft, rng: Random) -> Task:
             raise InputError(f"{node.name} has too many routes for `persist`; use a smaller topology")
     # All in one layer, or a reload would set off a machine's other fault.
     kinds = [replace(kind, layer="boot") for kind in draft.kinds]
-    edits = [as_an_edit(each, network) for each in place_with_one_to_find(draft, network, intent, kinds, rng)]
+    found = place_with_one_to_find(draft, network, intent, kinds, rng)
+    edits = [as_an_edit(each, network) for each in found]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
     shortcuts = tuple(_shortcuts(edits, places))
-    stage = PersistStage(intent=intent, faults=faults, reference=repairs(faults), shortcuts=shortcuts)
+    boots_from = {
+        fault.inject[0].machine: _wrong_files(each, network)
+        for fault, each in zip(faults, found, strict=True)
+        if fault.where != "files"
+    }
+    stage = PersistStage(
+        intent=intent, faults=faults, reference=repairs(faults), shortcuts=shortcuts, boots_from=boots_from
+    )
     return draft.task(network, stage)
 
 

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from arena.evidence import Evidence
+from arena.faults.model import Fault
 from arena.jobs import fault_gates
 from arena.jobs.base import Job, Opening, StageSoFar, check_unless, intent_check
 from arena.jobs.persist.data import PersistStage
@@ -14,6 +15,7 @@ from arena.protocol import Command
 from arena.scoring.record import Check
 from arena.settings import EpisodeSettings
 from arena.task import Stage, Task
+from arena.topologies.model.boot_files import writing
 from arena.trials.outcomes import failures
 
 _REPORTED = re.compile(r"^[ \t#>-]*reloaded ?:(.*)$", re.IGNORECASE | re.MULTILINE)
@@ -100,11 +102,28 @@ class Persist(Job[PersistStage]):
         proof = fault_gates.gate_faults(task.model_copy(update={"stages": (live,)})).proof
         return (stage.model_copy(update={"proof": proof}),)
 
+    def build(self, number: int) -> Lab:
+        """Every machine boots once. A second boot would show in its links' counters, indexes and logs."""
+        return Lab(self.stages[0].as_booted(self.task.network), self.task.stage.intent)
+
+    def _left_in_the_files(self, fault: Fault) -> Fault:
+        """What remains to be injected once the network has booted."""
+        machine = fault.inject[0].machine
+        if fault.where == "files":
+            return fault
+        wrong = self.stages[0].boots_from.get(machine, {}) if fault.where == "running" else {}
+        right = {path: self.task.network[machine].files.get(path, "") for path in wrong}
+        return fault.model_copy(update={"inject": (Command(machine, writing(right)),) if right else ()})
+
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
-        faults = self.task.stage.faults
-        opening = self.open_with(lab, [fault for fault in faults if fault.where != "files"])
+        stage = self.stages[0]
+        live = [fault for fault in stage.faults if fault.where != "files"]
+        opening = self.open_with(lab, [f for f in live if f.inject[0].machine not in stage.boots_from])
         # Only now, since daemons start at the first probe and would have read these files.
-        self.inject(lab, [fault for fault in faults if fault.where == "files"])
+        self.inject(lab, list(map(self._left_in_the_files, stage.faults)))
+        if self.task.rules > 1:
+            lab.level("files")
+            return opening
         for node in self.task.network.nodes:  # or the files' times would show which one was edited
             lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
         return opening
