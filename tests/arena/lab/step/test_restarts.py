@@ -8,6 +8,7 @@ from rig import needs
 
 from arena.lab.client import Lab
 from arena.protocol import Command
+from arena.topologies.designs.base import DESIGNS
 from arena.topologies.draw import draw_network
 
 pytestmark = pytest.mark.slow
@@ -87,3 +88,11 @@ def test_a_flow_with_a_time_out_is_measured_and_then_ended():
         for timeout in ("hard_timeout=3000", "idle_timeout=9"):
             result, lost = strictly(lab, switch, f"{add} {timeout},priority=60000,ip,actions=drop")
             assert (result.lapsed, bool(lost)) == (("the flow priority=60000,ip on br0",), True)
+
+
+def test_a_reboot_from_the_files_is_one_change():
+    network, intent = network_of("services")
+    with Lab(DESIGNS["services"].saved(network), intent) as lab:
+        lab.probe()
+        result, _ = strictly(lab, running(network, "dnsmasq").name, "sleep 9 & reboot; sleep 0.01")
+        assert (result.reloaded, result.wrote, result.meanwhile) == (True, True, ())
