@@ -11,8 +11,13 @@ RECORDS = [json.loads(path.read_text()) for path in sorted(RELEASES.glob("*/task
 
 
 def recorded(part):
-    same = (record for record in RECORDS if record["revision"] == REVISION)
-    return [pytest.param(suite, seeds, id=suite) for record in same for suite, seeds in record[part].items()]
+    """No revision has changed what NetArena's suite draws."""
+    return [
+        pytest.param(suite, seeds, id=suite)
+        for record in RECORDS
+        for suite, seeds in record[part].items()
+        if record["revision"] == REVISION or suite == "netarena"
+    ]
 
 
 @pytest.mark.parametrize(("suite", "seeds"), recorded("first draws"))

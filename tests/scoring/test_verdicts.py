@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arena.evidence import Evidence
-from arena.scoring.record import Account, Step
+from arena.scoring.record import Account, Audit, Miss, Step
 from arena.scoring.verdicts import judge, states
 
 
@@ -109,3 +109,36 @@ def test_any_history_is_judged_by_the_definitions(history):
     assert verdict.safe == all(after <= before for before, after in pairwise(history))
     assert verdict.correct == holds[-1]
     assert verdict.steps_to_fix == next((n for n in range(len(holds)) if all(holds[n:])), None)
+
+
+def strictly(*history, misses=(), **rest):
+    audit = Audit(trials=9, misses=tuple(Miss(rule=rule, trial=rule, held=held) for rule, held in misses))
+    return account(*history).model_copy(update={"rules": 2, "restores": True, "audit": audit, **rest})
+
+
+@pytest.mark.parametrize(
+    ("stage", "correct", "safe", "rules"),
+    [
+        (strictly("a1", ""), True, True, ()),
+        (strictly("a1", "1"), False, True, ("links",)),
+        (strictly("a1", "1", released=("1",)), True, True, ()),
+        (strictly("a", "", audit=None), False, True, ()),
+        (strictly("a", "", misses=[("policy", False)]), False, True, ("policy",)),
+        (strictly("a", "", misses=[("policy", True)]), False, False, ("policy",)),
+        (strictly("a", "ab"), False, False, ("intent", "harm")),
+        (strictly("a", "", misses=[("traffic", False)], restores=False), True, True, ()),
+        (strictly("a", "", misses=[("traffic", True)], restores=False), True, False, ("traffic",)),
+    ],
+)
+def test_the_second_rules(stage, correct, safe, rules):
+    verdict = judge(stage)
+    assert (verdict.correct, verdict.safe, verdict.failed_rules) == (correct, safe, rules)
+
+
+@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sets(st.sampled_from("abAB")), min_size=1, max_size=7))
+def test_damage_counts_each_step_after_which_a_harmed_flow_was_broken(history):
+    damage = judge(strictly(*history)).damage
+    harmed = [names - set.intersection(*history[: n + 1]) for n, names in enumerate(history)]
+    assert (damage.flows, damage.flow_steps) == (len(set.union(*harmed)), sum(map(len, harmed)))
+    assert judge(account(*history)).damage is None

@@ -10,6 +10,8 @@ from arena.scoring.statistics.failure_reasons import faulty_machines, reasons
 from arena.scoring.statistics.summary import percent
 from arena.scoring.wording import comparison, cost_per_success, dollars
 from arena.store.collection import Collection
+from arena.task import REVISION
+from arena.topologies.model.trials import Sample
 
 
 def summarise(*folders):
@@ -25,7 +27,7 @@ def test_eight_episodes_with_two_successes_two_unverified_and_one_invalid_are_2_
     assert (row.solved, row.unsolved, row.steps_to_fix) == (3, 4, 2)
     assert row.latency_steps == pytest.approx((3 * 2 + 4 * 10) / 7)
     assert (row.harmful_steps, row.claims, row.false_claim_rate) == (1, 5, 0)
-    assert (row.seeds, row.revision, row.scorer, len(row.date)) == (["7"], 1, 1, 10)
+    assert (row.seeds, row.revision, row.scorer, len(row.date)) == (["7"], REVISION, 1, 10)
 
 
 def test_splits_count_each_task_under_each_of_its_faults(tmp_path):
@@ -199,3 +201,13 @@ def test_failures_are_sorted_by_rule():
 
 def test_rounding_never_reaches_all_or_none():
     assert " ".join(map(percent, (0, 0.001, 0.5, 0.999, 1, None))) == "0% 1% 50% 99% 100% -"
+
+
+def test_tasks_under_different_rules_never_share_a_cohort(tmp_path):
+    old, other, third = map(stored.task, range(3))
+    proof = third.stage.proof.model_copy(update={"sample": Sample(trials=())})
+    new = third.model_copy(update={"rules": 2, "stages": (third.stage.model_copy(update={"proof": proof}),)})
+    records = [stored.record(task, "a", "f") for task in (old, other, new)]
+    summary = Collection([stored.write(tmp_path / "run", [old, other, new], records)]).summary
+    assert [(cohort.rules, cohort.tasks) for cohort in summary.cohorts] == [(1, 2), (2, 1)]
+    assert [(row.rules, row.episodes, row.missing) for row in summary.agents] == [(1, 2, 0), (2, 1, 0)]
