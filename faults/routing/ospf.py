@@ -105,7 +105,7 @@ def ospf_duplicate_router_id(site: Site, rng: Random) -> Incident | None:
         if len(ports := uplinks_of(site, router)) == 1:  # with another way in, the two would fight for ever
             twin = site.paths.across(router, ports[0])[0]
             was = f"ospf router-id {router.loopback}"
-            repair = f"sed -i 's/router-id .*/router-id {router.loopback}/' {PATH} && systemctl restart frr"
+            repair = f"sed -i 's/router-id .*/router-id {router.loopback}/' {PATH} && systemctl reload frr"
             edits = [Edit(OSPF, was, f"ospf router-id {twin.loopback}")]
             return misconfigured(
                 router, edits, f"{router.name} has the router id of {twin.name}", repair=repair
@@ -171,7 +171,7 @@ def ospf_packets_filtered(site: Site, rng: Random) -> Incident:
 def ospf_daemon_disabled(site: Site, rng: Random) -> Incident:
     """FRR runs, but its OSPF daemon is switched off."""
     router = first(_routers(site, rng))
-    switch = f"sed -i 's/^ospfd=.*/ospfd=%s/' {DAEMONS} && systemctl try-restart frr"
+    switch = f"sed -i 's/^ospfd=.*/ospfd=%s/' {DAEMONS} && systemctl try-reload-or-restart frr"
     incident = switched(router, f"ospfd is off in {DAEMONS} on {router.name}", switch, "no", "yes")
     return incident._replace(files={DAEMONS: router.files[DAEMONS].replace("ospfd=yes", "ospfd=no")})
 

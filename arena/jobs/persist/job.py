@@ -83,6 +83,8 @@ class Persist(Job[PersistStage]):
 
     def _restart_check(self, lab: Lab) -> Check:
         with self._restarted(lab) as copy:
+            if self.task.rules > 1:
+                copy.expire()
             state = copy.probe().evidence
             if not state.meets_intent:
                 return intent_check(state, "restart")
