@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Interface, IPv4Network
-from itertools import pairwise
+from itertools import pairwise, product
 
 from arena.agents.expert.blueprint import route_to
 from arena.agents.expert.model import Model, Walk
@@ -72,16 +72,15 @@ def _lans(model: Model, flow: Flow) -> list[IPv4Network]:
     return [model.blueprint.subnets[model.blueprint.address(name)] for name in (flow.dst, flow.src)]
 
 
-def reroutings(model: Model) -> Iterator[Repair]:
+def _improvements(model: Model, cases: Sequence[Case]) -> list[Repair]:
     """Changes to one router's routes to one LAN after which fewer of the failover lines' pings fail."""
-    cases = _cases(model)
     failing = _failures(model, cases)
     places = (
         (name, lan)
         for walk in failing.values()
         for name in reversed(walk.machines)
         for lan in _lans(model, walk.flow)
-        if model.blueprint.machines[name].kind == "router"
+        if name in model.blueprint.routers
     )
     found = []
     for name, lan in dict.fromkeys(places):
@@ -90,16 +89,30 @@ def reroutings(model: Model) -> Iterator[Repair]:
         for repair in _alternatives(model, name, lan):
             if len(_failures(after := model.after(repair), wanted)) < len(wanted):
                 found.append((len(_failures(after, affected)) - len(wanted), repair))
-    return (repair for change, repair in sorted(found, key=lambda each: each[0]) if change < 0)
+    return [repair for change, repair in sorted(found, key=lambda each: each[0]) if change < 0]
+
+
+def reroutings(model: Model) -> Iterator[Repair]:
+    """The best first. A way round may need a router that has no route at all, which must then get one."""
+    cases = _cases(model)
+    yield from (direct := _improvements(model, cases))
+    if direct:
+        return
+    lans = dict.fromkeys(lan for _, flow in _failures(model, cases) for lan in _lans(model, flow))
+    for name, lan in product(model.blueprint.routers, lans):
+        if not model.states[name].routes_to(str(lan[0]), "main"):
+            yield from (
+                each for each in _alternatives(model, name, lan) if _improvements(model.after(each), cases)
+            )
 
 
 def _twins(model: Model) -> Iterator[tuple[IPv4Network, IPv4Network]]:
     """Each prefix outside the plan that a gateway sends to one of its LANs, with that LAN."""
     blueprint = model.blueprint
     planned = set(blueprint.subnets.values())
-    for name, machine in blueprint.machines.items():
-        onward = {dev for dev, _ in blueprint.neighbours(name)}
-        for route in model.states[name].routes if machine.kind == "router" else ():
+    for name in blueprint.routers:
+        machine, onward = blueprint.machines[name], {dev for dev, _ in blueprint.neighbours(name)}
+        for route in model.states[name].routes:
             is_to_a_lan = route.table == "main" and route.dev in machine.addresses.keys() - onward
             if is_to_a_lan and not any(map(route.prefix.overlaps, planned)):
                 yield route.prefix, IPv4Interface(machine.addresses[route.dev]).network

@@ -31,6 +31,7 @@ class Blueprint:
         self.plan, self.flows = plan, list(filter(_is_plain, plan.flows()))
         self.policy = Policy(plan, self.flows)
         self.machines = {machine.name: machine for machine in plan.machines}
+        self.routers = [machine.name for machine in plan.machines if machine.kind == "router"]
         self.peers = {name: plan.peers(name) for name in self.machines}
         self.owners: dict[str, End] = {}
         self.subnets: dict[str, IPv4Network] = {}
@@ -83,7 +84,7 @@ class Blueprint:
         return [
             (ports[self.subnets[ip]], ip)
             for ip, (owner, _) in self.owners.items()
-            if owner != name and self.machines[owner].kind == "router" and self.subnets[ip] in ports
+            if owner != name and owner in self.routers and self.subnets[ip] in ports
         ]
 
     def _healthy(self, name: str) -> State:

@@ -107,8 +107,7 @@ class Expert:
 
     def _restore_design(self, wrong: Sequence[Flow]) -> Command | None:
         """What no violation shows: idle cables, the policy for other ports, and routes in reserve."""
-        model = self._model
-        routers = [name for name, machine in model.blueprint.machines.items() if machine.kind == "router"]
+        model, routers = self._model, self._model.blueprint.routers
         self._require(routers)
         for walk in (self._walks[flow] for flow in self._classes if flow.expected == "blocked"):
             self._require(() if walk.obstacle else reversed(walk.machines))
