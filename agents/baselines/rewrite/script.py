@@ -78,6 +78,7 @@ def _claims(site: Site, machine: Machine) -> Iterator[str]:
         for length in range(host.network.prefixlen + 1, 33)
     )
     yield from (f"route del {part}" for part in dict.fromkeys(parts))
+    yield from (f"route del default table {table}" for table in range(1, _RETURNED))
     yield from ("rule del pref 0 prohibit", "rule add pref 32766 lookup main protocol kernel")
     yield from (f"rule del to {lan} prohibit" for lan in site.lans)
     yield from (f"rule add pref 2 to {host.ip} lookup main" for host in hosts)
