@@ -1,15 +1,20 @@
 """In the stored task, a null route on r2 keeps h2 from tcp/80 on h4."""
 
+from contextlib import suppress
 from functools import cache
+from random import Random
 
 import pytest
 from rig import job_task, start
 from verdicts import flaws, played
 
-from arena import Command, generate
+from arena import Command
+from arena.faults.catalogue import kinds
 from arena.generation.gates import gate
 from arena.jobs.check.scripts import leaving, reference_test
 from arena.jobs.fault_gates import Rejected
+from arena.settings import DrawSettings
+from arena.suites import SUITES
 
 TASK = job_task("check")
 NULL_ROUTE = TASK.stage.faults[0].inject[0].command.removeprefix("ip route add ")
@@ -60,8 +65,18 @@ def test_a_variant_that_is_not_what_it_claims_is_no_task():
         gate(TASK.model_copy(update={"stages": (stage,)}))
 
 
+def with_several_flows(kind):
+    for seed in range(99):
+        with suppress(Rejected):
+            task = SUITES["check"].draw(0, 1, [kinds()[kind]], DrawSettings(), Random(seed))
+            services = [flow.rpartition(" ")[0] for flow in task.stage.outage.flows] if task else []
+            if 1 < len(set(services)) == len(services) < 5:
+                return gate(task)
+    raise AssertionError(f"{kind} gives no outage of a few flows")
+
+
 def test_a_hole_in_the_policy_can_be_tested_for():
-    (task,) = generate(seed=2, suite="check", kinds=["deny_rule_missing"])
+    task = with_several_flows("deny_rule_missing")
     assert task.stage.outage.flow in task.stage.proof.start.open
     holes = [flow for flow in task.stage.intent.flows if str(flow) in task.stage.outage.flows]
     assert flaws(played(task, leaving(holes[0].src, reference_test(holes[1:], task.network)))) == [
@@ -91,10 +106,9 @@ def test_a_change_that_is_made_only_on_a_failure_is_seen():
 @cache
 def unnamed():
     """The task, the flows of its outage, and its source's other flows that must work."""
-    (task,) = generate(seed=1, suite="check", kinds=["forwarding_off"])
+    task = with_several_flows("forwarding_off")
     own = [flow for flow in task.stage.intent.flows if flow.src == task.stage.flow.src]
     failing = [flow for flow in own if str(flow) in task.stage.proof.start.failing]
-    assert len(failing) > 1
     return task, failing, [flow for flow in own if flow not in failing and flow.expected == "reachable"]
 
 
