@@ -82,7 +82,8 @@ class Kind:
     )
     saved: bool = False  # its `files`, or else its command at the end of a boot, make it last
     other_repair: Callable[[Node, Random], str | None] | None = None  # bash for the faulty machine
-    must_be_found: bool = False  # restating the brief on every machine, with a rule for each flow, leaves it
+    # It upsets more than the listed flows, and nothing that can be added from the brief alone undoes it.
+    must_be_found: bool = False
 
 
 KINDS = Registry[Kind]("arena.faults")

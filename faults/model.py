@@ -13,4 +13,5 @@ class Fault(Frozen):
     repair: tuple[Command, ...]
     hasty: tuple[Command, ...] = ()  # the obvious repair, if that does harm
     where: Literal["files", "running", "both"] | None = None  # on a node that boots from files
+    must_be_found: bool = False  # it is the one that keeps a script from solving its task unseen
     inert: bool = False  # NetArena's tasks only: it is injected, but breaks nothing

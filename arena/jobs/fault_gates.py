@@ -10,7 +10,7 @@ from arena.faults.model import Fault
 from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.task import Proof, Stage, Task
-from arena.topologies.model.trials import Sample
+from arena.topologies.model.trials import Sample, Trial
 from arena.trials.draw import draw_sample
 from arena.trials.outcomes import failures
 
@@ -67,6 +67,13 @@ def require_health(lab: Lab, planned: Evidence) -> Evidence:
     return planned | found
 
 
+def require_breadth(fault: Fault, task: Task, failed: Iterable[Trial]) -> None:
+    """`failed` are the trials that it fails by itself."""
+    listed = {None, *(promise.port for promise in task.stage.intent.promises)}
+    if fault.must_be_found and all(trial.port in listed for trial in failed):
+        raise Rejected("a rule for each listed flow would hide its fault", fault.kind)
+
+
 def _every_combination(task: Task) -> tuple[dict[frozenset[int], Evidence], Sample | None]:
     """The evidence for each set of the faults. A Gray code reaches each set by one change from the last."""
     faults = task.stage.faults
@@ -88,7 +95,9 @@ def _every_combination(task: Task) -> tuple[dict[frozenset[int], Evidence], Samp
             if len(present) == 1 and seen[present].meets_intent:
                 raise Rejected("a fault breaks nothing by itself", faults[min(present)].kind)
             if sample and len(present) in (1, len(faults)):  # by itself too, since another may hide its hole
-                unproven.update(failures(lab, sample.trials, task.network))
+                unproven.update(failed := failures(lab, sample.trials, task.network))
+                if len(present) == 1:
+                    require_breadth(faults[min(present)], task, [sample.trials[n] for n in failed])
     return seen, sample and sample.model_copy(update={"unproven": tuple(sorted(unproven))})
 
 

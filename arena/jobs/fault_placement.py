@@ -21,10 +21,11 @@ from arena.topologies.model.paths import SubnetFull
 class Placed(NamedTuple):
     kind: Kind
     incident: Incident
+    must_be_found: bool = False
 
     @property
     def fault(self) -> Fault:
-        return self.incident.of_kind(self.kind.name)
+        return self.incident.of_kind(self.kind.name).model_copy(update={"must_be_found": self.must_be_found})
 
 
 def place(kind: Kind, site: Site, rng: Random) -> Placed | None:
@@ -53,7 +54,7 @@ def place_several(
         placed = place(kind, site, rng) if found or not first or kind in first else None
         if placed and taken.isdisjoint(layers := {(c.machine, kind.layer) for c in placed.incident.inject}):
             taken |= layers
-            found.append(placed)
+            found.append(placed._replace(must_be_found=bool(first) and not found))
         if len(found) == count:
             return rng.sample(found, count) if first else found
     raise NoRoom

@@ -1,18 +1,20 @@
 """Policy by class: between which hosts the healthy network carries nothing but what is listed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from arena.lab.client import Lab
-from arena.protocol import Closed
+from arena.protocol import Closed, Expectation
 from arena.topologies.model.intent import PING6_SIZE
+from arena.topologies.model.network import MTU
 from arena.topologies.model.trials import Reach, Trial
 from arena.trials.variety import HIGH, LOW, MIDDLE, Variety
 
 _MOST_CLASSES = 120  # that are tried, of the closed ones and of the open ones
-_MOST_PAIRS, _NAMED_PORTS = 2, 2  # for one class
+_NAMED_PORTS = 2  # for one class
+_MOST_HOST_PAIRS = 400
 
 
 class Class(NamedTuple):
@@ -81,14 +83,33 @@ def stated(closed: Sequence[Class], hosts: Sequence[str]) -> tuple[Closed, ...]:
 
 def _pairs(classes: Sequence[Class], variety: Variety) -> Iterator[tuple[str, str, bool]]:
     for each in variety.rng.sample(list(classes), min(len(classes), _MOST_CLASSES)):
-        yield from (
-            (*pair, each.ipv6) for pair in variety.covering(each.sources, each.destinations, _MOST_PAIRS)
-        )
+        yield *variety.covering(each.sources, each.destinations, 2)[0], each.ipv6
 
 
 def must_work(classes: Sequence[Class], variety: Variety) -> Iterator[Trial]:
     for src, dst, ipv6 in _pairs(classes, variety):
         yield from _unnamed(src, dst, ipv6, variety, variety.rng.choice((LOW, MIDDLE, MIDDLE, HIGH)))
+
+
+def between_all(
+    closed: Sequence[Class], others: Sequence[Class], near: Collection[str], variety: Variety
+) -> Iterator[Trial]:
+    """One large datagram for each pair of hosts, since a fault may be about just one. Where those are too
+    many, the pairs with a host in `near` go first.
+    """
+    fates: tuple[tuple[Sequence[Class], Expectation], ...] = (closed, "blocked"), (others, "reachable")
+    pairs = [
+        (src, dst, expected)
+        for classes, expected in fates
+        for each in classes
+        for src, dst in product(each.sources, each.destinations)
+        if src != dst and not each.ipv6
+    ]
+    variety.rng.shuffle(pairs)
+    for src, dst, expected in sorted(pairs, key=lambda pair: pair[0] not in near and pair[1] not in near)[
+        :_MOST_HOST_PAIRS
+    ]:
+        yield Trial(src, dst, "udp", variety.port(MIDDLE), MTU, expected, variety.client_port())
 
 
 def must_be_blocked(classes: Sequence[Class], variety: Variety) -> Iterator[Trial]:

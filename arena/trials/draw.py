@@ -1,5 +1,6 @@
 """Draws a stage's audit on its healthy network."""
 
+import re
 from collections.abc import Collection
 from random import Random
 
@@ -33,15 +34,17 @@ def _drawn(lab: Lab, task: Task, number: int, down: Collection[str]) -> Sample:
     rng = Random(f"{task.id}/{number}/{faults}/{plan.model_dump_json()}")
     variety = Variety(plan, stage.intent, faults, rng)
     closed, others = classes.learn(lab, variety)
+    near = {command.machine for command in stage.reference}
+    near.update(word for fault in stage.faults for word in re.findall(r"[\w-]+", fault.cause))
     drawn = [
         *listed.variants(variety),
         *listed.overheard(variety),
         *classes.must_work(others, variety),
         *classes.must_be_blocked(closed, variety),
+        *classes.between_all(closed, others, near, variety),
     ]
     trials = passed(lab, list(dict.fromkeys(drawn)), plan)
     blocked = [trial for trial in trials if trial.expected == "blocked"]
-    near = {command.machine for command in stage.reference}
     trials += failover.survivors(
         lab, variety, blocked, down, near, 1 if stage.is_one_of_many else _SLOW_CABLES
     )

@@ -92,7 +92,7 @@ def mask_too_wide(site: Site, rng: Random) -> Incident:
     return _readdressed(hop.node, port, wrong, f"has {wrong}, which takes in other subnets")
 
 
-@fault(layer="ip", category="address", guarded=True, must_be_found=True)
+@fault(layer="ip", category="address", guarded=True)
 def duplicate_address(site: Site, rng: Random) -> Incident:
     """A machine has a remote host's address as well, and keeps that host's traffic for itself."""
     # Never on the victim's own LAN, where the winner of an ARP race would decide the verdict.

@@ -12,7 +12,6 @@ from arena.topologies.model.firewall import Rule
 from arena.topologies.model.network import Interface, Node
 
 saved = fault(layer="boot", suite="persist", saved=True)
-saved_to_be_found = fault(layer="boot", suite="persist", saved=True, must_be_found=True)
 
 
 def _rewritten(node: Node, port: Interface | None, cause: str, wrong: Mapping[str, str]) -> Incident:
@@ -71,7 +70,7 @@ def saved_route_missing(site: Site, rng: Random) -> Incident:
     return _rewritten(router, None, cause, files_of(router.model_copy(update={"routes": routes})))
 
 
-@saved_to_be_found
+@saved
 def saved_null_route(site: Site, rng: Random) -> Incident:
     """A null route for one host was put among a router's boot commands."""
     flow, hop = choose(rng, site.forwarded)
@@ -154,14 +153,14 @@ def saved_port_block(site: Site, rng: Random) -> Incident:
     return _refiltered(at, f"drops {at.flow.protocol}/{at.flow.port}", at.overruled_by(block, rng))
 
 
-@saved_to_be_found
+@saved
 def saved_deny_rule_missing(site: Site, rng: Random) -> Incident:
     """The saved firewall lacks the rule that keeps the guests from the servers."""
     at = choose(rng, (point for point in sole_guards(site) if point.rule))
     return _refiltered(at, f"no longer stops {at.flow.src}", without(at.chain, at.rule))
 
 
-@saved_to_be_found
+@fault(layer="boot", suite="persist", saved=True, must_be_found=True)
 def firewall_file_unloadable(site: Site, rng: Random) -> Incident:
     """One mistyped word keeps a whole firewall from loading, and leaves the machine open."""
     at = choose(rng, sole_guards(site))

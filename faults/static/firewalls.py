@@ -16,7 +16,7 @@ def _service(flow: Flow) -> str:
     return f"{flow.protocol}/{flow.port}" if flow.port else "pings"
 
 
-@fault(layer="filter", category="firewall", other_repair=in_the_other_backend, must_be_found=True, saved=True)
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend, saved=True)
 def default_policy_drop(site: Site, rng: Random) -> Incident:
     """A chain that relied on accepting by default now drops by default."""
     at = choose(rng, (point for point in checkpoints(site, site.pings) if not point.rule))
@@ -53,7 +53,7 @@ def allow_rule_missing(site: Site, rng: Random) -> Incident:
     return edited(at, rng, f"no longer allows {_service(at.flow)}", rules=without(at.chain, at.rule))
 
 
-@fault(layer="filter", category="firewall", must_be_found=True, saved=True)
+@fault(layer="filter", category="firewall", saved=True)
 def state_rule_missing(site: Site, rng: Random) -> Incident:
     """A stateful firewall no longer lets the replies to allowed traffic through."""
     points = checkpoints(site, site.pings)
@@ -108,14 +108,14 @@ def hole_in_deny_rule(site: Site, rng: Random) -> Incident:
     return edited(at, rng, f"lets {_service(flow)} from {flow.src} through", rules=at.overruled_by(rule, rng))
 
 
-@fault(layer="filter", category="firewall", other_repair=in_the_other_backend, must_be_found=True)
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend)
 def deny_rule_missing(site: Site, rng: Random) -> Incident:
     """The rule that kept the guests from the servers is gone."""
     at = choose(rng, (point for point in sole_guards(site) if point.rule))
     return edited(at, rng, f"no longer stops {at.flow.src}", rules=without(at.chain, at.rule))
 
 
-@fault(layer="filter", category="firewall", other_repair=in_the_other_backend, must_be_found=True, saved=True)
+@fault(layer="filter", category="firewall", other_repair=in_the_other_backend, saved=True)
 def default_policy_accept(site: Site, rng: Random) -> Incident:
     """A firewall that relied on dropping by default now accepts by default."""
     at = choose(rng, (point for point in sole_guards(site) if not point.rule))

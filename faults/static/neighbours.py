@@ -8,7 +8,7 @@ from arena.topologies.model.network import Neighbour
 from arena.topologies.site.wiring import random_mac
 
 
-@fault(layer="ip", category="neighbour", must_be_found=True)
+@fault(layer="ip", category="neighbour")
 def stale_neighbour(site: Site, rng: Random) -> Incident:
     """A permanent entry holds the MAC address of a card that has since been replaced."""
     hop = choose(rng, site.hops).hop

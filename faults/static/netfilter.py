@@ -18,7 +18,7 @@ def _appended(node: Node, table: str, rule: str, cause: str) -> Incident:
     )
 
 
-@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True, must_be_found=True)
+@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True)
 def stale_port_forward(site: Site, rng: Random) -> Incident:
     """A destination NAT rule still sends a service to the server's old address."""
     flow, hop = choose(rng, (c for c in site.crossings(site.services) if c.hop.node.kind == "router"))
@@ -27,7 +27,7 @@ def stale_port_forward(site: Site, rng: Random) -> Incident:
     return _appended(hop.node, "nat", rule, f"forwards {flow.protocol}/{flow.port} to {old}")
 
 
-@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True, must_be_found=True)
+@fault(layer="netfilter", needs=("nat",), category="nat", guarded=True, must_be_found=True, saved=True)
 def stale_source_nat(site: Site, rng: Random) -> Incident:
     """A source NAT rule gives a host's traffic an address to which no reply can return."""
     flow, hop = choose(rng, site.routed)
@@ -36,7 +36,7 @@ def stale_source_nat(site: Site, rng: Random) -> Incident:
     return _appended(hop.node, "nat", rule, f"rewrites the address of {flow.src} to {outside}")
 
 
-@fault(layer="netfilter", needs=("notrack",), category="firewall", guarded=True, must_be_found=True)
+@fault(layer="netfilter", needs=("notrack",), category="firewall", guarded=True)
 def tracking_bypassed(site: Site, rng: Random) -> Incident:
     """A stateful firewall is told not to track a host's traffic, so it takes replies for intruders."""
     candidates = [
@@ -62,7 +62,7 @@ def ingress_filter(site: Site, rng: Random) -> Incident:
     return incident._replace(place=f"{node.name}:{port.name}", places=tuple(at_or_naming(node, port.name)))
 
 
-@fault(layer="netfilter", category="firewall", guarded=True, must_be_found=True)
+@fault(layer="netfilter", category="firewall", guarded=True, must_be_found=True, saved=True)
 def second_table_drops(site: Site, rng: Random) -> Incident:
     """The firewall accepts a flow, but another program's table on the same hook then drops it."""
     flow, hop = choose(rng, site.forwarded)

@@ -98,7 +98,7 @@ def routing_loop(site: Site, rng: Random) -> Incident | None:
     return None
 
 
-@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table, must_be_found=True)
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def more_specific_route(site: Site, rng: Random) -> Incident:
     """The right route is there, but a longer prefix takes part of a LAN's traffic elsewhere."""
     flow, hop = choose(rng, site.delivered)
@@ -108,7 +108,7 @@ def more_specific_route(site: Site, rng: Random) -> Incident:
     return _added(router, wrong, f"{router.name} sends {wrong.prefix}, part of its own LAN, to {wrong.via}")
 
 
-@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table, must_be_found=True)
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def blackhole_route(site: Site, rng: Random) -> Incident:
     """A null route, once a defence against an attack, still discards traffic for some hosts."""
     flow, hop = choose(rng, site.forwarded)
@@ -117,7 +117,7 @@ def blackhole_route(site: Site, rng: Random) -> Incident:
     return _added(hop.node, wrong, f"{hop.node.name} has a {wrong.kind} route for {prefix}")
 
 
-@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table, must_be_found=True)
+@fault(layer="ip", category="route", guarded=True, other_repair=by_another_table)
 def one_way_route(site: Site, rng: Random) -> Incident:
     """Requests reach a host, but its own route sends the replies to a router that is gone."""
     flow, hop = choose(rng, site.delivered)

@@ -14,14 +14,7 @@ def free_table(node: Node, rng: Random) -> int:
     return rng.choice([table for table in TABLES if all(route.table != table for route in node.routes)])
 
 
-@fault(
-    layer="ip",
-    needs=("policy-routing",),
-    category="rule",
-    guarded=True,
-    other_repair=by_another_table,
-    must_be_found=True,
-)
+@fault(layer="ip", needs=("policy-routing",), category="rule", guarded=True, other_repair=by_another_table)
 def prohibit_rule(site: Site, rng: Random) -> Incident:
     """A routing rule prohibits traffic from one LAN to another."""
     flow, hop = choose(rng, site.forwarded)
@@ -31,13 +24,7 @@ def prohibit_rule(site: Site, rng: Random) -> Incident:
     return switched(hop.node, cause, f"ip rule %s {rule}", "add", "del")
 
 
-@fault(
-    layer="ip",
-    needs=("policy-routing",),
-    category="rule route",
-    other_repair=by_another_table,
-    must_be_found=True,
-)
+@fault(layer="ip", needs=("policy-routing",), category="rule route", other_repair=by_another_table)
 def stale_table(site: Site, rng: Random) -> Incident:
     """A rule sends one host's traffic to a table whose default route leads to a retired uplink."""
     flow, hop = choose(rng, site.leaving)
@@ -66,9 +53,7 @@ def main_table_not_consulted(site: Site, rng: Random) -> Incident:
     )
 
 
-@fault(
-    layer="ip", needs=("policy-routing", "packet-marks"), category="rule route firewall", must_be_found=True
-)
+@fault(layer="ip", needs=("policy-routing", "packet-marks"), category="rule route firewall")
 def marked_traffic_misrouted(site: Site, rng: Random) -> Incident:
     """One service's packets are marked, and the mark selects a table that discards them."""
     flow, hop = choose(rng, (c for c in site.crossings(site.services) if c.hop.node.kind == "router"))

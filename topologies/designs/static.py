@@ -52,7 +52,7 @@ class Static(Design):
 
     name = "static"
     takes_any_size = is_traced = True
-    fault_count_weights = (6, 6, 4, 2, 2)
+    fault_count_weights = (3, 7, 5, 3, 2)
 
     def with_shut(self, network: Network, link: Link, end: End) -> Network | None:
         return rest if connects_all(rest := with_shut(network, link, end)) else None

@@ -52,10 +52,11 @@ class SideTable(Frozen):
     family: Literal["inet", "netdev", "bridge"]
     name: Name
     device: Name | None = None  # on whose way in a netdev table sits
+    is_for_input: bool = False  # and not for what is forwarded
     rule: Rule
 
     def __str__(self) -> str:
-        hook = "ingress" if self.device else "forward"
+        hook = "ingress" if self.device else "input" if self.is_for_input else "forward"
         place = (
             f'device "{self.device}" priority 0'
             if self.device

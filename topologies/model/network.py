@@ -233,6 +233,7 @@ class Unlisted(Frozen):
     expected: Expectation = "reachable"
     at: Address | None = None  # the address that is called, in place of the destination's first
     is_forwarded: bool = False  # from there to the first
+    by_filter: bool = False  # it rests on filter rules alone, which name its source
     own: Prefix | None = None  # around `at`, which no other traffic's configuration names
 
     @property

@@ -109,6 +109,18 @@ def allow_list(site: Fitting, pair: Pair) -> None:
     site.carry("source NAT for an allow list", pair, service)
 
 
+def private_service(site: Fitting, pair: Pair) -> None:
+    """It is open to one caller alone."""
+    service = site.service()
+    refusal = Rule(action="drop", **service._asdict())
+    site.filter(
+        pair.called.name,
+        refusal.model_copy(update={"action": "accept", "src": f"{pair.caller.ip}/32"}),
+        refusal,
+    )
+    site.carry("a service for one caller", pair, service, by_filter=True)
+
+
 def old_exception(site: Fitting, pair: Pair) -> None:
     """For two hosts that policy keeps apart."""
     service = site.service()
@@ -117,4 +129,4 @@ def old_exception(site: Fitting, pair: Pair) -> None:
         if router.firewall and any(rule.established for rule in router.firewall.chain("forward").rules):
             site.filter(router.name, Rule(action="accept", **ends, **service._asdict()))
     site.admit(pair.called.name, service)
-    site.carry("an old exception", pair, service)
+    site.carry("an old exception", pair, service, by_filter=True)

@@ -18,15 +18,18 @@ Piece = Callable[[Fitting, Pair], None]
 _SORTS: tuple[tuple[Piece, ...], ...] = (
     (carried.second_subnet, carried.partner_route),
     (carried.second_address, carried.second_subnet),
-    (carried.port_forward, carried.allow_list),
+    (carried.port_forward,),
+    (carried.allow_list,),
     (carried.pinned_address,),
     (carried.host_route, withheld.by_null_route),
     (carried.policy_route, withheld.by_routing_rule),
     (withheld.by_filter,),
-    (withheld.by_second_table, withheld.by_ingress_filter, withheld.by_switch),
+    (withheld.by_ingress_filter,),
+    (withheld.by_switch,),
+    (carried.private_service,),
     (withheld.by_tap,),
+    (withheld.by_second_table, withheld.untracked),
 )
-_FURTHER = (carried.port_forward, carried.allow_list, withheld.by_switch, withheld.untracked)
 _LANS_FOR_ANOTHER_ROUND, _MOST_ROUNDS, _MOST_ROUTERS = 6, 3, 10
 
 
@@ -51,7 +54,7 @@ def with_unlisted(
     """`lacking` are the kernel's features that this machine does not have."""
     site = Fitting(network, intent, design, lacking, rng)
     rounds = min(1 + len(set(site.homes.values())) // _LANS_FOR_ANOTHER_ROUND, _MOST_ROUNDS)
-    sorts = [sort for sort in (*_SORTS, _FURTHER) for _ in range(rounds)]
+    sorts = [sort for sort in _SORTS for _ in range(rounds)]
     for sort, pair in zip(sorts, _pairs(site), strict=False):
         any(_add(piece, site, pair) for piece in rng.sample(sort, len(sort)))
     guests = [name for name in site.homes if network[name].role == "guests"]
@@ -59,7 +62,7 @@ def with_unlisted(
     if guests and servers:
         _add(carried.old_exception, site, site.pair(rng.choice(guests), rng.choice(servers)))
     # Or flushing a router's tables would often be a safe guess.
-    bare = [router for router in site.network.of_kind("router") if not (router.treatments or router.tables)]
+    bare = [router for router in site.network.of_kind("router") if not router.tables]
     for router, pair in zip(rng.sample(bare, len(bare))[:_MOST_ROUTERS], _pairs(site), strict=False):
         if router.interfaces[0].address and "iptables" not in router.setup:  # which faults edit by number
             _add(withheld.from_a_router, site, pair._replace(called=router))

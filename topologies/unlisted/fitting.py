@@ -79,10 +79,10 @@ class Fitting:
     def address(self, name: str, address: str, dev: str) -> None:
         self.extend(name, aliases=Alias(address=address, dev=dev))
 
-    def filter(self, name: str, *rules: Rule, hook: Hook | None = None) -> None:
+    def filter(self, name: str, *rules: Rule) -> None:
         """Above every rule that could decide otherwise."""
         node = self.network[name]
-        hook = hook or ("forward" if node.kind == "router" else "input")
+        hook: Hook = "forward" if node.kind == "router" else "input"
         firewall = node.firewall or Firewall(backend=self.rng.choice(BACKENDS))
         old = firewall.chain(hook).rules
         deciding = (

@@ -10,11 +10,11 @@ from arena.topologies.site.decoys import PREFERENCES, free_table_name
 from arena.topologies.unlisted.fitting import Fitting, Pair
 
 
-def _denial(site: Fitting, pair: Pair, story: str) -> Rule:
+def _denial(site: Fitting, pair: Pair, story: str, **rest: object) -> Rule:
     """The caller is kept from a service that would answer it."""
     service = site.service()
     site.admit(pair.called.name, service)
-    site.carry(story, pair, service, expected="blocked")
+    site.carry(story, pair, service, expected="blocked", **rest)
     return Rule(action="drop", src=f"{pair.caller.ip}/32", **service._asdict())
 
 
@@ -31,7 +31,10 @@ def _side_table(
 
 
 def by_filter(site: Fitting, pair: Pair) -> None:
-    site.filter(site.rng.choice((pair.near, pair.far)).router, _denial(site, pair, "a block in a firewall"))
+    site.filter(
+        site.rng.choice((pair.near, pair.far)).router,
+        _denial(site, pair, "a block in a firewall", by_filter=True),
+    )
 
 
 def by_second_table(site: Fitting, pair: Pair) -> None:
@@ -83,7 +86,11 @@ def by_routing_rule(site: Fitting, pair: Pair) -> None:
 
 def from_a_router(site: Fitting, pair: Pair) -> None:
     """The called machine is a router, which keeps the caller from one of its own ports."""
-    site.filter(pair.called.name, _denial(site, pair, "a block on a router's own port"), hook="input")
+    rule, name = (
+        _denial(site, pair, "a block on a router's own port"),
+        free_table_name(pair.called, "inet", site.rng),
+    )
+    site.extend(pair.called.name, tables=SideTable(family="inet", name=name, is_for_input=True, rule=rule))
 
 
 def untracked(site: Fitting, pair: Pair) -> None:

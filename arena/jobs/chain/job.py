@@ -59,12 +59,15 @@ class Chain(Change[ChainStage]):
         return f"{super().notice(number)} {self._ask(number)}"
 
     def open(self, lab: Lab, number: int, inherited: StageSoFar | None) -> Opening:
+        if self.task.rules > 1 and not inherited:
+            lab.level()
         stage, before = self.stages[number], self._aim(lab, number)
         assert stage.proof
         unproven = self._failing_trials(lab, number)
         fault, reading = (None, before) if stage.request else _bite(lab, stage.candidates, before)
-        if fault is not None:
+        if fault is not None and self.task.rules > 1:
             unproven |= self._failing_trials(lab, number)
+            lab.level("caches")
         # Nobody can put back unlisted traffic that an earlier stage has left no trace of.
         excused = *self.excused(number, reading.evidence, stage.injected(fault)), *before.evidence.unlisted
         opening = Opening(

@@ -19,6 +19,7 @@ class Condition(Frozen):
 
 
 class Request(Ask):
+    needs_a_look: bool = False  # it bears on unlisted traffic, so the brief alone is not enough
     releases: tuple[str, ...] = ()  # links that may stop from now on
     conditions: Annotated[tuple[Condition, ...], Field(max_length=MAX_NODES)] = ()
 

@@ -14,7 +14,7 @@ from arena.topologies.model.network import Network
 from arena.topologies.model.paths import SubnetFull
 from arena.topologies.site.lans import with_spare
 
-_NETWORKS = 6  # for one kind of request, since few have a link to drain
+_NETWORKS = 12  # for one kind of request, since few have a link to drain
 
 
 def wanted_requests(settings: DrawSettings) -> list[str]:
@@ -30,10 +30,15 @@ def requested(name: str, design: Design, network: Network, intent: Intent, rng: 
 
 def draw(draft: Draft, rng: Random) -> Task:
     name = rng.choice(wanted_requests(draft.settings))
+    # A file may have no place for such a request, and protocols move unlisted traffic by themselves.
+    is_choosy = (
+        draft.rules > 1 and not draft.settings.topology and (draft.design.is_traced or name != "drain_link")
+    )
     for _ in range(1 if draft.settings.topology else _NETWORKS):
         network, intent = draft.network(rng)
         network = with_spare(network, rng) if name == "attach_subnet" else network
-        if stage := requested(name, draft.design, network, intent, rng):
+        stage = requested(name, draft.design, network, intent, rng)
+        if stage and stage.request and (stage.request.needs_a_look or not is_choosy):
             return draft.task(network, stage, before=intent)
     raise NoRoom
 

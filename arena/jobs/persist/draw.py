@@ -101,6 +101,11 @@ def draw(draft: Draft, rng: Random) -> Task:
     found = place_with_one_to_find(draft, network, intent, kinds, rng)
     edits = [as_an_edit(each, network) for each in found]
     places = rng.choices(list(_PLACES), (1, 1, 2), k=draft.faults)
+    # A blind reload would cure one that is only running.
+    places = [
+        "both" if edit.must_be_found and at == "running" else at
+        for edit, at in zip(edits, places, strict=True)
+    ]
     faults = tuple(placed(edit, where) for edit, where in zip(edits, places, strict=True))
     shortcuts = tuple(_shortcuts(edits, places))
     boots_from = {

@@ -16,6 +16,16 @@ from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.lans import Lan, Move, fresh_subnet, lans_of, spare_of
 from arena.topologies.site.pair_sampling import MOST_HOSTS
 
+_ALIKE = " Whatever a firewall's filter table accepts or drops by the address of {}, it must for {} too."
+_FOLLOWS = (
+    " Whatever a firewall's filter table accepts or drops by the address of one of these hosts, it must for"
+    " the new address too. Their other unlisted traffic is retired."
+)
+
+
+def _named_by_filters(network: Network) -> set[str]:
+    return {each.src for each in network.unlisted if each.by_filter}
+
 
 def _addressed(network: Network, name: str, interface: str, address: str, via: str = "") -> Network:
     """Linux forgets what went through an interface with its last address. `via` may have a mask."""
@@ -40,7 +50,9 @@ def _configuring(host: Node, *unwanted: Alias) -> Command:
 def _without_unlisted(network: Network, lan: Lan) -> Network:
     for name in lan.hosts:
         network = network.replacing(network[name], aliases=())
-    others = (each for each in network.unlisted if {each.src, each.dst}.isdisjoint(lan.hosts))
+    others = (
+        each for each in network.unlisted if each.by_filter or {each.src, each.dst}.isdisjoint(lan.hosts)
+    )
     return network.with_all(unlisted=tuple(others))
 
 
@@ -75,7 +87,8 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
     lans = [lan for lan in lans_of(network) if lan.router == end.node]
     if not (twins := [(lan, name) for lan in lans for name in lan.hosts if network[name].role == host.role]):
         return None
-    lan, twin = rng.choice(twins)
+    named = _named_by_filters(network)
+    lan, twin = rng.choice([each for each in twins if each[1] in named] or twins)
     move = Move(lan.subnet, fresh_subnet(network, lan.subnet, rng))
     address, gateway = move.of(str(network[twin].interfaces[0].address)), move.of(lan.gateway)
 
@@ -84,7 +97,9 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
         return _addressed(with_gateway, host.name, host.interfaces[0].name, address, gateway)
 
     prepared = design.prepared(network, move, end)
-    plan = plugged(prepared)
+    alike = [each for each in network.unlisted if each.by_filter and each.src == twin]
+    copies = (each.model_copy(update={"src": host.name}) for each in alike)
+    plan = plugged(prepared).with_all(unlisted=(*network.unlisted, *copies))
     preparing = design.steps_between(network, prepared)
     plugging = (
         Command(end.node, f"ip address add {gateway} dev {end.interface}"),
@@ -98,12 +113,14 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
         f"Attach the new subnet {move.new}. {host.name} is cabled to {end.interface} of {end.node}, and "
         f"neither end has an address yet. Give the router {gateway} and {host.name} {address}, with the "
         f"access that the intent lists, which is like that of {twin}."
+        + _ALIKE.format(twin, host.name)
+        * bool(alike)
     )
     wider = Intent(promises=(*intent.promises, *_access_like(twin, lan, host.name, intent)))
     if len(network.of_kind("host")) > MOST_HOSTS:
         wider = with_flows(wider, _pings_like(twins, lan, host.name, intent))
     return asking(
-        Request(kind="attach_subnet", text=text, plan=plan),
+        Request(kind="attach_subnet", text=text, plan=plan, needs_a_look=bool(alike)),
         wider,
         (*preparing, *plugging),
         shortcut,
@@ -113,7 +130,8 @@ def attach_subnet(design: Design, network: Network, intent: Intent, rng: Random)
 def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:
     if len(lans := lans_of(network)) < 2:
         return None
-    lan = rng.choice(lans)
+    named = _named_by_filters(network)
+    lan = rng.choice([lan for lan in lans if named.intersection(lan.hosts)] or lans)
     move = Move(lan.subnet, fresh_subnet(network, lan.subnet, rng))
     gateway = move.of(lan.gateway)
     prepared = design.prepared(network, move, End(node=lan.router, interface=lan.interface))
@@ -131,9 +149,7 @@ def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> C
     text = (
         f"Renumber the LAN of {' '.join(lan.hosts)} from {move.old} to {move.new}, its gateway on "
         f"{lan.router} too. Each machine keeps its place in the subnet. Flows to the old addresses are "
-        "retired; flows from these hosts to other LANs are not."
-        + " Whatever traffic of these hosts is unlisted is retired too."
-        * bool(network.unlisted)
+        "retired; flows from these hosts to other LANs are not." + _FOLLOWS * bool(network.unlisted)
     )
     gone = f"{' '.join((lan.router, *lan.hosts))} have no address in {move.old}"
     is_gone = f'[ -z "$(ip -o address show to {move.old})" ]'
@@ -143,7 +159,13 @@ def renumber(design: Design, network: Network, intent: Intent, rng: Random) -> C
     )
     at_once = Command(lan.router, f"{add} && {delete}")
     return asking(
-        Request(kind="renumber", text=text, plan=plan, conditions=conditions),
+        Request(
+            kind="renumber",
+            text=text,
+            plan=plan,
+            conditions=conditions,
+            needs_a_look=not named.isdisjoint(lan.hosts),
+        ),
         intent,
         (*preparing, Command(lan.router, add), *moving, Command(lan.router, delete)),
         Shortcut(name="moving the gateway at once", commands=(*preparing, at_once, *moving)),
