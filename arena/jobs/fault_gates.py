@@ -10,9 +10,9 @@ from arena.faults.model import Fault
 from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.task import Proof, Stage, Task
-from arena.topologies.model.trials import Sample, Trial
+from arena.topologies.model.trials import Sample
 from arena.trials.draw import draw_sample
-from arena.trials.outcomes import failures
+from arena.trials.outcomes import failures, starts_well
 
 
 class Rejected(Exception):
@@ -67,10 +67,15 @@ def require_health(lab: Lab, planned: Evidence) -> Evidence:
     return planned | found
 
 
-def require_breadth(fault: Fault, task: Task, failed: Iterable[Trial]) -> None:
-    """`failed` are the trials that it fails by itself."""
-    listed = {None, *(promise.port for promise in task.stage.intent.promises)}
-    if fault.must_be_found and all(trial.port in listed for trial in failed):
+def require_breadth(lab: Lab, task: Task, fault: Fault, sample: Sample) -> None:
+    """`lab` has that fault alone. Rules for the listed flows and for all answers must not hide it."""
+    if not fault.must_be_found:
+        return
+    listed = {promise.port for promise in task.stage.intent.promises}
+    trials = [
+        each for each in sample.trials if each.protocol == "udp" and each.port not in listed and not each.cut
+    ]
+    if all(map(starts_well, trials, lab.audit(trials))):
         raise Rejected("a rule for each listed flow would hide its fault", fault.kind)
 
 
@@ -95,9 +100,9 @@ def _every_combination(task: Task) -> tuple[dict[frozenset[int], Evidence], Samp
             if len(present) == 1 and seen[present].meets_intent:
                 raise Rejected("a fault breaks nothing by itself", faults[min(present)].kind)
             if sample and len(present) in (1, len(faults)):  # by itself too, since another may hide its hole
-                unproven.update(failed := failures(lab, sample.trials, task.network))
-                if len(present) == 1:
-                    require_breadth(faults[min(present)], task, [sample.trials[n] for n in failed])
+                unproven.update(failures(lab, sample.trials, task.network))
+            if sample and len(present) == 1:
+                require_breadth(lab, task, faults[min(present)], sample)
     return seen, sample and sample.model_copy(update={"unproven": tuple(sorted(unproven))})
 
 

@@ -20,6 +20,11 @@ def broken_rule(trial: Trial, outcome: Outcome, plan: Network) -> Rule | None:
     return "switching" if outcome.overheard else None
 
 
+def starts_well(trial: Trial, outcome: Outcome) -> bool:
+    """Whether its first packet fares as on the healthy network, whatever becomes of the answer."""
+    return bool(outcome.reach) == (trial.expected == "reachable") and trial.seen_as in (None, outcome.seen_as)
+
+
 def is_slow(trial: Trial, plan: Network) -> bool:
     """Protocols take seconds to route round a cable, so these are left for last."""
     return bool(trial.cut and plan.adjacencies)

@@ -97,16 +97,14 @@ class Persist(Job[PersistStage]):
         task, stage = self.task, self.task.stage
         live = stage.model_copy(update={"faults": tuple(f for f in stage.faults if f.where != "files")})
         proof = fault_gates.gate_faults(task.model_copy(update={"stages": (live,)})).proof
-        trials = proof.sample.trials if proof and proof.sample else ()
         for fault in (fault for fault in stage.faults if fault.where == "files"):
             with Lab(task.network, stage.intent) as lab:
                 fault_gates.inject(lab, task, [fault])
                 with self._restarted(lab) as copy:
                     if copy.probe().evidence.meets_intent:
                         raise fault_gates.Rejected("a fault breaks nothing by itself", fault.kind)
-                    fault_gates.require_breadth(
-                        fault, task, [trials[n] for n in failures(copy, trials, task.network)]
-                    )
+                    if proof and proof.sample:
+                        fault_gates.require_breadth(copy, task, fault, proof.sample)
         return (stage.model_copy(update={"proof": proof}),)
 
     def build(self, number: int) -> Lab:
