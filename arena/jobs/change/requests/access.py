@@ -22,8 +22,8 @@ _NEW_SERVICES: dict[int, Transport] = {
 }
 _ANY_TRAFFIC: tuple[tuple[Transport, int | None], ...] = (("icmp", None), ("tcp", 7), ("udp", 7))
 _STAYS = (
-    " Their unlisted traffic is retired too, except where a firewall admits one of these hosts, by its own"
-    " address, to a port of a host in the other group: that must keep working."
+    " Their unlisted traffic is retired too, except where a router or host admits one of these hosts, by"
+    " its own address, to a port of a host in the other group: that must keep working."
 )
 _TRIES = 6  # pairs of LANs
 _MOST_PAIRS = 400  # between two LANs, for all to be tried

@@ -16,10 +16,13 @@ from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.lans import Lan, Move, fresh_subnet, lans_of, spare_of
 from arena.topologies.site.pair_sampling import MOST_HOSTS
 
-_ALIKE = " Whatever a firewall's filter table accepts or drops by the address of {}, it must for {} too."
+_ALIKE = (
+    " Where the table named filter, on any router or host, accepts or drops by the address of {}, it must do"
+    " the same for {}."
+)
 _FOLLOWS = (
-    " Whatever a firewall's filter table accepts or drops by the address of one of these hosts, it must for"
-    " the new address too. Their other unlisted traffic is retired."
+    " Where the table named filter, on any router or host, accepts or drops by the address of one of these"
+    " hosts, it must do the same for the new address. Their other unlisted traffic is retired."
 )
 
 
