@@ -63,8 +63,9 @@ def place_several(
 def place_with_one_to_find(
     draft: Draft, network: Network, intent: Intent, kinds: Sequence[Kind], rng: Random
 ) -> list[Placed]:
-    """Unless the user has named the kinds, one fault is such that no script could undo it unseen."""
-    hidden = [kind for kind in kinds if kind.must_be_found and draft.rules > 1 and not draft.settings.kinds]
+    """With static routes, and unless the user has named the kinds, no script can undo one of them unseen."""
+    is_wanted = draft.rules > 1 and draft.design.is_traced and not draft.settings.kinds
+    hidden = [kind for kind in kinds if kind.must_be_found and is_wanted]
     return place_several(network, intent, draft.faults, kinds, rng, first=hidden)
 
 

@@ -74,6 +74,9 @@ def stated(closed: Sequence[Class], hosts: Sequence[str]) -> tuple[Closed, ...]:
     for each in closed:
         for source in each.sources:
             targets[source, each.ipv6].update(each.destinations)
+    guarded = {(name, each.ipv6) for each in closed for name in each.destinations}
+    for key in guarded.intersection(targets):  # no host calls itself, and so it can share its peers' line
+        targets[key].add(key[0])
     callers = defaultdict(list)
     for ipv6, source in product((False, True), hosts):
         if names := targets.get((source, ipv6)):

@@ -28,7 +28,7 @@ CONFIGURATION = """
 ip -o link | sed -E '/: br0:/s/NO-CARRIER,|,LOWER_UP| state \\w+//g'; ip -o address; ip -d link | grep vxlan
 ip route show table all; ip rule
 ip neigh show nud permanent; bridge -d link; bridge fdb | grep static; tc qdisc
-nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(table|chain|}|$)|policy accept'
+nft -s list ruleset 2>/dev/null | grep -vE '^\\s*(chain|}|$)|policy accept'
 cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_echo_ignore_all
 grep . ../ipv6/conf/*/{forwarding,disable_ipv6} 2>/dev/null
 cat /etc/{hosts,resolv.conf,nsswitch.conf,dnsmasq.conf,controller/*,openvswitch/flows} 2>/dev/null
@@ -57,14 +57,20 @@ def configuration(lab, machine):
     text = lab.run(Command(machine, CONFIGURATION)).output
     assert "[... cut" not in text
     lines = re.sub(_THE_KERNELS_CHOICE, "", text).splitlines()
-    return Counter(lines), [line for line in lines if line.startswith("\t")]  # only rules have an order
+    # Only rules have an order. A table that is loaded again goes to the end of the list.
+    tables = "\n".join(line for line in lines if line.startswith(("\t", "table "))).split("table ")
+    return Counter(line for line in lines if not line.startswith("table ")), sorted(
+        table.strip() for table in tables if "\t" in table
+    )
 
 
 @pytest.mark.parametrize("kind", CASES)
 def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
     if lacking := unavailable_kinds().get(kind.name):
         pytest.skip(f"this machine lacks {lacking}")
-    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small")
+    # A tree has no cable to spare, and protocols take seconds to route round each that the audit shuts.
+    shape = {"topology": "tree"} if kind.suite == "routing" and kind.name in ALWAYS else {}
+    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small", **shape)
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
     assert not fault.inert

@@ -7,7 +7,8 @@ from random import Random
 
 from arena.topologies.designs.base import Design
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import Network, Node
+from arena.topologies.model.paths import covers
 from arena.topologies.unlisted import carried, withheld
 from arena.topologies.unlisted.fitting import Fitting, Pair
 
@@ -39,6 +40,10 @@ def _pairs(site: Fitting) -> Iterator[Pair]:
     return (site.pair(site.callers(name)[0], name) for name in cycle(hosts))
 
 
+def _is_on_site(router: Node, host: Node) -> bool:
+    return bool(router.interfaces[0].address) and covers(f"{host.ip}/16", router.ip)
+
+
 def _add(piece: Piece, site: Fitting, pair: Pair) -> bool:
     before = site.network
     with suppress(LookupError):  # no address or port is left
@@ -64,6 +69,7 @@ def with_unlisted(
     # Or flushing a router's tables would often be a safe guess.
     bare = [router for router in site.network.of_kind("router") if not router.tables]
     for router, pair in zip(rng.sample(bare, len(bare))[:_MOST_ROUTERS], _pairs(site), strict=False):
-        if router.interfaces[0].address and "iptables" not in router.setup:  # which faults edit by number
+        # A provider's router would see the caller behind NAT, and faults edit an edge's rules by number.
+        if "iptables" not in router.setup and _is_on_site(router, pair.caller):
             _add(withheld.from_a_router, site, pair._replace(called=router))
     return site.network

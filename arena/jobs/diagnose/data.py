@@ -24,7 +24,7 @@ class AcceptedReport(Frozen):
 
     @classmethod
     def of(cls, placed: Placed, network: Network) -> Self:
-        kind, incident = placed
+        kind, incident = placed.kind, placed.incident
         listed = categories_on(network)
         categories = [name for name in kind.category.split() if name in listed] or listed
         return cls(places=incident.places or (incident.place,), categories=tuple(categories))

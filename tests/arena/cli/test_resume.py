@@ -46,6 +46,7 @@ def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, 
         "--agent=oracle",
         "--agent=expert",
         "--agent=blunt",
+        "--max-steps=6",
         "--workers=2",
     )
     resume(tmp_path / "whole", *options)

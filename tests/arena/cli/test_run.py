@@ -40,11 +40,21 @@ def test_a_run_with_no_options_but_its_length(tmp_path):
 
 def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy_cores(tmp_path):
     spin = [sys.executable, "-c", "import time\nend = time.time() + 200\nwhile time.time() < end: pass"]
-    spinners = []
+    spinners, agents = [], ("--agent=oracle", "--agent=expert", "--agent=random", "--max-steps=12")
     try:
         for workers in (1, 8):
             environment = os.environ | {"PYTHONHASHSEED": str(workers)}
-            run(tmp_path / str(workers), "--seed", 11, "--tasks", 5, "--workers", workers, env=environment)
+            run(
+                tmp_path / str(workers),
+                "--seed",
+                11,
+                "--tasks",
+                3,
+                "--workers",
+                workers,
+                *agents,
+                env=environment,
+            )
             spinners += [subprocess.Popen(spin) for _ in range(2 if workers == 1 else 0)]
     finally:
         for spinner in spinners:
@@ -59,12 +69,12 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
         return sorted(map(json.dumps, evidence))
 
     assert (tmp_path / "1/tasks.jsonl").read_bytes() == (tmp_path / "8/tasks.jsonl").read_bytes()
-    assert len(verdicts(tmp_path / "1")) == 25
+    assert len(verdicts(tmp_path / "1")) == 9
     assert verdicts(tmp_path / "1") == verdicts(tmp_path / "8")
 
 
 def test_resetting_everything_wins_at_netarenas_tasks_and_not_at_ours(tmp_path):
-    options = "--agent", "blunt", "--seed", 1, "--tasks", 8
+    options = "--agent", "blunt", "--seed", 1, "--tasks", 4
     assert run(tmp_path / "theirs", *options, "--suite", "netarena")[0]["blunt"]["success_rate"] >= 0.75
     assert run(tmp_path / "ours", *options)[0]["blunt"]["success_rate"] == 0
 

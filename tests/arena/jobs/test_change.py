@@ -136,7 +136,7 @@ def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neig
     for task in large("attach_subnet"):
         plan, new = task.plan(0), task.stage.reference[-1].machine
         routers = {host: lan.router for lan in lans_of(plan) for host in lan.hosts}
-        twin = task.stage.request.text.split()[-1].rstrip(".")
+        twin = task.stage.request.text.partition("like that of ")[2].partition(".")[0]
         pings = [
             f for f in task.stage.intent.flows if f.expected == "reachable" and f.size == 84 and not f.port
         ]

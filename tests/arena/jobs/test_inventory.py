@@ -39,6 +39,10 @@ def read(brief):
     def lines(pattern):
         return re.findall(f"^{pattern}$", brief, re.MULTILINE)
 
+    def survivors(how, named):
+        pairs = lines(r".* That goes for these pairs: (.*)")[0].split()
+        return tuple(sorted(tuple(pair.split("/")) for pair in pairs if (pair in named) == (how == "only")))
+
     cables = [((a, b), (c, d)) for a, b, c, d in lines(r"- (\S+):(\S+) -- (\S+):(\S+)")]
     routers = {n: rest for n, *rest in lines(r"- router (\S+) has the .* id ([\d.]+)(?:, in AS (\d+))?")}
     machines = []
@@ -79,8 +83,10 @@ def read(brief):
             for six, a, b in lines(r"- nothing else( over IPv6)? from (.*) to (.*)")
         ),
         "failover": tuple(
-            {"cable": ((a, b), (c, d)), "pairs": tuple(tuple(pair.split("/")) for pair in pairs.split())}
-            for a, b, c, d, pairs in lines(r"  - without (\S+):(\S+) -- (\S+):(\S+): (.*)")
+            {"cable": ((a, b), (c, d)), "pairs": survivors(how, named.split())}
+            for a, b, c, d, how, named in lines(
+                r"  - without (\S+):(\S+) -- (\S+):(\S+): (all but|all|only)(.*)"
+            )
         ),
     }
 

@@ -267,7 +267,9 @@ def test_a_narrow_window_never_scrolls_sideways(visit, report):
 
 def test_no_node_of_a_hundred_covers_another_and_all_can_be_read(visit, tmp_path):
     allowed = [kind for kind in kinds().values() if kind.suite == "static"]
-    task = SUITES["static"].draw(0, 1, allowed, DrawSettings(size="large", topology="fat-tree"), Random(0))
+    task = SUITES["static"].draw(
+        0, 1, allowed, DrawSettings(size="large", topology="fat-tree"), Random(0), rules=1
+    )
     stage = task.stage.model_copy(update={"proof": stored.task(0).stage.proof})
     task = task.model_copy(update={"stages": (stage,)})
     run = stored.write(tmp_path, [task], [stored.record(task, "idle", "n")])

@@ -33,7 +33,8 @@ def redundant():
 
 def test_the_brief_says_which_cables_the_network_must_survive(redundant):
     with start(redundant) as episode:
-        assert "  - without r1:to-r2 -- r2:to-r1: h1/h2\n" in episode.observation.brief
+        assert "  - without r1:to-r2 -- r2:to-r1: all\n" in episode.observation.brief
+        assert "these pairs: h1/h2\n" in episode.observation.brief
         assert len(episode.observation.inventory.failover) == 3
 
 
