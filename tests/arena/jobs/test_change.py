@@ -131,7 +131,7 @@ def test_in_a_covering_set_isolation_is_still_tried_between_all_hosts():
         assert {*product(a, b), *product(b, a)} <= blocked
 
 
-@pytest.mark.slow
+@pytest.mark.opt_in
 def test_in_a_covering_set_a_new_subnet_is_tried_with_each_gateway_that_its_neighbours_are():
     for task in large("attach_subnet"):
         plan, new = task.plan(0), task.stage.reference[-1].machine
