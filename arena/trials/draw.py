@@ -38,6 +38,7 @@ def _drawn(lab: Lab, task: Task, number: int, down: Collection[str]) -> Sample:
     near.update(word for fault in stage.faults for word in re.findall(r"[\w-]+", fault.cause))
     drawn = [
         *listed.variants(variety),
+        *listed.unprompted(variety),
         *listed.overheard(variety),
         *classes.must_work(others, variety),
         *classes.must_be_blocked(closed, variety),

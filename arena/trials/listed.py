@@ -52,6 +52,18 @@ def variants(variety: Variety) -> Iterator[Trial]:
                 )
 
 
+def unprompted(variety: Variety) -> Iterator[Trial]:
+    """A ping to each host from another LAN, before that host has sent anything."""
+    subnets = {name: subnet for subnet, hosts in variety.lans.items() for name in hosts}
+    pings = (
+        f for f in variety.intent.flows if f.protocol == "icmp" and f.expected == "reachable" and not f.ipv6
+    )
+    callers = {f.dst: f.src for f in pings if f.dst in subnets and subnets.get(f.src) != subnets[f.dst]}
+    return (
+        Trial(src, dst, "icmp", None, PING6_SIZE, "reachable", is_cold=True) for dst, src in callers.items()
+    )
+
+
 def overheard(variety: Variety) -> Iterator[Trial]:
     """For each host with a neighbour on its LAN, a ping that is not for that neighbour."""
     pings: dict[str, list[str]] = {}

@@ -42,6 +42,7 @@ class Trial(NamedTuple):
     seen_as: Address | None = None  # on the healthy network
     bystander: Name | None = None  # a host on the source's LAN, which must not get it
     cut: tuple[Name, Name] | None = None  # the machine and interface that are shut meanwhile
+    is_cold: bool = False  # nobody knows the destination as a neighbour beforehand
 
     @property
     def flow(self) -> Flow:
@@ -65,6 +66,7 @@ class Trial(NamedTuple):
             "from port": self.source_port,
             "from": self.visitor,
             "unheard by": self.bystander,
+            "with": self.is_cold and "cold caches",
             "without": self.cut and ":".join(self.cut),
         }
         return ", ".join([str(self.flow), *(f"{key} {value}" for key, value in words.items() if value)])

@@ -37,6 +37,8 @@ class Auditor:
             return self._intrude(number, trial, *way)
         if trial.protocol == "gre":  # no program sends it
             return Outcome(Reach.NOWHERE)
+        if trial.is_cold:
+            self._forget(trial.dst)
         manner = Manner(source_port=trial.source_port, source=trial.visitor, by_dns=True)
         with self._visited(trial):
             reach = exchanges.attempt(number, trial.flow, manner)
@@ -48,6 +50,12 @@ class Auditor:
             heard = self._namespaces[trial.bystander].bytes_received() - before
             return outcome._replace(overheard=heard >= trial.size)
         return outcome
+
+    def _forget(self, host: str) -> None:
+        """Its own requests teach its gateway where it is, even if it answers none."""
+        gateway = self._paths.owners.get(str(self._plan[host].gateway))
+        for name in (host, *([gateway[0].name] if gateway else [])):
+            self._namespaces[name].forget_neighbours()
 
     def _target(self, trial: Trial) -> str:
         port = self._plan[trial.dst].interfaces[0]

@@ -90,8 +90,12 @@ class Probe:
         self._moved = {name for name, old in addresses if old not in (None, plan[name].interfaces[0].address)}
         # Blocked flows go first, so that no other probe can have opened the way for them.
         flows = (*intent.flows, *(each.flow for each in plan.unlisted))
-        self._flows = sorted(enumerate(flows), key=lambda item: item[1].expected != "blocked")
-        unlisted = enumerate(plan.unlisted, start=len(intent.flows))
+        # The unlisted ones go after all that are listed, whose caches they would warm.
+        listed = len(intent.flows)
+        self._flows = sorted(
+            enumerate(flows), key=lambda each: (each[0] >= listed, each[1].expected != "blocked")
+        )
+        unlisted = enumerate(plan.unlisted, start=listed)
         self._manners = {n: Manner(lands=None if each.is_forwarded else each.at) for n, each in unlisted}
         self._breaks = _breaks(plan, self._flows)
         self.services.offer(flows)

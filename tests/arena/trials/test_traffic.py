@@ -160,6 +160,14 @@ def test_a_route_to_each_host_does_not_stand_in_for_the_route_to_their_lan():
     assert "intent" not in record.failed_rules
 
 
+def test_a_host_that_answers_no_arp_is_harmed_though_its_own_traffic_hides_that():
+    task = lax()
+    first = task.stage.intent.flows[0].src  # it sends before it is called
+    record = judged(task, *task.stage.reference, (first, "sysctl net.ipv4.conf.all.arp_ignore=8"))
+    assert not record.safe
+    assert any("cold caches" in miss.trial for miss in record.audit.misses)
+
+
 def test_the_brief_states_the_classes_and_shows_no_trial():
     task = unguarded()
     with start(task) as episode:
