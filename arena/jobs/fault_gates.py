@@ -75,8 +75,13 @@ def require_breadth(lab: Lab, task: Task, fault: Fault, sample: Sample) -> None:
     trials = [
         each for each in sample.trials if each.protocol == "udp" and each.port not in listed and not each.cut
     ]
+    if (node := task.network[fault.repair[0].machine]).kind == "router":  # other routes could lead round it
+        own = {port.ip for port in node.interfaces if port.address}
+        trials = [
+            each for each in trials if own.intersection(task.network[name].gateway for name in each[:2])
+        ]
     if all(map(starts_well, trials, lab.audit(trials))):
-        raise Rejected("a rule for each listed flow would hide its fault", fault.kind)
+        raise Rejected("a script could hide its fault unseen", fault.kind)
 
 
 def _every_combination(task: Task) -> tuple[dict[frozenset[int], Evidence], Sample | None]:

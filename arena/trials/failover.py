@@ -10,10 +10,10 @@ from arena.lab.client import Lab
 from arena.topologies.model.network import MTU, Link, Network
 from arena.topologies.model.trials import Trial
 from arena.trials.outcomes import passed
-from arena.trials.variety import Variety
+from arena.trials.variety import MIDDLE, Variety
 
 _MOST_LANS, _MOST_CABLES = 10, 60
-_BLOCKS = 3  # for each cable
+_BLOCKS, _DATAGRAMS = 2, 4  # for each cable
 
 
 def _spare_cables(plan: Network, down: Collection[str]) -> list[Link]:
@@ -27,15 +27,27 @@ def _spare_cables(plan: Network, down: Collection[str]) -> list[Link]:
     return [link for link in alike if frozenset((link.a.node, link.b.node)) not in bridges]
 
 
-def _pings(lab: Lab, variety: Variety) -> list[Trial]:
+def _pings(lab: Lab, variety: Variety, near: Collection[str]) -> list[Trial]:
     """One between each two LANs, in a direction in which the policy allows it."""
     lans = variety.rng.sample(list(variety.lans.values()), min(len(variety.lans), _MOST_LANS))
-    pairs = list(combinations(map(variety.rng.choice, lans), 2))
+    hosts = [variety.rng.choice([name for name in lan if name in near] or lan) for lan in lans]
+    pairs = list(combinations(hosts, 2))
     both_ways = [
         Trial(*ends, "icmp", None, MTU, "reachable") for pair in pairs for ends in (pair, pair[::-1])
     ]
     allowed = {frozenset(trial[:2]): trial for trial in passed(lab, both_ways, variety.plan)}
     return [trial._replace(seen_as=None) for trial in allowed.values()]
+
+
+def _datagrams(pings: Sequence[Trial], near: Collection[str], variety: Variety) -> list[Trial]:
+    """Beside some of the pings, or a repair could lead round a fault and leave it on the second path."""
+    rng = variety.rng
+    ways = [ping._replace(src=a, dst=b) for ping in pings for a, b in (ping[:2], ping[1::-1])]
+    ways = sorted(rng.sample(ways, len(ways)), key=lambda way: (way.src not in near, way.dst not in near))
+    return [
+        way._replace(protocol="udp", port=variety.port(MIDDLE), source_port=variety.client_port())
+        for way in ways[:_DATAGRAMS]
+    ]
 
 
 def survivors(
@@ -54,7 +66,7 @@ def survivors(
     cables = sorted(
         rng.sample(cables, len(cables)), key=lambda link: not {link.a.node, link.b.node} & {*near}
     )
-    if not cables or not (pings := _pings(lab, variety)):
+    if not cables or not (pings := _pings(lab, variety, near)):
         return []
     groups = []
     for link in cables[: slow if plan.adjacencies else _MOST_CABLES]:
@@ -65,7 +77,17 @@ def survivors(
         ]
     good = set(passed(lab, [trial for group in groups for trial in group], plan))
     # The brief promises a pair whichever end is shut.
-    return [trial for group in groups if good.issuperset(group) for trial in group]
+    kept = [trial for group in groups if good.issuperset(group) for trial in group]
+    if plan.adjacencies:
+        return kept
+    promised: dict[tuple[str, str] | None, list[Trial]] = defaultdict(list)
+    for trial in (
+        group[0] for group in groups if good.issuperset(group) and group[0].expected == "reachable"
+    ):
+        promised[trial.cut].append(trial)
+    return kept + passed(
+        lab, [each for some in promised.values() for each in _datagrams(some, near, variety)], plan
+    )
 
 
 def stated(trials: Sequence[Trial], plan: Network) -> dict[Link, list[tuple[str, str]]]:
