@@ -103,6 +103,6 @@ def test_the_list_has_sound_plugins_and_a_line_for_each_other(installed, what, s
 
 @pytest.mark.parametrize("job", ["persist", "tickets", "diagnose", "check", "chain"])
 def test_a_plugins_kind_works_in_every_job(installed, job):
-    (task,) = generate(seed=3, suite=job, kinds=["arp_ignored", *["publish_service"] * (job == "chain")])
+    (task,) = generate(seed=6, suite=job, kinds=["arp_ignored", *["publish_service"] * (job == "chain")])
     assert "arp_ignored" in {fault.kind for stage in task.stages for fault in stage.faults}
     assert flaws(played(task, *task.solution())) == []
