@@ -140,6 +140,11 @@ class Job(Generic[OwnStage]):
         if not is_done and not played.has_written:
             return Audit(trials=0)
         trials, unproven = proof.sample.trials, set(played.opening.unproven)
+        # A fault's hole may have been out of reach without that cable, until a repair gave it a way round.
+        holes = {trials[n] for n in unproven if trials[n].expected == "blocked"}
+        unproven.update(
+            n for n, trial in enumerate(trials) if trial.cut and trial._replace(cut=None) in holes
+        )
         failed = failures(lab, trials, plan)
         misses = [Miss(rule=rule, trial=str(trials[n]), held=n not in unproven) for n, rule in failed.items()]
         if is_done and not misses:
