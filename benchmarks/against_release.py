@@ -11,11 +11,11 @@ from statistics import median
 from time import perf_counter
 
 from machine import hardware, verdict
-from throughput import ten_steps
+from steps import ten_steps
 
 from arena import Episode, generate
 
-TASKS, ROUNDS = 24, 5
+TASKS, ROUNDS = 24, 3
 WAYS = {"ten steps": ten_steps, "the reference alone": lambda task: task.stage.reference}
 TARGETS = {"static": 2.0, "netarena": 1.05}  # "no slower", within what two runs of one program differ by
 

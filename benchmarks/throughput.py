@@ -7,8 +7,9 @@ from statistics import median
 from time import perf_counter
 
 from machine import all_memory, hardware, memory_at_rest, verdict
+from steps import ten_steps
 
-from arena import Command, Episode, EpisodeSettings, generate
+from arena import Episode, EpisodeSettings, generate
 from arena.agents.agent import LoadedAgent
 from arena.agents.baselines.scripted import Scripted
 from arena.parallel import as_completed, default_workers
@@ -17,15 +18,6 @@ from arena.runner.recorder import Recorder
 from arena.task import Task
 
 TASKS, ROUNDS = 64, 3
-
-
-def ten_steps(task: Task) -> list[Command]:
-    """Five looks, each followed by a change: the repair, and then routes that nothing uses."""
-    router, host = (task.network.of_kind(kind)[0].name for kind in ("router", "host"))
-    looks = [Command(router, text) for text in ("ip route", "iptables -S", "ip -br link", "nft list ruleset")]
-    spare = [Command(router, f"ip route add blackhole 203.0.113.{number}") for number in range(5)]
-    pairs = zip([*looks, Command(host, "ip -br address")], [*task.stage.reference, *spare], strict=False)
-    return [command for pair in pairs for command in pair]
 
 
 def a_minute(tasks: list[Task], workers: int) -> float:
