@@ -63,17 +63,16 @@ def mirror_redirects(site: Site, rng: Random) -> Incident:
         rng, (c for c in site.hops if all(t.dev != c.hop.next_in.name for t in c.hop.next_node.taps))
     )
     node, port, src = hop.next_node, hop.next_in, site.address(flow.src)
-    tap = rng.choice(
-        [name for n in range(10) if (name := f"tap{n}") not in [each.name for each in node.taps]]
-    )
+    # A device made for the purpose would be the newest on its machine, and so give the fault away.
+    tap = node.taps[0].name if node.taps else "lo"
     return on(
         node,
         port,
         cause=f"{port.name} on {node.name} redirects the traffic of {flow.src} to {tap}",
         inject=(
-            f"ip link add {tap} up type bridge mcast_snooping 0 && tc qdisc add dev {port.name} ingress && "
+            f"tc qdisc add dev {port.name} ingress && "
             f"tc filter add dev {port.name} ingress protocol ip u32 match ip src {src}/32 "
             f"action mirred egress redirect dev {tap}"
         ),
-        repair=f"tc qdisc del dev {port.name} ingress && ip link del {tap}",
+        repair=f"tc qdisc del dev {port.name} ingress",
     )

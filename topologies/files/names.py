@@ -11,7 +11,7 @@ from arena.topologies.files.parsed import Cable, Machine, Plug, quoted
 _LENGTH = 15
 is_valid = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,14}").fullmatch
 _BRIEF_WORDS = ("from", "to")  # they would make the intent's lines ambiguous
-# `ip` takes a word without a digit for a keyword that starts with it. Faults make bridges and taps.
+# `ip` takes a word without a digit for a keyword that starts with it. Draws add bridges and taps.
 _is_interface = re.compile(r"(?!(br|tap)\d+$)[A-Za-z][A-Za-z0-9_-]{0,13}[0-9]").fullmatch
 # Letters that Unicode does not decompose.
 _LETTERS = str.maketrans(

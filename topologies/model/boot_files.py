@@ -43,7 +43,8 @@ def _interface(node: Node, port: Interface) -> str:
             f"up tc qdisc add dev {port.name} root handle {QUEUE_HANDLE:x}: pfifo limit {port.queue}"
         )
     for tap in (tap for tap in node.taps if tap.dev == port.name):
-        options.append(f"up ip link add {tap.name} up type bridge mcast_snooping 0")
+        if tap.needs_device:
+            options.append(f"up ip link add {tap.name} up type bridge mcast_snooping 0")
         options += [f"up tc {line}" for line in tap.tc()]
     if is_loopback := port.name == "lo":
         options += [f"up ip rule add {rule}" for rule in node.rules]

@@ -67,12 +67,16 @@ class SideTable(Frozen):
 
 
 class Tap(Frozen):
-    """A device of its own, which takes away one host's packets to one TCP port as they come in on `dev`."""
+    """The device `name` takes away one host's packets to one TCP port as they come in on `dev`."""
 
     name: Name
     dev: Name
     src: Address
     port: Port
+
+    @property
+    def needs_device(self) -> bool:
+        return self.name != "lo"
 
     def tc(self) -> list[str]:
         match = f"match ip src {self.src}/32 match ip protocol 6 0xff match ip dport {self.port} 0xffff"

@@ -58,7 +58,7 @@ def by_tap(site: Fitting, pair: Pair) -> None:
     """A service's packets are taken away for inspection."""
     if "mirred" in site.lacking or site.network[pair.near.router].taps:
         return
-    service, name = site.service(["tcp"]), f"tap{site.rng.randint(0, 9)}"
+    service, name = site.service(["tcp"]), site.rng.choice(("lo", f"tap{site.rng.randint(0, 9)}"))
     tap = Tap(name=name, dev=pair.near.interface, src=pair.caller.ip, port=service.port)
     site.extend(pair.near.router, taps=tap)
     site.admit(pair.called.name, service)

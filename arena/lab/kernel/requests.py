@@ -146,7 +146,8 @@ def requests(node: Node, ports: Mapping[str, int], is_bridge: bool) -> Iterator[
         if port.address:
             yield addressing(port.address, indexes[port.name])
     yield from (addressing(alias.address, indexes.get(alias.dev, 0)) for alias in node.aliases)
-    yield from (_device(Interface(name=tap.name), 0) for tap in node.taps)  # numbered as `ip` would
+    taps = (tap.name for tap in node.taps if tap.needs_device)
+    yield from (_device(Interface(name=name), 0) for name in taps)  # numbered as `ip` would
     yield from (_queue(port, indexes[port.name]) for port in node.interfaces if port.queue)
     yield from (_route(route, indexes) for route in node.routes)
     yield from map(_rule, node.rules)

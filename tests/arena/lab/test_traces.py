@@ -119,6 +119,16 @@ def test_a_faults_queue_has_the_handle_of_a_healthy_one():
     assert set(re.findall(r"qdisc (pfifo|tbf) (\w+):", listed)) == {("pfifo", "8001"), ("tbf", "8001")}
 
 
+def test_a_fault_that_diverts_to_a_tap_makes_no_device():
+    network, intent = draw_network("ring", "small", rng := Random(1))
+    (inject,) = kinds()["mirror_redirects"].make(Site(network, intent, rng), rng).inject
+    with Lab(network, intent) as lab:
+        before = seen(lab, "ls /sys/class/net", [inject.machine])
+        assert lab.succeeds(inject)
+        assert lab.probe().evidence.lost
+        assert seen(lab, "ls /sys/class/net", [inject.machine]) == before
+
+
 def test_in_persist_every_machine_has_booted_once_and_a_running_fault_leaves_the_right_files():
     kind, settings = kinds()["forwarding_commented_out"], DrawSettings(topology="tree", size=10)
     drawn = (SUITES["persist"].draw(0, 1, [kind], settings, Random(seed)) for seed in range(99))
