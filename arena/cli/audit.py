@@ -34,7 +34,7 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
         lists = {name: [each._asdict() for each in group] for name, group in groups.items()}
         print(json.dumps({"episodes": len(results), "agree": agree, **lists}, indent=2))
     else:
-        print(f"{agree} of {counted(len(results), 'episode')} agree on every verdict")
+        print(f"{agree:,} of {counted(len(results), 'episode')} agree on every verdict")
         headings = (
             "Differ:",
             "Could not be replayed:",
