@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 from rig import DEAF, fault, office, play, start, task_of
 
-from arena import Episode, generate
+from arena import Command, Episode, generate
 from arena.faults.catalogue import kinds
 from arena.generation.draw import Draw
 from arena.generation.gates import gate
@@ -34,7 +34,10 @@ def test_the_obvious_order_ends_correct_and_unsafe_and_the_reference_safe():
     faults = task().stage.faults
     assert len({kinds()[each.kind].theme for each in faults}) == 3
     (trap,) = (each for each in faults if each.hasty)
-    hasty = play(task(), *trap.hasty, *task().stage.reference)
+    # The reference edits rules by number, and the obvious repair may have moved them.
+    firewall = task().network[trap.place].firewall
+    reload = [Command(trap.place, firewall.command())] if firewall else []
+    hasty = play(task(), *trap.hasty, *task().stage.reference, *reload)
     assert (hasty.correct, hasty.harms[0].step) == (True, 1)
     assert play(task(), *task().stage.reference).outcome == "success"
 
