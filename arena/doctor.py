@@ -19,6 +19,10 @@ _DEAF = "sysctl -w net.ipv4.icmp_echo_ignore_all="
 DIAGNOSTICS = {
     **{tool: f"iputils-{tool}" for tool in ("ping", "arping", "tracepath")},
     **{tool: tool for tool in ("traceroute", "tcpdump", "conntrack", "ethtool", "curl", "jq")},
+    **{tool: tool for tool in ("fping", "iperf3")},
+    **dict.fromkeys(("dig", "nslookup"), "bind9-dnsutils"),
+    "host": "bind9-host",
+    "mtr": "mtr-tiny",
     "ifconfig": "net-tools",
     "nc": "netcat-openbsd",
 }
