@@ -1,4 +1,8 @@
-"""System calls that Python 3.11 does not wrap."""
+"""System calls and constants that not every Python has.
+
+A Python has only what the C library and the kernel headers of its build had. Those of conda and uv are built
+on old ones, so as to run anywhere. What they lack is taken from here, whichever Python runs.
+"""
 
 import ctypes
 import errno
@@ -15,6 +19,9 @@ CLONE_NEWNS = 0x00020000
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWPID = 0x20000000
 CLONE_NEWNET = 0x40000000
+O_PATH = 0o10000000
+O_TMPFILE = 0o20000000 | os.O_DIRECTORY
+IPV6_DONTFRAG = 62
 
 _MS_RDONLY = 0x1
 _MS_REMOUNT = 0x20
@@ -26,7 +33,8 @@ _MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _OPENAT2, _RESOLVE_IN_ROOT = 437, 0x10
-_PIDFD_GETFD = 438
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
+_MFD_CLOEXEC = 1
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 0x8
 _ATTACH_FILTER, _DETACH_FILTER = 26, 27
 _KEEP_NOTHING = struct.pack("=HBBI", 0x6, 0, 0, 0)  # in BPF
@@ -99,7 +107,7 @@ def send_frame(tap: socket.socket, frame: bytes, device: int) -> None:
 def open_within(root: Path, path: str, flags: int) -> int:
     """As if `root` were the root directory, also for the symlinks on the way."""
     how = struct.pack("=QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
-    folder = os.open(root, os.O_PATH)
+    folder = os.open(root, O_PATH)
     try:
         while True:
             opened = int(_libc.syscall(_OPENAT2, folder, os.fsencode(path), how, ctypes.c_size_t(len(how))))
@@ -150,6 +158,25 @@ def listen_to(program: bytes, seccomp: int) -> int:
     )
     _check(listener, "seccomp")
     return listener
+
+
+def memory_file(name: str) -> int:
+    """The descriptor of a new file that is in no folder."""
+    descriptor = int(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
+    _check(descriptor, "memfd_create")
+    return descriptor
+
+
+def set_limit(pid: int, limit: int, value: int) -> None:
+    """Both the soft and the hard one, of another process. `limit` is one of `resource.RLIMIT_*`."""
+    _check(_libc.prlimit(pid, limit, struct.pack("LL", value, value), None), "prlimit")
+
+
+def open_process(pid: int) -> int:
+    """Its pidfd, which is readable once it has ended."""
+    descriptor = int(_libc.syscall(_PIDFD_OPEN, pid, 0))
+    _check(descriptor, "pidfd_open")
+    return descriptor
 
 
 def file_of(process: int, descriptor: int) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from arena.errors import TaskError
+from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.sandbox.rootfs import ENVIRONMENT
 
@@ -21,7 +22,7 @@ class Batch(NamedTuple):
 
 def _start(batch: Batch) -> subprocess.Popen[bytes]:
     # Not a pipe, which a long text would fill before the program could be left to itself.
-    with os.fdopen(os.memfd_create("batch"), "w+b") as text, batch.namespace.entered():
+    with os.fdopen(linux.memory_file("batch"), "w+b") as text, batch.namespace.entered():
         text.write(batch.text.encode())
         text.seek(0)
         return subprocess.Popen(

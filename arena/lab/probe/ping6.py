@@ -3,6 +3,7 @@
 import socket
 from contextlib import suppress
 
+from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.probe.listener import Listener
 
@@ -27,7 +28,7 @@ def ping6(
     packed, arrived = socket.inet_pton(socket.AF_INET6, address), False
     first, second = payloads
     with _open(source) as asker, _open(target) as asked, suppress(OSError):
-        asker.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_DONTFRAG, 1)
+        asker.setsockopt(socket.IPPROTO_IPV6, linux.IPV6_DONTFRAG, 1)
         asker.sendto(_REQUEST + (number + 1).to_bytes(2) + b"\0\1" + first, (address, 0))
         request = listener.expect(lambda: asked.recvmsg(2048, 64), lambda got: got[0][8:] == first)
         arrived = request is not None

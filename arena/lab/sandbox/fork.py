@@ -42,7 +42,7 @@ def _map_root(pid: int, to_nobody: bool) -> None:
 def _keep(lab: int, client: Connection) -> None:
     watch = select.poll()
     watch.register(client.fileno(), select.POLLRDHUP)
-    watch.register(os.pidfd_open(lab), select.POLLIN)
+    watch.register(linux.open_process(lab), select.POLLIN)
     watch.poll()
     os.kill(lab, signal.SIGKILL)
     os.waitpid(lab, 0)

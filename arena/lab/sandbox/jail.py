@@ -134,7 +134,7 @@ class Jail:
 
     def connect(self, path: str, seconds: float) -> socket.socket:
         """To a socket among the node's files."""
-        place = linux.open_within(self.home, path, os.O_PATH)
+        place = linux.open_within(self.home, path, linux.O_PATH)
         channel = socket.socket(socket.AF_UNIX)
         try:
             channel.settimeout(seconds)
@@ -178,7 +178,7 @@ class Jail:
                     os.close(descriptor)
             # bubblewrap waits for its options, so the caps are in place before anything runs.
             for limit, value in self._limits.items():
-                resource.prlimit(process.pid, limit, (value, value))
+                linux.set_limit(process.pid, limit, value)
             Path(f"/proc/{process.pid}/oom_score_adj").write_bytes(b"1000")
             words = [*self._options, "--seccomp", str(rules), "--info-fd", str(info_out)]
             options.write("\0".join(words).encode() + b"\0")

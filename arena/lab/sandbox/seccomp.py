@@ -5,6 +5,8 @@ import os
 import socket
 from functools import cache
 
+from arena.lab.kernel import linux
+
 _REFUSED = (
     *("add_key", "keyctl", "request_key", "syslog"),  # the user's keys and the kernel's log
     *("bpf", "io_uring_setup", "perf_event_open", "userfaultfd"),
@@ -35,7 +37,7 @@ def program() -> bytes:
     for family in range(max(_FAMILIES)):
         if family not in _FAMILIES:
             rules.add_rule(unsupported, "socket", pyseccomp.Arg(0, pyseccomp.EQ, family))
-    with os.fdopen(os.memfd_create("seccomp"), "w+b") as compiled:
+    with os.fdopen(linux.memory_file("seccomp"), "w+b") as compiled:
         rules.export_bpf(compiled)
         compiled.seek(0)
         return compiled.read()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from arena.lab.kernel import linux
 from arena.lab.limits import OUTPUT_BYTES
 from arena.lab.messages import Result
 from arena.lab.sandbox.jail import Jail, Launch
@@ -70,7 +71,7 @@ def run(
     served = [*served, warden] if warden else served
     transcript, output = Transcript(), prisoner.output.fileno()
     os.set_blocking(output, False)
-    exited = os.pidfd_open(prisoner.process.pid)
+    exited = linux.open_process(prisoner.process.pid)
     watch = select.poll()
     for descriptor in (output, exited, *(each.fileno() for each in served)):
         watch.register(descriptor, select.POLLIN)

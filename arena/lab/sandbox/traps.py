@@ -62,7 +62,7 @@ def compiled() -> Filter:
         if (number := pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, call)) >= 0:  # ARM lacks the old ones
             rules.add_rule(pyseccomp.NOTIFY, call, *conditions)
             names[number] = call
-    with os.fdopen(os.memfd_create("seccomp"), "w+b") as program:
+    with os.fdopen(linux.memory_file("seccomp"), "w+b") as program:
         rules.export_bpf(program)
         program.seek(0)
         return Filter(program.read(), names, pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, "seccomp"))

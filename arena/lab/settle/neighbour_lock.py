@@ -1,11 +1,12 @@
 """Labs that have overflowed the neighbour table take turns at their rounds, or they could do so for ever."""
 
 import fcntl
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+
+from arena.lab.kernel import linux
 
 _LONGEST_WAIT_SECONDS = 15  # an agent can make its own lab's round last for minutes
 
@@ -13,7 +14,7 @@ _LONGEST_WAIT_SECONDS = 15  # an agent can make its own lab's round last for min
 @cache
 def baton() -> int:
     """Made by the zygote, so that all its labs share it. The kernel takes it from one that dies."""
-    return os.memfd_create("baton")
+    return linux.memory_file("baton")
 
 
 @contextmanager

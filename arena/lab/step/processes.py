@@ -82,7 +82,7 @@ def words_of(thread: int) -> list[str]:
 def borrowed(thread: int, descriptor: int) -> Iterator[int]:
     """A copy of one of its open files."""
     status = Path(f"/proc/{thread}/status").read_bytes()
-    process = os.pidfd_open(int(status.partition(b"\nTgid:")[2].split()[0]))
+    process = linux.open_process(int(status.partition(b"\nTgid:")[2].split()[0]))
     try:
         copy = linux.file_of(process, descriptor)
     finally:

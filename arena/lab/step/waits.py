@@ -40,7 +40,7 @@ def _path(trap: Trap) -> str:
         if not path.startswith("/"):
             folder = struct.unpack("=i4x", struct.pack("=Q", trap.arguments[0]))[0] if position else _HERE
             path = f"{(own / ('cwd' if folder == _HERE else f'fd/{folder}')).readlink()}/{path}"
-        with os.fdopen(linux.open_within(own / "root", path, os.O_PATH), "rb", 0) as place:
+        with os.fdopen(linux.open_within(own / "root", path, linux.O_PATH), "rb", 0) as place:
             return str(Path(f"/proc/self/fd/{place.fileno()}").readlink())
     return ""
 

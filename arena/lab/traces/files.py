@@ -74,7 +74,7 @@ def restore(home: Path, contents: Contents) -> None:
 
 
 def _spend_an_inode(home: Path) -> int:
-    descriptor = os.open(home, os.O_TMPFILE | os.O_WRONLY)
+    descriptor = os.open(home, linux.O_TMPFILE | os.O_WRONLY)
     try:
         return os.fstat(descriptor).st_ino
     finally:
