@@ -1,9 +1,12 @@
-"""Finds out what this machine lacks, by starting a tiny network on it."""
+"""Finds out what this machine lacks, by starting a tiny network on it. Nothing is judged by its version."""
 
+import os
 import platform
 import re
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,10 +14,12 @@ from arena.errors import ArenaError
 from arena.faults.catalogue import kinds
 from arena.lab import features
 from arena.lab.client import Lab
+from arena.lab.host import causes, facts, modules, packages, remedies
+from arena.lab.kernel import linux
+from arena.lab.sandbox.rootfs import ENVIRONMENT
 from arena.protocol import Command
 from arena.topologies.designs import netarena
 
-_OLDEST_KERNEL = (5, 15)
 _DEAF = "sysctl -w net.ipv4.icmp_echo_ignore_all="
 DIAGNOSTICS = {
     **{tool: f"iputils-{tool}" for tool in ("ping", "arping", "tracepath")},
@@ -26,13 +31,8 @@ DIAGNOSTICS = {
     "ifconfig": "net-tools",
     "nc": "netcat-openbsd",
 }
-# A setting, the value at which it forbids the sandbox, and one that allows it.
-_SWITCHES = (
-    ("kernel.apparmor_restrict_unprivileged_userns", 1, 0),
-    ("kernel.unprivileged_userns_clone", 0, 1),
-    ("user.max_user_namespaces", 0, 15000),
-    ("user.max_net_namespaces", 0, 15000),
-)
+_ADVICE = re.compile(r"; (run `arena doctor`|use \S+|use fewer --workers)$")  # which a closer look replaces
+_NOT_STARTED = (126, 127)  # the exit codes of the shell and the loader
 
 
 class DoctorResult(NamedTuple):
@@ -41,31 +41,42 @@ class DoctorResult(NamedTuple):
     detail: str
 
 
-def _sysctl(key: str) -> int | None:
-    with suppress(OSError):
-        return int(Path("/proc/sys", key.replace(".", "/")).read_text())
-    return None
-
-
 def _tools(tools: dict[str, str], name: str, status: Literal["limited", "missing"]) -> DoctorResult:
     if absent := [tool for tool in tools if not features.is_installed(tool)]:
-        packages = " ".join(dict.fromkeys(tools[tool] for tool in absent))
-        return DoctorResult(status, name, f"no {', '.join(absent)}; run `sudo apt-get install {packages}`")
+        remedy = packages.install(tools[tool] for tool in absent)
+        return DoctorResult(status, name, f"no {', '.join(absent)}; {remedy}")
     return DoctorResult("ok", name, ", ".join(tools))
 
 
-def _sandbox_remedy(error: str) -> str:
-    if "inside a step" in error or "for waits" in error:
-        return "the lab needs seccomp's notifications, and kernel.yama.ptrace_scope below 3"
-    if "seccomp" in error:
-        return "run `sudo apt-get install libseccomp2`"
-    for key, forbidding, allowing in _SWITCHES:
-        if _sysctl(key) == forbidding:
-            return f"run `sudo sysctl -w {key}={allowing}`"
-    return (
-        "the kernel must allow user namespaces and have veth and bridge (`sudo modprobe -a veth bridge`); "
-        "start a container with --privileged, or use vagrant/Vagrantfile"
-    )
+def _damage(tool: str) -> str | None:
+    """Why it does not start. One that does may well refuse the option."""
+    try:
+        done = subprocess.run([tool, "--version"], env=ENVIRONMENT, capture_output=True, errors="replace")
+    except OSError as error:
+        return None if isinstance(error, BlockingIOError) else error.strerror  # not if processes are used up
+    if done.returncode < 0:
+        return f"it dies of signal {-done.returncode}"
+    return f"{' '.join(done.stderr.split()):.200}" if done.returncode in _NOT_STARTED else None
+
+
+def _required_tools() -> DoctorResult:
+    result = _tools(features.REQUIRED_TOOLS, "required tools", "missing")
+    for tool, package in features.REQUIRED_TOOLS.items():
+        if result.status == "ok" and (damage := _damage(tool)) is not None:
+            remedy = packages.install([package], again=True)
+            return DoctorResult("missing", result.name, f"{tool} does not start ({damage}); {remedy}")
+    return result
+
+
+def _try_system_calls() -> None:
+    """Without these a lab would start, and then misread what an agent does."""
+    try:
+        with ExitStack() as opened:
+            opened.callback(os.close, process := linux.open_process(os.getpid()))
+            opened.callback(os.close, linux.file_of(process, process))
+            opened.callback(os.close, linux.open_within(Path("/"), ".", linux.O_PATH))
+    except OSError as error:
+        raise ArenaError(f"a system call failed ({error.strerror})") from None
 
 
 def _tiny_network() -> DoctorResult:
@@ -81,50 +92,60 @@ def _tiny_network() -> DoctorResult:
             raise ArenaError(
                 f"{len(healthy.failing)} checks failed before a fault, {len(broken.failing)} after"
             )
+        _try_system_calls()
         if not waited.meanwhile:
             raise ArenaError("an outage inside a step went unseen")
     except ArenaError as error:
-        cause = str(error).removesuffix("; run `arena doctor`")
-        return DoctorResult("missing", "network", f"{cause}; {_sandbox_remedy(cause)}")
+        cause = " ".join(_ADVICE.sub("", str(error)).split())
+        return DoctorResult("missing", "network", f"{cause}; {causes.explain(cause)}")
     return DoctorResult(
         "ok", "network", "built 5 nodes in a sandbox, broke them, and saw the right pings fail"
     )
 
 
+def _explain(feature: features.Feature, failure: features.Failure) -> str:
+    said = f"its trial says {failure.said!r}; " if failure.said else ""
+    if feature.remedy:
+        return said + feature.remedy
+    tool = feature.trial.split()[0].replace("iptables", "xtables-nft-multi")
+    reinstall = packages.install([features.REQUIRED_TOOLS.get(tool, "bash")], again=True)
+    if failure.exit_code >= min(_NOT_STARTED):
+        return f"{said}that is the tool's error, not the kernel's; {reinstall}"
+    if feature.module.startswith("CONFIG_"):
+        return f"{said}the kernel needs {feature.module}; {modules.STOCK_KERNEL}"
+    if feature.module == "ipv6" and "ipv6.disable=1" in facts.text_of("/proc/cmdline"):
+        return "the kernel was booted with ipv6.disable=1; take that out of the boot loader, and reboot"
+    return said + (modules.explain(feature.module) or f"the kernel has its modules; {reinstall}")
+
+
 def _kernel_features() -> Iterator[DoctorResult]:
-    yield DoctorResult(
-        "ok", "features", ", ".join(f for f in features.FEATURES if f not in features.missing())
-    )
-    for name in sorted(features.missing()):
+    failures = features.failures()
+    yield DoctorResult("ok", "features", ", ".join(f for f in features.FEATURES if f not in failures))
+    for name, failure in sorted(failures.items()):
         feature = features.FEATURES[name]
-        remedy = f"run `sudo modprobe -a {feature.module}`, or use your distribution's stock kernel"
-        if feature.module.startswith("CONFIG_"):
-            remedy = f"use a kernel with {feature.module}, such as your distribution's stock one"
-        remedy = feature.remedy or remedy
         affected = ", ".join(kind.name for kind in kinds().values() if name in kind.needs)
         if feature.required:
-            yield DoctorResult("missing", name, f"healthy networks need it; {remedy}")
+            yield DoctorResult("missing", name, f"healthy networks need it; {_explain(feature, failure)}")
         else:
-            yield DoctorResult("limited", name, f"{affected} cannot be injected; {remedy}")
+            loss = f"{affected} cannot be injected" if affected else "networks that use it cannot run"
+            yield DoctorResult("limited", name, f"{loss}; {_explain(feature, failure)}")
 
 
 def examine() -> Iterator[DoctorResult]:
-    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-    if platform.system() != "Linux" or release < _OLDEST_KERNEL:
-        yield DoctorResult(
-            "missing", "kernel", "the arena needs Linux 5.15 or later; use vagrant/Vagrantfile"
-        )
+    if platform.system() != "Linux":
+        yield DoctorResult("missing", "kernel", "the arena needs Linux; use vagrant/Vagrantfile")
         return
     yield DoctorResult("ok", "kernel", f"Linux {platform.release()}")
-    yield (required := _tools(features.REQUIRED_TOOLS, "required tools", "missing"))
+    yield DoctorResult("ok", "python", f"{platform.python_version()} at {sys.executable}")
+    yield (required := _required_tools())
     yield _tools(DIAGNOSTICS, "tools for agents", "limited")
     if required.status != "ok":
         return
     yield (network := _tiny_network())
     if network.status == "ok":
         yield from _kernel_features()
-    if (entries := _sysctl("net.ipv4.neigh.default.gc_thresh3")) and entries < 8192:
-        remedy = "run `sudo sysctl -w net.ipv4.neigh.default.gc_thresh3=32768`"
+    if (entries := facts.setting(key := "net.ipv4.neigh.default.gc_thresh3")) and entries < 8192:
+        remedy = remedies.set_sysctl(key, 32768)
         yield DoctorResult(
             "limited", "ARP table", f"{entries} entries make large networks take turns; {remedy}"
         )

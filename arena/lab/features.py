@@ -1,13 +1,16 @@
 """What this machine's kernel and tools can do, found by trying each thing in a lab."""
 
+import re
 import shutil
 import threading
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 from arena.errors import ArenaError
 from arena.lab.client import Lab
 from arena.lab.daemons.base import DAEMONS
+from arena.lab.host import packages
 from arena.lab.sandbox.rootfs import ENVIRONMENT
 from arena.protocol import Command
 from arena.topologies.designs import netarena
@@ -33,6 +36,11 @@ class Feature(NamedTuple):
     remedy: str | None = None  # if it is a program, and no module
 
 
+class Failure(NamedTuple):
+    exit_code: int
+    said: str
+
+
 _QDISC = "tc qdisc replace dev lo root"
 _CHAIN = "nft 'add table {0} t; add chain {0} t c {{ type filter hook {1} priority 0; }}'"
 FEATURES = {
@@ -46,7 +54,7 @@ FEATURES = {
         _CHAIN.format("inet", "forward") + " && nft add rule inet t c ct state invalid counter reject",
         required=True,
     ),
-    "fifo": Feature("sch_fifo", f"{_QDISC} pfifo limit 9", required=True),
+    "fifo": Feature("CONFIG_NET_SCH_FIFO", f"{_QDISC} pfifo limit 9", required=True),
     "policy-routing": Feature("CONFIG_IP_MULTIPLE_TABLES", "ip rule add to 192.0.2.1 table 9", required=True),
     "packet-marks": Feature("xt_mark", "iptables -t mangle -A FORWARD -j MARK --set-mark 1"),
     "nat": Feature("xt_nat nft_chain_nat", "iptables -t nat -A OUTPUT -d 192.0.2.1 -j DNAT --to 192.0.2.2"),
@@ -71,6 +79,8 @@ FEATURES = {
     **{unit: Feature("", daemon.trial, remedy=daemon.remedy) for unit, daemon in DAEMONS.items()},
 }
 
+# A line for each: its name, its exit code, and the start of its errors.
+_TRY = r"""said=$( ({1}) 2>&1 >/dev/null); printf '%s %d %.150s\n' {0} $? "${{said//$'\n'/ }}";"""
 _lock = threading.Lock()
 
 
@@ -79,22 +89,28 @@ def is_installed(tool: str) -> bool:
 
 
 @cache
-def _try_all() -> frozenset[str]:
-    if packages := sorted({package for tool, package in REQUIRED_TOOLS.items() if not is_installed(tool)}):
-        raise ArenaError(f"system packages are missing; run `sudo apt-get install {' '.join(packages)}`")
-    script = "\n".join(f"({f.trial}) >/dev/null 2>&1 && echo {name}" for name, f in FEATURES.items())
+def _try_all() -> dict[str, Failure]:
+    if absent := sorted({package for tool, package in REQUIRED_TOOLS.items() if not is_installed(tool)}):
+        raise ArenaError(f"system packages are missing; {packages.install(absent)}")
+    script = "\n".join(_TRY.format(name, feature.trial) for name, feature in FEATURES.items())
     with Lab(*netarena.build(1, 1)) as lab:
-        result = lab.run(Command(netarena.ROUTER, f"{script}\ntrue"))
-    if result.exit_code:
+        result = lab.run(Command(netarena.ROUTER, script))
+    rows = re.findall(r"^(\S+) (\d+) (.*)", result.output, re.MULTILINE)
+    if [name for name, _, _ in rows] != list(FEATURES):
         raise ArenaError(f"cannot run a command in a jail ({result.output.strip():.200}); run `arena doctor`")
-    return frozenset(FEATURES) - set(result.output.split())
+    return {name: Failure(int(code), said.strip()) for name, code, said in rows if int(code)}
 
 
-def missing() -> frozenset[str]:
+def failures() -> Mapping[str, Failure]:
+    """How the trial of each missing feature ended."""
     with _lock:
         return _try_all()
 
 
+def missing() -> frozenset[str]:
+    return frozenset(failures())
+
+
 def require_basics() -> None:
     if lacking := sorted(name for name in missing() if FEATURES[name].required):
-        raise ArenaError(f"this kernel lacks {', '.join(lacking)}; run `arena doctor` for the remedy")
+        raise ArenaError(f"this machine lacks {', '.join(lacking)}; run `arena doctor` for the remedy")

@@ -5,6 +5,7 @@ COMMAND_BYTES = 64 * 1024
 MEMORY_BYTES = 512 * 2**20  # of one command, over all its processes
 DISK_BYTES = 16 * 2**20  # of one node
 PROCESSES = 128
+OPEN_FILES = 256  # of one process
 FILE_BYTES = 256 * 1024  # that the lab reads of one
 
 BOOT_SECONDS = 20  # of one node

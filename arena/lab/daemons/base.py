@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from arena.errors import unknown
+from arena.lab.host import packages
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail
@@ -81,7 +82,9 @@ class Daemon:
 
 
 def install_hint(what: str, suite: str, package: str) -> str:
-    return f"install {what}: `./scripts/setup --suite {suite}`, or `sudo apt-get install {package}`"
+    """`package` is Debian's name for it, or several with spaces between."""
+    in_a_clone = f", or in a clone `./scripts/setup --suite {suite}`" * packages.has_apt()
+    return f"install {what}: {packages.install(package.split())}{in_a_clone}"
 
 
 def daemons_of(*nodes: Node) -> list[type[Daemon]]:

@@ -23,6 +23,7 @@ O_PATH = 0o10000000
 O_TMPFILE = 0o20000000 | os.O_DIRECTORY
 IPV6_DONTFRAG = 62
 
+_NAMESPACES = {CLONE_NEWUSER: "user", CLONE_NEWNET: "net", CLONE_NEWNS: "mnt", CLONE_NEWPID: "pid"}
 _MS_RDONLY = 0x1
 _MS_REMOUNT = 0x20
 MS_BIND = 0x1000
@@ -50,7 +51,10 @@ def _check(result: int, what: str) -> None:
 
 
 def unshare(flags: int) -> None:
-    _check(_libc.unshare(flags), "unshare")
+    """One kind at a time, so that the error names the kind that was refused."""
+    for flag, kind in _NAMESPACES.items():
+        if flags & flag:
+            _check(_libc.unshare(flag), f"new {kind} namespace")
 
 
 def enter_network(descriptor: int) -> None:

@@ -48,6 +48,14 @@ def _keep(lab: int, client: Connection) -> None:
     os.waitpid(lab, 0)
 
 
+def _report(error: Exception, client: Connection) -> None:
+    reason = repr(error)
+    if isinstance(error, OSError):
+        reason = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
+    with suppress(OSError):
+        client.send(ArenaError(f"cannot start a sandbox ({reason}); run `arena doctor`"))
+
+
 def _descend(
     parent: socket.socket, client: Connection, serve: Callable[[Connection], None], to_nobody: bool
 ) -> NoReturn:
@@ -72,9 +80,8 @@ def _descend(
             # In a user namespace of its own, an agent would have every capability again.
             Path("/proc/sys/user/max_user_namespaces").write_bytes(b"0")
             serve(client)
-    except OSError as error:
-        with suppress(OSError):
-            client.send(ArenaError(f"cannot start a sandbox ({error.strerror}); run `arena doctor`"))
+    except Exception as error:
+        _report(error, client)
     finally:
         os._exit(0)
 
@@ -90,6 +97,8 @@ def spawn(client: Connection, serve: Callable[[Connection], None], private: sock
             ours.close()
             _descend(theirs, client, serve, to_nobody)
         theirs.close()
-        with suppress(OSError):  # the keeper then fails to become root, and tells the client
+        try:
             if ours.recv(1):
                 _map_root(keeper, to_nobody)
+        except OSError as error:  # the keeper then fails to become root, and ends
+            _report(error, client)

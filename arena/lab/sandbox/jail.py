@@ -15,14 +15,14 @@ from pathlib import Path
 from arena.errors import ArenaError
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.limits import FILE_BYTES, MEMORY_BYTES, PROCESSES
+from arena.lab.limits import FILE_BYTES, MEMORY_BYTES, OPEN_FILES, PROCESSES
 from arena.lab.sandbox import seccomp
 from arena.lab.sandbox.homes import Added, make_home
 from arena.lab.sandbox.rootfs import ENVIRONMENT, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
 
 _LIMITS = {
     resource.RLIMIT_DATA: MEMORY_BYTES,
-    resource.RLIMIT_NOFILE: 256,
+    resource.RLIMIT_NOFILE: OPEN_FILES,
     resource.RLIMIT_CORE: 0,
 }
 _THREADS_OF_DAEMONS = 24  # of one unit on one node

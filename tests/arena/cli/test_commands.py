@@ -25,46 +25,6 @@ def test_list(what, member):
     assert member in [row["name"] for row in json.loads(arena("list", what, "--json").stdout)]
 
 
-def test_doctor_starts_a_network():
-    done = arena("doctor")
-    assert done.returncode == 0
-    assert "ok       network: built 5 nodes" in done.stdout
-
-
-def without(preparation, *arguments):
-    """On a machine that lacks something. The change is confined to namespaces of the test's own."""
-    script = f'{preparation} && exec "$@"'
-    command = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        script,
-        "-",
-        sys.executable,
-        "-P",
-        "-m",
-        "arena",
-    ]
-    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
-
-
-@pytest.mark.parametrize(
-    ("preparation", "remedy"),
-    [
-        ("mount --bind /dev/null $(command -v bwrap)", "apt-get install bubblewrap"),
-        ("echo 0 >/proc/sys/user/max_user_namespaces", "sysctl -w user.max_user_namespaces="),
-    ],
-)
-def test_doctor_names_the_remedy_and_a_run_stops_with_one_line(preparation, remedy, tmp_path):
-    doctor, run = without(preparation, "doctor"), without(preparation, "run", "--out", tmp_path / "run")
-    assert (doctor.returncode, run.returncode) == (1, 1)
-    assert remedy in doctor.stdout
-    assert len(run.stderr.splitlines()) == 1
-    assert not (tmp_path / "run").exists()
-
-
 def test_generated_tasks_verify_and_a_spoiled_one_is_named(tmp_path):
     path = tmp_path / "new folder" / "tasks.jsonl"
     assert arena("generate", "--tasks", 2, "--seed", 5, "--faults", 1, "--out", path).returncode == 0

@@ -218,7 +218,7 @@ from arena.lab.kernel import linux
 linux.unshare(linux.CLONE_NEWNS)
 linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
 os.umask(0o022)
-needed = {path: os.open(path, os.O_PATH) for path in sorted(map(Path, sys.argv[1].split(":")))}
+needed = {path: os.open(path, linux.O_PATH) for path in sorted(map(Path, sys.argv[1].split(":")))}
 for path, descriptor in needed.items():
     for folder in reversed(path.parents):
         if folder.exists() and not folder.stat().st_mode & 0o001:
