@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, Self
 
 from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
-from arena.lab.daemons.base import check_daemons
-from arena.lab.limits import BOOT_SECONDS, CONVERGE_SECONDS
+from arena.lab.clock import library
+from arena.lab.daemons.base import check_daemons, daemons_of
+from arena.lab.limits import BOOT_SECONDS, DAEMON_SECONDS
 from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
@@ -119,11 +120,13 @@ class Lab:
         self._tools = tools or {}
         self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
         self._unlisted = network.unlisted
+        clock = library.compiled() if any(each.on_clock for each in daemons_of(*network.nodes)) else b""
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
         try:
             booting = BOOT_SECONDS * sum(node.boots for node in network.nodes)
-            self._ask("build", network, _for_sending(intent), [*self._tools], disks or {}, allow=booting)
+            plans = network, _for_sending(intent), [*self._tools], disks or {}, clock
+            self._ask("build", *plans, allow=booting)
         except BaseException:
             self.close()
             raise
@@ -163,7 +166,7 @@ class Lab:
     def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
         """Tries each on the network as the last probe found it, and leaves that as it is."""
         cuts = len({trial.cut for trial in trials})
-        outcomes: list[Outcome] = self._ask("audit", trials, allow=cuts * CONVERGE_SECONDS)
+        outcomes: list[Outcome] = self._ask("audit", trials, allow=cuts * DAEMON_SECONDS)
         return outcomes
 
     def level(self, extent: Extent = "everything") -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
+from arena.lab.clock import timekeeper
 from arena.lab.daemons.base import daemons_of
 from arena.lab.lapse.base import Place
 from arena.lab.lapse.expiry import Expiry
@@ -44,14 +45,18 @@ class Server:
         self._client = client
 
     def build(
-        self, network: Network, intent: Intent, tools: Sequence[str], kept: Mapping[str, bytes]
+        self, network: Network, intent: Intent, tools: Sequence[str], kept: Mapping[str, bytes], clock: bytes
     ) -> None:
-        """`kept` are the disks of nodes that boot, in place of the files that the network gives them."""
+        """`kept` are the disks of nodes that boot, in place of the files that the network gives them.
+        `clock` is the library for daemons that keep the lab's time.
+        """
         emulation = self._emulation = Emulation(network)
         self._network, self._namespaces, self._tools = network, emulation.namespaces, tools
         install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
         for daemon in daemons_of(*network.nodes):
             install({f"lib/units/{daemon.unit}.service": daemon.script, **daemon.programs})
+        if clock:
+            timekeeper.install(clock)
         self._jails: dict[str, Jail] = {}
         self._apart: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
@@ -128,6 +133,8 @@ class Server:
         names = {port.name for port in self._network[machine].interfaces}
         self._effects.add(effect(command, names, self._tools) if self._is_plain else Effect.UNKNOWN)
         self._is_plain = Effect.UNKNOWN not in self._effects
+        if self._probe.daemons:
+            self._probe.daemons.resume()
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
         self._accepted.discard(machine)
@@ -163,9 +170,12 @@ class Server:
         """In the course of a request, which has changed that machine."""
         self._client.send(StillThere())
         self._has_findings = False
-        if self._probe.daemons:
-            self._probe.daemons.note_command(machine)
-        return self._probe.measure()
+        if daemons := self._probe.daemons:
+            daemons.note_command(machine)
+        found = self._probe.measure()
+        if daemons:
+            daemons.resume()
+        return found
 
     def expire(self) -> tuple[str, ...]:
         ended = {

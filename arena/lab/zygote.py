@@ -12,6 +12,7 @@ from mininet.util import numCores
 
 from arena.errors import ArenaError
 from arena.lab import server
+from arena.lab.clock.sleepers import waiting_calls
 from arena.lab.daemons.base import DAEMONS
 from arena.lab.sandbox import fork, seccomp, traps
 from arena.lab.settle import neighbour_lock
@@ -26,6 +27,7 @@ def main(requests: socket.socket) -> None:
     numCores()  # Mininet starts a process for this, once
     seccomp.program()
     traps.compiled()
+    waiting_calls()
     len(DAEMONS)  # imports them, which a sandbox cannot
     neighbour_lock.baton()
     gc.freeze()  # a collection in a child would copy every shared page

@@ -19,7 +19,7 @@ from arena.faults.routing.edits import (
 from arena.faults.site import NoPlace, Site, choose, first
 from arena.topologies.model.frr_conf import DAEMONS, PATH, config_of, vtysh
 from arena.topologies.model.network import MTU, Node
-from arena.topologies.site.protocols import FAST_HELLOS, OSPF
+from arena.topologies.site.protocols import OSPF
 
 ospf_fault = partial(frr_fault, category="ospf")
 
@@ -53,13 +53,11 @@ def ospf_area_mismatch(site: Site, rng: Random) -> Incident:
 @ospf_fault()
 def ospf_timer_mismatch(site: Site, rng: Random) -> Incident:
     """A router's hello and dead intervals differ from its neighbours', so each ignores the other's hellos."""
-    router, edits = first(_routers(site, rng)), []
-    for port in uplinks_of(site, router):
-        section, dead = (f"interface {port.name}",), f"ip ospf dead-interval {rng.choice((3, 4))}"
-        edits += [
-            Edit(section, FAST_HELLOS, dead, overwritten=True),
-            Edit(section, None, "ip ospf hello-interval 1"),
-        ]
+    router, hello = first(_routers(site, rng)), rng.choice((3, 5, 15, 30))
+    lines = f"ip ospf hello-interval {hello}", f"ip ospf dead-interval {4 * hello}"
+    edits = [
+        Edit((f"interface {port.name}",), None, line) for port in uplinks_of(site, router) for line in lines
+    ]
     cause = f"{router.name} has other OSPF timers than its neighbours"
     return or_at_neighbour(site, misconfigured(router, edits, cause))
 

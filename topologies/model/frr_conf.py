@@ -9,6 +9,7 @@ from arena.topologies.model.network import Node
 PATH = "/etc/frr/frr.conf"
 DAEMONS = "/etc/frr/daemons"
 UNICAST = "address-family ipv4 unicast"
+PROFILE = "traditional"  # of defaults, as the packages set it
 Section = tuple[str, ...]
 
 _OPENERS = ("interface ", "router ", "route-map ", "address-family ")
@@ -49,7 +50,7 @@ class Config(defaultdict[Section, list[str]]):
 def files(config: Config) -> dict[str, str]:
     sections = {section[0].split()[1] for section in config if section and section[0].startswith("router ")}
     switches = "".join(f"{name}d={'yes' if name in sections else 'no'}\n" for name in ("bgp", "ospf"))
-    return {PATH: config.render(), DAEMONS: switches}
+    return {PATH: config.render(), DAEMONS: f'{switches}frr_profile="{PROFILE}"\n'}
 
 
 def config_of(router: Node) -> Config:

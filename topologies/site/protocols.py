@@ -1,7 +1,7 @@
 """OSPF and BGP for a layout: each router's configuration, and the adjacencies that should form.
 
-Timers are short, so that a step settles in about a second. Each design has one stable state, whatever the
-order in which its sessions come up: there is one path to a prefix, and no preference that outranks length.
+Timers are FRR's own. Each design has one stable state, whatever the order in which its sessions come up:
+there is one path to a prefix, and no preference that outranks length.
 """
 
 from collections import defaultdict
@@ -12,13 +12,11 @@ from random import Random
 import networkx as nx
 
 from arena.topologies.model.firewall import Firewall, Rule
-from arena.topologies.model.frr_conf import UNICAST, Config, files
+from arena.topologies.model.frr_conf import PROFILE, UNICAST, Config, files
 from arena.topologies.model.network import Adjacency, End, Link, Node
 from arena.topologies.site.wiring import Wiring
 
 OSPF = ("router ospf",)
-FAST_HELLOS = "ip ospf dead-interval minimal hello-multiplier 10"
-_OSPF_TIMERS = ("timers throttle spf 0 10 100", "timers throttle lsa all 0", "timers lsa min-arrival 0")
 
 
 class Protocols:
@@ -33,7 +31,7 @@ class Protocols:
         self.loopbacks = {name: str(spare[n]) for name, n in zip(layout.routers, numbers, strict=True)}
         self.graph = nx.Graph((link.a.node, link.b.node) for link in layout.transits.values())
         for name, address in self.loopbacks.items():
-            self.configs[name][()].append("zebra route-map delay-timer 0")
+            self.configs[name][()].append(f"frr defaults {PROFILE}")
             self.configs[name]["interface lo",].append(f"ip address {address}/32")
 
     def running(self, router: Node) -> Node:
@@ -54,16 +52,11 @@ class Protocols:
         return ((port.name, port.subnet) for port in self._layout.ports[router] if port.subnet in own)
 
     def _start_ospf(self, router: str, area: int) -> None:
-        self.configs[router][OSPF] += [
-            f"ospf router-id {self.loopbacks[router]}",
-            *_OSPF_TIMERS,
-            "maximum-paths 1",
-        ]
+        self.configs[router][OSPF] += [f"ospf router-id {self.loopbacks[router]}", "maximum-paths 1"]
         self.configs[router]["interface lo",].append(f"ip ospf area {area}")
 
     def _join_by_ospf(self, link: Link, area: int, key: str | None = None) -> None:
-        lines = [f"ip ospf cost {self._rng.randint(100, 4000)}", FAST_HELLOS]
-        lines += ["ip ospf network point-to-point", "ip ospf retransmit-interval 1"]
+        lines = [f"ip ospf cost {self._rng.randint(100, 4000)}", "ip ospf network point-to-point"]
         if key:
             lines += ["ip ospf authentication message-digest", f"ip ospf message-digest-key 1 md5 {key}"]
         # Last, since it starts the hellos. An exchange that begins before the key is read can stick for good.
@@ -115,18 +108,15 @@ class Protocols:
     def _peer(self, router: str, address: str, asn: int, session: list[str], unicast: list[str]) -> None:
         section = (f"router bgp {self.asns[router]}",)
         self.configs[router][section] += [
-            f"neighbor {address} {words}" for words in (f"remote-as {asn}", *session, "timers connect 1")
+            f"neighbor {address} {words}" for words in (f"remote-as {asn}", *session)
         ]
         self.configs[router][*section, UNICAST] += [f"neighbor {address} {words}" for words in unicast]
 
     def _start_bgp(self, router: str, is_customer: bool) -> None:
         config, section = self.configs[router], (f"router bgp {self.asns[router]}",)
-        config[()] += [
-            "bgp route-map delay-timer 1",
-            f"ip prefix-list SITE seq 10 permit {self._layout.block} le 32",
-        ]
-        config[section] += [f"bgp router-id {self.loopbacks[router]}", "bgp bestpath compare-routerid"]
-        config[section] += ["coalesce-time 0", "timers bgp 1 3"]
+        config[()].append(f"ip prefix-list SITE seq 10 permit {self._layout.block} le 32")
+        config[section] += [f"bgp router-id {self.loopbacks[router]}", "bgp log-neighbor-changes"]
+        config[section].append("bgp bestpath compare-routerid")
         config[*section, UNICAST] += [f"network {subnet}" for _, subnet in self._lans(router)]
         pool = self._layout.unused_subnet()  # held in reserve, and so like a hijack to the careless eye
         config[()].append(f"ip route {pool} blackhole")

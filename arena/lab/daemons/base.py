@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from arena.errors import unknown
+from arena.lab.clock.timekeeper import Clock
 from arena.lab.host import packages
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.lapse.base import Fleeting
@@ -32,11 +33,14 @@ class Daemon:
     switch = ""  # what the brief calls a switch, if this daemon takes the Linux bridge's place
     # Its processes, if they never sleep and touch none of the probe's packets. All others are waited for.
     restless: tuple[str, ...] = ()
+    on_clock = False  # its script starts those with the library that makes them keep the lab's time
 
     def __init_subclass__(cls) -> None:
         DAEMONS.add(cls.unit, cls)
 
-    def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
+    def __init__(
+        self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail], clock: Clock
+    ) -> None:
         """`spaces` are those of all nodes, and `jails` those of the nodes that run it."""
 
     def configuration(self, machine: str, look: Callable[[str], str]) -> Mapping[str, object]:

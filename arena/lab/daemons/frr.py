@@ -1,16 +1,15 @@
-"""FRR. It is waited for until its protocols have nothing left to do, by their state and not by the clock.
+"""FRR. Its clock is put forward until its protocols have nothing left to do.
 
-The network has settled when nothing has moved for a few looks, every session that is up has heard its peer
-since the last move, every other has had its chance to come up, and no timer that may change a route is due.
-Each look passes through every daemon's event loop, so a daemon that is starved of time holds it up.
+The network has settled when no route and no session has moved for longer than any session's timers need.
 """
 
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
+from arena.lab.clock.library import LIBRARY
+from arena.lab.clock.timekeeper import Clock
 from arena.lab.daemons.base import Daemon, install_hint
-from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, RouterState
+from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, Session
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.sandbox.jail import Jail
@@ -18,20 +17,20 @@ from arena.lab.settle.in_flight import Overwhelmed
 from arena.lab.settle.kernel_events import Watch
 from arena.topologies.model.network import Adjacency, End, Link, Network
 
-_LOOK_SECONDS = 0.06
-_STILL_SECONDS, _STILL_LOOKS = 0.35, 4
-_OSCILLATION_MOVES = 8  # in the second half of the time allowed
+_LEAST_STILL_SECONDS = 50  # for the timers that belong to no session, such as the delay of a route-map
 _LOADED = "".join(protocol.after_loading for protocol in PROTOCOLS.values())
 _SCRIPT = r"""description="FRRouting"
 
 launch() {
-    local name
-    mkdir -p /run/frr /var/tmp/frr
-    for name in $(printf '%s\n' "${daemons[@]}" | tac); do
-        # The file is searched, not run as Debian runs it, so that editing it starts nothing else.
-        [[ $name == zebra || $name == staticd ]] ||
-            timeout 5 grep -qE "^\s*$name=[\"']?yes" /etc/frr/daemons || continue
-        timeout 30 "/usr/lib/frr/$name" -d -F datacenter -P 0 \
+    local name switches profile=datacenter # for the tasks whose file names none
+    mkdir -p /run/frr /var/tmp/frr /var/lib/frr
+    # The file is searched, not run as Debian runs it, so that editing it starts nothing else.
+    switches=$'\n'$(timeout 5 cat /etc/frr/daemons)
+    [[ $switches =~ $'\n'[[:blank:]]*frr_profile=[\"\']?traditional ]] && profile=traditional
+    for name in "${starting[@]}"; do
+        [[ -x /usr/lib/frr/$name ]] || continue
+        [[ " $core " == *" $name "* || $switches =~ $'\n'[[:blank:]]*$name=[\"\']?yes ]] || continue
+        LD_PRELOAD=$clock timeout 30 "/usr/lib/frr/$name" -d -F $profile -P 0 \
             --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
@@ -44,10 +43,14 @@ launch() {
 
 class Frr(Daemon):
     unit = "frr"
-    trial = r"/usr/lib/frr/zebra --version | grep 'version 8\.'"  # its timers are known by their names
-    remedy = install_hint("FRR 8", "routing", "frr")
+    trial = (
+        r"/usr/lib/frr/zebra --version | grep -P 'version (8\.[1-9]|9\.|\d\d)'"
+        " && cc -print-file-name=crti.o | grep /"  # a path, if it has the C library's files
+    )
+    remedy = install_hint("FRR 8.1 or later and a C compiler", "routing", "frr gcc libc6-dev")
     protocols = dict.fromkeys(PROTOCOLS, unit)
     restless = (*(protocol.daemon for protocol in PROTOCOLS.values()), *reversed(CORE))
+    on_clock = True
     files = {
         "passwd": "frr:x:0:0::/:/bin/false\n",
         "group": "frr:x:0:\nfrrvty:x:0:root,frr\n",
@@ -59,17 +62,30 @@ The routers run FRR: use vtysh and /etc/frr. After a step that changes something
 {{ limits.CONVERGE_SECONDS }} s to
 converge, and BGP sessions that are down are retried at once. If they keep oscillating, everything counts as
 broken and the work ends.
+Those seconds pass at once on the routers' own clock, so you need never wait for a protocol's timer.
 {% for node in inventory.machines if node.loopback %}
 - router {{ node.name }} has the loopback and router id {{ node.loopback }}\
 {{ ", in AS " ~ node.asn if node.asn else "" }}
 {% endfor %}"""
-    script = f"daemons=({' '.join(restless)})\nloaded() {{{_LOADED}\n}}\n{_SCRIPT}"
+    script = f"""daemons=({" ".join(restless)})
+local starting=({" ".join(reversed(restless))}) core="{" ".join(CORE)}" clock={LIBRARY}
+loaded() {{{_LOADED}
+}}
+{_SCRIPT}"""
 
-    def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
-        self._network = network
+    def __init__(
+        self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail], clock: Clock
+    ) -> None:
+        self._network, self._clock = network, clock
+        self._spaces = [spaces[name] for name in jails]
         self._watches = {name: Watch(namespace) for name, namespace in spaces.items()}
-        self._routers = {name: Router(jail, self._stub_ports(name)) for name, jail in jails.items()}
-        self._readings: dict[str, RouterState] = {}
+        self._routers = {
+            name: Router(jail, self._stub_ports(name), clock.now) for name, jail in jails.items()
+        }
+        self._sessions: dict[str, list[Session]] = {}
+        self._read_at = 0.0
+        self._configs: dict[str, list[str]] = {}
+        self._commanded: set[str] = set()  # the routers, since it last settled
         self._stirred = True
 
     def _stub_ports(self, name: str) -> set[str]:
@@ -80,9 +96,7 @@ broken and the work ends.
         }
 
     def configuration(self, machine: str, look: Callable[[str], str]) -> Mapping[str, object]:
-        return {
-            "FRR configuration": [self._routers[machine].ask(d, "show running-config") for d in self.restless]
-        }
+        return {"FRR configuration": self._routers[machine].running_config()}
 
     def sessions(self, machine: str) -> Mapping[str, object]:
         router = self._routers[machine]
@@ -113,51 +127,56 @@ broken and the work ends.
 
     def note_command(self, machine: str) -> None:
         self._stirred |= self._watches[machine].settings_changed()
+        self._commanded |= {machine} & self._routers.keys()
+
+    def _note_configs(self, machines: Collection[str]) -> None:
+        for name in machines:
+            before, self._configs[name] = self._configs.get(name), self._routers[name].running_config()
+            self._stirred |= before != self._configs[name]
+        self._commanded = set()
+
+    def _read_sessions(self) -> bool:
+        """Returns whether any has come, gone or carried news."""
+        before, last, self._read_at = self._sessions, self._read_at, self._clock.now()
+        self._sessions = {
+            name: [session for protocol in PROTOCOLS.values() for session in protocol.sessions(router)]
+            for name, router in self._routers.items()
+        }
+        old, new = ([(name, s[:3]) for name in each for s in each[name]] for each in (before, self._sessions))
+        return old != new or any(s.age < self._read_at - last for own in self._sessions.values() for s in own)
 
     def has_moved(self) -> bool:
         """Takes a look."""
-        before, self._readings = (
-            self._readings,
-            {name: router.read() for name, router in self._routers.items()},
-        )
-        moved = sum(watch.had_events() for watch in self._watches.values()) > 0
-        moved |= any(
-            name not in before or before[name].state != now.state for name, now in self._readings.items()
-        )
+        moved = self._read_sessions()
+        moved |= sum(watch.had_events() for watch in self._watches.values()) > 0
         self._stirred |= moved
         return moved
 
-    def _is_waiting(self, first: Mapping[str, RouterState], since: float) -> bool:
-        still = time.monotonic() - since
-        for name, reading in self._readings.items():
-            for old, session in zip(first[name].sessions, reading.sessions, strict=True):
-                mark = since if PROTOCOLS[session.protocol].hears_by_clock else old.heard
-                if session.heard <= mark if session.state == "up" else still < session.patience:
-                    return True
-        return still < _STILL_SECONDS
+    def _patience(self) -> float:
+        each = (s for r in self._routers.values() for p in PROTOCOLS.values() for s in p.patience(r))
+        return min(max([_LEAST_STILL_SECONDS, *each]), CONVERGE_SECONDS)
 
     def settle(self, rest: Callable[[], None]) -> None:
         """Returns at once if nothing has changed. Raises Overwhelmed if the network never comes to rest."""
-        is_boot = not self._readings
+        is_boot = not self._sessions
+        self._note_configs(self._routers if is_boot else self._commanded)
         self.has_moved()
         if not self._stirred:
             return
         for router in self._routers.values():
             for protocol in PROTOCOLS.values():
                 protocol.hurry(router)
-        first, since, looks = self._readings, time.monotonic(), 0
-        deadline, late_moves = since + CONVERGE_SECONDS, 0
-        while (room := deadline - time.monotonic()) > 0:
-            time.sleep(_LOOK_SECONDS)
-            moved = self.has_moved()
-            late_moves += moved and room < CONVERGE_SECONDS / 2
-            # A timer counts as a move until it has fired, since its effects get their time only then.
-            if moved or any(due <= room for reading in self._readings.values() for due in reading.due):
-                first, since, looks = self._readings, time.monotonic(), 0
-            elif (looks := looks + 1) >= _STILL_LOOKS and not self._is_waiting(first, since):
+        deadline, patience = self._clock.now() + CONVERGE_SECONDS, self._patience()
+        while True:
+            self._clock.advance(patience / 3)  # most is over by then
+            self.has_moved()
+            for space in self._spaces:  # the kernel would repeat an ARP request only after a real second
+                space.forget_neighbours()
+            still_since = self._clock.now()
+            self._clock.advance(patience := self._patience())
+            if not self.has_moved():
                 break
-        else:
-            if late_moves >= _OSCILLATION_MOVES:
+            if still_since > deadline:
                 raise Overwhelmed
         if is_boot:  # the daemons' own doing is no step's
             for name in self._routers:
@@ -166,10 +185,7 @@ broken and the work ends.
 
     def _sees(self, adjacency: Adjacency, near: End, far: End) -> bool:
         names = PROTOCOLS[adjacency.protocol].session_names(near, self._network[far.node])
-        return any(
-            s.protocol == adjacency.protocol and s.name in names and s.state == "up"
-            for s in self._readings[near.node].sessions
-        )
+        return any(s.protocol == adjacency.protocol and s.name in names for s in self._sessions[near.node])
 
     def is_up(self, link: Link) -> bool:
         if not isinstance(link, Adjacency):

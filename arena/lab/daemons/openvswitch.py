@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
+from arena.lab.clock.timekeeper import Clock
 from arena.lab.daemons.base import Daemon, install_hint
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
@@ -137,7 +138,9 @@ launch() {
 }
 """
 
-    def __init__(self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail]) -> None:
+    def __init__(
+        self, network: Network, spaces: Mapping[str, Namespace], jails: Mapping[str, Jail], clock: Clock
+    ) -> None:
         self._switches = {name: _Switch(jail) for name, jail in jails.items()}
         self._jails, self._flow_mods = jails, {name: set[str]() for name in jails}
         self._planned = [each for each in network.adjacencies if each.protocol in self.protocols]

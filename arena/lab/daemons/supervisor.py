@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
+from arena.lab.clock.timekeeper import Clock
 from arena.lab.daemons.base import Daemon, daemons_of
 from arena.lab.daemons.units import Manager
 from arena.lab.kernel.namespace import Namespace
@@ -19,11 +20,13 @@ class Daemons:
         self._network, self._quiet, self._has_booted = network, quiet, False
         self.managers = {node.name: Manager(jails[node.name], node) for node in network.nodes if node.units}
         self._daemons: list[Daemon] = []
+        self._clock = Clock(quiet)
         for daemon in daemons_of(*network.nodes):
             own = {name: jail for name, jail in jails.items() if daemon.unit in network[name].units}
-            self._daemons.append(daemon(network, namespaces, own))
+            self._daemons.append(daemon(network, namespaces, own, self._clock))
         self._restless = {name for daemon in self._daemons for name in daemon.restless}
-        self._followed = [n for n in jails if not all(each.restless for each in daemons_of(network[n]))]
+        self._on_clock = {name for daemon in self._daemons if daemon.on_clock for name in daemon.restless}
+        self._has_been_used = True  # by a command, since the units were last tended
         self._links = (*network.links, *network.adjacencies)
 
     def start(self) -> None:
@@ -57,6 +60,11 @@ class Daemons:
                 stack.enter_context(each.suspended(machine, sessions))
             yield
 
+    def resume(self) -> None:
+        """Before a command runs or goes on. Time passes for the daemons from then until they settle."""
+        self._has_been_used = True
+        self._clock.resume()
+
     def note_command(self, machine: str) -> None:
         for daemon in self._daemons:
             daemon.note_command(machine)
@@ -74,20 +82,25 @@ class Daemons:
             manager.wait_until_idle()
 
     def _follow(self) -> None:
-        processes = census() if self._followed else {}
-        pids = (pid for name in self._followed for pid in self.managers[name].prisoner.members(processes))
-        self._quiet.threads.follow(pid for pid in pids if name_of(pid) not in self._restless)
+        processes = census()
+        names = {pid: name_of(pid) for m in self.managers.values() for pid in m.prisoner.members(processes)}
+        self._quiet.threads.follow(pid for pid, name in names.items() if name not in self._restless)
+        self._clock.stop(pid for pid, name in names.items() if name in self._on_clock)
 
     def _rest(self) -> None:
         with suppress(Disturbed), self._quiet.round(0):
             pass
 
     def settle(self) -> None:
-        self._tend()
-        self._follow()
+        """Raises Disturbed if it must be done again."""
+        if self._has_been_used:
+            self._tend()
+            self._follow()
+            self._has_been_used = False
         for daemon in self._daemons:
             daemon.settle(self._rest)
-        self._follow()
+        if self._quiet.threads:
+            self._follow()
 
     def cool(self) -> None:
         for daemon in self._daemons:

@@ -137,6 +137,10 @@ def finish_checksums(handle: socket.socket, device: str) -> None:
     _ask_device(handle, _SIOCETHTOOL, device, struct.pack("P", ctypes.addressof(setting)))
 
 
+def signal_thread(process: int, thread: int, number: int) -> None:
+    _check(_libc.tgkill(process, thread, number), "tgkill")
+
+
 def current_cpu() -> int:
     return int(_libc.sched_getcpu())
 

@@ -113,9 +113,7 @@ class Probe:
     def _converged(self, daemons: Daemons) -> Failures:
         """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
         for _ in range(_MOST_ROUNDS):
-            self._cool()  # a pending ARP request would keep a switch from its controller
-            daemons.settle()
-            self._settle()  # a daemon may have changed a device
+            self._await_daemons(daemons)
             found = self._undisturbed(self._round)
             if not daemons.has_moved():
                 found = found._replace(dead=sorted(daemons.down().union(found.dead)))
@@ -123,6 +121,14 @@ class Probe:
                 if found == before:
                     return found
         raise Overwhelmed
+
+    def _await_daemons(self, daemons: Daemons) -> None:
+        def settle(attempt: int) -> None:
+            self._cool()  # a pending ARP request would keep a switch from its controller
+            daemons.settle()
+
+        self._undisturbed(settle)
+        self._settle()  # a daemon may have changed a device
 
     def _undisturbed(self, one_round: Callable[[int], T]) -> T:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -212,9 +218,7 @@ class Probe:
             if not self.daemons:
                 return self._undisturbed(one_round)
             for _ in range(_MOST_ROUNDS):
-                self._cool()
-                self.daemons.settle()
-                self._settle()
+                self._await_daemons(self.daemons)
                 found = self._undisturbed(one_round)
                 if not self.daemons.has_moved():
                     return found

@@ -26,25 +26,30 @@ def switches() -> int:
 
 
 class Threads:
+    file = "stat"  # of each one in /proc, which is kept open
+
     def __init__(self) -> None:
-        self._stats: dict[int, int] = {}
+        self.files: dict[int, int] = {}
+        self.owners: dict[int, int] = {}
         self._main: list[int] = []
 
     def __bool__(self) -> bool:
-        return bool(self._stats)
+        return bool(self.files)
 
     def follow(self, processes: Iterable[int]) -> None:
-        before, self._stats, self._main = self._stats, {}, []
-        for stat in before.values():
-            os.close(stat)
+        before, self.files, self.owners = self.files, {}, {}
+        for file in before.values():
+            os.close(file)
         for pid in processes:
             with suppress(OSError):
                 for thread in map(int, os.listdir(f"/proc/{pid}/task")):  # noqa: PTH208
-                    self._stats[thread] = os.open(f"/proc/{pid}/task/{thread}/stat", os.O_RDONLY)
-                self._main.append(self._stats[pid])
+                    with suppress(OSError):
+                        self.files[thread] = os.open(f"/proc/{pid}/task/{thread}/{self.file}", os.O_RDONLY)
+                        self.owners[thread] = pid
+        self._main = [self.files[thread] for thread, pid in self.owners.items() if thread == pid]
 
     def confine(self, cpus: Collection[int]) -> None:
-        for thread in self._stats:
+        for thread in self.files:
             with suppress(OSError):
                 os.sched_setaffinity(thread, cpus)
 
@@ -55,4 +60,4 @@ class Threads:
         return busy
 
     def are_asleep(self) -> bool:
-        return not any(map(_is_awake, self._stats.values()))
+        return not any(map(_is_awake, self.files.values()))

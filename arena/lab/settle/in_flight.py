@@ -59,6 +59,15 @@ class Quiet:
         ]
 
     @contextmanager
+    def among(self, threads: Threads) -> Iterator[None]:
+        """Waits for these in place of its own."""
+        own, self.threads = self.threads, threads
+        try:
+            yield
+        finally:
+            self.threads = own
+
+    @contextmanager
     def round(self, attempt: int) -> Iterator[None]:
         """Raises Disturbed if what was measured inside cannot be trusted."""
         allowed = sorted(os.sched_getaffinity(0))

@@ -1,9 +1,12 @@
-"""What one router's FRR daemons are doing, read from their own sockets. `vtysh` would cost 100 times more."""
+"""What one router's FRR daemons are doing, read from their own sockets. `vtysh` would cost 100 times more.
+
+Only commands and keys that FRR 8.1 to 10 all have are used.
+"""
 
 import json
-import re
+import math
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,24 +15,17 @@ from arena.registry import Registry
 from arena.topologies.model.network import End, Node
 
 PROTOCOLS: Registry["Protocol"] = Registry("arena.lab.daemons.routing")
-CORE = ("zebra", "staticd")  # they always run
+CORE = ("mgmtd", "zebra", "staticd")  # they always run, but there is no mgmtd before FRR 9
 _ANSWER_SECONDS = 30
-_TIMER = re.compile(r"^\s+\(?&?(\w+)\)?\s+(\d+):(\d+):([\d.]+)", re.MULTILINE)
-_ROUTINE = "if_zebra_speed|zebra_evpn|vty_timeout"
 
 
 class Session(NamedTuple):
+    """One that is up."""
+
     protocol: str
     name: str  # OSPF's interface, or BGP's peer address
-    state: str  # "up", or how far it got
-    heard: float = 0  # grows whenever the peer is heard
-    patience: float = 0  # seconds within which one that can come up will have shown it
-
-
-class RouterState(NamedTuple):
-    state: list[object]  # stands still on a settled network
-    sessions: list[Session]
-    due: list[float]  # seconds until each timer that may change a route
+    activity: object  # changes when it comes up anew, or carries news
+    age: float = math.inf  # in seconds, where `activity` could be that of an earlier one
 
 
 def number(fields: dict[str, Any], key: str) -> float:
@@ -39,8 +35,9 @@ def number(fields: dict[str, Any], key: str) -> float:
 
 
 class Router:
-    def __init__(self, jail: Jail, stub_ports: set[str]) -> None:
+    def __init__(self, jail: Jail, stub_ports: set[str], now: Callable[[], float]) -> None:
         self._jail, self.stub_ports = jail, stub_ports  # on which no router could answer
+        self.now = now  # by its own clock
         self._channels: dict[str, socket.socket] = {}
         self.connections = 0  # grows when a daemon is found to have stopped
 
@@ -81,38 +78,28 @@ class Router:
             return dict(json.loads(self.ask(daemon, f"{command} json")))
         return {}
 
-    def read(self) -> RouterState:
-        reading, timers, routine = RouterState([], [], []), "", [_ROUTINE]
-        for daemon in (*CORE, *(protocol.daemon for protocol in PROTOCOLS.values())):
-            reading.state.append(self.ask(daemon, "show running-config"))
-            timers += self.ask(daemon, "show thread timers") if daemon in self._channels else ""
-        for protocol in PROTOCOLS.values():
-            if protocol.daemon in self._channels:
-                routine += protocol.routine, *protocol.read(self, reading)
-        reading.state.append([session[:3] for session in reading.sessions])
-        for name, hours, minutes, seconds in _TIMER.findall(timers):
-            if not re.match("|".join(filter(None, routine)), name):
-                reading.due.append(3600 * int(hours) + 60 * int(minutes) + float(seconds))
-        return reading
+    def running_config(self) -> list[str]:
+        daemons = (*CORE, *(protocol.daemon for protocol in PROTOCOLS.values()))
+        return [self.ask(daemon, "show running-config") for daemon in daemons]
 
 
 class Protocol:
     name: ClassVar[str]  # as an `Adjacency` gives it
     daemon: ClassVar[str]  # it starts if /etc/frr/daemons says so
-    # A pattern for its timers that run for ever or change no route. Hellos are judged through sessions.
-    routine = ""
-    hears_by_clock = False  # a session's `heard` is a time, and not a count
     after_loading = ""  # bash, run once FRR has read its file
 
     def __init_subclass__(cls) -> None:
         PROTOCOLS.add(cls.name, cls())
 
-    def read(self, router: Router, reading: RouterState) -> list[str]:
-        """Adds its state and sessions. Returns the further timers that can change no route at present."""
+    def sessions(self, router: Router) -> Iterable[Session]:
+        raise NotImplementedError
+
+    def patience(self, router: Router) -> Iterable[float]:
+        """For each session that could be, the seconds within which its timers will raise it or drop it."""
         raise NotImplementedError
 
     def session_names(self, near: End, peer: Node) -> Collection[str | None]:
-        """Those under which `read` may list the session from `near` to `peer`."""
+        """Those under which `sessions` may list the one from `near` to `peer`."""
         return {near.interface}
 
     def marks(self, router: Router) -> Mapping[str, Any]:
