@@ -134,7 +134,10 @@ class Server:
         self._effects.add(effect(command, names, self._tools) if self._is_plain else Effect.UNKNOWN)
         self._is_plain = Effect.UNKNOWN not in self._effects
         if self._probe.daemons:
-            self._probe.daemons.resume()
+            self._probe.daemons.resume(machine, not self._only_looks(machine, command))
+
+    def _only_looks(self, machine: str, command: str) -> bool:
+        return writes_nothing(command, self._tools) and self._jail(machine).runs_the_systems_programs()
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
         self._accepted.discard(machine)
@@ -144,7 +147,7 @@ class Server:
         self, machine: str, command: str, seconds: float, watched: bool
     ) -> tuple[Result, Inside]:
         node = self._network[machine]
-        if writes_nothing(command, self._tools) and self._jail(machine).runs_the_systems_programs():
+        if self._only_looks(machine, command):
             return self._run(machine, command, seconds, watched), Inside()
         expiry, self._traps = self._expiry(machine), self._traps or Traps()
         if machine not in self._accepted:
@@ -170,11 +173,9 @@ class Server:
         """In the course of a request, which has changed that machine."""
         self._client.send(StillThere())
         self._has_findings = False
-        if daemons := self._probe.daemons:
-            daemons.note_command(machine)
         found = self._probe.measure()
-        if daemons:
-            daemons.resume()
+        if self._probe.daemons:
+            self._probe.daemons.resume(machine)
         return found
 
     def expire(self) -> tuple[str, ...]:
@@ -209,16 +210,11 @@ class Server:
                 served.append(stack.enter_context(closing(Calls(jail.control, handle))))
             result = shell.run(jail, command, seconds, served, waits)
             result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
-        if self._probe.daemons:
-            self._probe.daemons.note_command(machine)
         return result
 
     def run_apart(self, machine: str, command: str) -> Result:
         self._note(machine, command)
-        result = shell.run(self._jail_apart(machine), command, _SETUP_SECONDS, ())
-        if self._probe.daemons:
-            self._probe.daemons.note_command(machine)
-        return result
+        return shell.run(self._jail_apart(machine), command, _SETUP_SECONDS, ())
 
     def probe(self, fully: bool) -> Failures | None:
         """None if only looks have been taken since the last round, so that its findings stand."""

@@ -15,9 +15,10 @@ from arena.lab.sandbox.rootfs import SYSTEM
 from arena.lab.settle.in_flight import Quiet
 
 _SECOND = 10**9
-# A timer may fire late by half of its wait, within these bounds, so that many share one jump. Protocols count
-# their longer intervals in whole seconds, so no hello is ever late enough to be missed.
+# So that many timers share one jump, each may fire late by half of its wait, within these bounds. Protocols
+# count their longer intervals in whole seconds, so no hello is ever late enough to be missed.
 _LEAST_DELAY, _MOST_DELAY = _SECOND // 100, _SECOND // 2
+_MOST_LEEWAY = 3.5  # from 4 s, FRR logs that it is starved
 
 
 def install(library: bytes) -> None:
@@ -54,14 +55,18 @@ class Clock:
             self._setting.value = (self._now() - time.monotonic_ns()) | 1
             self._sleepers.wake(self._sleepers.files)
 
-    def advance(self, seconds: float) -> None:
-        """While it is stopped. Raises Disturbed if the machine may have dropped a packet meanwhile."""
+    def advance(self, seconds: float, leeway: float = 0) -> None:
+        """While it is stopped. Any timer may be late by `leeway` seconds.
+
+        Raises Disturbed if the machine may have dropped a packet meanwhile.
+        """
+        least = max(_LEAST_DELAY, int(min(leeway, _MOST_LEEWAY) * _SECOND))
         sleepers, end = self._sleepers, self._now() + int(seconds * _SECOND) & ~1
         with self._quiet.among(sleepers), self._quiet.round(0):
             while (now := self._now()) < end:
                 self._quiet.wait()
                 self._quiet.check_budget()
                 first = min(sleepers.deadlines.values(), default=end)
-                then = min(first + min(max((first - now) // 2, _LEAST_DELAY), _MOST_DELAY), end)
+                then = min(first + max(least, min((first - now) // 2, _MOST_DELAY)), end)
                 self._set(then := max(then, now + 2))
                 sleepers.wake(thread for thread, due in sleepers.deadlines.items() if due <= then)

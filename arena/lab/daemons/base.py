@@ -66,8 +66,8 @@ class Daemon:
         """Keeps down those of them that are its own."""
         yield
 
-    def note_command(self, machine: str) -> None:
-        """One has just run there. It may be any node."""
+    def expect_command(self, machine: str) -> None:
+        """One that may change something is about to run there. It may be any node."""
 
     def settle(self, rest: Callable[[], None]) -> None:
         """Before a round. `rest` returns when no daemon has work and no packet is on its way."""

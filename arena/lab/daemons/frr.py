@@ -3,13 +3,14 @@
 The network has settled when no route and no session has moved for longer than any session's timers need.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from arena.lab.clock.library import LIBRARY
 from arena.lab.clock.timekeeper import Clock
 from arena.lab.daemons.base import Daemon, install_hint
-from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, Session
+from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, Session, Timers
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.sandbox.jail import Jail
@@ -17,6 +18,8 @@ from arena.lab.settle.in_flight import Overwhelmed
 from arena.lab.settle.kernel_events import Watch
 from arena.topologies.model.network import Adjacency, End, Link, Network
 
+_FIRST_SECONDS = 20  # in which most of a change is over
+_MOST_SECONDS_UNSEEN = 65  # enough for a keepalive
 _LEAST_STILL_SECONDS = 50  # for the timers that belong to no session, such as the delay of a route-map
 _LOADED = "".join(protocol.after_loading for protocol in PROTOCOLS.values())
 _SCRIPT = r"""description="FRRouting"
@@ -39,6 +42,10 @@ launch() {
     true
 }
 """
+
+
+def _activity(sessions: Mapping[str, list[Session]]) -> list[object]:
+    return [(name, s.name, s.activity) for name, own in sessions.items() for s in own if s.activity]
 
 
 class Frr(Daemon):
@@ -84,8 +91,7 @@ loaded() {{{_LOADED}
         }
         self._sessions: dict[str, list[Session]] = {}
         self._read_at = 0.0
-        self._configs: dict[str, list[str]] = {}
-        self._commanded: set[str] = set()  # the routers, since it last settled
+        self._before: dict[str, object] = {}  # of the machines that have had a command since it settled
         self._stirred = True
 
     def _stub_ports(self, name: str) -> set[str]:
@@ -125,15 +131,14 @@ loaded() {{{_LOADED}
         for protocol, name in own:
             protocol.suspend(router, name, False)
 
-    def note_command(self, machine: str) -> None:
-        self._stirred |= self._watches[machine].settings_changed()
-        self._commanded |= {machine} & self._routers.keys()
+    def expect_command(self, machine: str) -> None:
+        if not self._stirred and machine not in self._before:
+            self._before[machine] = self._unannounced(machine)
 
-    def _note_configs(self, machines: Collection[str]) -> None:
-        for name in machines:
-            before, self._configs[name] = self._configs.get(name), self._routers[name].running_config()
-            self._stirred |= before != self._configs[name]
-        self._commanded = set()
+    def _unannounced(self, machine: str) -> object:
+        """What a command can change there without an event from the kernel."""
+        router = self._routers.get(machine)
+        return self._watches[machine].settings(), router and router.running_config()
 
     def _read_sessions(self) -> bool:
         """Returns whether any has come, gone or carried news."""
@@ -142,8 +147,8 @@ loaded() {{{_LOADED}
             name: [session for protocol in PROTOCOLS.values() for session in protocol.sessions(router)]
             for name, router in self._routers.items()
         }
-        old, new = ([(name, s[:3]) for name in each for s in each[name]] for each in (before, self._sessions))
-        return old != new or any(s.age < self._read_at - last for own in self._sessions.values() for s in own)
+        is_new = any(s.age < self._read_at - last for own in self._sessions.values() for s in own)
+        return is_new or _activity(before) != _activity(self._sessions)
 
     def has_moved(self) -> bool:
         """Takes a look."""
@@ -152,40 +157,48 @@ loaded() {{{_LOADED}
         self._stirred |= moved
         return moved
 
-    def _patience(self) -> float:
-        each = (s for r in self._routers.values() for p in PROTOCOLS.values() for s in p.patience(r))
-        return min(max([_LEAST_STILL_SECONDS, *each]), CONVERGE_SECONDS)
+    def _timers(self) -> list[Timers]:
+        return [each.timers for own in self._sessions.values() for each in own if each.timers]
+
+    def _stays_still(self) -> bool:
+        """Waits as long as the sessions' timers need, unless something moves."""
+        for space in self._spaces:  # the kernel would repeat an ARP request only after a real second
+            space.forget_neighbours()
+        still = 0.0
+        while True:
+            timers = self._timers()
+            needed = max([_LEAST_STILL_SECONDS, *(each.patience for each in timers if each.silence >= still)])
+            if (left := min(needed, CONVERGE_SECONDS) - still) <= 0:
+                return True
+            leeway = min((each.leeway for each in timers), default=math.inf)
+            self._clock.advance(seconds := min(left, _MOST_SECONDS_UNSEEN), leeway / 4)
+            still += seconds
+            if self.has_moved():
+                return False
 
     def settle(self, rest: Callable[[], None]) -> None:
         """Returns at once if nothing has changed. Raises Overwhelmed if the network never comes to rest."""
-        is_boot = not self._sessions
-        self._note_configs(self._routers if is_boot else self._commanded)
         self.has_moved()
+        before, self._before = self._before, {}
+        self._stirred = self._stirred or any(self._unannounced(name) != was for name, was in before.items())
         if not self._stirred:
             return
         for router in self._routers.values():
             for protocol in PROTOCOLS.values():
                 protocol.hurry(router)
-        deadline, patience = self._clock.now() + CONVERGE_SECONDS, self._patience()
-        while True:
-            self._clock.advance(patience / 3)  # most is over by then
+        deadline = self._clock.now() + CONVERGE_SECONDS
+        while self._clock.now() < deadline:
+            self._clock.advance(_FIRST_SECONDS)
             self.has_moved()
-            for space in self._spaces:  # the kernel would repeat an ARP request only after a real second
-                space.forget_neighbours()
-            still_since = self._clock.now()
-            self._clock.advance(patience := self._patience())
-            if not self.has_moved():
-                break
-            if still_since > deadline:
-                raise Overwhelmed
-        if is_boot:  # the daemons' own doing is no step's
-            for name in self._routers:
-                self._watches[name].settings_changed()
-        self._stirred = False
+            if self._stays_still():
+                self._stirred = False
+                return
+        raise Overwhelmed
 
     def _sees(self, adjacency: Adjacency, near: End, far: End) -> bool:
         names = PROTOCOLS[adjacency.protocol].session_names(near, self._network[far.node])
-        return any(s.protocol == adjacency.protocol and s.name in names for s in self._sessions[near.node])
+        own = self._sessions[near.node]
+        return any(s.protocol == adjacency.protocol and s.name in names and s.activity for s in own)
 
     def is_up(self, link: Link) -> bool:
         if not isinstance(link, Adjacency):

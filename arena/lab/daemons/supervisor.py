@@ -26,6 +26,7 @@ class Daemons:
             self._daemons.append(daemon(network, namespaces, own, self._clock))
         self._restless = {name for daemon in self._daemons for name in daemon.restless}
         self._on_clock = {name for daemon in self._daemons if daemon.on_clock for name in daemon.restless}
+        self.stand_still = all(daemon.on_clock for daemon in self._daemons)  # during a round
         self._has_been_used = True  # by a command, since the units were last tended
         self._links = (*network.links, *network.adjacencies)
 
@@ -60,14 +61,12 @@ class Daemons:
                 stack.enter_context(each.suspended(machine, sessions))
             yield
 
-    def resume(self) -> None:
-        """Before a command runs or goes on. Time passes for the daemons from then until they settle."""
+    def resume(self, machine: str, may_write: bool = True) -> None:
+        """Before a command runs or goes on there. Time passes for the daemons until they next settle."""
+        for daemon in self._daemons if may_write else ():
+            daemon.expect_command(machine)
         self._has_been_used = True
         self._clock.resume()
-
-    def note_command(self, machine: str) -> None:
-        for daemon in self._daemons:
-            daemon.note_command(machine)
 
     def _tend(self) -> None:
         """Units start after the faults are in, so neither logs nor files' times show where those went."""

@@ -16,6 +16,7 @@ _DNF_NAMES = {
     "iputils-arping": "iputils",
     "iputils-ping": "iputils",
     "iputils-tracepath": "iputils",
+    "libc6-dev": "glibc-devel",
     "libseccomp2": "libseccomp",
     "mtr-tiny": "mtr",
     "netcat-openbsd": "netcat",

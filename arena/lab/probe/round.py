@@ -111,14 +111,14 @@ class Probe:
             )
 
     def _converged(self, daemons: Daemons) -> Failures:
-        """Daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
+        """Most daemons send packets of their own, from any CPU, so a change counts once two rounds agree."""
         for _ in range(_MOST_ROUNDS):
             self._await_daemons(daemons)
             found = self._undisturbed(self._round)
             if not daemons.has_moved():
                 found = found._replace(dead=sorted(daemons.down().union(found.dead)))
                 before, self._last = self._last, found
-                if found == before:
+                if found == before or daemons.stand_still:
                     return found
         raise Overwhelmed
 

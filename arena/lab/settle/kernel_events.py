@@ -25,16 +25,11 @@ class Watch:
                 channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)
                 channel.bind((0, groups))
                 self._channels.append(channel)
-        self._settings = self._read_settings()
 
     def had_events(self) -> bool:
         """Since the last call."""
         return sum(map(pending, self._channels)) > 0
 
-    def _read_settings(self) -> list[object]:
+    def settings(self) -> list[object]:
         """What changes without an event."""
         return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings("net/ipv4")]
-
-    def settings_changed(self) -> bool:
-        before, self._settings = self._settings, self._read_settings()
-        return before != self._settings

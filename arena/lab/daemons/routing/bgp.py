@@ -1,9 +1,10 @@
 """BGP. A session is a peer's address."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from arena.lab.daemons.routing.router import Protocol, Router, Session, number
+from arena.lab.daemons.routing.router import Protocol, Router, Session, Timers, number
 from arena.topologies.model.network import End, Node
 
 _SPARE_SECONDS = 10  # for a second try, which follows within 2 s, and for the updates
@@ -18,16 +19,18 @@ class Bgp(Protocol):
 
     def sessions(self, router: Router) -> Iterator[Session]:
         for address, peer in _peers(router).items():
+            hold = number(peer, "bgpTimerHoldTimeMsecs") / 1000
+            leeway = hold * 2 / 3 if hold else math.inf
             if peer["bgpState"] == "Established":
                 stats = peer["messageStats"]
                 activity = peer["connectionsEstablished"], stats["updatesSent"], stats["updatesRecv"]
-                yield Session("BGP", address, activity)
-
-    def patience(self, router: Router) -> Iterator[float]:
-        for peer in _peers(router).values():
-            # One that is down may have left stale routes, which are kept for less than a hold time.
-            hold = number(peer, "bgpTimerHoldTimeMsecs") / 1000
-            yield max(hold, number(peer, "connectRetryTimer")) + _SPARE_SECONDS
+                silence = number(peer, "bgpTimerLastRead") / 1000 + 1  # it counts whole seconds
+                yield Session("BGP", address, Timers(hold + _SPARE_SECONDS, leeway, silence), activity)
+            elif "gracefulRestartTimerMsecs" in peer.get("gracefulRestartInfo", {}):  # its routes are kept
+                yield Session("BGP", address, Timers(math.inf, leeway))
+            elif not peer.get("adminShutDown"):
+                retry = number(peer, "connectRetryTimer")
+                yield Session("BGP", address, Timers(retry + _SPARE_SECONDS, leeway))
 
     def session_names(self, near: End, peer: Node) -> set[str | None]:
         return {peer.loopback, *(port.ip for port in peer.interfaces if port.address)}

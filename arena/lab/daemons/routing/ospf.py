@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from arena.lab.daemons.routing.router import Protocol, Router, Session, number
+from arena.lab.daemons.routing.router import Protocol, Router, Session, Timers, number
 
 _CLEAR = re.compile(r"\bcl(?:e|ea|ear)?\s+ip\s+o")
 
@@ -30,15 +30,18 @@ class Ospf(Protocol):
 
     def sessions(self, router: Router) -> Iterator[Session]:
         for each in _full_neighbours(router):
-            yield Session("OSPF", each["ifaceName"], each["stateChangeCounter"], _age(each))
-
-    def patience(self, router: Router) -> Iterator[float]:
+            yield Session("OSPF", each["ifaceName"], None, each["stateChangeCounter"], _age(each))
         for name, port in router.json("ospfd", "show ip ospf interface").get("interfaces", {}).items():
-            if name not in router.stub_ports and not port.get("timerPassiveIface"):
+            if (
+                "timerDeadSecs" in port
+                and name not in router.stub_ports
+                and not port.get("timerPassiveIface")
+            ):
+                dead, hello = number(port, "timerDeadSecs"), number(port, "timerMsecs") / 1000
                 # The next hello may be on an interval that it had before.
-                hellos = max(number(port, "timerMsecs"), number(port, "timerHelloInMsecs")) * 2 / 1000
-                longest = max(number(port, "timerDeadSecs"), number(port, "timerWaitSecs"))
-                yield longest + hellos + number(port, "timerRetransmitSecs")
+                hellos = hello + max(hello, number(port, "timerHelloInMsecs") / 1000)
+                longest = max(dead, number(port, "timerWaitSecs")) + number(port, "timerRetransmitSecs")
+                yield Session("OSPF", name, Timers(longest + hellos, dead - hello))
 
     def marks(self, router: Router) -> Mapping[str, tuple[float, float]]:
         """It counts no resets. Each has the time of asking, and the latest time at which it came up."""

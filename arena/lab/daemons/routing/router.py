@@ -19,13 +19,22 @@ CORE = ("mgmtd", "zebra", "staticd")  # they always run, but there is no mgmtd b
 _ANSWER_SECONDS = 30
 
 
+class Timers(NamedTuple):
+    """Of one session, in seconds."""
+
+    patience: float  # within which they will raise it or drop it
+    leeway: float  # by which its hello may be late
+    silence: float = math.inf  # since the peer was heard, which spares the wait
+
+
 class Session(NamedTuple):
-    """One that is up."""
+    """One that is up, or that could come up."""
 
     protocol: str
     name: str  # OSPF's interface, or BGP's peer address
-    activity: object  # changes when it comes up anew, or carries news
-    age: float = math.inf  # in seconds, where `activity` could be that of an earlier one
+    timers: Timers | None
+    activity: object = None  # if it is up. It changes when the session comes up anew, or carries news.
+    age: float = math.inf  # in seconds, where `activity` could be that of an earlier session
 
 
 def number(fields: dict[str, Any], key: str) -> float:
@@ -92,10 +101,6 @@ class Protocol:
         PROTOCOLS.add(cls.name, cls())
 
     def sessions(self, router: Router) -> Iterable[Session]:
-        raise NotImplementedError
-
-    def patience(self, router: Router) -> Iterable[float]:
-        """For each session that could be, the seconds within which its timers will raise it or drop it."""
         raise NotImplementedError
 
     def session_names(self, near: End, peer: Node) -> Collection[str | None]:
