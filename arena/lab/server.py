@@ -209,8 +209,7 @@ class Server:
             if self._tools or self._network[machine].boots:
                 served.append(stack.enter_context(closing(Calls(jail.control, handle))))
             result = shell.run(jail, command, seconds, served, waits)
-            result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
-        return result
+            return result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
 
     def run_apart(self, machine: str, command: str) -> Result:
         self._note(machine, command)
