@@ -2,12 +2,14 @@
 
 import os
 import time
+from collections.abc import Callable
 from itertools import count
 from random import Random
 from statistics import median
 from typing import NamedTuple
 
 from machine import descendants, megabytes
+from steps import ten_steps_on_routers
 
 from arena import Command, Episode
 from arena.faults.catalogue import kinds
@@ -15,7 +17,6 @@ from arena.generation.gates import gate
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Task
-from arena.topologies.model.frr_conf import vtysh
 
 REPEATS = 5
 OFCTL = "ovs-ofctl -O OpenFlow13"
@@ -25,28 +26,23 @@ class Case(NamedTuple):
     name: str
     fault: str
     size: tuple[int, str]
-    looks: list[str]
-    change: str  # the other one is the repair
+    steps: Callable[[Task], list[Command]]
     target: int
 
 
-def routers(protocol: str, fault: str, target: int) -> Case:
-    looks = ["ip route", f"vtysh -c 'show ip {protocol.lower()} neighbor'", "vtysh -c 'show running-config'"]
-    change = vtysh("ip route 192.0.2.0/24 blackhole")
-    return Case(protocol, fault, (5, "router"), [*looks, "systemctl status frr"], change, target)
+def on_switches(task: Task) -> list[Command]:
+    repair, looks = (
+        task.stage.reference[0],
+        ["ip link", "ovs-vsctl show", f"{OFCTL} dump-flows br0", "systemctl status"],
+    )
+    spare = f"{OFCTL} add-flow br0 priority=500,ip,nw_dst=192.0.2.1,actions=drop"
+    return [Command(repair.machine, text) for text in (*looks, spare, repair.command, *looks)]
 
 
 CASES = [
-    routers("OSPF", "ospf_area_mismatch", 6),
-    routers("BGP", "bgp_wrong_remote_as", 12),
-    Case(
-        "OpenFlow",
-        "wrong_controller",
-        (3, "switch"),
-        ["ip link", "ovs-vsctl show", f"{OFCTL} dump-flows br0", "systemctl status"],
-        f"{OFCTL} add-flow br0 priority=500,ip,nw_dst=192.0.2.1,actions=drop",
-        5,
-    ),
+    Case("OSPF", "ospf_area_mismatch", (5, "router"), ten_steps_on_routers, 6),
+    Case("BGP", "bgp_wrong_remote_as", (5, "router"), ten_steps_on_routers, 12),
+    Case("OpenFlow", "wrong_controller", (3, "switch"), on_switches, 5),
 ]
 
 
@@ -58,11 +54,9 @@ def task_for(case: Case) -> Task:
 
 
 def trial(task: Task, case: Case) -> tuple[float, float]:
-    repair = task.stage.reference[0]
-    steps = [*case.looks, case.change, repair.command, *case.looks]
     began = time.perf_counter()
     with Episode(task) as episode:
-        codes = [episode.step(Command(repair.machine, step)).exit_code for step in steps]
+        codes = [episode.step(step).exit_code for step in case.steps(task)]
         seconds, memory = time.perf_counter() - began, megabytes(descendants(os.getpid()))
         assert (episode.finish().outcome, codes) == ("success", [0] * 10)
     return seconds, memory

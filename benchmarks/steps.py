@@ -1,4 +1,4 @@
-"""The episode that benchmarks time. It uses only what every release has."""
+"""The episodes that benchmarks time. They use only what every release has."""
 
 from arena import Command
 from arena.task import Task
@@ -11,3 +11,12 @@ def ten_steps(task: Task) -> list[Command]:
     spare = [Command(router, f"ip route add blackhole 203.0.113.{number}") for number in range(5)]
     pairs = zip([*looks, Command(host, "ip -br address")], [*task.stage.reference, *spare], strict=False)
     return [command for pair in pairs for command in pair]
+
+
+def ten_steps_on_routers(task: Task) -> list[Command]:
+    """Four looks, a route that nothing uses, the repair, and the four looks again."""
+    repair, protocol = task.stage.reference[0], "bgp" if task.network.of_kind("router")[0].asn else "ospf"
+    shown = f"vtysh -c 'show ip {protocol} neighbor'", "vtysh -c 'show running-config'"
+    looks = ["ip route", *shown, "systemctl status frr"]
+    spare = "vtysh -c 'configure terminal' -c 'ip route 192.0.2.0/24 blackhole'"
+    return [Command(repair.machine, text) for text in (*looks, spare, repair.command, *looks)]
