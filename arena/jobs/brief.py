@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from arena.jobs.inventory import audited, take_inventory
+from arena.jobs.toolbox import installed_tools
 from arena.lab import limits
 from arena.lab.daemons.base import DAEMONS
 from arena.protocol import REPLY_BYTES, Complaint, Inventory
@@ -52,6 +53,7 @@ def render(
     template = _compiled(source) if source else _templates().get_template(f"{task.job}/brief.jinja")
     daemons = [DAEMONS[unit] for unit in inventory.daemons if unit in DAEMONS]
     shown = {"inventory": inventory, "settings": settings, "limits": limits, "reply_bytes": REPLY_BYTES}
+    shown["programs"] = installed_tools()
     paragraphs = [_compiled(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
     switch = " or ".join(daemon.switch for daemon in daemons if daemon.switch)
     is_audited = bool(stage.proof and stage.proof.sample)

@@ -44,14 +44,21 @@ _LOOKS = {
 }
 # Those that ask a daemon and tell it nothing. A word that begins with a dash could start another command.
 _WORDS = r"(?: [\w./:][\w./:,=-]*)*"
+_FORMAT = r"(?: (?:--(?:all|failed|full|no-legend|no-pager|plain|quiet|(?:state|type)=[\w,-]+)|-[alq]))*"
+_LOOKING_VERBS = "status|show|is-active|is-enabled|is-failed|list-units|list-unit-files"
 _QUESTIONS = {
     "vtysh": rf"(?: -d \w+)?(?: -c show{_WORDS})+",
     "ovs-vsctl": rf" (?:show|get|find|list|(?:list|get)-[a-z-]+){_WORDS}",
     "ovs-ofctl": rf"(?: -O ?[\w,]+| --(?:no-)?(?:names|stats))* (?:show|dump-[a-z-]+){_WORDS}",
     "ovs-appctl": rf" (?:[a-z-]+/(?:show|dump-flows)|ofproto/trace){_WORDS}",
-    "systemctl": rf"(?: --no-pager)? (?:status|is-active|is-enabled|list-units){_WORDS}(?: --no-pager)?",
+    "systemctl": rf"{_FORMAT}(?: (?:{_LOOKING_VERBS}){_FORMAT}{_WORDS}{_FORMAT})?",
 }
-_SENDERS = ("ping", "tracepath", "traceroute")
+_SENDERS = ("fping", "mtr", "ping", "tracepath", "traceroute")
+# They only send too, but a file in /etc can make them load code, as OpenSSL's does.
+_SENDERS_WITH_SETTINGS = ("dig", "host", "nslookup")
+# With none of the flags that name a file.
+_IPERF = {"iperf3": r"(?: (?:-[46JRu]+|-[46JRu]*[MOPbcfiklnptw] ?[\w.:/][\w.:/-]*|--bidir))+"}
+_LISTERS = ("pgrep", "pidof", "ps", "pstree", "top")  # `system/processes` asks the service manager for them
 _FILTER = """
     -A -C -D -F -I -L -P -R -S -d -i -j -m -o -p -s --ctstate --dport --length --reject-with --sport ACCEPT
     DROP REJECT INPUT FORWARD OUTPUT RELATED,ESTABLISHED ESTABLISHED,RELATED conntrack icmp length tcp udp
@@ -108,19 +115,27 @@ def _writes_plainly(program: str, words: Sequence[str], interfaces: Collection[s
 
 
 def _fits(patterns: Mapping[str, str], program: str, words: Sequence[str]) -> bool:
+    if program == "systemctl" and any(" " in word for word in words):  # it could pass for two
+        return False
     arguments = "".join(f" {word}" for word in words)
     return program in patterns and bool(re.fullmatch(patterns[program], arguments, re.ASCII))
 
 
-def is_look(words: Sequence[str]) -> bool:
-    """Of one program and its arguments, also on a node with daemons."""
+def _looks(words: Sequence[str]) -> bool:
     return _fits(_LOOKS, words[0], words[1:]) or _fits(_QUESTIONS, words[0], words[1:])
+
+
+def is_look(words: Sequence[str]) -> bool:
+    """Whether a running program with these arguments tells the node's daemons nothing."""
+    return words[0] in _LISTERS or _looks(words)
 
 
 def writes_nothing(command: str, tools: Collection[str]) -> bool:
     """Whether it only looks, sends test traffic or calls `tools`, if its programs are the system's own."""
     commands = _simple_commands(command) if len(command) <= _LONGEST else None
-    return commands is not None and all(w[0] in (*tools, *_SENDERS) or is_look(w) for w in commands)
+    return commands is not None and all(
+        w[0] in (*tools, *_SENDERS) or _looks(w) or _fits(_IPERF, w[0], w[1:]) for w in commands
+    )
 
 
 def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> Effect:
@@ -132,7 +147,8 @@ def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> 
         is_plain = program in ("bridge", "ip", "iptables", "nft") and _writes_plainly(
             program, words, interfaces
         )
-    return Effect.AT_ONCE if is_plain or program in _SENDERS else Effect.UNKNOWN
+    sends = program in _SENDERS or program in _SENDERS_WITH_SETTINGS
+    return Effect.AT_ONCE if is_plain or sends else Effect.UNKNOWN
 
 
 def effect(command: str, interfaces: Collection[str], tools: Collection[str] = ()) -> Effect:

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
 from arena.lab.daemons.base import daemons_of
+from arena.lab.iperf import IperfServers
 from arena.lab.lapse.base import Place
 from arena.lab.lapse.expiry import Expiry
 from arena.lab.limits import BOOT_SECONDS
@@ -21,7 +22,8 @@ from arena.lab.sandbox import disks, shell
 from arena.lab.sandbox.homes import Added, remove_home
 from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
-from arena.lab.sandbox.rootfs import BOOT, CALL, install
+from arena.lab.sandbox.rootfs import BOOT, CALL, cover, install
+from arena.lab.sandbox.stand_ins import IPERF_SERVER, init_script
 from arena.lab.sandbox.traps import Traps
 from arena.lab.step.readings import Readings
 from arena.lab.step.waits import Waits
@@ -35,8 +37,13 @@ _SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
 
 
+def _units_of(node: Node) -> list[str]:
+    return [*node.units, *["networking"] * node.boots]
+
+
 def _files_of_daemons(node: Node) -> Added:
-    return [file for daemon in daemons_of(node) for file in daemon.files.items()]
+    own = (file for daemon in daemons_of(node) for file in daemon.files.items())
+    return [*own, *map(init_script, _units_of(node))]
 
 
 class Server:
@@ -52,6 +59,7 @@ class Server:
         install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
         for daemon in daemons_of(*network.nodes):
             install({f"lib/units/{daemon.unit}.service": daemon.script, **daemon.programs})
+        cover({unit for node in network.nodes for unit in _units_of(node)})
         self._jails: dict[str, Jail] = {}
         self._apart: dict[str, Jail] = {}
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
@@ -64,6 +72,7 @@ class Server:
         self._expiries: dict[str, Expiry] = {}
         self._accepted: set[str] = set()  # the machines on which only strict steps have run since `accept`
         self._probe = Probe(emulation, intent, self._jail)
+        self._iperf = IperfServers(network, self._namespaces, self._jail_apart, self._probe)
         for node in (node for node in network.nodes if node.boots):
             self._prepare_to_boot(node)
             if node.name in kept:  # last, since it may fill the disk
@@ -82,8 +91,7 @@ class Server:
             node = self._network[machine]
             added = [("hosts", self._hosts), *_files_of_daemons(node)]
             self._jails[machine] = Jail(self._namespaces[machine], added, node.files, self._units)
-            if self._tools or self._network[machine].boots:
-                Calls.install(self._jails[machine].control)
+            Calls.install(self._jails[machine].control)
         return self._jails[machine]
 
     def _jail_apart(self, machine: str) -> Jail:
@@ -165,7 +173,8 @@ class Server:
         self._has_findings = False
         if self._probe.daemons:
             self._probe.daemons.note_command(machine)
-        return self._probe.measure()
+        with self._iperf.away():
+            return self._probe.measure()
 
     def expire(self) -> tuple[str, ...]:
         ended = {
@@ -180,6 +189,8 @@ class Server:
         jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
 
         def handle(words: Sequence[str]) -> Answer:
+            if words[0] == IPERF_SERVER:
+                return self._iperf.serve(machine, words[1:], waits is not None)
             if words[0] != "reboot":
                 self._client.send(Call(tuple(words)))
                 answer: Answer = self._client.recv()
@@ -194,10 +205,9 @@ class Server:
 
         with ExitStack() as stack:
             changes = stack.enter_context(self._watch(machine)) if watched else None
-            served: list[shell.Served] = [self._probe.services]
-            if self._tools or self._network[machine].boots:
-                served.append(stack.enter_context(closing(Calls(jail.control, handle))))
-            result = shell.run(jail, command, seconds, served, waits)
+            calls = stack.enter_context(closing(Calls(jail.control, handle)))
+            with closing(self._iperf):
+                result = shell.run(jail, command, seconds, [self._probe.services, calls], waits)
             result = result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
         if self._probe.daemons:
             self._probe.daemons.note_command(machine)
@@ -221,6 +231,7 @@ class Server:
 
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         self._has_findings = False
+        self._iperf.plan = plan
         self._probe.aim(plan, intent, former)
 
     def audit(self, trials: Sequence[Trial]) -> list[Outcome]:

@@ -33,7 +33,7 @@ cd /proc/sys/net/ipv4; grep . conf/*/{forwarding,rp_filter} ip_default_ttl icmp_
 grep . ../ipv6/conf/*/{forwarding,disable_ipv6} 2>/dev/null
 cat /etc/{hosts,resolv.conf,nsswitch.conf,dnsmasq.conf,controller/*,openvswitch/flows} 2>/dev/null
 cat /etc/{network/interfaces,sysctl.d/*,nftables.conf,iptables/*} 2>/dev/null
-systemctl list-units
+systemctl list-units; systemctl list-unit-files
 if [ -e /etc/frr ]; then vtysh -c 'show running-config'; fi
 if [ -e /etc/openvswitch ]; then
   ovs-ofctl -O OpenFlow13 --no-stats dump-flows br0

@@ -35,14 +35,19 @@ _PORTS = _EACH_BRIDGE.format("dump-ports-desc $bridge | grep -E 'addr:|config:'"
 _GROUPS = [_EACH_BRIDGE.format(f"dump-{what} $bridge | sort") for what in ("groups", "meters")]
 _APPCTL = """#!/bin/bash
 # The real one finds a daemon by its process, which a step cannot see. This one names its socket.
-target=ovs-vswitchd
-case $1 in
-    -t | --target) target=$2 && shift 2 ;;
-    --target=*) target=${1#*=} && shift ;;
-    -t*) target=${1#-t} && shift ;;
-esac
+target=ovs-vswitchd flags=()
+while [[ $1 == -* && $1 != -- ]]; do
+    case $1 in
+        -t | --target) target=$2 && shift ;;
+        --target=*) target=${1#*=} ;;
+        -t*) target=${1#-t} ;;
+        -T | --timeout | -f | --format) flags+=("$1" "$2") && shift ;;
+        *) flags+=("$1") ;;
+    esac
+    shift
+done
 [[ $target == /* ]] || target=/run/openvswitch/$target.ctl
-exec /usr/bin/ovs-appctl -t "$target" "$@"
+exec /usr/bin/ovs-appctl -t "$target" "${flags[@]}" "$@"
 """
 
 
@@ -98,7 +103,7 @@ class OpenVswitch(Daemon):
     unit = OVS
     trial = "ovs-vswitchd --version"
     remedy = install_hint("Open vSwitch", "sdn", "openvswitch-switch")
-    programs = {"sbin/ovs-appctl": _APPCTL}
+    programs = {"lib/units/ovs-appctl": _APPCTL}  # `system/client` runs it
     protocols = {"OpenFlow": "controller"}
     switch = (
         f"the Open vSwitch bridge {BRIDGE}, with all its interfaces but the one to the controller as ports"

@@ -141,6 +141,11 @@ class Probe:
             "net.ipv4.neigh.default.gc_thresh3 and net.core.netdev_max_backlog"
         )
 
+    def empty_queues(self) -> None:
+        """After bulk traffic, whose backlog would crowd out the next round's packets."""
+        self._settle()
+        self._quiet.empty_queues()
+
     def _settle(self) -> None:
         if self._events.have_come():
             self._await_devices(self._namespaces.values())

@@ -40,6 +40,8 @@ def make_home(home: Path, namespace: Namespace, added: Added, own: Mapping[str, 
                 raise PermissionError(0, "it is the system's")
             (home / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
             (home / "etc" / name).write_bytes(text.encode())
+            if name.startswith("init.d/"):
+                (home / "etc" / name).chmod(0o755)
         except OSError as error:
             raise TaskError(f"{namespace.name} cannot have /etc/{name}: {error.strerror}") from None
     with namespace.entered():  # sysfs shows the devices of whoever mounts it

@@ -2,10 +2,10 @@
 
 import shutil
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 
 from arena.lab.kernel import linux
+from arena.lab.sandbox import stand_ins
 
 SYSTEM = Path("/system")  # the read-only tree that every jail starts from
 NODES = Path("/nodes")
@@ -25,18 +25,18 @@ ENVIRONMENT = {
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64")
 _SHARED = (*(f"usr/{name}" for name in (*_PROGRAM_FOLDERS, "libexec", "share")), *_PROGRAM_FOLDERS)
 FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "protocols", "services")
-_IPTABLES = ("iptables", "iptables-restore", "iptables-save", "ip6tables", "ip6tables-save")
-_LEGACY = [name.replace("tables", "tables-legacy") for name in _IPTABLES]
-# Agents type it from habit. They are root already, and the real one cannot work in the jail.
-_SUDO = '#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done\nexec env -- "$@"\n'
-# Read now, since a sandbox cannot see the package.
-_TEXTS = {file.name: file.read_text() for file in (files("arena.lab") / "system").iterdir()}
-CALL = _TEXTS["call"]
-_SCRIPTS = {
-    **{f"lib/units/{name}": _TEXTS[name] for name in ("boot", "init")},
-    **{f"sbin/{name}": _TEXTS["legacy"] for name in _LEGACY},
-    **{f"sbin/{name}": _TEXTS["systemctl"] for name in ("systemctl", "service", "journalctl")},
-}
+CALL = stand_ins.TEXTS["call"]
+_SYSTEM_PATH = ENVIRONMENT["PATH"].removeprefix("/usr/local/sbin:")
+
+
+def has_program(name: str) -> bool:
+    """Whether a jail gets it from this machine, which it does not if it is a link to /opt, say."""
+    found = shutil.which(name, path=_SYSTEM_PATH)
+    return found is not None and any(map(Path(found).resolve().is_relative_to, (f"/{n}" for n in _SHARED)))
+
+
+# Once, and not for each lab.
+_WRAPPERS = {name: script for name, script in stand_ins.WRAPPERS.items() if has_program(name)}
 
 
 def _share(source: Path, target: Path) -> None:
@@ -55,6 +55,13 @@ def install(programs: Mapping[str, str], system: Path = SYSTEM) -> None:
         file.chmod(0o755)
 
 
+def cover(units: set[str]) -> None:
+    """Makes the whole paths of the programs that manage these units lead to their stand-ins too."""
+    for path in stand_ins.covered(units):
+        if (file := SYSTEM / path).is_file():
+            linux.mount(SYSTEM / "usr/local/lib/units/cover", file, flags=linux.MS_BIND)
+
+
 def _furnish(system: Path) -> None:
     for name in (*NODE_FOLDERS, "proc", "dev", "sys/class/net", "sys/devices/virtual/net"):
         (system / name).mkdir(parents=True)
@@ -67,10 +74,15 @@ def _furnish(system: Path) -> None:
             _share(Path("/", name), system / name)
     for name in FROM_HOST_ETC:
         _share(Path("/etc", name), system / "usr/local/etc" / name)
-    install({"sbin/sudo": _SUDO, **_SCRIPTS}, system)
+    # `sysctl --system` would load the host's defaults, such as rp_filter, and they would reach a verdict.
+    if (defaults := system / "usr/lib/sysctl.d").is_dir():
+        linux.mount("tmpfs", defaults, "tmpfs", options="mode=755")
+    install(stand_ins.SCRIPTS, system)
+    for name, script in (stand_ins.LINKS | _WRAPPERS).items():
+        (system / "usr/local/sbin" / name).symlink_to(f"/usr/local/{script}")
     # The same backend on every machine, whichever one the host has chosen for itself.
     if backend := shutil.which("xtables-nft-multi", path=ENVIRONMENT["PATH"]):
-        for name in _IPTABLES:
+        for name in stand_ins.IPTABLES:
             (system / "usr/local/sbin" / name).symlink_to(backend)
 
 

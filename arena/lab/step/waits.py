@@ -27,7 +27,7 @@ _IDLE_SECONDS = 1  # for which a daemon must be seen to sleep before its client 
 _REQUESTS = "/usr/local/run/requests"
 _HERE = -100  # AT_FDCWD
 # They start a clock of their own soon after their first socket, which a probe would run down.
-_IMPATIENT = ("curl", "nc", "ping", "ping6", "traceroute", "tracepath")
+_IMPATIENT = ("curl", "dig", "host", "iperf3", "nc", "nslookup", "ping", "ping6", "traceroute", "tracepath")
 
 
 def _path(trap: Trap) -> str:
