@@ -1,6 +1,6 @@
 """How long episodes take here, against an earlier release on the same machine at the same time.
 
-Give it the Python of an installed release: python benchmarks/against_release.py OTHER/.venv/bin/python [SET...]
+Give it the Python of an installed release: benchmarks/against_release.py OTHER/.venv/bin/python [SET...]
 The sets are static, netarena, routing and bgp. Each side draws its own tasks, and the two take turns.
 """
 

@@ -1,11 +1,13 @@
 """Small healthy networks of the designs that run daemons."""
 
 from functools import cache
+from random import Random
 
 from places import FIXTURES
-from rig import needs, promise, triangle
+from rig import fault, needs, promise, task_of, triangle
 
 from arena.task import Task
+from arena.topologies.draw import draw_network
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Adjacency, End, Interface, Link
 
@@ -29,6 +31,24 @@ def network_of(suite):
     task = _stored(suite)
     needs(*(unit for node in task.network.nodes for unit in node.units))
     return task.network, task.stage.intent
+
+
+@cache
+def ring(protocol):
+    """A task on three routers, with a host that is deaf to pings, so that the routing starts healthy."""
+    for seed in range(100):
+        network, intent = draw_network("ring", "small", Random(seed), protocol)
+        found = network.of_kind("router")
+        is_plain = all("OWN" not in str(r.files) and "redistribute" not in str(r.files) for r in found)
+        if len(found) == 3 and is_plain:
+            deaf = "sysctl net.ipv4.icmp_echo_ignore_all="
+            return task_of(network, intent, fault("h1", f"{deaf}1", f"{deaf}0"))
+    raise LookupError(protocol)
+
+
+def dropping(interface, match):
+    chain = f"chain c {{ type filter hook input priority 0; iifname {interface} {match} drop; }}"
+    return f"nft 'table ip t {{ {chain}; }}'"
 
 
 def running(network, unit):

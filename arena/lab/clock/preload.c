@@ -23,13 +23,10 @@
 #define SECOND 1000000000LL
 #define MILLISECOND 1000000LL
 #define FOR_EVER (-1)
-#define MOST_FILES 1024
 
 /* Nanoseconds. If odd, the clock runs, and this is its lead on the kernel's. If even, it stands at this. */
 static const _Atomic int64_t *setting;
 static _Atomic int64_t last_read;
-static _Atomic char is_tcp[MOST_FILES];
-static _Atomic int files_used;
 static pthread_cond_t *_Atomic awaited; /* bgpd has one thread that waits in this way */
 static pid_t waiter;
 static int (*real_signal)(pthread_cond_t *);
@@ -73,33 +70,21 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     return 0;
 }
 
-/* TCP's timers are the kernel's. The 40 ms for which it holds back an ACK would be minutes here. */
-static void acknowledge(void) {
-    for (int file = 0, yes = 1; file < files_used; file++)
-        if (is_tcp[file] && setsockopt(file, IPPROTO_TCP, TCP_QUICKACK, &yes, sizeof yes)) is_tcp[file] = 0;
-}
-
-/* Reno paces nothing by the kernel's clock, as the host's choice might. */
-static int note_if_tcp(int file) {
-    int error = errno;
-    if (file >= 0 && file < MOST_FILES && !setsockopt(file, IPPROTO_TCP, TCP_CONGESTION, "reno", 4)) {
-        is_tcp[file] = 1;
-        if (file >= files_used) files_used = file + 1;
-    }
+/* TCP's timers are the kernel's, and 40 ms of waiting for an ACK would be minutes here. So it must neither
+ * gather small writes nor pace them. Accepted connections inherit both settings; other sockets refuse them. */
+int socket(int family, int type, int protocol) {
+    int file = syscall(SYS_socket, family, type, protocol), error = errno, yes = 1;
+    if (!setsockopt(file, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes))
+        setsockopt(file, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
     errno = error;
     return file;
 }
-
-int socket(int family, int type, int protocol) { return note_if_tcp(syscall(SYS_socket, family, type, protocol)); }
-
-int accept(int file, __SOCKADDR_ARG peer, socklen_t *size) { return note_if_tcp(accept4(file, peer, size, 0)); }
 
 /* It may end early. ppoll has five arguments, and the lab reads the deadline in /proc as a sixth. */
 static int wait_for(struct pollfd *files, nfds_t count, int64_t span, const sigset_t *mask) {
     sigset_t while_waiting;
     if (mask) while_waiting = *mask;
     else pthread_sigmask(SIG_SETMASK, NULL, &while_waiting);
-    if (span) acknowledge();
     if (span > 0) sigdelset(&while_waiting, WAKE);
     struct timespec left = {span / SECOND, span % SECOND};
     int has_end = span == 0 || (span > 0 && *setting & 1);

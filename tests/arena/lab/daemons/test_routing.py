@@ -1,38 +1,20 @@
 """Real FRR daemons, on rings, where every adjacency is redundant and only its own check can miss it."""
 
-from functools import cache
 from random import Random
 
 import pytest
-from rig import fault, needs, play, start, task_of
+from daemon_networks import dropping, ring
+from rig import needs, play, start
 
 from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
-from arena.topologies.model.frr_conf import PATH, vtysh
+from arena.topologies.model.frr_conf import PATH, UNICAST, vtysh
 
 
 @pytest.fixture(autouse=True)
 def frr():
     needs("frr")
-
-
-@cache
-def ring(protocol):
-    """With a host that is deaf to pings, so that the routing starts healthy."""
-    for seed in range(100):
-        network, intent = draw_network("ring", "small", Random(seed), protocol)
-        found = network.of_kind("router")
-        is_plain = all("OWN" not in str(r.files) and "redistribute" not in str(r.files) for r in found)
-        if len(found) == 3 and is_plain:
-            deaf = "sysctl net.ipv4.icmp_echo_ignore_all="
-            return task_of(network, intent, fault("h1", f"{deaf}1", f"{deaf}0"))
-    raise LookupError(protocol)
-
-
-def dropping(interface, match):
-    chain = f"chain c {{ type filter hook input priority 0; iifname {interface} {match} drop; }}"
-    return f"nft 'table ip t {{ {chain}; }}'"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +70,7 @@ def test_a_daemon_writes_only_its_own_nodes_files():
 
 def test_an_adjacency_is_waited_for_as_long_as_the_agents_own_timers_need():
     task = ring("ospf")
-    slow = "no ip ospf dead-interval", "ip ospf hello-interval 2", "ip ospf dead-interval 5"
+    slow = "ip ospf hello-interval 2", "ip ospf dead-interval 5"
     ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
     record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *slow)) for end in ends))
     down = (str(task.network.adjacencies[0]),)
@@ -98,18 +80,23 @@ def test_an_adjacency_is_waited_for_as_long_as_the_agents_own_timers_need():
 def test_a_neighbour_that_is_heard_now_and_then_is_down_and_no_oscillation():
     task = ring("ospf")
     adjacency = task.network.adjacencies[0]
-    timers = "no ip ospf dead-interval", "ip ospf hello-interval 2", "ip ospf dead-interval 1"
+    timers = "ip ospf hello-interval 2", "ip ospf dead-interval 1"
     record = play(task, Command(adjacency.a.node, vtysh(f"interface {adjacency.a.interface}", *timers)))
     assert [(harm.links, harm.flows) for harm in record.harms] == [((str(adjacency),), ())]
 
 
-@pytest.mark.opt_in
 def test_a_network_that_the_agent_makes_oscillate_is_a_failure():
-    task = ring("ospf")
-    # Whatever their phase, one end's hello follows the other's in time to meet, and then both expire.
-    flapping = "no ip ospf dead-interval", "ip ospf hello-interval 3", "ip ospf dead-interval 2"
-    ends = task.network.adjacencies[0].a, task.network.adjacencies[0].b
-    record = play(task, *(Command(end.node, vtysh(f"interface {end.interface}", *flapping)) for end in ends))
+    """A session brings a route that leads its own packets astray, and loses it when its hold time is up."""
+    task = ring("bgp")
+    network = task.network
+    session = next(a for a in network.adjacencies if a.protocol == "BGP" and a.a.interface != "lo")
+    near, far = network[session.a.node], network[session.b.node]
+    peer = f"{far.interface(session.b.interface).ip}/32"
+    host = next(each for each in network.of_kind("host") if each.gateway in {port.ip for port in near.ports})
+    astray = f"route-map FROM-{far.name.upper()} permit 5", "match ip address prefix-list PEER"
+    misled = vtysh(f"ip prefix-list PEER permit {peer}", *astray, f"set ip next-hop {host.ip}")
+    announced = vtysh(f"router bgp {far.asn}", "no bgp network import-check", UNICAST, f"network {peer}")
+    record = play(task, Command(near.name, misled), Command(far.name, announced))
     assert (record.ending, record.outcome, len(record.steps)) == ("overwhelmed", "failure", 2)
 
 
