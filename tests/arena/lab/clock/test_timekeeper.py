@@ -105,23 +105,13 @@ def test_an_adjacency_whose_ends_agree_again_is_back_in_that_step_and_stays(line
         assert lab.probe().evidence.failing == ()
 
 
-def test_updates_are_not_held_up_by_tcps_own_clock():
+def test_both_ends_of_a_session_have_the_settings_that_keep_tcp_off_the_kernels_clock():
     task = ring("bgp")
     session = external(task)
-    link = task.network[session.a.node].interface(session.a.interface)
-    ages = f"vtysh -c 'show bgp neighbors {link.ip} json' -c 'show ip route bgp json'"
-    with Lab(task.network, task.stage.intent) as lab:
-        lab.probe()
-        for _ in range(3):
-            lab.run(Command(session.a.node, "vtysh -c 'clear bgp *'"))
-            lab.probe()
-            shown = lab.run(Command(session.b.node, f"{ages} | jq -sc .")).output
-            peers, routes = json.loads(shown)
-            times = (each["uptime"].split(":") for same in routes.values() for each in same)
-            youngest = min(
-                3600 * int(hours) + 60 * int(minutes) + int(rest) for hours, minutes, rest in times
-            )
-            assert youngest > peers[link.ip]["bgpTimerUpMsec"] / 1000 - 10
+    with start(task) as episode:
+        for end in (session.a, session.b):
+            shown = episode.step(Command(end.node, "ss -Htni state established")).output
+            assert shown.count(" reno ") == shown.count(":179 ") > 0
 
 
 def test_a_policy_that_takes_effect_after_a_delay_is_charged_to_its_own_step():

@@ -93,8 +93,10 @@ def test_a_network_that_the_agent_makes_oscillate_is_a_failure():
     near, far = network[session.a.node], network[session.b.node]
     peer = f"{far.interface(session.b.interface).ip}/32"
     host = next(each for each in network.of_kind("host") if each.gateway in {port.ip for port in near.ports})
-    astray = f"route-map FROM-{far.name.upper()} permit 5", "match ip address prefix-list PEER"
-    misled = vtysh(f"ip prefix-list PEER permit {peer}", *astray, f"set ip next-hop {host.ip}")
+    lines, match = [f"ip prefix-list PEER permit {peer}"], "match ip address prefix-list PEER"
+    for other in (each for each in network.of_kind("router") if each not in (near, far)):
+        lines += [f"route-map FROM-{other.name.upper()} deny 5", match]
+    misled = vtysh(*lines, f"route-map FROM-{far.name.upper()} permit 5", match, f"set ip next-hop {host.ip}")
     announced = vtysh(f"router bgp {far.asn}", "no bgp network import-check", UNICAST, f"network {peer}")
     record = play(task, Command(near.name, misled), Command(far.name, announced))
     assert (record.ending, record.outcome, len(record.steps)) == ("overwhelmed", "failure", 2)
