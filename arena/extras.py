@@ -20,7 +20,8 @@ def _remedy(extra: str) -> str:
     """uv and pipx keep an environment that pip would miss. Naming one extra there could drop the others."""
     for mark, command in _INSTALLERS.items():
         if Path(sys.prefix, mark).exists():
-            return f"run `{command} --force {shlex.quote(f'netfault-arena[all] @ {_source()}')}`"
+            words = ["--python", str(Path(sys.executable).resolve()), f"netfault-arena[all] @ {_source()}"]
+            return f"run `{command} --force {shlex.join(words)}`"
     return f"in a clone, run `./scripts/setup --extra {extra}` or `pip install '.[{extra}]'`"
 
 

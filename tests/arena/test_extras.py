@@ -20,4 +20,5 @@ def test_a_tool_is_installed_again_from_the_same_commit(mark, command, tmp_path,
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(MissingExtra) as refusal, needs_extra("mcp", "serving"):
         raise ImportError
-    assert str(refusal.value).endswith(f"`{command} --force 'netfault-arena[all] @ git+file:///clone@abc'`")
+    assert f"`{command} --force --python /" in str(refusal.value)
+    assert str(refusal.value).endswith(" 'netfault-arena[all] @ git+file:///clone@abc'`")
