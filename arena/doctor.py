@@ -32,6 +32,7 @@ DIAGNOSTICS = {
     "nc": "netcat-openbsd",
 }
 _ADVICE = re.compile(r"; (run `arena doctor`|use \S+|use fewer --workers)$")  # which a closer look replaces
+_TRACEBACK = re.compile(r"Traceback .*?(?=\w+Error|$)")
 _NOT_STARTED = (126, 127)  # the exit codes of the shell and the loader
 
 
@@ -104,7 +105,8 @@ def _tiny_network() -> DoctorResult:
 
 
 def _explain(feature: features.Feature, failure: features.Failure) -> str:
-    said = f"its trial says {failure.said!r}; " if failure.said else ""
+    said = " ".join(_TRACEBACK.sub("", failure.said).split())[:150]
+    said = said and f"its trial says {said!r}; "
     if feature.remedy:
         return said + feature.remedy
     tool = feature.trial.split()[0].replace("iptables", "xtables-nft-multi")
@@ -123,7 +125,8 @@ def _kernel_features() -> Iterator[DoctorResult]:
     yield DoctorResult("ok", "features", ", ".join(f for f in features.FEATURES if f not in failures))
     for name, failure in sorted(failures.items()):
         feature = features.FEATURES[name]
-        affected = ", ".join(kind.name for kind in kinds().values() if name in kind.needs)
+        needy = [kind.name for kind in kinds().values() if name in kind.needs]
+        affected = ", ".join(needy) if len(needy) <= 5 else f"{len(needy)} kinds of fault"
         if feature.required:
             yield DoctorResult("missing", name, f"healthy networks need it; {_explain(feature, failure)}")
         else:

@@ -80,7 +80,7 @@ FEATURES = {
 }
 
 # A line for each: its name, its exit code, and the start of its errors.
-_TRY = r"""said=$( ({1}) 2>&1 >/dev/null); printf '%s %d %.150s\n' {0} $? "${{said//$'\n'/ }}";"""
+_TRY = r"""said=$( ({1}) 2>&1 >/dev/null); printf '%s %d %.300s\n' {0} $? "${{said//$'\n'/ }}";"""
 _lock = threading.Lock()
 
 
