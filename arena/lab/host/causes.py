@@ -3,7 +3,6 @@
 import platform
 import re
 import resource
-import sys
 from collections.abc import Callable
 
 from arena.lab import limits
@@ -31,7 +30,7 @@ def _libseccomp(error: str) -> str:
 def _python(error: str) -> str:
     return (
         f"that is an error in Python {platform.python_version()} or its packages, not in the kernel; "
-        f"remove the environment {sys.prefix} and install again, and report it if it stays"
+        "install the arena in a new virtual environment, and report this line if it stays"
     )
 
 
