@@ -33,8 +33,9 @@ launch() {
     for name in "${starting[@]}"; do
         [[ -x /usr/lib/frr/$name ]] || continue
         [[ " $core " == *" $name "* || $switches =~ $'\n'[[:blank:]]*$name=[\"\']?yes ]] || continue
-        LD_PRELOAD=$clock timeout 30 "/usr/lib/frr/$name" -d -F $profile -P 0 \
-            --log file:/var/log/frr/frr.log --log-level info || return
+        # With a fixed threshold, the unused megabyte of each BGP peer's buffers takes no memory.
+        MALLOC_MMAP_THRESHOLD_=131072 LD_PRELOAD=$clock timeout 30 "/usr/lib/frr/$name" -d -F $profile \
+            -P 0 --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
     timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
