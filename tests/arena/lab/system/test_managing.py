@@ -129,7 +129,7 @@ def test_the_journal_shows_the_lines_that_its_flags_ask_for(run):
         run("journalctl -g '\\btwo|more$' -u dnsmasq | wc -l; journalctl -g TWO")[1] == "2\n-- No entries --"
     )
     assert run("journalctl --since -1h -n1 | cut -d'|' -f2")[1] == "three"  # one of both units' lines
-    assert "Started frr.service" in run("journalctl --since '1 hour ago'")[1]
+    assert "Started frr.service" in run("journalctl --since '1 hour ago' -g systemd")[1]
     appending = "while sleep 0.05; do echo four >>/var/log/dnsmasq/dnsmasq.log; done"
     assert run(f"{appending} & grep -m1 four < <(journalctl -fn0 -u dnsmasq)")[1] == "four"
 
@@ -161,6 +161,7 @@ def test_a_machine_that_boots_has_an_init_script_for_it_and_a_journal_for_each_b
     with Lab(DESIGNS["services"].saved(network), intent) as lab:
         lab.probe()
         assert lab.run(Command(server, "/etc/init.d/networking restart")).reloaded
+        assert "networking is left out" in runner(lab, server)("systemctl --failed")[1]
         starts = "journalctl -g Starting | wc -l; journalctl -b -g Starting | wc -l"
         assert runner(lab, server)(starts)[1] == "2\n1"
 

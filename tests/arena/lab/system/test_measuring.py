@@ -116,6 +116,7 @@ def test_iperf3_still_has_its_server_after_a_change_has_been_measured(lab):
         ("--client h3 --port 53", "port 53 is in use on h3"),
         ("-c h3 -p '1;id'", "a port from 1 to 65535"),
         ("-c 192.168.2.7", "use a machine's name"),
+        ("-c 2001:db8::1", "use a machine's name"),
         ("-c h9", "cannot resolve h9"),
     ],
 )
