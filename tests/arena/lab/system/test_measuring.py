@@ -84,19 +84,16 @@ def test_names_and_leases_are_shown_as_they_are_graded():
 
 @having("iperf3")
 def test_iperf3_measures_a_shaper_against_a_server_that_ends_with_the_step(shaped):
-    end = json.loads(harmless(shaped, "h1", "iperf3 -c h3 -t1 -J"))["end"]
+    end = json.loads(harmless(shaped, "h1", "iperf3 -c h3 -t1 -l1K -J"))["end"]
     assert 1e5 < end["sum_received"]["bits_per_second"] < 1.1e6
     assert ":5201" not in shaped.run(Command("h3", "ss -tuln")).output
 
 
 @having("iperf3")
 def test_what_iperf3_leaves_in_a_queue_is_not_taken_for_harm(shaped):
-    is_full = "tc -s qdisc show dev r0-eth2 | grep -qE 'backlog .* [3-9][0-9]p'"
-    flood = f"iperf3 -c h3 -ub 20M -t9 & until {is_full}; do :; done"
+    flood = "exec 3< <(exec iperf3 -c h3 -ub0 -t9 -i0.2 --forceflush); grep -m1 bits/sec <&3; kill -KILL $!"
     harmless(shaped, "r0", flood)
-    result = shaped.run(
-        Command("r0", f"{flood}; kill -STOP $!; {CUT % 'add'}; sleep 0.01; {CUT % 'del'}"), strict=True
-    )
+    result = shaped.run(Command("r0", f"{flood}; {CUT % 'add'}; sleep 0.01; {CUT % 'del'}"), strict=True)
     (state,) = result.meanwhile
     assert [flow for flow in state.failing if "h2" not in flow] == []
 
