@@ -8,6 +8,7 @@ import sys
 import pytest
 from command_line import ARENA
 from places import ROOT
+from rig import needs
 
 from arena import doctor
 from arena.lab import features
@@ -86,6 +87,23 @@ def test_it_names_the_cause(shell, preparation, words):
 def test_a_tools_failure_is_not_laid_to_the_kernel(shell):
     done = shell("replace $(type -P tc) '#!/bin/sh\\n[ $1 = --version ] || kill -SEGV $$'; arena doctor")
     assert re.match("missing +fifo: .*not the kernel's.*reinstall", complaint(done))
+
+
+@pytest.mark.parametrize(
+    ("preparation", "words"),
+    [
+        (
+            "replace /usr/lib/frr/zebra '#!/bin/sh\\necho zebra version 8.0.1'",
+            "8.0.1'; install FRR 8.1 or later",
+        ),
+        seldom("replace /usr/lib/frr/zebra '#!/bin/sh\\necho zebra version 10.3'", None),
+        seldom("hide cc", "no C compiler.*gcc libc6-dev"),
+    ],
+)
+def test_it_says_what_the_routers_lack(shell, preparation, words):
+    needs("frr")
+    lines = re.findall("limited +frr: .*", shell(f"{preparation}; arena doctor").stdout)
+    assert [bool(re.search(words, line)) for line in lines] == [True] * bool(words)
 
 
 def test_the_remedy_for_a_setting_works_now_and_from_its_file(shell):

@@ -22,6 +22,7 @@ _FIRST_SECONDS = 20  # in which most of a change is over
 _MOST_SECONDS_UNSEEN = 65  # enough for a keepalive
 _LEAST_STILL_SECONDS = 50  # for the timers that belong to no session, such as the delay of a route-map
 _LOADED = "".join(protocol.after_loading for protocol in PROTOCOLS.values())
+_FIND = "folder=/usr/lib/frr; [[ -x /usr/libexec/frr/zebra ]] && folder=/usr/libexec/frr # Fedora's"
 _SCRIPT = r"""description="FRRouting"
 
 launch() {
@@ -31,10 +32,10 @@ launch() {
     switches=$'\n'$(timeout 5 cat /etc/frr/daemons)
     [[ $switches =~ $'\n'[[:blank:]]*frr_profile=[\"\']?traditional ]] && profile=traditional
     for name in "${starting[@]}"; do
-        [[ -x /usr/lib/frr/$name ]] || continue
+        [[ -x $folder/$name ]] || continue
         [[ " $core " == *" $name "* || $switches =~ $'\n'[[:blank:]]*$name=[\"\']?yes ]] || continue
         # With a fixed threshold, the unused megabyte of each BGP peer's buffers takes no memory.
-        MALLOC_MMAP_THRESHOLD_=131072 LD_PRELOAD=$clock timeout 30 "/usr/lib/frr/$name" -d -F $profile \
+        MALLOC_MMAP_THRESHOLD_=131072 LD_PRELOAD=$clock timeout 30 "$folder/$name" -d -F $profile \
             -P 0 --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
@@ -51,10 +52,10 @@ def _activity(sessions: Mapping[str, list[Session]]) -> list[object]:
 
 class Frr(Daemon):
     unit = "frr"
-    trial = (
-        r"/usr/lib/frr/zebra --version | grep -P 'version (8\.[1-9]|9\.|\d\d)'"
-        " && cc -print-file-name=crti.o | grep /"  # a path, if it has the C library's files
-    )
+    trial = rf"""{_FIND}
+version=$($folder/zebra --version) || exit
+[[ $version =~ ^zebra\ version\ (8\.[1-9]|9\.|[0-9][0-9]) ]] || {{ echo "${{version%%$'\n'*}}" >&2 && exit 1; }}
+[[ $(cc -print-file-name=crti.o) == /* ]] || {{ echo "no C compiler with its library" >&2 && exit 1; }}"""
     remedy = install_hint("FRR 8.1 or later and a C compiler", "routing", "frr gcc libc6-dev")
     protocols = dict.fromkeys(PROTOCOLS, unit)
     restless = (*(protocol.daemon for protocol in PROTOCOLS.values()), *reversed(CORE))
@@ -76,7 +77,8 @@ Those seconds pass at once on the routers' own clock, so you need never wait for
 {{ ", in AS " ~ node.asn if node.asn else "" }}
 {% endfor %}"""
     script = f"""daemons=({" ".join(restless)})
-local starting=({" ".join(reversed(restless))}) core="{" ".join(CORE)}" clock={LIBRARY}
+local starting=({" ".join(reversed(restless))}) core="{" ".join(CORE)}" clock={LIBRARY} folder
+{_FIND}
 loaded() {{{_LOADED}
 }}
 {_SCRIPT}"""
