@@ -53,8 +53,8 @@ def _activity(sessions: Mapping[str, list[Session]]) -> list[object]:
 class Frr(Daemon):
     unit = "frr"
     trial = rf"""{_FIND}
-version=$($folder/zebra --version) || exit
-[[ $version =~ ^zebra\ version\ (8\.[1-9]|9\.|[0-9][0-9]) ]] || {{ echo "${{version%%$'\n'*}}" >&2 && exit 1; }}
+said=$($folder/zebra --version) || exit
+[[ $said =~ ^zebra\ version\ (8\.[1-9]|9\.|[0-9][0-9]) ]] || {{ head -n 1 <<<"$said" >&2 && exit 1; }}
 [[ $(cc -print-file-name=crti.o) == /* ]] || {{ echo "no C compiler with its library" >&2 && exit 1; }}"""
     remedy = install_hint("FRR 8.1 or later and a C compiler", "routing", "frr gcc libc6-dev")
     protocols = dict.fromkeys(PROTOCOLS, unit)
