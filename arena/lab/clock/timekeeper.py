@@ -64,7 +64,7 @@ class Clock:
         sleepers, end = self._sleepers, self._now() + int(seconds * _SECOND) & ~1
         with self._quiet.among(sleepers), self._quiet.round(0):
             while (now := self._now()) < end:
-                self._quiet.wait()
+                self._quiet.wait_while_queues_move()
                 self._quiet.check_budget()
                 first = min(sleepers.deadlines.values(), default=end)
                 then = min(first + max(least, min((first - now) // 2, _MOST_DELAY)), end)

@@ -8,6 +8,7 @@ handle the probe's packets are kept on the same CPU, and must be asleep too.
 """
 
 import itertools
+import math
 import os
 import select
 import socket
@@ -125,6 +126,17 @@ class Quiet:
             began = time.monotonic()
             time.sleep(0.0002)
             self._queued_seconds += time.monotonic() - began
+
+    def wait_while_queues_move(self) -> None:
+        """Where lateness is no loss. One that stands still is given up on for the rest of the round."""
+        stuck, before = set(self._slow), math.inf
+        self.wait()
+        while self._slow != stuck and (queued := self._queued()) < before:
+            self._slow, before = set(stuck), queued
+            self.wait()
+
+    def _queued(self) -> int:
+        return sum(queue.length for space in self._shaped for queue in space.netlink.queues())
 
     def empty_queues(self) -> None:
         """After a stream, whose backlog would hold up the next flows for a time that no round repeats."""

@@ -114,6 +114,20 @@ def test_both_ends_of_a_session_have_the_settings_that_keep_tcp_off_the_kernels_
             assert shown.count(" reno ") == shown.count(":179 ") > 0
 
 
+def test_the_clock_waits_for_hellos_that_queue_behind_a_commands_traffic():
+    task = ring("ospf")
+    link = task.network.adjacencies[0]
+    peer = task.network[link.b.node].interface(link.b.interface).ip
+    shaper = f"tc qdisc add dev {link.a.interface} root tbf rate 400kbit burst 4000 limit 100000"
+    flood = f"for n in $(seq 70); do printf %1300s >/dev/udp/{peer}/9; done 2>/dev/null"
+    with Lab(task.network, task.stage.intent) as lab:
+        lab.probe()
+        before = float(lab.run(Command(link.b.node, AGE.replace("max", "min"))).output)
+        lab.run(Command(link.a.node, f"{shaper}; {flood}"))
+        assert lab.probe().evidence.failing == ()
+        assert float(lab.run(Command(link.b.node, AGE.replace("max", "min"))).output) > before + 60
+
+
 def test_a_policy_that_takes_effect_after_a_delay_is_charged_to_its_own_step():
     task = ring("bgp")
     session = external(task)
