@@ -147,6 +147,7 @@ class Jail:
         """Otherwise the loader's files could make any of them do anything."""
         with suppress(OSError):
             is_own = (self.home / "etc/ld.so.cache").readlink() == HOST_ETC / "ld.so.cache"
+            is_own &= b"/" not in self.read_bytes("/etc/nsswitch.conf")  # a source's name becomes a library's
             return is_own and not os.path.lexists(self.home / "etc/ld.so.preload")
         return False
 

@@ -155,11 +155,12 @@ def test_a_resolver_file_is_configuration(lab):
     assert strictly(lab, "sed -i '$a 9.9.9.9 nine' /etc/hosts").wrote
 
 
-def test_a_program_that_the_loader_could_have_changed_is_not_taken_for_a_look():
+@pytest.mark.parametrize("edit", ["touch /etc/ld.so.preload", "echo 'hosts: own/code' >/etc/nsswitch.conf"])
+def test_a_program_that_the_loader_could_have_changed_is_not_taken_for_a_look(edit):
     with Lab(*office()) as own:
         filters = "grep Seccomp_filters /proc/self/status"
         plain = own.run(Command("r0", filters), strict=True).output
-        own.run(Command("r0", "touch /etc/ld.so.preload"), strict=True)
+        own.run(Command("r0", edit), strict=True)
         assert (
             int(own.run(Command("r0", filters), strict=True).output.split()[1]) == int(plain.split()[1]) + 1
         )
