@@ -111,7 +111,7 @@ def test_both_ends_of_a_session_have_the_settings_that_keep_tcp_off_the_kernels_
     with start(task) as episode:
         for end in (session.a, session.b):
             shown = episode.step(Command(end.node, "ss -Htni state established")).output
-            assert shown.count(" reno ") == shown.count(":179 ") > 0
+            assert shown.count(" reno ") == len(re.findall(r":179\b", shown)) > 0
 
 
 def test_the_clock_waits_for_hellos_that_queue_behind_a_commands_traffic():
