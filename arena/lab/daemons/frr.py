@@ -6,6 +6,7 @@ The network has settled when no route and no session has moved for longer than a
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 
 from arena.lab.clock.library import LIBRARY
 from arena.lab.clock.timekeeper import Clock
@@ -155,7 +156,7 @@ loaded() {{{_LOADED}
 
     def has_moved(self) -> bool:
         """Takes a look."""
-        moved = self._read_sessions()
+        moved = self._clock.now() != self._read_at and self._read_sessions()  # none moves while time stands
         moved |= sum(watch.had_events() for watch in self._watches.values()) > 0
         self._stirred |= moved
         return moved
@@ -181,16 +182,16 @@ loaded() {{{_LOADED}
 
     def settle(self, rest: Callable[[], None]) -> None:
         """Returns at once if nothing has changed. Raises Overwhelmed if the network never comes to rest."""
+        self._clock.advance(0)  # they may have yet to hear of what a command did
         self.has_moved()
         before, self._before = self._before, {}
         self._stirred = self._stirred or any(self._unannounced(name) != was for name, was in before.items())
         if not self._stirred:
             return
-        for router in self._routers.values():
-            for protocol in PROTOCOLS.values():
-                protocol.hurry(router)
         deadline = self._clock.now() + CONVERGE_SECONDS
         while self._clock.now() < deadline:
+            for router, protocol in product(self._routers.values(), PROTOCOLS.values()):
+                protocol.hurry(router)
             self._clock.advance(_FIRST_SECONDS)
             self.has_moved()
             if self._stays_still():
