@@ -26,7 +26,7 @@ def starts_well(trial: Trial, outcome: Outcome) -> bool:
 
 
 def is_slow(trial: Trial, plan: Network) -> bool:
-    """Protocols take seconds to route round a cable, so these are left for last."""
+    """Protocols must converge round a cable first, so these are left for last."""
     return bool(trial.cut and plan.adjacencies)
 
 

@@ -68,9 +68,7 @@ def configuration(lab, machine):
 def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
     if lacking := unavailable_kinds().get(kind.name):
         pytest.skip(f"this machine lacks {lacking}")
-    # A tree has no cable to spare, and protocols take seconds to route round each that the audit shuts.
-    shape = {"topology": "tree"} if kind.suite == "routing" and kind.name in ALWAYS else {}
-    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small", **shape)
+    (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small")
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
     assert not fault.inert
