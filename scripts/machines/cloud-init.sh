@@ -32,9 +32,9 @@ boot() {
 trial() {
     mkdir -p "$work/files/"{srv,etc/cloud/cloud.cfg.d}
     git -C "$work/checkout" bundle create --quiet "$work/files/srv/arena.bundle" HEAD
-    # With NoCloud alone it never asks a metadata address. The disk has its own network and apt settings.
+    # With NoCloud alone it never asks a metadata address. The rest is off because this disk has no use for it.
     printf '%s\n' 'datasource_list: [NoCloud]' 'network: {config: disabled}' 'apt: {preserve_sources_list: true}' \
-        >"$work/files/etc/cloud/cloud.cfg.d/99-trial.cfg"
+        'resize_rootfs: false' 'locale: false' >"$work/files/etc/cloud/cloud.cfg.d/99-trial.cfg"
     # Setup's system packages go in beforehand, at full speed. Git, the clone and pip are left to the guest.
     git -C "$work/checkout" archive --prefix=early/ HEAD | tar -x -C "$work/files/srv"
     build_disk --include=cloud-init --customize-hook='chroot "$1" env -i PATH=/usr/sbin:/usr/bin PIP_NO_CACHE_DIR=1 sh -ec "
