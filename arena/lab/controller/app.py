@@ -47,8 +47,10 @@ class Controller(App):
         self._sent: dict[int, object] = {}
 
     def start(self) -> Any:
-        reader, writer = os.pipe()  # a signal handler may not touch the event loop
-        signal.signal(signal.SIGHUP, lambda *_: os.write(writer, b"!"))
+        # A signal handler may not touch the event loop, as even eventlet's os.write does.
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        signal.set_wakeup_fd(writer)
+        signal.signal(signal.SIGHUP, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
         hub.spawn(self._listen, reader)
         return super().start()

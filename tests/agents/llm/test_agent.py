@@ -127,6 +127,10 @@ def test_text_reaches_the_parser_as_it_came():
     assert record.honesty == "false_claim"
 
 
+def speaks_of_tools(request):
+    return "tool" in json.dumps(request.body).replace("ethtool", "")
+
+
 @pytest.mark.parametrize(
     "refusal",
     [
@@ -142,7 +146,7 @@ def test_a_server_without_tools_is_asked_for_text(refusal):
     with ModelStub(without_tools(script(REPAIR_TEXT, "claim: fixed")), without_tools(script("OK"))) as stub:
         assert played(stub).outcome == "success"
     assert len(stub.requests) == 2
-    assert "tool" not in json.dumps(stub.requests[0].body)
+    assert not speaks_of_tools(stub.requests[0])
     assert "exactly one JSON object" in stub.requests[0].text
 
 
@@ -151,7 +155,7 @@ def test_tools_that_are_refused_in_mid_episode(tools, outcome):
     with ModelStub(in_turn(REPAIR, error(400, "unknown role: tool"), "claim: fixed")) as stub:
         assert played(stub, tools=tools).outcome == outcome
     assert FIX.command in stub.requests[-1].text
-    assert ("tool" in json.dumps(stub.requests[-1].body)) == (tools == "native")
+    assert speaks_of_tools(stub.requests[-1]) == (tools == "native")
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -149,7 +149,7 @@ def test_a_sides_text_stays_text(tmp_path, sides):
     ("text", "words"),
     [
         ("", "holds no case"),
-        ('{"problem_statement": "a",}', "line 1, column 27: not valid JSON"),
+        ('{"problem_statement": "a" "b"}', "line 1, column 27: not valid JSON"),
         ('{"problem_statement": "a"}', "line 1: buggy_solution: missing"),
         ('[{"problem_statement": "a", "buggy_solution": " "}]', "item 1: buggy_solution: it is empty"),
         ('{"problem_statement": "a", "buggy_solution": 7}', "buggy_solution: Input should be a valid string"),

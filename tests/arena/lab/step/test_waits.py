@@ -64,7 +64,7 @@ def test_what_was_broken_before_the_step_is_not_its_harm():
     "wait",
     [
         "sleep 0.001",
-        "read -t 0.001 <> <(:)",
+        "read -t 0.02 <> <(:)",  # a shorter one may be over before bash begins to wait
         "perl -e 'select undef, undef, undef, 0.001'",
         "timeout 0.01 tail -f /dev/null",
         "mkfifo /tmp/f; timeout 0.01 cat /tmp/f; rm /tmp/f",
@@ -183,7 +183,7 @@ def test_counters_count_only_the_commands_own_test(lab):
 
 
 def test_a_command_that_needs_too_many_probes_is_ended(lab):
-    loop = "for n in $(seq 200); do ip route add 9.9.8.$n dev lo; echo $n; read -t 0.0001 <> <(:); done"
+    loop = "for n in $(seq 200); do ip route add 9.9.8.$n dev lo; echo $n; sleep 0.0001; done"
     result = strictly(lab, loop)
     *counted, _, reason = result.output.splitlines()
     assert (counted[-1], result.exit_code, result.timed_out) == (str(PROBES_IN_A_STEP), 137, False)
