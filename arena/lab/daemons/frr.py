@@ -24,6 +24,8 @@ _MOST_SECONDS_UNSEEN = 65  # enough for a keepalive
 _LEAST_STILL_SECONDS = 50  # for the timers that belong to no session, such as the delay of a route-map
 _LOADED = "".join(protocol.after_loading for protocol in PROTOCOLS.values())
 _FIND = "folder=/usr/lib/frr; [[ -x /usr/libexec/frr/zebra ]] && folder=/usr/libexec/frr # Fedora's"
+# The allocator then keeps few spare blocks, and the unused megabyte of each BGP peer's buffers takes none.
+_LEAN = "mmap_threshold=16384", "arena_max=1", "top_pad=0", "mxfast=0", "tcache_count=0"
 _SCRIPT = r"""description="FRRouting"
 
 launch() {
@@ -35,9 +37,8 @@ launch() {
     for name in "${starting[@]}"; do
         [[ -x $folder/$name ]] || continue
         [[ " $core " == *" $name "* || $switches =~ $'\n'[[:blank:]]*$name=[\"\']?yes ]] || continue
-        # With a fixed threshold, the unused megabyte of each BGP peer's buffers takes no memory.
-        MALLOC_MMAP_THRESHOLD_=131072 LD_PRELOAD=$clock timeout 30 "$folder/$name" -d -F $profile \
-            -P 0 --log file:/var/log/frr/frr.log --log-level info || return
+        GLIBC_TUNABLES=$lean LD_PRELOAD=$clock timeout 30 "$folder/$name" -d -F $profile -P 0 \
+            --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
     timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
@@ -79,6 +80,7 @@ Those seconds pass at once on the routers' own clock, so you need never wait for
 {% endfor %}"""
     script = f"""daemons=({" ".join(restless)})
 local starting=({" ".join(reversed(restless))}) core="{" ".join(CORE)}" clock={LIBRARY} folder
+local lean={":".join(f"glibc.malloc.{each}" for each in _LEAN)}
 {_FIND}
 loaded() {{{_LOADED}
 }}
