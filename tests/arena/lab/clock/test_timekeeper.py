@@ -64,6 +64,9 @@ def test_the_daemons_run_with_the_stock_timers():
 
 def test_time_passes_while_a_command_runs_and_not_while_the_agent_thinks():
     with start(ring("ospf")) as episode:
+        # Past the 180 s after which zebra removes unused next hops, which would count as a move.
+        for number in range(3):
+            episode.step(Command("r1", f"ip route add blackhole 192.0.2.{number}"))
         began = time.monotonic()
         first, second = map(float, episode.step(Command("r1", f"{AGE}; sleep 1; {AGE}")).output.split())
         time.sleep(1)
