@@ -64,15 +64,16 @@ def test_the_daemons_run_with_the_stock_timers():
 
 def test_time_passes_while_a_command_runs_and_not_while_the_agent_thinks():
     with start(ring("ospf")) as episode:
-        # Past the 180 s after which zebra removes unused next hops, which would count as a move.
-        for number in range(3):
-            episode.step(Command("r1", f"ip route add blackhole 192.0.2.{number}"))
-        began = time.monotonic()
         first, second = map(float, episode.step(Command("r1", f"{AGE}; sleep 1; {AGE}")).output.split())
-        time.sleep(1)
-        third = float(episode.step(Command("r1", AGE)).output)
         assert second - first >= 1
-        assert third - first < time.monotonic() - began - 1
+        # A bridge reports its ports 15 s after it is made. That counts as a move, and may spoil one try.
+        unspent = []
+        for _ in range(3):
+            began, before = time.monotonic(), float(episode.step(Command("r1", AGE)).output)
+            time.sleep(0.5)
+            after = float(episode.step(Command("r1", AGE)).output)
+            unspent.append(time.monotonic() - began - (after - before))
+        assert max(unspent) >= 0.5
 
 
 def test_a_capture_sees_the_hellos_of_its_own_seconds():
