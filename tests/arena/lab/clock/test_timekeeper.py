@@ -66,14 +66,15 @@ def test_time_passes_while_a_command_runs_and_not_while_the_agent_thinks():
     with start(ring("ospf")) as episode:
         first, second = map(float, episode.step(Command("r1", f"{AGE}; sleep 1; {AGE}")).output.split())
         assert second - first >= 1
-        # A bridge reports its ports 15 s after it is made. That counts as a move, and may spoil one try.
-        unspent = []
-        for _ in range(3):
+
+        def unspent():
             began, before = time.monotonic(), float(episode.step(Command("r1", AGE)).output)
             time.sleep(0.5)
             after = float(episode.step(Command("r1", AGE)).output)
-            unspent.append(time.monotonic() - began - (after - before))
-        assert max(unspent) >= 0.5
+            return time.monotonic() - began - (after - before)
+
+        # A late event, such as a bridge's report 15 s after it is made, counts as a move and spoils a try.
+        assert any(unspent() >= 0.5 for _ in range(10))
 
 
 def test_a_capture_sees_the_hellos_of_its_own_seconds():
