@@ -6,14 +6,13 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address, ip_interface
-from pathlib import Path
 
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.messages import Answer
 from arena.lab.probe.responders import reset_on_close
 from arena.lab.probe.round import Probe
 from arena.lab.sandbox.jail import Jail, Prisoner, census
-from arena.lab.step.processes import borrowed
+from arena.lab.step.processes import sockets_of
 from arena.topologies.model.network import Network
 
 _MOST_SERVERS = 16  # in one step
@@ -30,11 +29,9 @@ def _end(server: Prisoner) -> None:
     """Its connections are reset, or what they have yet to send would meet the probe."""
     for pid in server.members(census()):
         with suppress(OSError):
-            for file in Path(f"/proc/{pid}/fd").iterdir():
-                with suppress(OSError):
-                    if str(file.readlink()).startswith("socket:"):
-                        with borrowed(pid, int(file.name)) as copy, socket.socket(fileno=os.dup(copy)) as own:
-                            reset_on_close(own)
+            for own in sockets_of(pid):
+                with own, suppress(OSError):
+                    reset_on_close(own)
     server.end()
     server.output.close()
 

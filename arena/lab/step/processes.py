@@ -98,16 +98,23 @@ def _signal(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
-def _deafen(pid: int, stack: ExitStack) -> None:
-    """Its captures and raw sockets, which would fill with the probe's packets."""
+def sockets_of(pid: int) -> Iterator[socket.socket]:
+    """A copy of each that it has open, for the caller to close."""
     for file in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(OSError):
             if str(file.readlink()).startswith("socket:"):
                 with borrowed(pid, int(file.name)) as copy:
-                    tap = stack.enter_context(socket.socket(fileno=os.dup(copy)))
-                is_raw = tap.type == socket.SOCK_RAW and tap.family != socket.AF_NETLINK
-                if is_raw or tap.family == socket.AF_PACKET:
-                    stack.enter_context(linux.deaf(tap))
+                    found = socket.socket(fileno=os.dup(copy))
+                yield found
+
+
+def _deafen(pid: int, stack: ExitStack) -> None:
+    """Its captures and raw sockets, which would fill with the probe's packets."""
+    for tap in map(stack.enter_context, sockets_of(pid)):
+        is_raw = tap.type == socket.SOCK_RAW and tap.family != socket.AF_NETLINK
+        if is_raw or tap.family == socket.AF_PACKET:
+            with suppress(OSError):
+                stack.enter_context(linux.deaf(tap))
 
 
 @contextmanager
