@@ -12,14 +12,15 @@ class Evidence(Frozen):
     open: tuple[str, ...] = ()  # flows that must be blocked, and arrived
     dead: tuple[str, ...] = ()  # links that passed no test frame
     unlisted: tuple[str, ...] = ()  # flows outside the intent that did not fare as on the healthy network
+    astray: tuple[str, ...] = ()  # flows that did not take the way that they should prefer
 
     @property
     def meets_intent(self) -> bool:
-        return not self.lost and not self.open
+        return not self.lost and not self.open and not self.astray
 
     @property
     def failing(self) -> tuple[str, ...]:
-        return self.lost + self.open + self.dead + self.unlisted
+        return self.lost + self.open + self.dead + self.unlisted + self.astray
 
     def __sub__(self, other: "Evidence") -> "Evidence":
         gone = set(other.failing)

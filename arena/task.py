@@ -136,7 +136,12 @@ def _stages_of(job: str) -> TypeAdapter[tuple[Stage, ...]]:
 
 def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> None:
     ends = {name for p in intent.promises for name in (*p.sources, *p.destinations)}
-    for name in sorted(ends | {command.machine for command in commands}):
+    ends |= {name for way in intent.ways for name in (*way.sources, *way.destinations)}
+    known = {*plan.by_name, *(end for end, _ in plan.cable_ends())}
+    for place in (place for way in intent.ways for place in way.places if place not in known):
+        raise ValueError(f"the intent has a way by {place}, which is no machine and no cable's end")
+    machines = {command.machine for command in commands}.difference(wire.name for wire in plan.wires)
+    for name in sorted(ends | machines):
         if name not in plan.by_name:
             raise ValueError(f"the network has no machine {name!r:.40}")
         if name in ends and not plan[name].interfaces[0].address:

@@ -36,7 +36,7 @@ class Draft(NamedTuple):
         ):
             raise NoRoom
         network, intent = found
-        if self.rules > 1:
+        if self.rules > 1 and not self.design.has_history:
             network = with_unlisted(network, intent, self.design, self.lacking, rng)
         return network, intent
 

@@ -101,7 +101,7 @@ Tool = Callable[[Sequence[str]], Answer]
 
 def _for_sending(intent: Intent) -> Intent:
     """Without its cached flows, which are quicker to list again than to send."""
-    return Intent.model_construct(promises=intent.promises)
+    return Intent.model_construct(promises=intent.promises, ways=intent.ways)
 
 
 class Lab:
@@ -118,7 +118,7 @@ class Lab:
         except ValueError as error:
             raise TaskError(str(error)) from None
         self._tools = tools or {}
-        self._links, self._flows = (*network.links, *network.adjacencies), intent.flows
+        self._links, self._intent = (*network.links, *network.adjacencies), intent
         self._unlisted = network.unlisted
         clock = library.compiled() if any(each.on_clock for each in daemons_of(*network.nodes)) else b""
         self._socket = _zygote.connect()
@@ -161,7 +161,7 @@ class Lab:
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         """Probe for another intent from now on, at the addresses of `plan`, which succeeds `former`."""
         self._ask("aim", plan, _for_sending(intent), former)
-        self._flows, self._unlisted = intent.flows, plan.unlisted
+        self._intent, self._unlisted = intent, plan.unlisted
 
     def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
         """Tries each on the network as the last probe found it, and leaves that as it is."""
@@ -189,6 +189,11 @@ class Lab:
         """At both ends, whatever they are called now and whether or not frames get through."""
         return bool(self._ask("has_carrier", link))
 
+    def loads(self) -> dict[str, int]:
+        """The packets that each machine sent in the last round's flows."""
+        loads: dict[str, int] = self._ask("loads")
+        return loads
+
     def shortages(self) -> int:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""
         return int(self._ask("shortages"))
@@ -202,15 +207,16 @@ class Lab:
         return self._reading
 
     def _read(self, found: Failures) -> Reading:
-        listed = len(self._flows)
-        violations = tuple(self._flows[number] for number in found.violated if number < listed)
+        flows, listed = self._intent.flows, len(self._intent.flows)
+        ways = listed + len(self._unlisted)
+        violations = tuple(flows[number] for number in found.violated if number < listed)
+        violations += tuple(self._intent.way_flows[n - ways] for n in found.violated if n >= ways)
         evidence = Evidence(
-            lost=tuple(str(flow) for flow in violations if flow.expected == "reachable"),
+            lost=tuple(str(flow) for flow in violations if flow.expected == "reachable" and not flow.way),
             open=tuple(str(flow) for flow in violations if flow.expected == "blocked"),
             dead=tuple(str(self._links[number]) for number in found.dead),
-            unlisted=tuple(
-                str(self._unlisted[number - listed]) for number in found.violated if number >= listed
-            ),
+            unlisted=tuple(str(self._unlisted[n - listed]) for n in found.violated if listed <= n < ways),
+            astray=tuple(str(flow) for flow in violations if flow.expected == "reachable" and flow.way),
         )
         return Reading(evidence, violations, found.overwhelmed)
 

@@ -36,8 +36,8 @@ class Answer(NamedTuple):
 
 
 class Failures(NamedTuple):
-    """Positions in the intent's flows, which the unlisted ones follow, and in the network's links, which
-    its adjacencies follow.
+    """Positions in the intent's flows, which the unlisted ones follow and then those of its ways, and in the
+    network's links, which its adjacencies follow.
     """
 
     violated: list[int]

@@ -148,6 +148,11 @@ class Server:
         return writes_nothing(command, self._tools) and self._jail(machine).runs_the_systems_programs()
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
+        if wire := self._emulation.wires.get(machine):
+            if machine not in self._apart:
+                self._apart[machine] = Jail(wire.namespace, (), {}, self._units)
+            self._has_findings = False
+            return shell.run(self._apart[machine], command, seconds, ())
         self._accepted.discard(machine)
         return self._run(machine, command, seconds, watched)
 
@@ -249,6 +254,9 @@ class Server:
 
     def has_carrier(self, link: Link) -> bool:
         return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
+
+    def loads(self) -> dict[str, int]:
+        return self._probe.loads
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())

@@ -46,13 +46,15 @@ class Flow:
     at: str | None = None  # the name or public address that is called, in place of the destination's own
     ipv6: bool = False
     count: int = 1  # packets sent back to back, none of which may be lost or late
+    way: str | None = None  # as in "through fw1 or fw2", if only the packets that go so are meant
 
     @property
     def traffic(self) -> str:
         """All but its ends, as in `tcp/80 84B at www.corp.test`."""
         text = f"{self.protocol}{'' if self.port is None else f'/{self.port}'} {self.size}B"
         text += f" x{self.count}" if self.count > 1 else ""
-        return text + (" over IPv6" if self.ipv6 else f" at {self.at}" if self.at else "")
+        text += " over IPv6" if self.ipv6 else f" at {self.at}" if self.at else ""
+        return f"{text} {self.way}" if self.way else text
 
     def __str__(self) -> str:
         return f"{self.src} -> {self.dst} {self.traffic}"

@@ -33,6 +33,7 @@ class Design:
     fault_count_weights: ClassVar[Sequence[int]] = (5, 3, 2)  # of one fault, of two, and so on
     is_offered: ClassVar[bool] = True  # by --network
     is_traced: ClassVar[bool] = False  # `Paths` knows every flow's way, so a fault can be aimed at one
+    has_history: ClassVar[bool] = False  # it has its own unlisted traffic, and a monitoring host
     why_no_requests: ClassVar[str | None] = None
     borrows: ClassVar[Sequence[str]] = ()  # other suites, or single kinds, whose faults it has too
 

@@ -1,7 +1,9 @@
 """Edits to a healthy network that keep its description true."""
 
-from arena.topologies.model.network import End, Link, Network
+from arena.topologies.model.network import End, Interface, Link, Network, Node
 from arena.topologies.model.paths import Paths
+
+MONITOR = "noc"
 
 
 def transits(network: Network) -> list[Link]:
@@ -43,3 +45,9 @@ def connects_all(network: Network) -> bool:
 def carried_by(network: Network, link: Link) -> tuple[str, ...]:
     """The names of the cable and of the adjacencies that end with it."""
     return str(link), *(str(each) for each in network.adjacencies if (each.a, each.b) == (link.a, link.b))
+
+
+def with_monitor(network: Network) -> Network:
+    """It has no cable, since it reaches the machines by a management network that nothing can break."""
+    host = Node(name=MONITOR, kind="host", role="monitoring", interfaces=(Interface(name="lo"),))
+    return network.with_all(nodes=(host, *network.nodes), monitor=MONITOR)

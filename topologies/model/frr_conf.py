@@ -8,11 +8,15 @@ from arena.topologies.model.network import Node
 
 PATH = "/etc/frr/frr.conf"
 DAEMONS = "/etc/frr/daemons"
+# Lines that were typed and never saved. FRR's first start takes them after its file, and removes this one.
+UNSAVED = "/etc/frr/unsaved.conf"
 UNICAST = "address-family ipv4 unicast"
 PROFILE = "traditional"  # of defaults, as the packages set it
 Section = tuple[str, ...]
 
-_OPENERS = ("interface ", "router ", "route-map ", "address-family ")
+_OPENERS = ("interface ", "router ", "route-map ", "address-family ", "vni ")
+_CLOSERS = {"address-family": "exit-address-family", "vni": "exit-vni"}
+_SWITCHED = ("bgp", "ospf")  # the file names these even if they are off
 
 
 class Config(defaultdict[Section, list[str]]):
@@ -33,15 +37,16 @@ class Config(defaultdict[Section, list[str]]):
                 config[section].append(line)
         return config
 
+    def _block(self, section: Section) -> list[str]:
+        inner = [
+            each for each, body in self.items() if each[:-1] == section and (body or each[-1] != UNICAST)
+        ]
+        body = [*self[section], *(line for each in inner for line in self._block(each))]
+        return [section[-1], *(f" {line}" for line in body), _CLOSERS.get(section[-1].split()[0], "exit")]
+
     def render(self) -> str:
-        lines = [*self.get((), []), "!"]
-        for section, body in self.items():
-            if len(section) == 1:
-                lines += [*section, *(f" {line}" for line in body)]
-                if inner := self.get((*section, UNICAST)):
-                    lines += [f" {UNICAST}", *(f"  {line}" for line in inner), " exit-address-family"]
-                lines += ["exit", "!"]
-        return "\n".join(lines) + "\n"
+        blocks = [[*self._block(section), "!"] for section in list(self) if len(section) == 1]
+        return "\n".join([*self.get((), []), "!", *(line for block in blocks for line in block)]) + "\n"
 
     def find(self, section: Section, start: str) -> str | None:
         return next((line for line in self.get(section, []) if line.startswith(start)), None)
@@ -49,7 +54,9 @@ class Config(defaultdict[Section, list[str]]):
 
 def files(config: Config) -> dict[str, str]:
     sections = {section[0].split()[1] for section in config if section and section[0].startswith("router ")}
-    switches = "".join(f"{name}d={'yes' if name in sections else 'no'}\n" for name in ("bgp", "ospf"))
+    sections |= {"vrrp" for body in config.values() for line in body if line.startswith("vrrp ")}
+    names = (*_SWITCHED, *sorted(sections.difference(_SWITCHED)))
+    switches = "".join(f"{name}d={'yes' if name in sections else 'no'}\n" for name in names)
     return {PATH: config.render(), DAEMONS: f'{switches}frr_profile="{PROFILE}"\n'}
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from arena.protocol import Expectation, Flow, Frozen, Transport
-from arena.topologies.model.network import MTU
+from arena.topologies.model.network import MTU, End
 from arena.topologies.model.values import Address, Domain, Name, Port
 
 MAX_FLOWS = 60_000
@@ -28,6 +28,7 @@ class Promise(Frozen):
     at: Domain | Address | None = None
     ipv6: bool = False
     count: Annotated[int, Field(ge=1, le=40)] = 1  # more would not fit a socket's buffer
+    is_protected: bool = False  # it holds without any one cable, other than a host's own
 
     @model_validator(mode="after")
     def _can_be_probed(self) -> Self:
@@ -55,12 +56,52 @@ class Promise(Frozen):
         )
 
 
+class Way(Frozen):
+    """By which machines or cables some UDP goes, or else its answers.
+
+    It `crosses` at least one of the places, or `avoids` them all, and anything else is a hole. While nothing
+    is broken, it `prefers` one of them, or `spreads` over them all.
+    """
+
+    rule: Literal["crosses", "avoids", "prefers", "spreads"]
+    sources: tuple[Name, ...]
+    destinations: tuple[Name, ...]
+    port: Port
+    places: Annotated[tuple[Name | End, ...], Field(min_length=1, max_length=64)]
+    at: Address | None = None
+    of_answers: bool = False
+
+    @property
+    def words(self) -> str:
+        """For the packets that must work, or be blocked."""
+        opening, joint = {
+            "crosses": ("going round", "and"),
+            "avoids": ("going by", "or"),
+            "prefers": ("going by", "or"),
+            "spreads": ("spread over", "and"),
+        }[self.rule]
+        return f"{'with answers ' * self.of_answers}{opening} {f' {joint} '.join(map(str, self.places))}"
+
+    @property
+    def expected(self) -> Expectation:
+        return "blocked" if self.rule in ("crosses", "avoids") else "reachable"
+
+    def flow(self, src: str, dst: str) -> Flow:
+        return Flow(src, dst, "udp", self.port, PING_SIZE, self.expected, self.at, way=self.words)
+
+    @property
+    def flows(self) -> list[Flow]:
+        return [self.flow(a, b) for a in self.sources for b in self.destinations if a != b]
+
+
 class Intent(Frozen):
     promises: tuple[Promise, ...]
+    ways: Annotated[tuple[Way, ...], Field(max_length=500)] = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if sum(len(p.sources) * len(p.destinations) for p in self.promises) > MAX_FLOWS:
+        lines: list[Promise | Way] = [*self.promises, *self.ways]
+        if sum(len(line.sources) * len(line.destinations) for line in lines) > MAX_FLOWS:
             raise ValueError(f"the intent has more than {MAX_FLOWS} flows")
         seen: set[str] = set()
         # Without making the flows, which would take megabytes for each few lines of a file.
@@ -79,3 +120,7 @@ class Intent(Frozen):
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
         return tuple(self.each_flow())
+
+    @cached_property
+    def way_flows(self) -> tuple[Flow, ...]:
+        return tuple(flow for way in self.ways for flow in way.flows)

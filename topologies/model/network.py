@@ -156,6 +156,7 @@ class Node(Frozen):
     boots: bool = False  # from its files alone, of which the fields above are then a description
     loopback: Address | None = None
     asn: Number | None = None
+    is_foreign: bool = False  # a provider's, to which no agent can log in
 
     @model_validator(mode="after")
     def _has_sound_interfaces(self) -> Self:
@@ -203,13 +204,25 @@ class End(Frozen):
     node: Name
     interface: Name
 
+    def __str__(self) -> str:
+        return f"{self.node}:{self.interface}"
+
 
 class Link(Frozen):
     a: End
     b: End
 
     def __str__(self) -> str:
-        return f"{self.a.node}:{self.a.interface} -- {self.b.node}:{self.b.interface}"
+        return f"{self.a} -- {self.b}"
+
+
+class Wire(Link):
+    """A cable that passes through a hidden machine, which is where its faults are put.
+
+    `name` is that machine's. It has an interface "a" towards the end `a`, and "b" towards the other.
+    """
+
+    name: Name
 
 
 class Adjacency(Link):
@@ -250,6 +263,13 @@ class Unlisted(Frozen):
         return f"{self.flow} ({self.story})"
 
 
+class Anycast(Frozen):
+    """A flow at this address may arrive at any of the servers."""
+
+    address: Address
+    servers: tuple[Name, ...]
+
+
 class Network(Frozen):
     family: Annotated[str, Field(max_length=100)]
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
@@ -260,6 +280,11 @@ class Network(Frozen):
     ] = ()  # the rest of the plan, for the brief
     unlisted: Annotated[tuple[Unlisted, ...], Field(max_length=MAX_NODES)] = ()
     has_real_clients: bool = False  # its flows come from the ports that Linux hands out
+    # Where paths have equal costs, each flow is tried from this many source ports, so that it takes them all.
+    ports_tried: Annotated[int, Field(ge=1, le=400)] = 1
+    anycasts: Annotated[tuple[Anycast, ...], Field(max_length=16)] = ()
+    wires: Annotated[tuple[Wire, ...], Field(max_length=16)] = ()
+    monitor: Name | None = None  # the host from which `ssh` reaches all that are not foreign
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:
@@ -279,6 +304,12 @@ class Network(Frozen):
         for name in (name for each in self.unlisted for name in (each.src, each.dst)):
             if name not in self.by_name or not self[name].interfaces[0].address:
                 raise ValueError(f"{name} has unlisted traffic, but is no machine with an address")
+        for name in filter(None, (self.monitor, *(name for each in self.anycasts for name in each.servers))):
+            if name not in self.by_name:
+                raise ValueError(f"the network has no machine {name}")
+        for wire in self.wires:
+            if wire.name in self.by_name or Link(a=wire.a, b=wire.b) not in self.links:
+                raise ValueError(f"the wire {wire.name} needs a name of its own, and the ends of a link")
         return self
 
     @cached_property

@@ -42,6 +42,10 @@ launch() {
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
     timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
+    if [[ -f /etc/frr/unsaved.conf ]]; then
+        [[ ! -s /etc/frr/unsaved.conf ]] || timeout 30 vtysh -f /etc/frr/unsaved.conf &>/dev/null
+        rm /etc/frr/unsaved.conf
+    fi
     loaded
     true
 }

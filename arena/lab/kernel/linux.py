@@ -108,6 +108,12 @@ def send_frame(tap: socket.socket, frame: bytes, device: int) -> None:
     _check(_libc.sendto(tap.fileno(), frame, ctypes.c_size_t(len(frame)), 0, address, len(address)), "sendto")
 
 
+def bind_to_device(tap: socket.socket, protocol: int, device: int) -> None:
+    """By its index, or to every device with 0."""
+    address = struct.pack("=H2si12x", socket.AF_PACKET, protocol.to_bytes(2), device)
+    _check(_libc.bind(tap.fileno(), address, len(address)), "bind")
+
+
 def open_within(root: Path, path: str, flags: int) -> int:
     """As if `root` were the root directory, also for the symlinks on the way."""
     how = struct.pack("=QQQ", flags | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)

@@ -37,6 +37,7 @@ class Plug(NamedTuple):
     port: Interface
     device: int  # its index
     namespace: int  # a descriptor
+    mtu: int | None = None
 
 
 def packed(values: Mapping[int, bytes | int | None]) -> bytes:
@@ -70,7 +71,7 @@ def _prefix(text: str | None) -> tuple[bytes | None, int]:
 
 def cable(a: Plug, b: Plug) -> Request:
     def end(plug: Plug, info: bytes | None = None) -> bytes:
-        about = {_NAME: f"{plug.port.name}\0".encode(), _ADDRESS: _mac(plug.port.mac)}
+        about = {_NAME: f"{plug.port.name}\0".encode(), _ADDRESS: _mac(plug.port.mac), _MTU: plug.mtu}
         return _link(
             plug.device, 0, {**about, _NETNS: plug.namespace, _TX_QUEUES: 1, _RX_QUEUES: 1, _LINKINFO: info}
         )

@@ -18,6 +18,7 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.netlink import Request
 from arena.lab.kernel.requests import BRIDGE_INDEX, Plug, cable, requests
 from arena.lab.network.firewalls import Batch, apply
+from arena.lab.network.wires import HiddenWire
 from arena.topologies.model.firewall import LOADERS
 from arena.topologies.model.network import Network, Node
 
@@ -48,6 +49,7 @@ class Emulation(mininet.net.Mininet):
         mininet.net.Mininet.inited = True  # its init() would raise host-wide limits
         self.network = network
         self.indexes: dict[str, dict[str, int]] = {node.name: {} for node in network.nodes}
+        self.wires: dict[str, HiddenWire] = {}
         super().__init__(
             network.topo(), host=_Machine, switch=_Machine, link=_Cable, intf=_Port, controller=None
         )
@@ -64,6 +66,8 @@ class Emulation(mininet.net.Mininet):
             is_bridge = node.kind == "switch" and not any(each.switch for each in daemons_of(node))
             _configure(spaces[node.name], requests(node, self.indexes[node.name], is_bridge))
         apply(batch for node in configured for batch in _batches(node, spaces[node.name]))
+        apply(wire.forwarding() for wire in self.wires.values())
+        self.pass_carriers()
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
         for node in self.network.nodes:
@@ -77,8 +81,19 @@ class Emulation(mininet.net.Mininet):
             )
 
         numbers = count(_FIRST_INDEX)
+        wired = {frozenset(map(str, (wire.a, wire.b))): wire for wire in self.network.wires}
         for link in self.links:
-            _configure(link.intf1.node.namespace, [cable(plug(link.intf1), plug(link.intf2))])
+            ports = {f"{port.node.name}:{port.name}": port for port in (link.intf1, link.intf2)}
+            plugs = {name: plug(port) for name, port in ports.items()}
+            if wire := wired.get(frozenset(ports)):
+                a, b = ((ports[end].node.namespace, plugs[end]) for end in map(str, (wire.a, wire.b)))
+                self.wires[wire.name] = HiddenWire(wire.name, a, b)
+            else:
+                _configure(link.intf1.node.namespace, [cable(*plugs.values())])
+
+    def pass_carriers(self) -> None:
+        for wire in self.wires.values():
+            wire.pass_carrier()
 
 
 def _batches(node: Node, space: Namespace) -> Iterator[Batch]:

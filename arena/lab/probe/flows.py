@@ -117,6 +117,7 @@ class Exchanges(ExitStack):
         self._nonces = nonces()
         self._manner = USUAL
         self.seen_as: str | None = None  # the address from which the last flow seemed to come, if it arrived
+        self.payloads = b"", b""  # of the last datagram, and of its answer
         self._senders = {
             "icmp": self._ping,
             "udp": self._datagram,
@@ -248,7 +249,8 @@ class Exchanges(ExitStack):
         return client
 
     def _datagram(self, number: int, flow: Flow) -> Reach:
-        server, reach, payload = self._services.server(flow), Reach.NOWHERE, self._payload(flow)
+        server, reach = self._services.server(flow), Reach.NOWHERE
+        payload, answer = self.payloads = self._payload(flow), self._payload(flow)
         if server is None:
             return reach
         with self._client(flow, socket.SOCK_DGRAM) as client, suppress(OSError):
@@ -259,7 +261,7 @@ class Exchanges(ExitStack):
                 return reach
             reach, self.seen_as = Reach.ARRIVED, request.sender[0]
             if flow.expected == "reachable" and request.address == self._planned(flow):
-                request.answer(answer := self._payload(flow))
+                request.answer(answer)
                 if self._expect(lambda: client.recv(2048), lambda got: got == answer):
                     reach = Reach.ANSWERED if self._streams(flow, client, server) else reach
         return reach

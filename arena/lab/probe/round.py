@@ -20,6 +20,7 @@ from arena.lab.probe.audit import Auditor
 from arena.lab.probe.flows import USUAL, Exchanges, Manner
 from arena.lab.probe.links import CableTester
 from arena.lab.probe.responders import Services
+from arena.lab.probe.ways import Ways
 from arena.lab.sandbox.jail import Jail
 from arena.lab.settle import neighbour_lock
 from arena.lab.settle.in_flight import Crowded, Disturbed, Overwhelmed, Quiet
@@ -61,7 +62,8 @@ def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, se
 class Probe:
     def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
         network = emulation.network
-        self._jail_of = jail_of
+        self._jail_of, self._pass_carriers = jail_of, emulation.pass_carriers
+        self.loads: dict[str, int] = {}
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Failures | None = None
@@ -77,9 +79,11 @@ class Probe:
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces)
+        self._ways = Ways(self._namespaces, emulation.indexes, self._source_ports[-network.ports_tried :])
         self.aim(network, intent, network)
         jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
-        self.daemons = Daemons(network, self._namespaces, jails, self._quiet) if jails else None
+        spaces = self._namespaces | {name: wire.namespace for name, wire in emulation.wires.items()}
+        self.daemons = Daemons(network, spaces, jails, self._quiet) if jails else None
 
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:
         """`plan` has the same machines and cables, and the addresses at which flows must arrive. What must
@@ -98,7 +102,10 @@ class Probe:
         unlisted = enumerate(plan.unlisted, start=listed)
         self._manners = {n: Manner(lands=None if each.is_forwarded else each.at) for n, each in unlisted}
         self._breaks = _breaks(plan, self._flows)
-        self.services.offer(flows)
+        ways = ((way, flow) for way in intent.ways for flow in way.flows)
+        self._way_flows = list(enumerate(ways, start=len(flows)))
+        self._offered = (*flows, *intent.way_flows)
+        self.services.offer(self._offered)
 
     def measure(self) -> Failures:
         self._settle()
@@ -153,6 +160,7 @@ class Probe:
         self._quiet.empty_queues()
 
     def _settle(self) -> None:
+        self._pass_carriers()
         if self._events.have_come():
             self._await_devices(self._namespaces.values())
             self._quiet.find_shapers()
@@ -160,6 +168,7 @@ class Probe:
     def _await_devices(self, spaces: Iterable[Namespace]) -> None:
         deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.0005
         waiting = list(spaces)
+        self._pass_carriers()
         while waiting and time.monotonic() < deadline:
             for space in waiting:
                 space.devices = space.netlink.devices()
@@ -171,6 +180,14 @@ class Probe:
             plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
         )
 
+    def _sent(self) -> dict[str, int]:
+        """By the machines with daemons. A search for faults asks which of them carry traffic."""
+        return (
+            {name: self._namespaces[name].packets_sent() for name in self.daemons.managers}
+            if self.daemons
+            else {}
+        )
+
     def _round(self, attempt: int) -> Failures:
         violated, dead = [], []
         self._cool()
@@ -179,6 +196,7 @@ class Probe:
         exchanges, formerly = self._exchanges(self._network), self._exchanges(self._former)
         try:
             with self._quiet.round(attempt), exchanges, formerly:
+                sent = self._sent()
                 for number, flow in self._flows:
                     wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
                     manner = self._manners.get(number, USUAL)
@@ -189,6 +207,10 @@ class Probe:
                         violated.append(number)
                     for name in self._breaks.get(number, ()):
                         self._namespaces[name].forget_neighbours()
+                self.loads = {name: count - sent[name] for name, count in self._sent().items()}
+                for number, (way, flow) in self._way_flows:
+                    if not self._try(partial(self._ways.holds, exchanges, number, way, flow), attempt):
+                        violated.append(number)
                 for number, link in enumerate(self._links):
                     if not self._try(partial(self._cables.passes, link), attempt):
                         dead.append(number)
@@ -210,7 +232,7 @@ class Probe:
                 with suppress(Overwhelmed):  # then nothing counts as arrived
                     found |= self._without(cut, one_round) if cut else self._undisturbed(one_round)
         finally:
-            self.services.offer(flow for _, flow in self._flows)
+            self.services.offer(self._offered)
             self.services.restart()
         return [found.get(number, Outcome(Reach.NOWHERE)) for number in range(len(trials))]
 
