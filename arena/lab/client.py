@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -20,7 +21,7 @@ from arena.lab.limits import BOOT_SECONDS, DAEMON_SECONDS
 from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Link, Network
+from arena.topologies.model.network import End, Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
@@ -189,10 +190,9 @@ class Lab:
         """At both ends, whatever they are called now and whether or not frames get through."""
         return bool(self._ask("has_carrier", link))
 
-    def loads(self) -> dict[str, int]:
-        """The packets that each machine sent in the last round's flows."""
-        loads: dict[str, int] = self._ask("loads")
-        return loads
+    def loads(self) -> Counter[End]:
+        """The packets that passed each interface for the flows of the last round, or the last of an audit."""
+        return Counter(self._ask("loads"))
 
     def shortages(self) -> int:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""

@@ -31,7 +31,7 @@ from arena.lab.step.waits import Waits
 from arena.lab.step.writes import Writes
 from arena.lab.traces.levelling import level
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Link, Network, Node
+from arena.topologies.model.network import End, Link, Network, Node
 from arena.topologies.model.trials import Outcome, Trial
 
 _SETUP_SECONDS = 60
@@ -255,7 +255,7 @@ class Server:
     def has_carrier(self, link: Link) -> bool:
         return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
 
-    def loads(self) -> dict[str, int]:
+    def loads(self) -> Mapping[End, int]:
         return self._probe.loads
 
     def shortages(self) -> int:

@@ -139,6 +139,11 @@ class Namespace:
         rows = linux.reread(self._counters).split(b"\n")[2:-1]
         return sum(int(row.rpartition(b":")[2].split()[column]) for row in rows)
 
+    def packets_by_port(self) -> dict[str, int]:
+        """Sent and received."""
+        rows = (row.rpartition(b":") for row in linux.reread(self._counters).split(b"\n")[2:-1])
+        return {os.fsdecode(name.strip()): sum(map(int, counts.split()[1:10:8])) for name, _, counts in rows}
+
     def packets_sent(self) -> int:
         return self._count(9)
 

@@ -3,8 +3,9 @@
 import itertools
 import time
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -63,7 +64,7 @@ class Probe:
     def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
         network = emulation.network
         self._jail_of, self._pass_carriers = jail_of, emulation.pass_carriers
-        self.loads: dict[str, int] = {}
+        self.loads: Counter[End] = Counter()
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Failures | None = None
@@ -180,13 +181,18 @@ class Probe:
             plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
         )
 
-    def _sent(self) -> dict[str, int]:
-        """By the machines with daemons. A search for faults asks which of them carry traffic."""
-        return (
-            {name: self._namespaces[name].packets_sent() for name in self.daemons.managers}
-            if self.daemons
-            else {}
-        )
+    @contextmanager
+    def _counting(self) -> Iterator[None]:
+        """Fills `loads`, which only a search for faults on a network with a monitoring host asks for."""
+
+        def counts() -> Counter[End]:
+            spaces = self._namespaces.items() if self._network.monitor else ()
+            ports = ((name, *each) for name, space in spaces for each in space.packets_by_port().items())
+            return Counter({End.model_construct(node=n, interface=port): count for n, port, count in ports})
+
+        before = counts()
+        yield
+        self.loads = counts() - before
 
     def _round(self, attempt: int) -> Failures:
         violated, dead = [], []
@@ -196,18 +202,17 @@ class Probe:
         exchanges, formerly = self._exchanges(self._network), self._exchanges(self._former)
         try:
             with self._quiet.round(attempt), exchanges, formerly:
-                sent = self._sent()
-                for number, flow in self._flows:
-                    wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
-                    manner = self._manners.get(number, USUAL)
-                    reach = self._try(partial(exchanges.attempt, number, flow, manner), attempt)
-                    if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
-                        reach = self._try(partial(formerly.attempt, number, flow, manner), attempt)
-                    if reach is not wanted:
-                        violated.append(number)
-                    for name in self._breaks.get(number, ()):
-                        self._namespaces[name].forget_neighbours()
-                self.loads = {name: count - sent[name] for name, count in self._sent().items()}
+                with self._counting():
+                    for number, flow in self._flows:
+                        wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
+                        manner = self._manners.get(number, USUAL)
+                        reach = self._try(partial(exchanges.attempt, number, flow, manner), attempt)
+                        if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
+                            reach = self._try(partial(formerly.attempt, number, flow, manner), attempt)
+                        if reach is not wanted:
+                            violated.append(number)
+                        for name in self._breaks.get(number, ()):
+                            self._namespaces[name].forget_neighbours()
                 for number, (way, flow) in self._way_flows:
                     if not self._try(partial(self._ways.holds, exchanges, number, way, flow), attempt):
                         violated.append(number)
@@ -260,7 +265,7 @@ class Probe:
             self._cool()
             self.daemons.cool()
         try:
-            with self._quiet.round(attempt), self._exchanges(self._network) as exchanges:
+            with self._quiet.round(attempt), self._exchanges(self._network) as exchanges, self._counting():
                 for count, (number, trial) in enumerate(trials, start=1):
                     found[number] = self._try(partial(auditor.attempt, exchanges, number, trial), attempt)
                     for space in () if count % _TRIALS_AT_ONCE else self._namespaces.values():

@@ -16,7 +16,7 @@ def names(*ways):
 def test_a_flow_that_works_by_another_way_is_astray_or_a_hole_and_each_direction_counts_by_itself():
     with Lab(*diamond(CROSSES, AVOIDS, PREFERS, ANSWERS)) as lab:
         assert lab.probe().evidence == Evidence()
-        assert lab.loads()["top"] > lab.loads()["low"]
+        assert lab.loads()[OVER_TOP] > lab.loads()[OVER_LOW]
         lab.run(Command("west", vtysh("interface eth0", "ip ospf cost 500")))
         assert lab.probe().evidence == Evidence(open=names(CROSSES, AVOIDS), astray=names(PREFERS))
         lab.run(Command("east", vtysh("interface eth0", "ip ospf cost 500")))
