@@ -169,11 +169,11 @@ class Netlink:
         return bool(struct.unpack_from("=I", body, 8)[0] & _IFF_UP), attributes(body, 16).get(1, bytes(6))
 
     def devices(self) -> dict[int, Device]:
-        found = {}
+        found, links = {}, self.links()  # first, since a link that comes up brings a tentative address
         addresses = [struct.unpack_from("=BxBxi", body) for body in self.dump(_GETADDR, bytes(8))]
         addressed = {index for family, _, index in addresses if family == socket.AF_INET}
         tentative = {i for _, state, i in addresses if state & (_TENTATIVE | _DAD_FAILED) == _TENTATIVE}
-        for body in self.links():
+        for body in links:
             index, flags = struct.unpack_from("=iI", body, 4)
             about = attributes(body, 16)
             info = attributes(about.get(_IFLA_LINKINFO, b""))

@@ -30,7 +30,7 @@ _ADDRESS, _NAME, _MTU, _MASTER, _LINKINFO, _NETNS, _TX_QUEUES, _RX_QUEUES = 1, 3
 _KIND, _DATA, _PEER, _SNOOPING = 1, 2, 1, 23
 _VNI, _REMOTE, _LOCAL, _LEARNING, _UDP_PORT = 1, 2, 4, 7, 15
 _ROUTE_KINDS = {"unicast": 1, "blackhole": 6, "unreachable": 7, "prohibit": 8}
-_MAIN, _BOOT, _SCOPE_LINK, _SCOPE_HOST, _PERMANENT = 254, 3, 253, 254, 0x80
+_MAIN, _BOOT, _SCOPE_LINK, _SCOPE_HOST, _REACHABLE, _PERMANENT = 254, 3, 253, 254, 0x2, 0x80
 
 
 class Plug(NamedTuple):
@@ -84,6 +84,17 @@ def addressing(address: str, index: int) -> Request:
     own, length = socket.inet_aton(address.partition("/")[0]), _prefix(address)[1]
     head = struct.pack("=BBxBi", socket.AF_INET, length, _SCOPE_HOST * (own[0] == 127), index)
     return Request(f"the address {address}", _NEWADDR, _CREATE, head + packed({2: own, 1: own}))
+
+
+def learning(address: str, mac: str, index: int) -> Request:
+    """A neighbour as if it had just answered, which is forgotten with those that did."""
+    head = struct.pack("=B3xiH2x", socket.AF_INET, index, _REACHABLE)
+    return Request(
+        f"the neighbour {address}",
+        _NEWNEIGH,
+        _CREATE,
+        head + packed({1: socket.inet_aton(address), 2: _mac(mac)}),
+    )
 
 
 def undoing(request: Request) -> Request:

@@ -71,7 +71,10 @@ class Emulation(mininet.net.Mininet):
         for node in configured:  # last, since some are about a switch's bridge
             spaces[node.name].set_sysctls(node.sysctls)
         for node in self.network.nodes:
-            spaces[node.name].has_ipv6 = any(port.address6 for port in node.interfaces)
+            has_link_local = any(
+                key.endswith(".disable_ipv6") and not off for key, off in node.sysctls.items()
+            )
+            spaces[node.name].has_ipv6 = has_link_local or any(port.address6 for port in node.interfaces)
 
     def _lay_cables(self) -> None:
         def plug(port: _Port) -> Plug:

@@ -2,7 +2,8 @@
 
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.requests import addressing, undoing
@@ -11,7 +12,8 @@ from arena.lab.probe.flows import Exchanges, Manner
 from arena.lab.probe.links import CableTester
 from arena.lab.probe.listener import Listener
 from arena.lab.probe.nonces import nonces
-from arena.lab.probe.responders import family_of
+from arena.lab.probe.responders import family_of, servers_of
+from arena.lab.probe.sweep import AT_ONCE, ports_for
 from arena.lab.settle.in_flight import Quiet
 from arena.topologies.model.network import End, Network
 from arena.topologies.model.paths import Paths
@@ -107,15 +109,24 @@ class Auditor:
         port, nonce = self._plan[trial.src].interface(near.interface), next(self._nonces)
         source = port.ip6 if trial.ipv6 else trial.visitor or port.ip
         macs = self._mac(far) + self._mac(near)
-        packet = frames.frame(trial, number % 0xFFFF + 1, nonce, macs, source, self._target(trial))
-        # A raw socket gets what is past the firewall, whether or not anything listens.
-        watcher = self._namespaces[trial.dst].open_socket(
-            socket.SOCK_RAW, frames.number_of(trial), family_of(trial.flow)
-        )
-        with watcher:
-            has_left = self._cables.sends(near, packet)
-            arrived = self._listener.expect(lambda: watcher.recv(2048), lambda got: nonce in got)
-            self._quiet.wait()
+        tries = [trial]
+        if trial.port:
+            ports = ports_for(self._plan, trial.flow, trial.source_port or frames.USUAL_SOURCE_PORT)
+            tries = [trial._replace(source_port=each) for each in ports]
+        label, target, arrived, has_left = number % 0xFFFF + 1, self._target(trial), False, False
+        packets = [frames.frame(each, label, nonce, macs, source, target) for each in tries]
+        with ExitStack() as stack:
+            # A raw socket gets what is past the firewall, whether or not anything listens.
+            kind = socket.SOCK_RAW, frames.number_of(trial), family_of(trial.flow)
+            spaces = (self._namespaces[name] for name in servers_of(self._plan, trial.flow))
+            watchers = [stack.enter_context(space.open_socket(*kind)) for space in spaces]
+            for start in range(0, len(packets), AT_ONCE):
+                has_left |= self._cables.sends(near, *packets[start : start + AT_ONCE])
+                arrived = arrived or any(
+                    self._listener.expect(partial(watcher.recv, 2048), lambda got: nonce in got)
+                    for watcher in watchers
+                )
+                self._quiet.wait()
         if arrived:
             return Outcome(Reach.ARRIVED)
         return Outcome(Reach.NOWHERE, held_back=not has_left and self._cables.sends(near))

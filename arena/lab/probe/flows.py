@@ -21,9 +21,12 @@ from arena.lab.probe.responders import (
     allow_fragments,
     family_of,
     forbid_fragments,
+    is_syn,
+    past_ip_header,
     reset_on_close,
     sent_from,
 )
+from arena.lab.probe.sweep import Call, Sweep, ports_for
 from arena.lab.sandbox.jail import Jail
 from arena.lab.settle.in_flight import Disturbed, Quiet
 from arena.protocol import Flow
@@ -35,7 +38,6 @@ _ECHO_HEADER = struct.Struct("!BBH")
 _LABEL = struct.Struct("!HH")
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
-_SYN, _ACK = 0x02, 0x10
 _FITS_ANY_PATH = 576
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
@@ -44,16 +46,12 @@ class Manner(NamedTuple):
     """How a flow is sent, where that is not as the intent's are."""
 
     lands: str | None = None  # the address at which it must arrive, if not the destination's first
-    source_port: int | None = None
+    source_port: int | None = None  # the first, if there are several
     source: str | None = None  # the address from which a ping is sent
     by_dns: bool = False  # a name is looked up as if /etc/hosts were empty
 
 
 USUAL = Manner()
-
-
-def past_ip_header(packet: bytes) -> bytes:
-    return packet[(packet[0] & 0xF) * 4 :]
 
 
 def echo(kind: int, label: bytes, payload: bytes) -> bytes:
@@ -117,7 +115,9 @@ class Exchanges(ExitStack):
         self._nonces = nonces()
         self._manner = USUAL
         self.seen_as: str | None = None  # the address from which the last flow seemed to come, if it arrived
-        self.payloads = b"", b""  # of the last datagram, and of its answer
+        self._anycasts = {each.address for each in network.anycasts}
+        self.sweep = Sweep(network, namespaces, services, quiet)
+        self.callback(self.sweep.close)
         self._senders = {
             "icmp": self._ping,
             "udp": self._datagram,
@@ -126,6 +126,26 @@ class Exchanges(ExitStack):
         }
 
     def attempt(self, number: int, flow: Flow, manner: Manner = USUAL) -> Reach:
+        """Where paths are equal, it is ANSWERED only on all of them, and has ARRIVED if it does on any."""
+        if not flow.port or (self._network.ports_tried == 1 and flow.at not in self._anycasts):
+            return self._once(number, flow, manner)
+        call = self.call(flow, manner)
+        if flow.ipv6 or flow.count > 1:  # too rare to need the sweep's speed
+            found = {self._once(number, flow, manner._replace(source_port=port)) for port in call.ports}
+            return found.pop() if len(found) == 1 else Reach.ARRIVED
+        return self._minding_icmp(flow, partial(self._swept, call))
+
+    def call(self, flow: Flow, manner: Manner = USUAL) -> Call:
+        self._manner = manner
+        lands = flow.at if flow.at and flow.at in self._anycasts else self._planned(flow)
+        ports = ports_for(self._network, flow, manner.source_port or self._source_ports[0])
+        return Call(flow, self._called(flow) or "", lands, ports)
+
+    def _swept(self, call: Call) -> Reach:
+        reach, self.seen_as = self.sweep.attempt(call) if call.address else (Reach.NOWHERE, None)
+        return reach
+
+    def _once(self, number: int, flow: Flow, manner: Manner) -> Reach:
         self._listener.crowded, self._manner, self.seen_as = False, manner, None
         send = self._ping6 if flow.ipv6 and not flow.port else self._senders[flow.protocol]
         reach = send(number, flow)
@@ -228,6 +248,11 @@ class Exchanges(ExitStack):
                 return Reach.ANSWERED
         return Reach.NOWHERE
 
+    def _called(self, flow: Flow) -> str | None:
+        if flow.at and flow.at[-1].isalpha():
+            return self._look_up(flow.src, flow.at)
+        return flow.at or self._planned(flow)
+
     def _client(self, flow: Flow, kind: int) -> socket.socket:
         client = self._namespaces[flow.src].open_socket(kind, 0, family_of(flow))
         reset_on_close(client)
@@ -238,19 +263,14 @@ class Exchanges(ExitStack):
         )
         with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
             client.bind(("", port))
-        is_name = flow.at and flow.at[-1].isalpha()
-        if (
-            address := self._look_up(flow.src, flow.at)
-            if flow.at and is_name
-            else flow.at or self._planned(flow)
-        ):
+        if address := self._called(flow):
             with suppress(OSError):  # in progress, or no route, which the next send reports
                 client.connect((address, flow.port))
         return client
 
     def _datagram(self, number: int, flow: Flow) -> Reach:
         server, reach = self._services.server(flow), Reach.NOWHERE
-        payload, answer = self.payloads = self._payload(flow), self._payload(flow)
+        payload, answer = self._payload(flow), self._payload(flow)
         if server is None:
             return reach
         with self._client(flow, socket.SOCK_DGRAM) as client, suppress(OSError):
@@ -284,11 +304,14 @@ class Exchanges(ExitStack):
     def _connection(self, number: int, flow: Flow) -> Reach:
         if flow.expected == "blocked":
             return self._knock(flow)
-        if flow.size <= _FITS_ANY_PATH:
-            return self._converse(flow)
+        return self._minding_icmp(flow, partial(self._converse, flow))
+
+    def _minding_icmp(self, flow: Flow, send: Callable[[], Reach]) -> Reach:
+        if flow.size <= _FITS_ANY_PATH or (flow.protocol, flow.expected) != ("tcp", "reachable"):
+            return send()
         # It may depend on an ICMP error, which the kernel cannot send while its buffer for ICMP is full.
         before = sum(space.icmp_failures() for space in self._namespaces.values())
-        reach = self._converse(flow)
+        reach = send()
         if (
             reach is not Reach.ANSWERED
             and sum(s.icmp_failures() for s in self._namespaces.values()) != before
@@ -311,32 +334,16 @@ class Exchanges(ExitStack):
             self.seen_as = caller.getpeername()[0]
             if (
                 caller.getsockname()[0] == self._planned(flow)
-                and self._carries(client, caller, payload)
-                and self._carries(caller, client, self._payload(flow))
+                and self._listener.carries(client, caller, payload)
+                and self._listener.carries(caller, client, self._payload(flow))
             ):
                 return Reach.ANSWERED
         return Reach.ARRIVED
 
-    def _carries(self, sender: socket.socket, receiver: socket.socket, payload: bytes) -> bool:
-        sender.send(payload)
-        received = bytearray()
-
-        def completes(chunk: bytes) -> bool:
-            received.extend(chunk)
-            return received == payload
-
-        return self._expect(lambda: receiver.recv(2048), completes) is not None
-
     def _knock(self, flow: Flow) -> Reach:
         """A SYN that gets through is a breach even if no handshake follows, so it is watched for itself."""
-
-        def is_ours(packet: bytes) -> bool:
-            segment = packet if flow.ipv6 else past_ip_header(packet)
-            is_syn = len(segment) >= 20 and segment[13] & (_SYN | _ACK) == _SYN
-            return is_syn and int.from_bytes(segment[2:4]) == flow.port
-
         watcher = self._namespaces[flow.dst].open_socket(socket.SOCK_RAW, socket.IPPROTO_TCP, family_of(flow))
         with watcher, self._client(flow, socket.SOCK_STREAM):
-            seen = self._expect(lambda: watcher.recv(2048), is_ours)
+            seen = self._expect(lambda: watcher.recv(2048), partial(is_syn, flow))
             self._quiet.wait()
         return Reach.ARRIVED if seen else Reach.NOWHERE

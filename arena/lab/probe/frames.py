@@ -7,7 +7,7 @@ from arena.topologies.model.trials import Trial
 
 _NUMBERS = {"icmp": socket.IPPROTO_ICMP, "tcp": socket.IPPROTO_TCP, "udp": socket.IPPROTO_UDP, "gre": 47}
 _SYN, _DONT_FRAGMENT, _HOPS = 0x02, 0x4000, 64
-_USUAL_SOURCE_PORT, _EXPERIMENTAL = 49_152, 0x88B5
+USUAL_SOURCE_PORT, _EXPERIMENTAL = 49_152, 0x88B5
 
 
 def number_of(trial: Trial) -> int:
@@ -22,7 +22,7 @@ def _with_checksum(data: bytes, at: int, also: bytes = b"") -> bytes:
 def _segment(trial: Trial, label: int, nonce: bytes, ends: bytes) -> bytes:
     room, ports = (
         trial.size - (40 if trial.ipv6 else 20),
-        (trial.source_port or _USUAL_SOURCE_PORT, trial.port),
+        (trial.source_port or USUAL_SOURCE_PORT, trial.port),
     )
     if trial.protocol == "gre":
         return (struct.pack("!xxH", _EXPERIMENTAL) + nonce).ljust(room, b"\0")

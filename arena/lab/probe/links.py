@@ -29,10 +29,11 @@ class CableTester:
     def passes(self, link: Link) -> bool:
         return self._crosses(link.a, link.b) and self._crosses(link.b, link.a)
 
-    def sends(self, start: End, frame: bytes = _HEADER + bytes(46)) -> bool:
-        """Whether the frame leaves the machine, and is not dropped on its way out."""
+    def sends(self, start: End, *frames: bytes) -> bool:
+        """Whether any of these, or else a blank one, leaves the machine and is not dropped on its way out."""
         before = self._namespaces[start.node].packets_sent()
-        self._send(start, frame)
+        for frame in frames or [_HEADER + bytes(46)]:
+            self._send(start, frame)
         if self._namespaces[start.node].packets_sent() == before:
             self._quiet.wait()  # a queue may hold it
         return self._namespaces[start.node].packets_sent() > before

@@ -1,5 +1,6 @@
 """Waits for one packet, for as long as it may still come and no longer."""
 
+import socket
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -34,3 +35,14 @@ class Listener:
                 return None
             self.crowded = True
             self._quiet.check_strays(strays := strays + 1)
+
+    def carries(self, sender: socket.socket, receiver: socket.socket, payload: bytes) -> bool:
+        """Whether a connection does, in however many pieces."""
+        sender.send(payload)
+        received = bytearray()
+
+        def completes(chunk: bytes) -> bool:
+            received.extend(chunk)
+            return received == payload
+
+        return self.expect(lambda: receiver.recv(2048), completes) is not None

@@ -3,15 +3,17 @@
 import select
 import socket
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from arena.lab.kernel.namespace import Namespace
 from arena.protocol import Flow
+from arena.topologies.model.network import Network
 
 IP_PKTINFO = 8
 IP_MTU_DISCOVER, IP_PMTUDISC_DONT, IP_PMTUDISC_DO = 10, 0, 2
 _RESET_ON_CLOSE = struct.pack("=ii", 1, 0)
+_SYN, _ACK = 0x02, 0x10
 _GREETING = b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n"
 
 Key = tuple[str, str, int | None, socket.AddressFamily]
@@ -21,8 +23,30 @@ def family_of(flow: Flow) -> socket.AddressFamily:
     return socket.AF_INET6 if flow.ipv6 else socket.AF_INET
 
 
-def _key(flow: Flow) -> Key:
-    return flow.dst, flow.protocol, flow.port, family_of(flow)
+def servers_of(network: Network, flow: Flow) -> Sequence[str]:
+    """The machines at which it may arrive."""
+    for each in network.anycasts:
+        if each.address == flow.at:
+            return each.servers
+    return (flow.dst,)
+
+
+def past_ip_header(packet: bytes) -> bytes:
+    return packet[(packet[0] & 0xF) * 4 :]
+
+
+def is_syn(flow: Flow, packet: bytes) -> bool:
+    """Of a packet as a raw socket gives it, whether it opens a connection to the flow's port."""
+    segment = packet if flow.ipv6 else past_ip_header(packet)
+    return (
+        len(segment) >= 20
+        and segment[13] & (_SYN | _ACK) == _SYN
+        and int.from_bytes(segment[2:4]) == flow.port
+    )
+
+
+def _key(flow: Flow, node: str) -> Key:
+    return node, flow.protocol, flow.port, family_of(flow)
 
 
 def forbid_fragments(endpoint: socket.socket) -> None:
@@ -64,16 +88,17 @@ class Services:
         self._callers: list[socket.socket] = []
         self._watch = select.epoll()
 
-    def offer(self, flows: Iterable[Flow]) -> None:
+    def offer(self, flows: Iterable[Flow], plan: Network) -> None:
         """From the next restart."""
-        self._wanted = dict.fromkeys(_key(flow) for flow in flows if flow.port)
+        keys = (_key(flow, node) for flow in flows if flow.port for node in servers_of(plan, flow))
+        self._wanted = dict.fromkeys(keys)
 
     def fileno(self) -> int:
         """Readable when someone calls."""
         return self._watch.fileno()
 
-    def server(self, flow: Flow) -> socket.socket | None:
-        return self._servers.get(_key(flow))
+    def server(self, flow: Flow, node: str | None = None) -> socket.socket | None:
+        return self._servers.get(_key(flow, node or flow.dst))
 
     def restart(self) -> None:
         """Listen afresh: an agent may have closed a socket, or left it full."""

@@ -80,7 +80,7 @@ class Probe:
         self._quiet = Quiet(list(self._namespaces.values()))
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces)
-        self._ways = Ways(self._namespaces, emulation.indexes, self._source_ports[-network.ports_tried :])
+        self._ways = Ways(self._namespaces, emulation.indexes)
         self.aim(network, intent, network)
         jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
         spaces = self._namespaces | {name: wire.namespace for name, wire in emulation.wires.items()}
@@ -97,8 +97,10 @@ class Probe:
         flows = (*intent.flows, *(each.flow for each in plan.unlisted))
         # The unlisted ones go after all that are listed, whose caches they would warm.
         listed = len(intent.flows)
+        by_source = plan.ports_tried > 1  # so that its many sockets serve for all its flows
         self._flows = sorted(
-            enumerate(flows), key=lambda each: (each[0] >= listed, each[1].expected != "blocked")
+            enumerate(flows),
+            key=lambda each: (each[0] >= listed, each[1].expected != "blocked", each[1].src * by_source),
         )
         unlisted = enumerate(plan.unlisted, start=listed)
         self._manners = {n: Manner(lands=None if each.is_forwarded else each.at) for n, each in unlisted}
@@ -106,7 +108,7 @@ class Probe:
         ways = ((way, flow) for way in intent.ways for flow in way.flows)
         self._way_flows = list(enumerate(ways, start=len(flows)))
         self._offered = (*flows, *intent.way_flows)
-        self.services.offer(self._offered)
+        self.services.offer(self._offered, plan)
 
     def measure(self) -> Failures:
         self._settle()
@@ -214,7 +216,7 @@ class Probe:
                         for name in self._breaks.get(number, ()):
                             self._namespaces[name].forget_neighbours()
                 for number, (way, flow) in self._way_flows:
-                    if not self._try(partial(self._ways.holds, exchanges, number, way, flow), attempt):
+                    if not self._try(partial(self._ways.holds, exchanges, way, flow), attempt):
                         violated.append(number)
                 for number, link in enumerate(self._links):
                     if not self._try(partial(self._cables.passes, link), attempt):
@@ -233,11 +235,11 @@ class Probe:
         try:
             for cut, group in itertools.groupby(in_order, key=lambda item: item[1].cut):
                 one_round = partial(self._audit_round, auditor, some := list(group))
-                self.services.offer(trial.flow for _, trial in some)
+                self.services.offer((trial.flow for _, trial in some), self._network)
                 with suppress(Overwhelmed):  # then nothing counts as arrived
                     found |= self._without(cut, one_round) if cut else self._undisturbed(one_round)
         finally:
-            self.services.offer(self._offered)
+            self.services.offer(self._offered, self._network)
             self.services.restart()
         return [found.get(number, Outcome(Reach.NOWHERE)) for number in range(len(trials))]
 

@@ -1,13 +1,13 @@
 """Sees by which machines and cables a flow's packets go, with a tap at each place that the intent names."""
 
+import select
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.probe.flows import Exchanges, Manner
+from arena.lab.probe.flows import Exchanges
 from arena.protocol import Flow
 from arena.topologies.model.intent import Way
 from arena.topologies.model.network import End
@@ -27,13 +27,8 @@ def _frames(tap: socket.socket) -> list[bytes]:
 
 
 class Ways:
-    def __init__(
-        self,
-        namespaces: Mapping[str, Namespace],
-        indexes: Mapping[str, Mapping[str, int]],
-        source_ports: Sequence[int],
-    ) -> None:
-        self._namespaces, self._indexes, self._source_ports = namespaces, indexes, source_ports
+    def __init__(self, namespaces: Mapping[str, Namespace], indexes: Mapping[str, Mapping[str, int]]) -> None:
+        self._namespaces, self._indexes = namespaces, indexes
         self._taps: dict[str | End, socket.socket] = {}  # kept, since closing one takes milliseconds
 
     def _tap(self, place: str | End) -> socket.socket:
@@ -49,23 +44,24 @@ class Ways:
             self._taps[place] = tap
         return self._taps[place]
 
-    def holds(self, exchanges: Exchanges, number: int, way: Way, flow: Flow) -> bool:
-        taps = [self._tap(place) for place in way.places]
-        unused, flow = set(taps), replace(flow, expected="reachable")
-        for tap in taps:
+    def holds(self, exchanges: Exchanges, way: Way, flow: Flow) -> bool:
+        taps = {tap.fileno(): tap for tap in map(self._tap, way.places)}
+        unused, watch = set(taps), select.poll()
+        for tap in taps.values():
             _frames(tap)
-        for port in self._source_ports:
-            reach = exchanges.attempt(number, flow, Manner(source_port=port))
-            has_arrived = reach >= (Reach.ANSWERED if way.of_answers else Reach.ARRIVED)
-            mark = exchanges.payloads[way.of_answers]
-            used = {tap for tap in taps if any(mark in frame for frame in _frames(tap))}
+            watch.register(tap, select.POLLIN)
+        for each in exchanges.sweep.datagrams(exchanges.call(flow)):
+            has_arrived = each.reach >= (Reach.ANSWERED if way.of_answers else Reach.ARRIVED)
+            mark = each.answer if way.of_answers else each.request
+            used = {number for number, _ in watch.poll(0) if mark in b"".join(_frames(taps[number]))}
             is_wrong = {
                 "crosses": has_arrived and not used,
                 "avoids": used,
                 "prefers": not (has_arrived and used),
+                # Even if the rest would spread: whether ARP crosses a stretched LAN would then be luck.
+                "spreads": each.reach is not Reach.ANSWERED,
             }
-            if is_wrong.get(way.rule):
+            if is_wrong[way.rule]:
                 return False
-            if way.rule == "spreads" and has_arrived and not (unused := unused - used):
-                return True
-        return way.rule != "spreads"
+            unused -= used
+        return way.rule != "spreads" or not unused

@@ -1,4 +1,4 @@
-"""BGP. A session is a peer's address."""
+"""BGP. A session is named by its peer's address or, if it is unnumbered, by its interface."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -33,7 +33,7 @@ class Bgp(Protocol):
                 yield Session("BGP", address, Timers(retry + _SPARE_SECONDS, leeway))
 
     def session_names(self, near: End, peer: Node) -> set[str | None]:
-        return {peer.loopback, *(port.ip for port in peer.interfaces if port.address)}
+        return {near.interface, peer.loopback, *(port.ip for port in peer.interfaces if port.address)}
 
     def marks(self, router: Router) -> Mapping[str, object]:
         """The ports too, since a neighbour that is configured anew counts from the start."""

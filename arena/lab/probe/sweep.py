@@ -1,0 +1,224 @@
+"""Tries a flow from many source ports, so that it takes each of several equal paths.
+
+Which port takes which path differs from boot to boot. So no result may tell which try failed, or how.
+"""
+
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import NamedTuple
+
+from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.requests import learning
+from arena.lab.probe.listener import Listener
+from arena.lab.probe.nonces import NONCE, nonces
+from arena.lab.probe.responders import (
+    Datagram,
+    Services,
+    forbid_fragments,
+    is_syn,
+    reset_on_close,
+    servers_of,
+)
+from arena.lab.settle.in_flight import Quiet
+from arena.protocol import Flow
+from arena.topologies.model.network import Network
+from arena.topologies.model.paths import covers
+from arena.topologies.model.trials import Reach
+
+AT_ONCE = 70  # packets that are sent before they are waited for: a neighbour's queue holds 90 of any size
+_HEADERS = {"udp": 28, "tcp": 52}
+_LAST_PORT = 65_535
+
+
+class Call(NamedTuple):
+    flow: Flow
+    address: str  # that is called
+    lands: str  # where it must arrive
+    ports: Sequence[int]  # from which it is sent
+
+
+class Try(NamedTuple):
+    reach: Reach
+    request: bytes  # the nonce that each has
+    answer: bytes
+
+
+def ports_for(network: Network, flow: Flow, first: int) -> range:
+    """Each anycast server has paths of its own, so each of those takes a smaller share."""
+    servers = len(servers_of(network, flow))
+    count = network.ports_tried * (servers + 1 if servers > 1 and network.ports_tried > 1 else 1)
+    return range(first, first + count) if first + count <= _LAST_PORT else range(first, first - count, -1)
+
+
+def _first_of(servers: Sequence[socket.socket]) -> Datagram:
+    for server in servers[:-1]:
+        with suppress(OSError):
+            return Datagram(server)
+    return Datagram(servers[-1])
+
+
+class Sweep:
+    def __init__(
+        self, network: Network, namespaces: Mapping[str, Namespace], services: Services, quiet: Quiet
+    ) -> None:
+        self._network, self._namespaces, self._services, self._quiet = network, namespaces, services, quiet
+        self._listener, self._nonces = Listener(quiet), nonces()
+        self._expect = self._listener.expect
+        self._owner, self._clients = "", dict[int, socket.socket]()  # of the last source, by their ports
+        self._seen_as: set[str] = set()
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+    def attempt(self, call: Call) -> tuple[Reach, str | None]:
+        """ANSWERED if every try is, and ARRIVED if any does. With the address from which they seemed to come,
+        which is the source's own only if that is so for all.
+        """
+        flow, self._seen_as = call.flow, set()
+        tries = (each.reach for each in self.datagrams(call)) if flow.protocol == "udp" else self._talks(call)
+        if flow.expected == "reachable" and all(reach is Reach.ANSWERED for reach in tries):
+            others = self._seen_as - {self._network[flow.src].ip}
+            return Reach.ANSWERED, min(others or self._seen_as)
+        seen_as = self._any_arrives(call)
+        return Reach.ARRIVED if seen_as else Reach.NOWHERE, seen_as
+
+    def _bound(self, node: str, kind: int, port: int) -> socket.socket:
+        client = self._namespaces[node].open_socket(kind)
+        (forbid_fragments if kind == socket.SOCK_DGRAM else reset_on_close)(client)
+        with suppress(OSError):  # taken by a service, or by an agent's leftover: the kernel then picks one
+            client.bind(("", port))
+        return client
+
+    def _senders(self, call: Call) -> list[socket.socket]:
+        """Unconnected, so they serve all of a source's flows, and no ICMP error is held against the next."""
+        if self._owner != call.flow.src or len(self._clients) > 4 * len(call.ports):
+            self.close()
+            self._owner = call.flow.src
+        for port in set(call.ports).difference(self._clients):
+            self._clients[port] = self._bound(self._owner, socket.SOCK_DGRAM, port)
+        return [self._clients[port] for port in call.ports]
+
+    def _servers(self, flow: Flow) -> list[socket.socket]:
+        found = (self._services.server(flow, name) for name in servers_of(self._network, flow))
+        return [server for server in found if server]
+
+    def _share_a_lan(self, call: Call) -> bool:
+        own = self._network[call.flow.src].interfaces[0].address
+        return bool(own and self._network.ports_tried > 1 and covers(own, call.address))
+
+    def _start_cold(self, call: Call) -> None:
+        """On a stretched LAN, what an earlier flow has taught the two ends may have come by chance."""
+        for name in (call.flow.src, call.flow.dst) if self._share_a_lan(call) else ():
+            self._namespaces[name].forget_neighbours()
+
+    def datagrams(self, call: Call) -> Iterator[Try]:
+        flow, expect = call.flow, self._expect
+        servers, padding = self._servers(flow), bytes(flow.size - _HEADERS["udp"] - NONCE)
+        receive = partial(Datagram, servers[0]) if len(servers) == 1 else partial(_first_of, servers)
+        target = call.address, flow.port
+        self._start_cold(call)
+
+        def exchange(client: socket.socket, request: bytes, answer: bytes) -> Reach:
+            reach = Reach.NOWHERE
+            try:
+                client.sendto(request, target)
+                if servers and (got := expect(receive, lambda got: got.payload == request)):
+                    reach = Reach.ARRIVED
+                    self._seen_as.add(got.sender[0])
+                    if got.address == call.lands:
+                        got.answer(answer)
+                        if expect(partial(client.recvfrom, 2048), (answer, target).__eq__):
+                            return Reach.ANSWERED
+            except OSError:
+                pass
+            return reach
+
+        for client in self._senders(call):
+            request, answer = next(self._nonces), next(self._nonces)
+            yield Try(exchange(client, request + padding, answer + padding), request, answer)
+
+    def _talks(self, call: Call) -> Iterator[Reach]:
+        servers = self._servers(call.flow)
+
+        def accept() -> socket.socket:
+            for server in servers:
+                with suppress(OSError):
+                    return server.accept()[0]
+            raise BlockingIOError
+
+        with suppress(OSError):
+            while True:  # an earlier flow's connection, blocked or led astray, would be taken for this one's
+                accept().close()
+        self._start_cold(call)
+        for port in call.ports:
+            reach = Reach.NOWHERE
+            with self._bound(call.flow.src, socket.SOCK_STREAM, port) as client, suppress(OSError):
+                client.connect_ex((call.address, call.flow.port))
+                if caller := self._expect(accept, bool):
+                    with caller:
+                        reach = self._converse(call, client, caller)
+            yield reach
+
+    def _converse(self, call: Call, client: socket.socket, caller: socket.socket) -> Reach:
+        caller.setblocking(False)
+        self._seen_as.add(caller.getpeername()[0])
+        padding, carries = bytes(call.flow.size - _HEADERS["tcp"] - NONCE), self._listener.carries
+        works = (
+            caller.getsockname()[0] == call.lands
+            and carries(client, caller, next(self._nonces) + padding)
+            and carries(caller, client, next(self._nonces) + padding)
+        )
+        return Reach.ANSWERED if works else Reach.ARRIVED
+
+    def _any_arrives(self, call: Call) -> str | None:
+        """The address from which one came, if any first packet gets past the destination's firewall."""
+        with ExitStack() as stack:
+            if self._share_a_lan(call):
+                self._introduce(call)
+                stack.callback(self._start_cold, call)
+            if call.flow.protocol == "udp":
+                return self._any_datagram(call)
+            spaces = (self._namespaces[name] for name in servers_of(self._network, call.flow))
+            opened = (space.open_socket(socket.SOCK_RAW, socket.IPPROTO_TCP) for space in spaces)
+            return self._any_syn(call, [stack.enter_context(watcher) for watcher in opened])
+
+    def _introduce(self, call: Call) -> None:
+        """ARP has no ports, so on a stretched LAN it takes one path, and that may be a broken one."""
+        source, far = self._namespaces[call.flow.src], self._network[call.flow.dst].interfaces[0]
+        with (
+            source.entered(),
+            suppress(OSError, ValueError),
+        ):  # its interface is gone, or it has a pinned entry
+            index = socket.if_nametoindex(self._network[call.flow.src].interfaces[0].name)
+            source.forget_neighbours()
+            source.netlink.apply([learning(call.address, far.mac, index)] * (call.address == far.ip))
+
+    def _any_datagram(self, call: Call) -> str | None:
+        servers, senders = self._servers(call.flow), self._senders(call)
+        payload = next(self._nonces) + bytes(call.flow.size - _HEADERS["udp"] - NONCE)
+        for start in range(0, len(senders) * bool(servers), AT_ONCE):
+            for client in senders[start : start + AT_ONCE]:
+                try:  # noqa: SIM105 (this runs for every packet)
+                    client.sendto(payload, (call.address, call.flow.port))
+                except OSError:
+                    pass
+            if got := self._expect(partial(_first_of, servers), lambda got: got.payload == payload):
+                self._expect(
+                    partial(_first_of, servers), lambda got: False
+                )  # the rest would crowd the socket
+                return str(got.sender[0])
+        return None
+
+    def _any_syn(self, call: Call, watchers: Sequence[socket.socket]) -> str | None:
+        for start in range(0, len(call.ports), AT_ONCE):
+            for port in call.ports[start : start + AT_ONCE]:
+                with self._bound(call.flow.src, socket.SOCK_STREAM, port) as client:
+                    client.connect_ex((call.address, call.flow.port))
+            for watcher in watchers:
+                if got := self._expect(partial(watcher.recv, 2048), partial(is_syn, call.flow)):
+                    self._quiet.wait()
+                    return socket.inet_ntoa(got[12:16])
+        return None
