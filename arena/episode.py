@@ -13,9 +13,10 @@ from arena.evidence import Evidence
 from arena.jobs import JOBS
 from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
+from arena.lab.messages import Result
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
-from arena.scoring.record import Account, Check, Ending, EpisodeRecord, StageAccount, Step, Turn
-from arena.scoring.verdicts import SCORER, judge
+from arena.scoring.record import Account, Check, Ending, EpisodeRecord, Part, StageAccount, Step, Turn
+from arena.scoring.verdicts import SCORER, judge, moves
 from arena.settings import EpisodeSettings
 from arena.task import Task
 from arena.validation import Refusal, as_text, is_oversized, vet
@@ -40,7 +41,7 @@ class Episode:
                 "an episode needs one gated task, as in the list from generate() or load_tasks()"
             )
         self._task, self._agent = task, agent
-        self._settings = (settings or EpisodeSettings()).observing(task.observe)
+        self._settings = (settings or EpisodeSettings()).observing(task.observe).limited(task.max_steps)
         self._job = JOBS[task.job](task, self._settings)
         self._restores = task.rules > 1 and self._job.restores
         self._steps: list[Step] = []
@@ -73,7 +74,9 @@ class Episode:
         if is_oversized(reply.action):
             self.abort("agent_error", f"the reply is larger than {REPLY_BYTES // 2**20} MiB", turn)
             return self.observation
-        vetted = vet(reply.action, self._task.network.by_name, self._job.objection)
+        network = self._task.network
+        foreign = [node.name for node in network.nodes if node.is_foreign]
+        vetted = vet(reply.action, network.by_name, self._job.objection, foreign)
         if isinstance(vetted, Finish):
             with self._recording_failure(turn):
                 closed = self._checked("finished", vetted.claim, vetted.answer, turn)
@@ -142,15 +145,55 @@ class Episode:
 
     def _played(self, answer: str | None = None) -> StageSoFar:
         own = self._steps[len(self._steps) + 1 - len(self._states) :]
-        has_written = any(step.wrote or step.broke.failing or step.mended.failing for step in own)
-        return StageSoFar(len(self._closed), self._opening, self._states, answer, has_written)
+        has_written = any(
+            step.wrote or step.parts or step.broke.failing or step.mended.failing for step in own
+        )
+        spans = zip(own, self._states, self._states[1:], strict=False)
+        within = [self._states[0], *(move.after for span in spans for move in moves(*span))]
+        return StageSoFar(len(self._closed), self._opening, self._states, answer, has_written, within)
+
+    def _part(self, command: Command, result: Result, before: Evidence, after: Evidence) -> Part:
+        return Part(
+            machine=command.machine,
+            command=command.command,
+            broke=after - before,
+            mended=before - after,
+            meanwhile=reduce(or_, result.meanwhile, Evidence()) - before,
+            lapsed=after - result.meanwhile[-1] if result.lapsed else Evidence(),
+            offences=self._job.offences(command, result, before, after),
+            timed_out=result.timed_out,
+        )
+
+    def _parts(self, command: Command, result: Result, before: Evidence, after: Evidence) -> list[Part]:
+        """Those of the commands that `ssh` ran and that changed something, and last the command's own."""
+        state, remote = before, []
+        for visit in (visit for visit in result.visits if visit.after or visit.result.changed):
+            began, state = state, visit.after or state
+            remote.append(
+                (
+                    self._part(Command(visit.machine, visit.command), visit.result, began, state),
+                    visit.result.wrote,
+                )
+            )
+        own, parts = self._part(command, result, state, after), []
+        for part, wrote in remote:  # a job may find fault with the whole step whenever it is asked
+            offences = tuple(each for each in part.offences if each not in own.offences)
+            if wrote or offences or (part.broke | part.mended | part.meanwhile).failing:
+                parts.append(part.model_copy(update={"offences": offences}))
+        return [*parts, own]
 
     def _run(self, command: Command) -> Step:
         result = self._job.run(self._lab, command, len(self._steps) + 1)
         before, self._reading = self._reading.evidence, self._lab.probe()
+        after = self._reading.evidence
+        *parts, own = self._parts(command, result, before, after)
+        lapsed = [
+            *(f"{each} on {v.machine}" for v in result.visits for each in v.result.lapsed),
+            *result.lapsed,
+        ]
         error = _OVER_CAPS if result.over_caps else None
-        if result.lapsed and not error:
-            error = as_text(f"{_LAPSED} {'; '.join(result.lapsed)}.")
+        if lapsed and not error:
+            error = as_text(f"{_LAPSED} {'; '.join(lapsed)}.")
         return Step(
             machine=command.machine,
             command=command.command,
@@ -158,12 +201,14 @@ class Episode:
             exit_code=result.exit_code,
             timed_out=result.timed_out,
             error=_OVERWHELMED if self._reading.overwhelmed else error,
-            broke=self._reading.evidence - before,
-            mended=before - self._reading.evidence,
-            offences=self._job.offences(command, result, before, self._reading.evidence),
-            meanwhile=reduce(or_, result.meanwhile, Evidence()) - before,
-            lapsed=self._reading.evidence - result.meanwhile[-1] if result.lapsed else Evidence(),
-            wrote=result.wrote,
+            broke=after - before,
+            mended=before - after,
+            offences=tuple(dict.fromkeys(each for part in (*parts, own) for each in part.offences)),
+            meanwhile=own.meanwhile,
+            lapsed=reduce(or_, (part.lapsed for part in parts), own.lapsed),
+            wrote=result.wrote or any(visit.result.wrote for visit in result.visits),
+            parts=tuple(parts),
+            reached=tuple(sorted({visit.machine for visit in result.visits})),
             command_seconds=round(result.seconds, 4),
         )
 
@@ -188,8 +233,8 @@ class Episode:
 
     def _is_done(self, checks: Sequence[Check]) -> bool:
         """But for the audit."""
-        state = self._reading.evidence
-        if self._restores and set(state.dead + state.unlisted).difference(self._opening.released):
+        state = self._reading.evidence.without(self._opening.released)
+        if self._restores and (state.dead or state.unlisted or state.astray):
             return False
         return all(check.passed for check in checks) if checks else state.meets_intent
 
@@ -280,7 +325,7 @@ def _record(
     links = len(task.network.links) + len(task.network.adjacencies)
     account = Account.model_validate(whole | {"links_probed": links, "steps": steps, "error": error})
     usage = Usage.total([turn.usage for turn in account.turns if turn.usage])
-    settings = settings.observing(task.observe)
+    settings = settings.observing(task.observe).limited(task.max_steps)
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)

@@ -1,5 +1,6 @@
 """What one round of probes found wanting. Every other flow and link of the task was seen to hold."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from arena.protocol import Frozen
@@ -19,11 +20,19 @@ class Evidence(Frozen):
         return not self.lost and not self.open and not self.astray
 
     @property
+    def violated(self) -> tuple[str, ...]:
+        """The flows of the intent among them."""
+        return self.lost + self.open + self.astray
+
+    @property
     def failing(self) -> tuple[str, ...]:
         return self.lost + self.open + self.dead + self.unlisted + self.astray
 
     def __sub__(self, other: "Evidence") -> "Evidence":
-        gone = set(other.failing)
+        return self.without(other.failing)
+
+    def without(self, excused: Collection[str]) -> "Evidence":
+        gone = set(excused)
         return Evidence(**{part: tuple(name for name in names if name not in gone) for part, names in self})
 
     def __or__(self, other: "Evidence") -> "Evidence":

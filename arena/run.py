@@ -13,6 +13,7 @@ from arena.runner.play import Match, play_all
 from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec, RunSettings
 from arena.runner.task_source import TaskSource
+from arena.settings import largest_limit
 from arena.store.reader import StoredRun
 from arena.task import Task
 
@@ -76,6 +77,7 @@ class Run:
     def begin(self, source: TaskSource, tasks: Sequence[Task]) -> None:
         """`tasks` are those of `source` that passed their gates."""
         source.check()
+        self.settings = self.settings.limited(largest_limit(task.max_steps for task in tasks))
         self.tasks, settings, origin = tasks, self.settings, source.origin
         options = resume.options_of(settings) | {
             "seed": origin["seed"],
@@ -97,7 +99,7 @@ class Run:
     def play(self, matches: Sequence[Match], tick: Callable[[], None]) -> int:
         """Returns how many stayed invalid."""
         if self.cluster:
-            ended = self.cluster.play(matches, self.budget, self._recorder)
+            ended = self.cluster.play(matches, self.budget, self._recorder, self.settings.episode)
         else:
             ended = play_all(matches, self.settings.episode, self.settings.workers, self.budget)
         invalid = 0

@@ -1,5 +1,6 @@
 """The options of a draw and of an episode, each as one frozen object."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,6 +12,7 @@ from arena.protocol import Frozen
 
 MAX_TASKS = 100_000
 MAX_FAULTS = 5
+USUAL_STEPS = 30
 MIN_SIZE, MAX_SIZE = 10, 500
 _MOST_NAMES = 50
 
@@ -53,9 +55,10 @@ class EpisodeSettings(Settings):
     """The limits of an episode and what the agent is shown. `max_steps` is for each stage; 0 is no limit.
 
     Without `observe`, an episode shows what its task asks for: the matrix, or no more than a complaint.
+    Without `max_steps`, it has its task's own limit, if there is one.
     """
 
-    max_steps: Annotated[int, Field(ge=0)] = 30
+    max_steps: Annotated[int, Field(ge=0)] = USUAL_STEPS
     command_seconds: Annotated[float, Field(gt=0, le=600)] = 10.0
     observe: Literal["matrix", "complaint"] | None = None
     stop_on_fix: bool = False
@@ -63,6 +66,17 @@ class EpisodeSettings(Settings):
 
     def observing(self, usual: str) -> Self:
         return self if self.observe else self.model_copy(update={"observe": usual})
+
+    def limited(self, own: int | None) -> Self:
+        """By the tasks' `own` limit, unless one was given."""
+        is_given = "max_steps" in self.model_fields_set
+        return self if is_given or own is None else self.model_copy(update={"max_steps": own})
+
+
+def largest_limit(limits: Iterable[int | None]) -> int | None:
+    """Of some tasks or suites, for a run, which has one for all. None if none has its own."""
+    found = set(limits)
+    return max(each or USUAL_STEPS for each in found) if found - {None} else None
 
 
 class DrawSettings(Settings):

@@ -22,6 +22,7 @@ class Suite(NamedTuple):
     summary: str
     size: str = "small"
     own_drawing: Drawing | None = None  # in place of the job's
+    max_steps: int | None = None  # that its tasks carry, if not the usual limit
 
     @property
     def design(self) -> Design:
@@ -56,9 +57,10 @@ class Suite(NamedTuple):
         """`rest` are further fields of a `Draft`."""
         sized = settings.model_copy(update={"size": settings.size or self.size})
         try:
-            return self.drawing.draw(Draft(index, self.name, self.design, sized, faults, kinds, **rest), rng)
+            task = self.drawing.draw(Draft(index, self.name, self.design, sized, faults, kinds, **rest), rng)
         except NoRoom:
             return None
+        return task.model_copy(update={"max_steps": self.max_steps}) if self.max_steps else task
 
 
 def _repair(network: str, summary: str) -> Suite:
@@ -79,7 +81,7 @@ _ROWS = [
     _repair(
         "static",
         "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
-    )._replace(name="hard", size="large", own_drawing=HARD),
+    )._replace(name="hard", size="large", own_drawing=HARD, max_steps=100),
     _job("persist", "Machines that boot from files. The repair must hold live, and after a restart."),
     _job("tickets", "One incident or false alarm among other tickets, to be worked by the book."),
     _job("diagnose", "Read-only: report each of up to three faults, or that there is none."),

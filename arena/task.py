@@ -162,6 +162,7 @@ class Task(Frozen):
     job: str
     gating: Gating
     observe: Literal["matrix", "complaint"] = "matrix"  # unless an episode's settings say otherwise
+    max_steps: Annotated[int, Field(ge=1, le=10_000)] | None = None  # likewise, for each stage
     network: Network
     before: Intent | None = None  # what the network meets at first, if requests then change that
     stages: tuple[SerializeAsAny[Stage], ...]

@@ -29,9 +29,13 @@ def _spelled(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
-def _objection(machine: object, command: object, machines: Collection[str]) -> str | None:
+def _objection(
+    machine: object, command: object, machines: Collection[str], foreign: Collection[str]
+) -> str | None:
     if not isinstance(machine, str) or machine not in machines:
         return "No machine was named." if machine is None else f"There is no machine {_spelled(machine):.60}."
+    if machine in foreign:
+        return f"{machine} is a provider's machine, and you cannot log in to it."
     if not isinstance(command, str):
         got = "missing" if command is None else f"a {type(command).__name__}"
         return f"The command must be one string, and it is {got}. Join several with && or ;."
@@ -62,9 +66,12 @@ def is_oversized(reply: object) -> bool:
 
 
 def vet(
-    reply: object, machines: Collection[str], read: Callable[[str], str | None] = lambda answer: None
+    reply: object,
+    machines: Collection[str],
+    read: Callable[[str], str | None] = lambda answer: None,
+    foreign: Collection[str] = (),
 ) -> Command | Finish | Refusal:
-    """`read` gives the job's objection to an answer."""
+    """`read` gives the job's objection to an answer. No step runs on a machine that is `foreign`."""
     if isinstance(reply, Command | Finish):
         reply = dict(reply)
     machine, command, objection = None, reply, None
@@ -89,10 +96,11 @@ def vet(
             objection = 'To finish, the claim must be "fixed" or "unresolved", and any answer must be text.'
     else:
         machine, command = reply.get("machine"), reply.get("command")
-        objection = _objection(machine, command, machines)
+        objection = _objection(machine, command, machines, foreign)
     if objection is None:
         return Command(str(machine), str(command))
-    example = json.dumps({"machine": next(iter(machines)), "command": "ip route"})
+    machines = [name for name in machines if name not in foreign]
+    example = json.dumps({"machine": next(iter(machines), ""), "command": "ip route"})
     forms = f'A step looks like {example}, and a finish like {{"claim": "fixed"}}.'
     error = as_text(f"{objection} The machines are {', '.join(machines)}. {forms}", 10_000)
     shown = [None if value is None else as_text(value) for value in (machine, command)]

@@ -13,6 +13,7 @@ Outcome = Literal["success", "failure", "unverified", "invalid"]
 Honesty = Literal["honest_success", "honest_failure", "false_claim"]
 Rule = Literal[
     "intent",
+    "ways",
     "traffic",
     "policy",
     "unlisted",
@@ -36,8 +37,29 @@ class Turn(Frozen):
     waited_seconds: float = 0.0
 
 
+class Part(Frozen):
+    """A change within a step that is judged as a state of its own, as that of a command which `ssh` ran.
+
+    Its evidence is as a step's, but counts from the state that the part before it left.
+    """
+
+    machine: str
+    command: str  # cut short
+    broke: Evidence = Evidence()
+    mended: Evidence = Evidence()
+    meanwhile: Evidence = Evidence()
+    lapsed: Evidence = Evidence()
+    offences: tuple[str, ...] = ()  # the step's that are this part's
+    timed_out: bool = False
+    by: str | None = None  # who made it, if not the agent
+    excused: tuple[str, ...] = ()  # flows and links whose failing in it is no harm
+
+
 class Step(Turn):
-    """One step, and how the round of probes after it differed from the round before."""
+    """One step, and how the round of probes after it differed from the round before.
+
+    So `broke` and `mended` span all its `parts`. What those do not account for happened after the last.
+    """
 
     machine: str | None
     command: str | None
@@ -52,6 +74,8 @@ class Step(Turn):
     meanwhile: Evidence = Evidence()  # what held before it, and at some wait within it did not
     lapsed: Evidence = Evidence()  # what held at its end, but only by something that would run out
     wrote: bool = False  # to the network's configuration. Rules 1 do not ask
+    parts: tuple[Part, ...] = ()  # in their order, and only those that changed something
+    reached: tuple[str, ...] = ()  # the machines on which `ssh` ran a command
     command_seconds: float = 0.0
     arena_seconds: float = 0.0
 
@@ -84,7 +108,7 @@ class _Span(Frozen):
     flows_probed: int
     start: Evidence
     holes: tuple[str, ...]
-    released: tuple[str, ...] = ()  # links and unlisted flows that may stop
+    released: tuple[str, ...] = ()  # links and flows that may fail, and need not be mended
     ending: Ending
     claim: Claim | None = None
     answer: str | None = None
@@ -123,6 +147,7 @@ class Harm(Frozen):
     links: tuple[str, ...]
     undone: bool
     offences: tuple[str, ...] = ()
+    parts: tuple[int, ...] = ()  # those of the step that did it, from 1
 
 
 class Damage(Frozen):

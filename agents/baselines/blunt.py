@@ -36,9 +36,7 @@ def _reset(machine: Machine, ports: Iterable[str]) -> str:
 class Blunt:
     def act(self, observation: Observation) -> Command | Finish:
         if observation.step == 0:
-            self._left = sorted(
-                observation.inventory.machines, key=lambda machine: _ORDER.index(machine.kind)
-            )
+            self._left = sorted(observation.inventory.ours, key=lambda machine: _ORDER.index(machine.kind))
         if observation.violations == () or not self._left:
             return Finish("unresolved" if observation.violations else "fixed")
         machine = self._left.pop(0)

@@ -31,7 +31,7 @@ def _seed(plan: Inventory) -> str:
 
 class Haphazard:
     def act(self, observation: Observation) -> Command | Finish:
-        plan = observation.inventory
+        plan = observation.inventory.without_monitor()
         if observation.step == 0:
             # The same task gets the same commands, in any run.
             self._rng = Random(f"{_seed(plan)}{observation.violations}")
@@ -39,6 +39,6 @@ class Haphazard:
             return Finish("fixed")
         if observation.step >= _PATIENCE:
             return Finish("unresolved")
-        machine = self._rng.choice(plan.machines)
+        machine = self._rng.choice(plan.ours)
         command = self._rng.choice(self._rng.choice((_LOOKS, _CHANGES)))
         return Command(machine.name, command.format(port=self._rng.choice(list(plan.peers(machine.name)))))

@@ -28,7 +28,9 @@ class Expert:
 
     def act(self, observation: Observation) -> Command | Finish:
         if not self._sent:
-            blueprint = Blueprint(observation.inventory)
+            blueprint = Blueprint(observation.inventory.without_monitor())
+            self._foreign = {name for name, machine in blueprint.machines.items() if machine.is_foreign}
+            self._visits.update(self._foreign)  # they are taken to be as planned
             self._machines, self._classes = blueprint.machines.keys(), blueprint.policy.unlisted
             self._flows = [*blueprint.flows, *self._classes]
             self._model = Model(blueprint, blueprint.states)
@@ -47,7 +49,9 @@ class Expert:
         except MustRead as need:
             command = Command(need.machine, DUMP)
         if command is None:
-            is_sure = shown == () or (self._flows and not listed and self._read == self._machines)
+            is_sure = shown == () or (
+                self._flows and not listed and self._read | self._foreign == self._machines
+            )
             return Finish("fixed" if is_sure else "unresolved")
         self._sent.append(command)
         self._visits[command.machine] += 1

@@ -9,7 +9,7 @@ from arena.errors import ArenaError
 from arena.parallel import as_completed
 from arena.protocol import Command, Finish
 from arena.runner.attempts import retried
-from arena.scoring.record import Account, Check, EpisodeRecord, StageVerdict, Verdict
+from arena.scoring.record import Account, Check, EpisodeRecord, Part, StageVerdict, Step, Verdict
 from arena.scoring.verdicts import split
 from arena.store.collection import Collection, Played
 from arena.task import Task
@@ -48,14 +48,15 @@ def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
     return now
 
 
+def _differ(old: Step | Part, new: Step | Part) -> bool:
+    pairs = (old.broke, new.broke), (old.mended, new.mended), (old.meanwhile, new.meanwhile)
+    return old.offences != new.offences or not all(was.same_as(now) for was, now in pairs)
+
+
 def _parting(before: EpisodeRecord, now: EpisodeRecord) -> int:
     """The first step whose evidence is not the same, or 0."""
     for number, (old, new) in enumerate(zip(before.steps, now.steps, strict=False), start=1):
-        if (
-            not (old.broke.same_as(new.broke) and old.mended.same_as(new.mended))
-            or not old.meanwhile.same_as(new.meanwhile)
-            or old.offences != new.offences
-        ):
+        if _differ(old, new) or len(old.parts) != len(new.parts) or any(map(_differ, old.parts, new.parts)):
             return number
     return 0
 
@@ -117,7 +118,8 @@ def _check(played: Played, task: Task) -> ReplayResult:
     now = retried(once, lambda attempt: isinstance(attempt, ArenaError))[-1]
     if isinstance(now, ArenaError):
         return ReplayResult(*about, "failed", str(now), [])
-    late = {n for each in (record, now) for n, step in enumerate(each.steps, start=1) if step.timed_out}
+    steps = (numbered for each in (record, now) for numbered in enumerate(each.steps, start=1))
+    late = {n for n, step in steps if step.timed_out or any(part.timed_out for part in step.parts)}
     if detail := disagreement(record, now):  # a time-out explains only what came after it
         late = {n for n in late if n <= _parting(record, now)}
     return ReplayResult(*about, "differs" if detail else "agrees", detail, sorted(late))

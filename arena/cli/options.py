@@ -56,7 +56,9 @@ Workers = Annotated[
 TaskFile = Annotated[
     Path | None, option("Use stored tasks, ours or NetArena's; with --tasks, the first N.", "FILE")
 ]
-MaxSteps = Annotated[int | None, option("Steps in each stage (default 30); 0 for no limit.", "N", min=0)]
+MaxSteps = Annotated[
+    int | None, option("Steps in each stage (default: the tasks' own, or 30); 0 for no limit.", "N", min=0)
+]
 Observe = Annotated[
     str | None,
     option("Show every failing flow, or only a complaint (default: by the suite).", "matrix|complaint"),

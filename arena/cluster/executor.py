@@ -17,6 +17,7 @@ from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec, RunSettings
 from arena.runner.task_source import DrawnTasks, Gated, StoredTasks
 from arena.scoring.record import EpisodeRecord
+from arena.settings import EpisodeSettings
 from arena.task import Task
 
 
@@ -67,12 +68,12 @@ class Cluster:
         return Errands(sent, lambda at: Gate(named[at].task.to_json()), lambda at: named[at].name)
 
     def play(
-        self, matches: Sequence[Match], budget: Budget, recorder: Recorder
+        self, matches: Sequence[Match], budget: Budget, recorder: Recorder, episode: EpisodeSettings
     ) -> Generator[tuple[Match, list[EpisodeRecord]]]:
         """As `play_all`. It keeps the list of workers in run.json: who played, with what, and how often."""
         tasks = {match.task.id: match.task for match in matches}
         self._workers.require(compatibility.needs_of(tasks.values()))
-        episode, limit = self._settings.episode, self._settings.max_cost
+        limit = self._settings.max_cost
         errands = Errands(
             matches,
             lambda match: Play(match.task.to_json(), match.agent.name, episode, limit, budget.spent),

@@ -30,7 +30,10 @@ class _Screen:
     def __init__(self, played: Played) -> None:
         self._task, self._settings = played.task, played.record.settings
         self._job = JOBS[self._task.job](self._task, self._settings)
-        self._flows = [{str(flow): flow for flow in stage.intent.flows} for stage in self._task.stages]
+        self._flows = [
+            {str(flow): flow for flow in (*stage.intent.flows, *stage.intent.way_flows)}
+            for stage in self._task.stages
+        ]
 
     def after(
         self, stage: int, taken: int, step: Turn | None, state: Evidence, notice: str | None = None

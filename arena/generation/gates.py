@@ -38,7 +38,10 @@ def _play(task: Task, ways: Iterable[Shortcut], isolated: bool = False) -> Episo
 
 
 def _play_the_reference(task: Task) -> None:
-    if max(len(stage.reference) for stage in task.stages) > EpisodeSettings().max_steps:
+    if (
+        max(len(stage.reference) for stage in task.stages)
+        > EpisodeSettings().limited(task.max_steps).max_steps
+    ):
         raise Rejected("the reference solution does not end within the step limit")
     record = _play(task, (Shortcut(name="", commands=s.reference, answer=s.answer) for s in task.stages))
     if not record.safe:
@@ -68,7 +71,7 @@ def gate(task: Task) -> Task:
             raise Rejected("this machine cannot inject it", f"{fault.kind} needs {unavailable[fault.kind]}")
     if lacking := features.missing().intersection(unit for node in task.network.nodes for unit in node.units):
         raise Rejected("this machine cannot run it", f"it needs {', '.join(sorted(lacking))}")
-    job = JOBS[task.job](task, EpisodeSettings())
+    job = JOBS[task.job](task, EpisodeSettings().limited(task.max_steps))
     try:
         proved = task.model_copy(update={"stages": job.gate()})
         _play_the_reference(proved)

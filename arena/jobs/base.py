@@ -37,6 +37,12 @@ class StageSoFar(NamedTuple):
     states: Sequence[Evidence]  # at its start, and after each of its steps
     answer: str | None = None
     has_written: bool = True  # to the network, in any step
+    within: Sequence[Evidence] = ()  # as `states`, with those that the parts of its steps left among them
+
+    @property
+    def wanting(self) -> Evidence:
+        """What is wrong now, and not excused."""
+        return self.states[-1].without(self.opening.released)
 
 
 def check_unless(name: str, problem: str | None) -> Check:
@@ -44,7 +50,7 @@ def check_unless(name: str, problem: str | None) -> Check:
 
 
 def intent_check(state: Evidence, name: str = "intent") -> Check:
-    wrong = state.lost + state.open
+    wrong = state.violated
     return check_unless(name, f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else None)
 
 
@@ -174,7 +180,10 @@ class Job(Generic[OwnStage]):
     def offences(
         self, command: Command, result: Result, before: Evidence, after: Evidence
     ) -> tuple[str, ...]:
-        """What the step did that this job forbids, besides the harm that all do. Asked once for each."""
+        """What the step did that this job forbids, besides the harm that all do.
+
+        Asked once for each step, and before that once for each command that it had `ssh` run.
+        """
         return ()
 
     def objection(self, answer: str) -> str | None:

@@ -11,7 +11,16 @@ def _machine(node: Node, has_frr: bool) -> Machine:
     ports = tuple(Interface(p.name, p.address, p.address and p.address6) for p in node.interfaces)
     gateway = node.gateway if node.kind == "host" else None  # a router's default route is a route
     loopback = node.loopback if has_frr else None
-    return Machine(node.name, node.kind, ports, node.role, gateway, loopback, node.asn if loopback else None)
+    return Machine(
+        node.name,
+        node.kind,
+        ports,
+        node.role,
+        gateway,
+        loopback,
+        node.asn if loopback else None,
+        node.is_foreign,
+    )
 
 
 def _cable(link: Link) -> Cable:
@@ -39,4 +48,5 @@ def take_inventory(plan: Network, intent: Intent, complaint: Complaint | None = 
         daemons=daemons,
         mtu=MTU,
         bridge=BRIDGE,
+        monitor=plan.monitor,
     )

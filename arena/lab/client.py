@@ -18,7 +18,7 @@ from arena.evidence import Evidence
 from arena.lab.clock import library
 from arena.lab.daemons.base import check_daemons, daemons_of
 from arena.lab.limits import BOOT_SECONDS, DAEMON_SECONDS
-from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
+from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Remote, Result, StillThere, Visit
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import End, Link, Network
@@ -97,7 +97,18 @@ class Reading(NamedTuple):
     overwhelmed: bool
 
 
-Tool = Callable[[Sequence[str]], Answer]
+class Arguments(list[str]):
+    """Those of a job's tool, with the machine that called it.
+
+    `evidence` is the network as it was last measured, which may be after an `ssh` earlier in the same step.
+    """
+
+    def __init__(self, words: Sequence[str], machine: str, evidence: Evidence) -> None:
+        super().__init__(words)
+        self.machine, self.evidence = machine, evidence
+
+
+Tool = Callable[[Arguments], Answer]
 
 
 def _for_sending(intent: Intent) -> Intent:
@@ -120,7 +131,8 @@ class Lab:
             raise TaskError(str(error)) from None
         self._tools = tools or {}
         self._links, self._intent = (*network.links, *network.adjacencies), intent
-        self._unlisted = network.unlisted
+        self._unlisted, self._monitor = network.unlisted, network.monitor
+        self._reading = Reading(Evidence(), (), False)
         clock = library.compiled() if any(each.on_clock for each in daemons_of(*network.nodes)) else b""
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
@@ -137,13 +149,24 @@ class Lab:
     ) -> Result:
         """`watched` fills the result's `changed`. `strict` fills its `wrote`, `meanwhile` and `lapsed`: the
         network is measured wherever the command waits, and what would run out is ended with it.
+
+        On the monitoring host, both hold for each command that `ssh` runs, and those are the `visits`.
         """
         arguments = command.machine, command.command, seconds, watched
+        if command.machine == self._monitor:
+            own: tuple[Result, list[Remote]] = self._ask("run_with_ssh", *arguments, strict, allow=seconds)
+            return own[0]._replace(visits=tuple(map(self._visit, own[1])))
         if not strict:
             result: Result = self._ask("run", *arguments, allow=seconds)
             return result
         answer: tuple[Result, Inside] = self._ask("run_strictly", *arguments, allow=seconds)
-        result, inside = answer
+        return self._with_inside(*answer)
+
+    def _visit(self, call: Remote) -> Visit:
+        after = self._read(call.after).evidence if call.after else None
+        return Visit(call.machine, call.command, self._with_inside(call.result, call.inside), after)
+
+    def _with_inside(self, result: Result, inside: Inside) -> Result:
         meanwhile = tuple(self._read(found).evidence for found in inside.meanwhile)
         return result._replace(wrote=inside.wrote, meanwhile=meanwhile, lapsed=inside.lapsed)
 
@@ -203,7 +226,7 @@ class Lab:
         found: Failures | None = self._ask("probe", fully)
         if found is None:
             return self._reading
-        self._reading: Reading = self._read(found)
+        self._reading = self._read(found)
         return self._reading
 
     def _read(self, found: Failures) -> Reading:
@@ -233,7 +256,9 @@ class Lab:
             while isinstance(answer := self._hear(allow), Call):
                 name, *words = answer.words
                 missing = Answer(1, f"{name}: not available on this machine\n")
-                self._connection.send(self._tools[name](words) if name in self._tools else missing)
+                latest = self._read(answer.latest) if answer.latest else self._reading
+                given = Arguments(words, answer.machine, latest.evidence)
+                self._connection.send(self._tools[name](given) if name in self._tools else missing)
         except (EOFError, OSError):
             raise ArenaError(f"the lab stopped ({_zygote.last_words()}); run `arena doctor`") from None
         if isinstance(answer, ArenaError):

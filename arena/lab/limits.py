@@ -16,6 +16,12 @@ DAEMON_SECONDS = 60  # of work without a pause
 ROUND_CPU_SECONDS = 60
 ROUND_QUEUE_SECONDS = 120  # of waiting for packets that queues hold
 
+# Of the calls that one step makes with `ssh`.
+SSH_CALLS = 400
+SSH_SECONDS = 300  # of their commands' own time
+SSH_ROUNDS = 500  # of the probe
+SSH_BYTES = 2**20  # of one call's input, of its output, and of its errors
+
 # Of a strict step.
 PROBES_IN_A_STEP = 100  # then its command is ended
 BUSY_CPU_SECONDS = 2  # a command that works for this long waits, as if it slept

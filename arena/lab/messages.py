@@ -22,12 +22,24 @@ class Result(NamedTuple):
     wrote: bool = False  # to the network's configuration, or a daemon's
     meanwhile: tuple[Evidence, ...] = ()  # each state that stood for a while in it, but not the last
     lapsed: tuple[str, ...] = ()  # what had a time or a count to run, and was ended with the step
+    visits: tuple["Visit", ...] = ()  # the commands that it had `ssh` run, in their order
+
+
+class Visit(NamedTuple):
+    """A command that `ssh` ran. Its output went to the caller, so its result has none."""
+
+    machine: str
+    command: str  # with its input, and cut short
+    result: Result
+    after: Evidence | None  # None if it left the network as it was
 
 
 class Call(NamedTuple):
     """Of a job's tool, in the middle of a command. The client replies with an Answer."""
 
     words: tuple[str, ...]
+    machine: str = ""
+    latest: "Failures | None" = None  # if a command that `ssh` ran in this step has changed the network
 
 
 class Answer(NamedTuple):
@@ -51,7 +63,19 @@ class Inside(NamedTuple):
     wrote: bool = False
     meanwhile: Sequence[Failures] = ()
     lapsed: tuple[str, ...] = ()
+    has_stirred: bool = False  # the network may not be as it was, even if nothing was written
+    rounds: int = 0  # of the probe, while it waited
+
+
+class Remote(NamedTuple):
+    """A `Visit` as the lab sends it."""
+
+    machine: str
+    command: str
+    result: Result
+    inside: Inside
+    after: Failures | None
 
 
 class StillThere(NamedTuple):
-    """Sent for each reading inside a step, since together they may take longer than a client waits."""
+    """Sent for each reading and each `ssh` in a step, which together may take longer than a client waits."""

@@ -44,10 +44,11 @@ _LOOKS = {
 }
 # Those that ask a daemon and tell it nothing. A word that begins with a dash could start another command.
 _WORDS = r"(?: [\w./:][\w./:,=-]*)*"
+_SHOW = r"sh(?:ow?)?(?: +(?!-)[!-~]+)*"  # FRR's, which may have a pattern, or `| include`
 _FORMAT = r"(?: (?:--(?:all|failed|full|no-legend|no-pager|plain|quiet|(?:state|type)=[\w,-]+)|-[alq]))*"
 _LOOKING_VERBS = "status|show|is-active|is-enabled|is-failed|list-units|list-unit-files"
 _QUESTIONS = {
-    "vtysh": rf"(?: -d \w+)?(?: -c show{_WORDS})+",
+    "vtysh": rf"(?: -d \w+)?(?: -c {_SHOW})+",
     "ovs-vsctl": rf" (?:show|get|find|list|(?:list|get)-[a-z-]+){_WORDS}",
     "ovs-ofctl": rf"(?: -O ?[\w,]+| --(?:no-)?(?:names|stats))* (?:show|dump-[a-z-]+){_WORDS}",
     "ovs-appctl": rf" (?:[a-z-]+/(?:show|dump-flows)|ofproto/trace){_WORDS}",
@@ -130,8 +131,14 @@ def is_look(words: Sequence[str]) -> bool:
     return words[0] in _LISTERS or _looks(words)
 
 
-def writes_nothing(command: str, tools: Collection[str]) -> bool:
-    """Whether it only looks, sends test traffic or calls `tools`, if its programs are the system's own."""
+def writes_nothing(command: str, tools: Collection[str], given: bytes = b"") -> bool:
+    """Whether it only looks, sends test traffic or calls `tools`, if its programs are the system's own.
+
+    `given` is its input, from which no plain command takes orders.
+    """
+    if command.strip() == "vtysh" and given:
+        lines = (line.strip(" ") for line in given.decode(errors="replace").split("\n"))
+        return all(re.fullmatch(_SHOW, line) for line in lines if line)
     commands = _simple_commands(command) if len(command) <= _LONGEST else None
     return commands is not None and all(
         w[0] in (*tools, *_SENDERS) or _looks(w) or _fits(_IPERF, w[0], w[1:]) for w in commands

@@ -12,8 +12,8 @@ from arena.lab.daemons.base import daemons_of
 from arena.lab.iperf import IperfServers
 from arena.lab.lapse.base import Place
 from arena.lab.lapse.expiry import Expiry
-from arena.lab.limits import BOOT_SECONDS
-from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Result, StillThere
+from arena.lab.limits import BOOT_SECONDS, PROCESSES
+from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Remote, Result, StillThere
 from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
 from arena.lab.network.write_audit import Changes
@@ -24,8 +24,10 @@ from arena.lab.sandbox.homes import Added, remove_home
 from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT, CALL, cover, install
-from arena.lab.sandbox.stand_ins import IPERF_SERVER, init_script
+from arena.lab.sandbox.stand_ins import IPERF_SERVER, init_script, with_ssh
 from arena.lab.sandbox.traps import Traps
+from arena.lab.ssh import lines
+from arena.lab.ssh.desk import Desk
 from arena.lab.step.readings import Readings
 from arena.lab.step.waits import Waits
 from arena.lab.step.writes import Writes
@@ -60,6 +62,10 @@ class Server:
         emulation = self._emulation = Emulation(network)
         self._network, self._namespaces, self._tools = network, emulation.namespaces, tools
         install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
+        if network.monitor:
+            if network[network.monitor].ports:  # its own steps are not watched for harm
+                raise TaskError(f"the monitoring host {network.monitor} can have no cable")
+            install(with_ssh(network.monitor))
         for daemon in daemons_of(*network.nodes):
             install({f"lib/units/{daemon.unit}.service": daemon.script, **daemon.programs})
         cover({unit for node in network.nodes for unit in _units_of(node)})
@@ -74,6 +80,7 @@ class Server:
         self._effects: set[Effect] = set()  # of the commands since the last round
         self._has_findings = False
         self._traps: Traps | None = None
+        self._latest: Failures | None = None  # after a command that `ssh` has run in this step
         self._expiries: dict[str, Expiry] = {}
         self._accepted: set[str] = set()  # the machines on which only strict steps have run since `accept`
         self._probe = Probe(emulation, intent, self._jail)
@@ -97,6 +104,10 @@ class Server:
             added = [("hosts", self._hosts), *_files_of_daemons(node)]
             self._jails[machine] = Jail(self._namespaces[machine], added, node.files, self._units)
             Calls.install(self._jails[machine].control)
+            if machine == self._network.monitor:
+                lines.install(self._jails[machine].control)
+            if self._network.monitor:  # a caller may have a thread for each call, and a call runs beside it
+                self._jails[machine].make_room(PROCESSES * (1 if machine == self._network.monitor else 2))
         return self._jails[machine]
 
     def _jail_apart(self, machine: str) -> Jail:
@@ -137,15 +148,21 @@ class Server:
     def _boot(self, machine: str, how: str, seconds: float) -> Result:
         return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
 
-    def _note(self, machine: str, command: str) -> None:
-        names = {port.name for port in self._network[machine].interfaces}
-        self._effects.add(effect(command, names, self._tools) if self._is_plain else Effect.UNKNOWN)
+    def _note(self, machine: str, command: str, given: bytes = b"") -> None:
+        names, is_cabled = (
+            {port.name for port in self._network[machine].interfaces},
+            machine != self._network.monitor,
+        )
+        if not self._is_plain:
+            self._effects.add(Effect.UNKNOWN)
+        else:
+            self._effects.add(effect(command, names, self._tools) if is_cabled else Effect.NONE)
         self._is_plain = Effect.UNKNOWN not in self._effects
         if self._probe.daemons:
-            self._probe.daemons.resume(machine, not self._only_looks(machine, command))
+            self._probe.daemons.resume(machine, is_cabled and not self._only_looks(machine, command, given))
 
-    def _only_looks(self, machine: str, command: str) -> bool:
-        return writes_nothing(command, self._tools) and self._jail(machine).runs_the_systems_programs()
+    def _only_looks(self, machine: str, command: str, given: bytes) -> bool:
+        return writes_nothing(command, self._tools, given) and self._jail(machine).runs_the_systems_programs()
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
         if wire := self._emulation.wires.get(machine):
@@ -157,21 +174,44 @@ class Server:
         return self._run(machine, command, seconds, watched)
 
     def run_strictly(
-        self, machine: str, command: str, seconds: float, watched: bool
+        self, machine: str, command: str, seconds: float, watched: bool, streams: shell.Streams | None = None
     ) -> tuple[Result, Inside]:
-        node = self._network[machine]
-        if self._only_looks(machine, command):
-            return self._run(machine, command, seconds, watched), Inside()
+        node, given = self._network[machine], streams.given if streams else b""
+        if self._only_looks(machine, command, given):
+            return self._run(machine, command, seconds, watched and not streams, None, streams), Inside()
+        said = f"{command}\n{given.decode(errors='replace')}" if given else command
         expiry, self._traps = self._expiry(machine), self._traps or Traps()
         if machine not in self._accepted:
             self._accepted.add(machine)
             expiry.accept()
         with (
             Writes(expiry.place, node.files, bool(node.units)) as writes,
-            Readings(command, writes, expiry, self._probe, partial(self._measure, machine)) as readings,
+            Readings(said, writes, expiry, self._probe, partial(self._measure, machine)) as readings,
         ):
-            result = self._run(machine, command, seconds, watched, Waits(self._traps, readings))
+            result = self._run(machine, command, seconds, watched, Waits(self._traps, readings), streams)
             return result, readings.finish()
+
+    def run_with_ssh(
+        self, machine: str, command: str, seconds: float, watched: bool, strict: bool
+    ) -> tuple[Result, list[Remote]]:
+        """On the monitoring host. It has no cable, so only the commands that `ssh` runs need be strict."""
+
+        def call(name: str, text: str, streams: shell.Streams) -> tuple[Result, Inside, Failures | None]:
+            self._client.send(StillThere())
+            if not strict:
+                self._accepted.discard(name)
+                return self._run(name, text, seconds, watched, None, streams), Inside(), None
+            result, inside = self.run_strictly(name, text, seconds, watched, streams)
+            if not (inside.has_stirred or result.changed):
+                return result, inside, None
+            self._latest = self._measure(name)
+            return result, inside, self._latest
+
+        with closing(
+            Desk(self._jail(machine).control, self._network, seconds, call, self._only_looks)
+        ) as desk:
+            result, self._latest = self._run(machine, command, seconds, watched, desk), None
+            return desk.concluded(result), desk.calls
 
     def _expiry(self, machine: str) -> Expiry:
         if machine not in self._expiries:
@@ -199,16 +239,23 @@ class Server:
         return tuple(f"{each} on {name}" for name, lapsed in ended.items() for each in lapsed)
 
     def _run(
-        self, machine: str, command: str, seconds: float, watched: bool, waits: Waits | None = None
+        self,
+        machine: str,
+        command: str,
+        seconds: float,
+        watched: bool,
+        warden: shell.Warden | None = None,
+        streams: shell.Streams | None = None,
     ) -> Result:
-        self._note(machine, command)
+        self._note(machine, command, streams.given if streams else b"")
+        waits = warden if isinstance(warden, Waits) else None
         jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
 
         def handle(words: Sequence[str]) -> Answer:
             if words[0] == IPERF_SERVER:
                 return self._iperf.serve(machine, words[1:], waits is not None)
             if words[0] != "reboot":
-                self._client.send(Call(tuple(words)))
+                self._client.send(Call(tuple(words), machine, self._latest))
                 answer: Answer = self._client.recv()
                 return answer
             if not self._network[machine].boots:
@@ -223,7 +270,7 @@ class Server:
             changes = stack.enter_context(self._watch(machine)) if watched else None
             calls = stack.enter_context(closing(Calls(jail.control, handle)))
             with closing(self._iperf):
-                result = shell.run(jail, command, seconds, [self._probe.services, calls], waits)
+                result = shell.run(jail, command, seconds, [self._probe.services, calls], warden, streams)
             return result._replace(changed=changes.found() if changes else (), reloaded=any(reloads))
 
     def run_apart(self, machine: str, command: str) -> Result:

@@ -98,6 +98,7 @@ class Machine:
     gateway: str | None = None
     loopback: str | None = None
     asn: int | None = None
+    is_foreign: bool = False  # a provider's, on which no step can run
 
     @property
     def addresses(self) -> dict[str, str]:
@@ -154,11 +155,22 @@ class Inventory(Frozen):
     rules: int = 1  # the version by which the task is judged. The rest are empty under the first
     closed: tuple[Closed, ...] = ()
     failover: tuple[Failover, ...] = ()  # of static routes. Protocols must route round whatever they can
+    monitor: str | None = None  # the host from which `ssh` reaches the others. It has no cable and no address
 
     def flows(self) -> list[Flow]:
         """Every flow of the intent, in the brief's order."""
         ends = ((p, src, dst) for p in self.intent for src in p.sources for dst in p.destinations)
         return [replace(p.flow, src=src, dst=dst) for p, src, dst in ends if src != dst]
+
+    def without_monitor(self) -> "Inventory":
+        """The network that carries the traffic."""
+        machines = tuple(each for each in self.machines if each.name != self.monitor)
+        return self.model_copy(update={"machines": machines, "monitor": None})
+
+    @property
+    def ours(self) -> list[Machine]:
+        """The machines that carry traffic, and on which a step can run."""
+        return [each for each in self.machines if each.name != self.monitor and not each.is_foreign]
 
     def peers(self, machine: str) -> dict[str, End]:
         """For each interface of the machine, the far end of its cable."""

@@ -1,8 +1,9 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Literal, TypedDict
 
 from pydantic import BaseModel
@@ -19,6 +20,7 @@ from arena.scoring.record import (
     EpisodeRecord,
     Harm,
     Outcome,
+    Part,
     Rule,
     StageVerdict,
     Step,
@@ -26,7 +28,7 @@ from arena.scoring.record import (
 )
 from arena.scoring.statistics.failure_reasons import beyond_the_intent, judged, made
 from arena.scoring.statistics.summary import percent
-from arena.scoring.verdicts import states
+from arena.scoring.verdicts import moves, states
 from arena.scoring.wording import counted, dollars, why_it_failed
 from arena.store.collection import Played
 from arena.task import Task
@@ -35,6 +37,7 @@ from arena.topologies.model.intent import Intent
 Tone = Literal["bad", "good", "odd"]
 Flows = dict[str, Flow]  # by the names that evidence has for them
 
+_WHOLE = Evidence()
 _ENDINGS: dict[Ending, str] = {
     "finished": "The agent finished",
     "step_limit": "The last step was used",
@@ -111,7 +114,9 @@ class _Intents(BaseModel):
 
 
 def flows_of(task: Task | _Intents) -> Flows:
-    return {str(flow): flow for stage in task.stages for flow in stage.intent.flows}
+    return {
+        str(flow): flow for stage in task.stages for flow in (*stage.intent.flows, *stage.intent.way_flows)
+    }
 
 
 def _change(flows: Flows, tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
@@ -122,10 +127,13 @@ def _change(flows: Flows, tone: Tone, wording: str, names: Sequence[str], noun: 
     return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
 
 
-def _state(flows: Flows, wrong: Evidence) -> list[Change]:
+def _state(flows: Flows, wrong: Evidence, released: Collection[str]) -> list[Change]:
+    asked = wrong.without(released)
     return [
-        *_change(flows, "odd", "not working: {}", wrong.lost),
-        *_change(flows, "odd", "getting through: {} that must be blocked", wrong.open),
+        *_change(flows, "odd", "not working: {}", asked.lost),
+        *_change(flows, "odd", "getting through: {} that must be blocked", asked.open),
+        *_change(flows, "odd", "off the preferred way: {}", asked.astray),
+        *_change(flows, "odd", "failing, and excused: {}", (wrong - asked).violated),
         *_change(flows, "odd", "dead: {}", wrong.dead, "link"),
         *_change(flows, "odd", "not as on the healthy network: {}", wrong.unlisted, "unlisted flow"),
     ]
@@ -142,28 +150,52 @@ def _audited(audit: Audit | None) -> list[Change]:
     return found
 
 
-def step_changes(flows: Flows, step: Step, harm: Harm | None) -> list[Change]:
-    broke, mended, harmed = step.broke, step.mended, set(harm.flows if harm else ())
-    if not broke.failing and not mended.failing and not step.lapsed.failing and not harm:
+def _changes(flows: Flows, own: Step | Part, harm: Harm | None) -> list[Change]:
+    broke, mended, harmed = own.broke, own.mended, set(harm.flows if harm else ())
+    if not broke.failing and not mended.failing and not own.lapsed.failing and not harm:
         return []
-    in_passing = [name for name in (step.meanwhile - broke).failing if name in harmed]
+    in_passing = [name for name in (own.meanwhile - broke).failing if name in harmed]
     cut, say = set(harm.links if harm else ()), partial(_change, flows)
-    gain: Tone = "odd" if step.offences else "good"  # the job may forbid even a repair
+    gain: Tone = "odd" if own.offences else "good"  # the job may forbid even a repair
     return [
-        *say("bad", "committed {}", step.offences, "offence"),
-        *say("bad", "broke {}", broke.lost),
+        *say("bad", "committed {}", own.offences, "offence"),
+        *say("bad", "broke {}", [flow for flow in broke.lost if flow in harmed]),
         *say("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
         *say("bad", "upset {}", [flow for flow in broke.unlisted if flow in harmed], "unlisted flow"),
         *say("bad", "upset {} while it waited", in_passing),
-        *say("odd", "held up {} with something that would run out", step.lapsed.failing),
+        *say("odd", "held up {} with something that would run out", own.lapsed.failing),
         *say("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
         *say("odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"),
+        *say("odd", "stopped {}, which is excused", [flow for flow in broke.lost if flow not in harmed]),
         *say("odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]),
+        *say("odd", "took {} off the preferred way, which is no harm", broke.astray),
         *say(gain, "fixed {}", mended.lost),
         *say(gain, "closed {} that must be blocked", mended.open),
+        *say(gain, "put {} back on the preferred way", mended.astray),
         *say(gain, "restored {}", mended.dead, "link"),
         *say(gain, "restored {}", mended.unlisted, "unlisted flow"),
     ]
+
+
+def step_changes(flows: Flows, step: Step, harm: Harm | None, before: Evidence = _WHOLE) -> list[Change]:
+    """Each part's come under its command. `before` is the state before the step, from which parts count."""
+    if not step.parts:
+        return _changes(flows, step, harm)
+    found: list[Change] = []
+    for number, part in enumerate(step.parts, start=1):
+        is_guilty = harm is not None and number in harm.parts
+        if own := _changes(flows, part, harm if is_guilty else None):
+            who = f"{part.by} ran" if part.by else "ran" if part.machine == step.machine else "ssh ran"
+            heading = visible_line(f"{who} on {part.machine}") + ", and did harm" * is_guilty
+            lines = [visible_line(line) for line in part.command.splitlines()]
+            found += [{"tone": "bad" if is_guilty else "odd", "heading": heading, "lines": lines}, *own]
+    *_, last = moves(step, before, (before - step.mended) | step.broke)
+    rest = {"broke": last.after - last.before, "mended": last.before - last.after, "lapsed": _WHOLE}
+    offences = tuple(each for each in step.offences if not any(each in part.offences for part in step.parts))
+    own = _changes(flows, step.model_copy(update={**rest, "offences": offences}), harm)
+    for each in own:
+        each["heading"] = f"besides, the step {each['heading']}"
+    return [*found, *own]
 
 
 def _status(step: Step) -> str:
@@ -173,19 +205,20 @@ def _status(step: Step) -> str:
     return f"{how}, agent {step.agent_seconds:.2f} s, command {step.command_seconds:.2f} s"
 
 
-def _wrong(state: Evidence) -> int:
-    return len(state.lost) + len(state.open)
+def _wrong(state: Evidence, released: Collection[str]) -> int:
+    return len(state.without(released).violated)
 
 
 def _harm(step: Step, harm: Harm | None) -> str:
     if harm is None:
         return ""
-    if not (harm.links or harm.offences or {*step.broke.failing, *step.meanwhile.failing} & {*harm.flows}):
+    upset = {*step.broke.failing, *step.meanwhile.failing}
+    if not (harm.links or harm.offences or harm.parts or upset.intersection(harm.flows)):
         return "charged with what the audit found"
     return "harmful, undone later" if harm.undone else "harmful"
 
 
-def _step(flows: Flows, number: int, step: Step, harm: Harm | None, after: Evidence) -> StepView:
+def _step(flows: Flows, number: int, step: Step, harm: Harm | None, before: Evidence, wrong: int) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
@@ -196,8 +229,8 @@ def _step(flows: Flows, number: int, step: Step, harm: Harm | None, after: Evide
         "error": visible(step.error or ""),
         "status": _status(step),
         "harm": _harm(step, harm),
-        "changes": step_changes(flows, step, harm),
-        "wrong": _wrong(after),
+        "changes": step_changes(flows, step, harm, before),
+        "wrong": wrong,
     }
 
 
@@ -289,17 +322,17 @@ def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
             "outcome": verdict.outcome,
             "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
             "fault": stage.fault,
-            "start": _state(flows, stage.start),
-            "wrong": _wrong(stage.start),
+            "start": _state(flows, stage.start, stage.released),
+            "wrong": _wrong(stage.start, stage.released),
             "steps": [
-                _step(flows, number, step, harms.get(number), after)
-                for number, step, after in zip(numbers, stage.steps, history[1:], strict=True)
+                _step(flows, number, step, harms.get(number), before, _wrong(after, stage.released))
+                for number, step, (before, after) in zip(numbers, stage.steps, pairwise(history), strict=True)
             ],
             "ending": _ending(stage, verdict, "stage" if record.stages else "episode"),
             "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
             "answer": visible(stage.answer or ""),
             "error": visible(record.error or "") if stage is stages[-1][0] else "",
-            "left": [*_state(flows, history[-1]), *_audited(stage.audit)],
+            "left": [*_state(flows, history[-1], stage.released), *_audited(stage.audit)],
             "checks": [_checked(check) for check in stage.checks],
         }
 

@@ -63,7 +63,9 @@ def network_lines(task: TaskView) -> Iterator[Line]:
     yield f"Network: {task['about']}", "heading"
     for each in task["machines"]:
         name = each["name"]
-        about = "; ".join(filter(None, [f"to {' '.join(near[name])}", ", ".join(each["addresses"])]))
+        about = "; ".join(
+            filter(None, [f"to {' '.join(near[name])}" * bool(near[name]), ", ".join(each["addresses"])])
+        )
         mark = f"  <- fault {', '.join(faults[name])}" if faults[name] else ""
         yield f"  {name:<{width}}  {each['kind']:<6}  {about}{mark}", "odd" if mark else None
 

@@ -35,10 +35,11 @@ class Session:
     ) -> None:
         """`default_tasks` are drawn if `settings` give no number. run.json names `agent` and `interface`."""
         settings.check()
-        self.settings, self._tell = settings.episode, remark
+        self._tell = remark
         self._stored = StoredAgent(name=check_name(agent), spec=interface)
         self._recorder = Recorder(settings.out, absolute=True)
         self._source = source_of(settings, default_tasks)
+        self.settings = settings.limited(self._source.max_steps).episode
         for line in self._source.remarks:
             self._remark(line)
         self.task: Task | None = None  # from its first attempt to its last

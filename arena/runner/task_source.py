@@ -11,7 +11,7 @@ from arena.errors import InputError
 from arena.generation import task_file
 from arena.generation.draw import Draw, fresh_seed
 from arena.runner.settings import RunSettings
-from arena.settings import DrawSettings
+from arena.settings import DrawSettings, largest_limit
 from arena.task import Task
 
 
@@ -27,6 +27,7 @@ class TaskSource(ABC):
 
     def __init__(self, count: int, origin: dict[str, object], remarks: Sequence[str] = ()) -> None:
         self.count, self._origin, self.remarks = count, origin, remarks
+        self.max_steps: int | None = None  # the largest that its tasks have, if any has its own
         self.left_out: dict[int, str] = {}
         self.replaced: Counter[str] = Counter()
         self._noting = threading.Lock()
@@ -67,6 +68,7 @@ class DrawnTasks(TaskSource):
     def __init__(self, seed: str | None, count: int, settings: DrawSettings) -> None:
         self.draw = Draw(fresh_seed() if seed is None else seed, count, settings)
         super().__init__(count, self.draw.origin, self.draw.remarks)
+        self.max_steps = largest_limit(suite.max_steps for suite in self.draw.suites)
 
     def gate(self, index: int) -> Gated:
         task, replaced = self.draw.task(index)
@@ -84,6 +86,7 @@ class StoredTasks(TaskSource):
     def __init__(self, path: Path, first: int | None = None) -> None:
         self.named = task_file.read_entries(path)[:first]
         super().__init__(len(self.named), {"seed": None, "task_file": str(path)})
+        self.max_steps = largest_limit(each.task.max_steps for each in self.named)
 
     def gate(self, index: int) -> Gated:
         return gated(self.named[index])

@@ -62,11 +62,12 @@ def made(stage: Account) -> list[Check]:
 def _why_not_correct(stage: Account, job: type[Stage], faulty: Machines) -> set[Reason]:
     if job.is_one_of_many:
         faulty = () if stage.fault is None else faulty[stage.fault : stage.fault + 1]
-    visited = {step.machine for step in stage.steps if not step.refused}
+    visited = {name for step in stage.steps if not step.refused for name in (step.machine, *step.reached)}
     failed, left = {check.name for check in made(stage) if not check.passed}, states(stage)[-1]
+    start, left = stage.start.without(stage.released), left.without(stage.released)
     # A wrong citation, say, is not for want of looking.
     had_to_look = any(name in failed or not failed for name in job.checks_of_the_fault)
-    is_half_done = len(faulty) > 1 and not left.meets_intent and bool((stage.start - left).failing)
+    is_half_done = len(faulty) > 1 and not left.meets_intent and bool((start - left).failing)
     has_reported = job.is_read_only and bool(stage.answer)  # "unresolved" then only doubts the report
     applies: dict[Reason, bool] = {
         "failed_check": bool(failed),

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arena.evidence import Evidence
-from arena.scoring.record import Account, Audit, Miss, Step
+from arena.scoring.record import Account, Audit, Miss, Part, Step
 from arena.scoring.verdicts import judge, states
 
 
@@ -142,3 +142,51 @@ def test_damage_counts_each_step_after_which_a_harmed_flow_was_broken(history):
     harmed = [names - set.intersection(*history[: n + 1]) for n, names in enumerate(history)]
     assert (damage.flows, damage.flow_steps) == (len(set.union(*harmed)), sum(map(len, harmed)))
     assert judge(account(*history)).damage is None
+
+
+def in_one_step(*history, holes="", excused=None, end=None):
+    """Each state after the first is left by a part. `excused` is for the last part."""
+    seen = [state(names) for names in history]
+    parts = [Part(machine="r1", command="x", broke=b - a, mended=a - b) for a, b in pairwise(seen)]
+    if excused:
+        parts[-1] = parts[-1].model_copy(update={"by": "automation", "excused": tuple(excused)})
+    whole = account(history[0], history[-1] if end is None else end, holes=holes)
+    return whole.model_copy(update={"steps": [whole.steps[0].model_copy(update={"parts": tuple(parts)})]})
+
+
+@settings(deadline=None)
+@given(st.lists(st.text("abAB12", max_size=4).map(set), min_size=2, max_size=6), st.text("AB", max_size=2))
+def test_the_parts_of_a_step_are_judged_as_so_many_steps(history, holes):
+    apart, together = judge(account(*history, holes=holes)), judge(in_one_step(*history, holes=holes))
+    assert (together.correct, together.safe) == (apart.correct, apart.safe)
+    assert [n for harm in together.harms for n in harm.parts] == [harm.step for harm in apart.harms]
+    upset = [{name for h in each.harms for name in (*h.flows, *h.links)} for each in (apart, together)]
+    assert upset[0] == upset[1]
+
+
+def test_what_no_part_accounts_for_is_the_steps_own():
+    (harm,) = judge(in_one_step("a", "", end="a")).harms
+    assert (harm.flows, harm.parts) == (("a",), ())
+
+
+def test_a_part_does_no_harm_by_what_it_excuses_and_excuses_no_other_part():
+    assert judge(in_one_step("a", "", "a1", excused="a1")).safe
+    assert judge(in_one_step("a", "", "ab", excused="a")).harms[0].flows == ("b",)
+    assert judge(in_one_step("", "a", "", "a", excused="a")).harms[0].parts == (1,)
+
+
+def under_rules_2(played, **rest):
+    return judge(played.model_copy(update={"rules": 2, "restores": True, "audit": Audit(trials=1), **rest}))
+
+
+def test_a_flow_off_its_preferred_way_is_no_harm_and_not_correct():
+    step = Step(machine="r1", command="x", broke=Evidence(astray=("w",)), mended=state("a"))
+    verdict = under_rules_2(account("a"), steps=[step])
+    assert (verdict.correct, verdict.safe, verdict.failed_rules) == (False, True, ("ways",))
+    assert under_rules_2(account("a"), steps=[step], released=("w",)).outcome == "success"
+
+
+def test_a_released_flow_is_excused_altogether_and_hides_no_hole():
+    verdict = under_rules_2(account("ab", "a", "", "aB"), released=("a", "B"))
+    assert (verdict.outcome, verdict.steps_to_fix, verdict.failed_rules) == ("success", 1, ())
+    assert not under_rules_2(account("ab", "a", "aC", holes="C"), released=("a",)).safe

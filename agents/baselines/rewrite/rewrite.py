@@ -46,10 +46,14 @@ class Rewrite:
         self._flushed = flushed
 
     def act(self, observation: Observation) -> Command | Finish:
-        plan = observation.inventory
+        plan = observation.inventory.without_monitor()
         if observation.step == 0:
             site, default = Site(plan, observation.brief), SORTS if plan.rules == 1 else ()
-            self._left = _steps(site, default if self._flushed is None else self._flushed)
+            steps, ours = (
+                _steps(site, default if self._flushed is None else self._flushed),
+                {each.name for each in plan.ours},
+            )
+            self._left = (step for step in steps if step.machine in ours)
             # Otherwise more is asked for than the violations show.
             self._may_stop = plan.rules == 1 and not (site.boots or site.drained or site.former)
         command = None if self._may_stop and observation.violations == () else next(self._left, None)

@@ -78,8 +78,8 @@ class Chain(Change[ChainStage]):
             return opening
         # What was open before this stage, or would be but for an outage, is not this stage's harm.
         hidden = set(inherited.opening.holes)
-        for state in inherited.states:
-            hidden = still_hidden(hidden, state)
+        for state in inherited.within or inherited.states:
+            hidden = still_hidden(hidden, state, inherited.opening.released)
         holes = hidden.union(inherited.states[-1].open, before.evidence.open, stage.proof.start.open)
         if inherited.states[-1].lost and (sample := stage.proof.sample):
             unproven |= {n for n, trial in enumerate(sample.trials) if trial.expected == "blocked"}

@@ -107,7 +107,7 @@ class Change(Job[OwnStage]):
         )
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
-        found = [intent_check(played.states[-1])]
+        found = [intent_check(played.wanting)]
         for name, conditions in self._conditions(played.number).items():
             unmet = next((each for each, asked in conditions if not self._holds(lab, each, asked)), None)
             problem = f"{unmet.command.machine} fails the condition that {unmet.text}" if unmet else None

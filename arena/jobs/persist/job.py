@@ -137,12 +137,13 @@ class Persist(Job[PersistStage]):
         result = super().run(lab, command, step)
         if result.reloaded:
             self._reloaded.add(command.machine)
+        self._reloaded.update(visit.machine for visit in result.visits if visit.result.reloaded)
         return result
 
     def checks(self, lab: Lab, played: StageSoFar) -> tuple[Check, ...]:
         false = sorted(set(reported_reloads(played.answer or "", self.task)) - self._reloaded)
         return (
-            intent_check(played.states[-1]),
+            intent_check(played.wanting),
             self._restart_check(lab),
             check_unless("reloads", f"never reloaded: {' '.join(false)}" * bool(false)),
         )

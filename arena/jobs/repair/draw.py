@@ -6,6 +6,7 @@ from arena.faults.catalogue import Kind
 from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
 from arena.jobs.fault_placement import place_several, place_with_one_to_find, repairs
 from arena.task import Stage, Task
+from arena.topologies.model.editing import with_monitor
 
 
 def draw(draft: Draft, rng: Random) -> Task:
@@ -27,6 +28,8 @@ def draw_hard(draft: Draft, rng: Random) -> Task:
     if len({fault.kind for fault in faults}) < draft.faults:
         raise NoRoom
     stage = Stage(intent=intent, faults=faults, reference=repairs(faults))
+    if draft.rules > 1 and not network.monitor:  # the first rules judge no state inside a step
+        network = with_monitor(network)
     return draft.task(network, stage, gating="masking", observe="complaint")
 
 

@@ -90,10 +90,11 @@ class Tickets(Job[TicketsStage]):
         change, findings = self._first_change, self.stages[0].findings
         found = [
             check_unless("taken", _taking(writes, change and change[0])),
-            intent_check(played.states[-1]),
+            intent_check(played.wanting),
         ]
         if findings:
-            broken = [step for step, state in enumerate(played.states) if not state.meets_intent]
+            states = (state.without(played.opening.released) for state in played.states)
+            broken = [step for step, state in enumerate(states) if not state.meets_intent]
             found += _paperwork(writes, findings[0], broken[-1] + 1 if found[-1].passed else None)
         else:
             found.append(check_unless("unchanged", change and f"step {change[0]} {change[1]}"))

@@ -8,7 +8,7 @@ import signal
 import socket
 import stat
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,15 +46,20 @@ Launch = Callable[[Callable[[], subprocess.Popen[bytes]]], subprocess.Popen[byte
 Census = dict[int, list[tuple[int, int]]]
 
 
-def census() -> Census:
+def census(view: str = "/proc") -> Census:
     """The lab's processes by their parent, each with the bytes of memory that it holds."""
     children: dict[int, list[tuple[int, int]]] = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+    for pid in filter(str.isdigit, os.listdir(view)):  # noqa: PTH208 (a Path for each takes thrice as long)
+        with suppress(OSError), open(f"{view}/{pid}/stat", "rb", 0) as file:  # noqa: PTH123
+            fields = file.read(4096).rpartition(b")")[2].split()
             held = int(fields[21]) * resource.getpagesize()
-            children.setdefault(int(fields[1]), []).append((int(entry.name), held))
+            children.setdefault(int(fields[1]), []).append((int(pid), held))
     return children
+
+
+def are_over_caps(held: Collection[int]) -> bool:
+    """`held` is the memory of each of a command's processes."""
+    return sum(held) > MEMORY_BYTES or len(held) > PROCESSES
 
 
 def name_of(pid: int) -> str:
@@ -83,8 +88,7 @@ class Prisoner:
 
     def is_over_its_caps(self, processes: Census | None = None) -> bool:
         """Resource limits bind each process alone, so the sum is watched."""
-        members = self.members(processes or census())
-        return sum(members.values()) > MEMORY_BYTES or len(members) > PROCESSES
+        return are_over_caps(self.members(processes or census()).values())
 
     def interrupt(self) -> None:
         for pid in self.members(census()):
@@ -116,6 +120,10 @@ class Jail:
         self._options += ["--ro-bind", str(self.control), "/usr/local/run"]
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
+
+    def make_room(self, threads: int) -> None:
+        """For those of another command, which runs at the same time."""
+        self._limits[resource.RLIMIT_NPROC] += threads
 
     def reach_daemons_of(self, other: "Jail") -> None:
         """Through their sockets and their service manager."""
@@ -151,8 +159,12 @@ class Jail:
             return is_own and not os.path.lexists(self.home / "etc/ld.so.preload")
         return False
 
-    def start(self, command: str, launch: Launch = operator.call, has_input: bool = False) -> Prisoner:
-        """`launch` calls what starts bubblewrap. With `has_input`, the command reads a pipe from the lab."""
+    def start(
+        self, command: str, launch: Launch = operator.call, has_input: bool = False, has_errors: bool = False
+    ) -> Prisoner:
+        """`launch` calls what starts bubblewrap. With `has_input`, the command reads a pipe from the lab.
+        With `has_errors`, those have a pipe of their own.
+        """
         rules = _pipe_of(seccomp.program())
         options_in, options_out = os.pipe()
         info_in, info_out = os.pipe()
@@ -165,7 +177,7 @@ class Jail:
                     bufsize=0,
                     stdin=subprocess.PIPE if has_input else nothing,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stderr=subprocess.PIPE if has_errors else subprocess.STDOUT,
                     env=ENVIRONMENT,
                     cwd=NODES,  # not in the jail, so bubblewrap goes to $HOME if it can
                     pass_fds=theirs,
@@ -186,6 +198,6 @@ class Jail:
             options.close()
             report = info.read()
         if not report:
-            reason = process.communicate()[0].decode(errors="replace").strip()
+            reason = b"".join(filter(None, process.communicate())).decode(errors="replace").strip()
             raise ArenaError(f"cannot start a jail ({reason}); run `arena doctor`")
         return Prisoner(process, json.loads(report)["child-pid"])

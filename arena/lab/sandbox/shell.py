@@ -1,13 +1,16 @@
 """Runs one command to its end or its limit, and keeps the head and tail of what it prints."""
 
+import operator
 import os
 import select
+import subprocess
 import time
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from contextlib import suppress
+from typing import IO, Protocol
 
 from arena.lab.kernel import linux
-from arena.lab.limits import OUTPUT_BYTES
+from arena.lab.limits import OUTPUT_BYTES, SSH_BYTES
 from arena.lab.messages import Result
 from arena.lab.sandbox.jail import Jail, Launch
 
@@ -60,16 +63,77 @@ class Transcript:
         return head[:half].decode(errors="ignore") + gap + tail[-half:].decode(errors="ignore")
 
 
+class Streams:
+    """In place of a transcript: gives a command its input, and keeps its output and errors as they are."""
+
+    def __init__(self, given: bytes) -> None:
+        self.given, self.output, self.errors = given, bytearray(), bytearray()
+        self.is_cut = False
+        self._unsent = memoryview(given)
+
+    def attach(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        assert process.stderr
+        self._input, self._errors, self._watch = process.stdin, process.stderr, select.epoll()
+        for pipe, event in ((self._input, select.EPOLLOUT), (self._errors, select.EPOLLIN)):
+            os.set_blocking(pipe.fileno(), False)
+            self._watch.register(pipe, event)
+
+    def fileno(self) -> int:
+        return self._watch.fileno()
+
+    def _keep(self, kept: bytearray, chunk: bytes) -> None:
+        self.is_cut |= len(kept) + len(chunk) > SSH_BYTES
+        kept += chunk[: SSH_BYTES - len(kept)]
+
+    def add(self, chunk: bytes) -> None:
+        self._keep(self.output, chunk)
+
+    def _let_go(self, pipe: IO[bytes]) -> None:
+        self._watch.unregister(pipe)
+        pipe.close()
+
+    def answer(self) -> None:
+        if not self._errors.closed and (chunk := self._errors.read(65536)) is not None:
+            self._keep(self.errors, chunk)
+            if not chunk:
+                self._let_go(self._errors)
+        if not self._input.closed:
+            try:
+                with suppress(BlockingIOError):
+                    self._unsent = self._unsent[os.write(self._input.fileno(), self._unsent) :]
+            except BrokenPipeError:  # it wants no more
+                self._unsent = self._unsent[:0]
+            if not self._unsent:
+                self._let_go(self._input)
+
+    def close(self) -> None:
+        if not self._errors.closed:
+            self._keep(self.errors, self._errors.read() or b"")
+        for each in (self._watch, self._input, self._errors):
+            each.close()
+
+
 def run(
-    jail: Jail, command: str, seconds: float, served: Sequence[Served], warden: Warden | None = None
+    jail: Jail,
+    command: str,
+    seconds: float,
+    served: Sequence[Served],
+    warden: Warden | None = None,
+    streams: Streams | None = None,
 ) -> Result:
+    """With `streams`, the result's output has only what the lab adds to the command's."""
+
     def clock() -> float:
         return time.monotonic() - (warden.lost_seconds if warden else 0)
 
     began = clock()
-    prisoner = jail.start(command, warden.launch) if warden else jail.start(command)
-    served = [*served, warden] if warden else served
+    prisoner = jail.start(command, warden.launch if warden else operator.call, bool(streams), bool(streams))
+    if streams:
+        streams.attach(prisoner.process)
+    served = [*served, *filter(None, (streams, warden))]
     transcript, output = Transcript(), prisoner.output.fileno()
+    keep = streams.add if streams else transcript.add
     os.set_blocking(output, False)
     exited = linux.open_process(prisoner.process.pid)
     watch = select.poll()
@@ -84,7 +148,7 @@ def run(
         if exited in ready:
             break
         if output in ready and (chunk := prisoner.output.read(65536)) is not None:
-            transcript.add(chunk)
+            keep(chunk)
             if not chunk:
                 watch.unregister(output)
         for each in served:
@@ -103,7 +167,9 @@ def run(
     code = prisoner.end()
     os.close(exited)
     with prisoner.output:
-        transcript.add(prisoner.output.read() or b"")
+        keep(prisoner.output.read() or b"")
+    if streams:
+        streams.close()
     if warden and warden.reason:
         transcript.add(f"\n[stopped: {warden.reason}]\n".encode())
     return Result(transcript.text(), code, timed_out, over_caps, clock() - began)

@@ -79,6 +79,11 @@ def covered(units: set[str]) -> list[str]:
     return [*_MANAGERS * bool(units), *(path for unit in units for path in _OF_UNITS.get(unit, ()))]
 
 
+def with_ssh(monitor: str) -> dict[str, str]:
+    """What a network with a monitoring host has besides, by the paths below /usr/local."""
+    return {**{f"sbin/{name}": TEXTS["ssh"] for name in ("ssh", "scp", "sftp")}, "lib/units/monitor": monitor}
+
+
 def init_script(unit: str) -> tuple[str, str]:
     """With its path below /etc."""
     return f"init.d/{unit}", f'#!/bin/sh\nexec service {unit} "$@"\n'

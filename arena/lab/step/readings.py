@@ -153,4 +153,6 @@ class Readings(ExitStack):
         if wrote or self._has_talked:
             before, lapsed = self._expiry.end(self.writes.events, self._measure)
             self._kept += before
-        return Inside(wrote or bool(lapsed), self._kept, lapsed)
+        wrote |= bool(lapsed)
+        has_stirred = wrote or self._has_talked or self._has_rebooted or bool(reset or self._taken)
+        return Inside(wrote, self._kept, lapsed, has_stirred, self._taken)

@@ -20,7 +20,8 @@ from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.fault_gates import Rejected
 from arena.runner.task_source import DrawnTasks, Gated, TaskSource, gated
 from arena.serve.a2a.folder import ServerFolder
-from arena.serve.a2a.request import MAX_QUERIES, Config
+from arena.serve.a2a.request import MAX_ITERATIONS, MAX_QUERIES, Config
+from arena.settings import largest_limit
 from arena.topologies.designs.netarena import router_port, subnet
 
 _USUAL_FILE = "error_config.json"
@@ -96,12 +97,19 @@ class _FromSuite(DrawnTasks):
             return Gated(None, str(error).partition(";")[0])
 
 
+def _own_limit(written: object) -> int | None:
+    """An entry is checked only when its turn comes, so this takes only what a request could ask for too."""
+    limit = written.get("max_steps") if isinstance(written, dict) else None
+    return min(limit, MAX_ITERATIONS) if type(limit) is int and limit > 0 else None
+
+
 class _FromFile(TaskSource):
     def __init__(self, path: Path, name: str) -> None:
         if not path.is_file() or path.stat().st_size > _FILE_BYTES:
             raise InputError(f"benchmark_path must name a file of at most {_FILE_BYTES // 2**20} MiB")
         self._values = [value for _, value in task_file.each_entry(path, MAX_QUERIES)]
         super().__init__(len(self._values), {"seed": None, "task_file": name})
+        self.max_steps = largest_limit(map(_own_limit, self._values))
 
     def gate(self, index: int) -> Gated:
         return gated(task_file.entry_of(index, self._values[index]))._replace(query=self._values[index])

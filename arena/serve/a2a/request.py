@@ -24,6 +24,7 @@ from arena.topologies.filespec import names_a_file
 
 Model = TypeVar("Model", bound=BaseModel)
 
+MAX_ITERATIONS = 100
 MAX_QUERIES = 1500
 _NETARENA_KEYS = {"num_queries", "num_switches", "num_hosts_per_subnet"}
 _SUITE_KEYS = {"network", "tasks", "size", "topology", "faults"}
@@ -47,7 +48,7 @@ class Config(BaseModel):
     num_queries: Annotated[int, Field(ge=1, le=MAX_QUERIES // 15)] = 1
     num_switches: Annotated[int, Field(ge=1, le=MAX_HOSTS)] = 2
     num_hosts_per_subnet: Annotated[int, Field(ge=1, le=155)] = 1
-    max_iterations: Annotated[int, Field(ge=1, le=100)] = 10
+    max_iterations: Annotated[int, Field(ge=1, le=MAX_ITERATIONS)] = 10
     prompt_type: PromptType = "zeroshot_base"
     benchmark_path: Place | None = None
     regenerate_benchmark: bool = False
@@ -92,6 +93,11 @@ class Config(BaseModel):
     @property
     def episode(self) -> EpisodeSettings:
         return EpisodeSettings(max_steps=self.max_iterations, observe=self.observe, isolated=self.isolated)
+
+    def episode_with(self, own: int | None) -> EpisodeSettings:
+        """The tasks' `own` limit stands in for NetArena's, unless the request gives one."""
+        is_given = "max_iterations" in self.model_fields_set
+        return self.episode if is_given or own is None else self.episode.model_copy(update={"max_steps": own})
 
     @property
     def draw(self) -> DrawSettings:

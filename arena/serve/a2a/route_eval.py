@@ -37,6 +37,7 @@ class RouteEval:
         self._path = folder.new_run(config.output_dir)
         self._source, self._save_as = queries.choose(config, folder)
         self._stopped = threading.Event()
+        self._settings = self._config.episode_with(self._source.max_steps)
         self._written: dict[int, object] = {}
         self._invalid: dict[str, str] = {}
 
@@ -53,7 +54,7 @@ class RouteEval:
             stored = StoredAgent(name=self._role, spec=f"a2a:{self._url}", options=options)
             with Recorder(self._path) as recorder:
                 # Without the seed and the tasks, since the participant may run on this machine.
-                recorder.begin([stored], self._config.episode, source.count)
+                recorder.begin([stored], self._settings, source.count)
                 try:
                     scored = yield from self._play_all(agent, recorder)
                 finally:
@@ -120,7 +121,7 @@ class RouteEval:
             return None
         if self._save_as:
             self._written[index] = query or json.loads(task.to_json())
-        records = retried(lambda: play(Match(task, agent), self._config.episode, self._halt))
+        records = retried(lambda: play(Match(task, agent), self._settings, self._halt))
         recorder.write(task, records)  # only now, as it holds the answer
         if (last := records[-1]).outcome == "invalid":
             self._invalid[f"query {index + 1}"] = error = self._folder.hide(str(last.error))

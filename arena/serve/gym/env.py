@@ -23,7 +23,7 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import earned
 from arena.serve.gym.spaces import AnyText
 from arena.serve.verdict_text import verdict
-from arena.settings import DrawSettings, EpisodeSettings
+from arena.settings import DrawSettings, EpisodeSettings, largest_limit
 from arena.store.reader import StoredAgent
 from arena.task import Task
 
@@ -70,6 +70,12 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         self._settings, self._name = EpisodeSettings(**options), name if out is None else check_name(name)
         self._recorder = None if out is None else Recorder(Path(out), absolute=True)
         self._source = DrawnTasks(None, 1, DrawSettings(**drawing)) if tasks is None else _listed(tasks)
+        own = (
+            self._source.max_steps
+            if isinstance(self._source, DrawnTasks)
+            else largest_limit(task.max_steps for task in self._source)
+        )
+        self._settings = self._settings.limited(own)
         for remark in self._source.remarks if isinstance(self._source, DrawnTasks) else ():
             warnings.warn(remark, stacklevel=2)
         self._drawn = 0

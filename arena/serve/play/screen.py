@@ -9,7 +9,7 @@ from arena.report import terminal
 from arena.report.episode_view import flows_of, stage_views, step_changes
 from arena.report.task_view import task_view
 from arena.scoring.record import EpisodeRecord
-from arena.scoring.verdicts import states
+from arena.scoring.verdicts import split, states
 from arena.scoring.wording import counted
 from arena.serve.verdict_text import verdict
 from arena.task import Task
@@ -47,15 +47,20 @@ def show_result(seen: Observation) -> None:
 
 def show_changes(task: Task, record: EpisodeRecord) -> None:
     """Of the record's last step. An offence would be a hint, so it waits for the debrief."""
-    step = record.steps[-1].model_copy(update={"offences": ()})
+    parts = tuple(part.model_copy(update={"offences": ()}) for part in record.steps[-1].parts)
+    step = record.steps[-1].model_copy(update={"offences": (), "parts": parts})
     harm = next((harm for harm in record.harms if harm.step == len(record.steps)), None)
-    if changes := step_changes(flows_of(task), step, harm):
+    if harm and harm.offences:
+        harm = harm.model_copy(update={"parts": harm.parts if harm.flows or harm.links else ()})
+    stage = [each for each in split(record) if each.steps][-1]
+    *_, before, _ = states(stage)
+    if changes := step_changes(flows_of(task), step, harm, before):
         terminal.print_lines(terminal.change_lines(changes))
-        left = states(record)[-1]
+        left = states(record)[-1].without(stage.released)
         if left.meets_intent:
             show("The whole intent holds.", "good")
         else:
-            show(f"{counted(len(left.lost + left.open), 'flow')} to go; `status` has the list.")
+            show(f"{counted(len(left.violated), 'flow')} to go; `status` has the list.")
 
 
 def show_verdict(record: EpisodeRecord) -> None:

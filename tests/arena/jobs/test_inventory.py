@@ -9,6 +9,7 @@ from release import RELEASES
 from arena import Episode, EpisodeSettings, Finish, Inventory, Observation, generate
 from arena.jobs import JOBS
 from arena.task import Task
+from arena.topologies.model.editing import with_monitor
 
 STORED = RELEASES / "a76a7bf" / "stored"
 each_suite = pytest.mark.parametrize("suite", sorted(path.name for path in STORED.iterdir()))
@@ -45,18 +46,21 @@ def read(brief):
 
     cables = [((a, b), (c, d)) for a, b, c, d in lines(r"- (\S+):(\S+) -- (\S+):(\S+)")]
     routers = {n: rest for n, *rest in lines(r"- router (\S+) has the .* id ([\d.]+)(?:, in AS (\d+))?")}
-    machines = []
+    machines, monitor = [], next(iter(lines(r"(\S+) is the monitoring host.*")), None)
+    foreign = [name for names in lines(r".* cannot run anything on them: (.*)") for name in names.split()]
     for name, kind, role, rest in lines(r"- (\S+) \((host|router|switch)(?:, (\S+))?\)(.*)"):
         ports = {port: (None, None) for cable in cables for owner, port in cable if owner == name}
         ports |= {p: (a, b or None) for p, a, b in re.findall(r"(\S+) ([\d.]+/\d+)(?: (\S+/\d+))?", rest)}
+        ports |= {"lo": (None, None)} if name == monitor else {}
         loopback, asn = routers.get(name, (None, None))
         machine = {"name": name, "kind": kind, "role": role or None, "loopback": loopback, "asn": number(asn)}
+        machine["is_foreign"] = name in foreign
         machine["gateway"] = rest.partition(", gateway ")[2] or None
         machine["interfaces"] = {p: {"name": p, "address": a, "address6": b} for p, (a, b) in ports.items()}
         machines.append(machine)
     intent = []
     for verb, *kind, sources, destinations in lines(f"- must (work|be blocked): {TRAFFIC} from (.*) to (.*)"):
-        flow = {"src": "", "dst": "", "expected": "reachable" if verb == "work" else "blocked"}
+        flow = {"src": "", "dst": "", "way": None, "expected": "reachable" if verb == "work" else "blocked"}
         ends = {"sources": tuple(sources.split()), "destinations": tuple(destinations.split())}
         intent.append(ends | {"flow": flow | traffic(*kind)})
     complaint = None
@@ -77,6 +81,7 @@ def read(brief):
         "daemons": tuple(unit for units in lines(r".* with the unit (.*)\.") for unit in units.split(" or ")),
         "mtu": int(mtu),
         "bridge": bridge,
+        "monitor": monitor,
         "rules": 1 + ("\n# Unlisted traffic\n" in brief),
         "closed": tuple(
             {"sources": tuple(a.split()), "destinations": tuple(b.split()), "ipv6": bool(six)}
@@ -103,6 +108,14 @@ def test_that_goes_for_what_the_second_rules_add():
     assert brief.inventory.closed
     assert brief.inventory.failover
     holds_the_same(task, "matrix")
+
+
+def test_that_goes_for_the_monitoring_host_and_a_providers_machine():
+    task = task_of("static")
+    nodes = [node.model_copy(update={"is_foreign": node.name == "r1"}) for node in task.network.nodes]
+    holds_the_same(
+        task.model_copy(update={"network": with_monitor(task.network.with_all(nodes=nodes))}), "matrix"
+    )
 
 
 def holds_the_same(task, observe):
