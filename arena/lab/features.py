@@ -75,6 +75,7 @@ FEATURES = {
         "nft_numgen", _CHAIN.format("ip", "output") + " && nft add rule ip t c numgen inc mod 9 0"
     ),
     "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
+    "macvlan": Feature("macvlan", "ip link add mv link r0-eth1 type macvlan"),
     "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),
     **{unit: Feature("", daemon.trial, remedy=daemon.remedy) for unit, daemon in DAEMONS.items()},
 }

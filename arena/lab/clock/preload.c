@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -68,6 +69,18 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     int64_t read = now();
     *time = (struct timespec){read / SECOND, read % SECOND};
     return 0;
+}
+
+/* isisd spaces its LSPs and ages its neighbours by this. Logs use another call, and keep the real time. */
+time_t time(time_t *result) {
+    static _Atomic int64_t lead;
+    struct timespec real;
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &real);
+    if (setting && !strcmp(program_invocation_short_name, "isisd")) {
+        if (!lead) lead = nanoseconds(&real) - now();
+        real.tv_sec = (lead + now()) / SECOND;
+    }
+    return result ? *result = real.tv_sec : real.tv_sec;
 }
 
 /* TCP's timers are the kernel's, and 40 ms of waiting for an ACK would be minutes here. So it must neither

@@ -205,12 +205,16 @@ loaded() {{{_LOADED}
                 return
         raise Overwhelmed
 
-    def _sees(self, adjacency: Adjacency, near: End, far: End) -> bool:
+    def _seen(self, adjacency: Adjacency, near: End, far: End) -> list[object]:
         names = PROTOCOLS[adjacency.protocol].session_names(near, self._network[far.node])
         own = self._sessions[near.node]
-        return any(s.protocol == adjacency.protocol and s.name in names and s.activity for s in own)
+        return [
+            s.activity for s in own if s.protocol == adjacency.protocol and s.name in names and s.activity
+        ]
 
     def is_up(self, link: Link) -> bool:
         if not isinstance(link, Adjacency):
             return True
-        return self._sees(link, link.a, link.b) and self._sees(link, link.b, link.a)
+        return PROTOCOLS[link.protocol].agree(
+            self._seen(link, link.a, link.b), self._seen(link, link.b, link.a)
+        )

@@ -21,6 +21,7 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.requests import LOOPBACK_UP
 from arena.lab.limits import ANSWER_SECONDS, DAEMON_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
 from arena.lab.settle.daemon_threads import Threads, switches
+from arena.lab.settle.macvlans import deliver_at_once
 
 _NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
 _STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
@@ -53,6 +54,9 @@ class Quiet:
         self._own: Namespace | None = None
 
     def find_shapers(self) -> None:
+        """And whatever else could hold a packet back. Call it when a device may have changed."""
+        for space in self._namespaces:
+            deliver_at_once(space)
         self._shaped = [
             space
             for space in self._namespaces

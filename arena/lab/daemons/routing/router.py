@@ -87,6 +87,11 @@ class Router:
             return dict(json.loads(self.ask(daemon, f"{command} json")))
         return {}
 
+    def json_list(self, daemon: str, command: str) -> list[dict[str, Any]]:
+        with suppress(ValueError):
+            return list(json.loads(self.ask(daemon, f"{command} json")))
+        return []
+
     def running_config(self) -> list[str]:
         daemons = (*CORE, *(protocol.daemon for protocol in PROTOCOLS.values()))
         return [self.ask(daemon, "show running-config") for daemon in daemons]
@@ -106,6 +111,10 @@ class Protocol:
     def session_names(self, near: End, peer: Node) -> Collection[str | None]:
         """Those under which `sessions` may list the one from `near` to `peer`."""
         return {near.interface}
+
+    def agree(self, near: Collection[object], far: Collection[object]) -> bool:
+        """Whether an adjacency holds, from the `activity` of each end's sessions with the other."""
+        return bool(near and far)
 
     def marks(self, router: Router) -> Mapping[str, Any]:
         """The sessions that are up, each with what `was_reset` needs to tell it from a later one."""
