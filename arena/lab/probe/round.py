@@ -97,10 +97,8 @@ class Probe:
         flows = (*intent.flows, *(each.flow for each in plan.unlisted))
         # The unlisted ones go after all that are listed, whose caches they would warm.
         listed = len(intent.flows)
-        by_source = plan.ports_tried > 1  # so that its many sockets serve for all its flows
         self._flows = sorted(
-            enumerate(flows),
-            key=lambda each: (each[0] >= listed, each[1].expected != "blocked", each[1].src * by_source),
+            enumerate(flows), key=lambda each: (each[0] >= listed, each[1].expected != "blocked")
         )
         unlisted = enumerate(plan.unlisted, start=listed)
         self._manners = {n: Manner(lands=None if each.is_forwarded else each.at) for n, each in unlisted}

@@ -3,7 +3,9 @@
 Which port takes which path differs from boot to boot. So no result may tell which try failed, or how.
 """
 
+import resource
 import socket
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -29,7 +31,7 @@ from arena.topologies.model.trials import Reach
 
 AT_ONCE = 70  # packets that are sent before they are waited for: a neighbour's queue holds 90 of any size
 _HEADERS = {"udp": 28, "tcp": 52}
-_LAST_PORT = 65_535
+_LAST_PORT, _MOST_CLIENTS = 65_535, 8000
 
 
 class Call(NamedTuple):
@@ -39,10 +41,7 @@ class Call(NamedTuple):
     ports: Sequence[int]  # from which it is sent
 
 
-class Try(NamedTuple):
-    reach: Reach
-    request: bytes  # the nonce that each has
-    answer: bytes
+Try = tuple[Reach, bytes, bytes]  # with the payloads of the datagram and of its answer
 
 
 def ports_for(network: Network, flow: Flow, first: int) -> range:
@@ -53,10 +52,21 @@ def ports_for(network: Network, flow: Flow, first: int) -> range:
 
 
 def _first_of(servers: Sequence[socket.socket]) -> Datagram:
-    for server in servers[:-1]:
-        with suppress(OSError):
+    for server in servers:
+        try:
             return Datagram(server)
-    return Datagram(servers[-1])
+        except OSError:
+            continue
+    raise BlockingIOError
+
+
+def _bound(kind: int, port: int) -> socket.socket:
+    """In the namespace that has been entered."""
+    client = socket.socket(socket.AF_INET, kind | socket.SOCK_NONBLOCK)
+    (forbid_fragments if kind == socket.SOCK_DGRAM else reset_on_close)(client)
+    with suppress(OSError):  # taken by a service, or by an agent's leftover: the kernel then picks one
+        client.bind(("", port))
+    return client
 
 
 class Sweep:
@@ -66,40 +76,36 @@ class Sweep:
         self._network, self._namespaces, self._services, self._quiet = network, namespaces, services, quiet
         self._listener, self._nonces = Listener(quiet), nonces()
         self._expect = self._listener.expect
-        self._owner, self._clients = "", dict[int, socket.socket]()  # of the last source, by their ports
+        self._clients: dict[str, dict[int, socket.socket]] = defaultdict(dict)  # by machine and port
+        self._most_clients = min(_MOST_CLIENTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
         self._seen_as: set[str] = set()
 
     def close(self) -> None:
         while self._clients:
-            self._clients.popitem()[1].close()
+            for client in self._clients.popitem()[1].values():
+                client.close()
 
     def attempt(self, call: Call) -> tuple[Reach, str | None]:
         """ANSWERED if every try is, and ARRIVED if any does. With the address from which they seemed to come,
         which is the source's own only if that is so for all.
         """
         flow, self._seen_as = call.flow, set()
-        tries = (each.reach for each in self.datagrams(call)) if flow.protocol == "udp" else self._talks(call)
+        tries = (each[0] for each in self.datagrams(call)) if flow.protocol == "udp" else self._talks(call)
         if flow.expected == "reachable" and all(reach is Reach.ANSWERED for reach in tries):
             others = self._seen_as - {self._network[flow.src].ip}
             return Reach.ANSWERED, min(others or self._seen_as)
         seen_as = self._any_arrives(call)
         return Reach.ARRIVED if seen_as else Reach.NOWHERE, seen_as
 
-    def _bound(self, node: str, kind: int, port: int) -> socket.socket:
-        client = self._namespaces[node].open_socket(kind)
-        (forbid_fragments if kind == socket.SOCK_DGRAM else reset_on_close)(client)
-        with suppress(OSError):  # taken by a service, or by an agent's leftover: the kernel then picks one
-            client.bind(("", port))
-        return client
-
     def _senders(self, call: Call) -> list[socket.socket]:
         """Unconnected, so they serve all of a source's flows, and no ICMP error is held against the next."""
-        if self._owner != call.flow.src or len(self._clients) > 4 * len(call.ports):
+        if sum(map(len, self._clients.values())) > self._most_clients:
             self.close()
-            self._owner = call.flow.src
-        for port in set(call.ports).difference(self._clients):
-            self._clients[port] = self._bound(self._owner, socket.SOCK_DGRAM, port)
-        return [self._clients[port] for port in call.ports]
+        own = self._clients[call.flow.src]
+        if missing := [port for port in call.ports if port not in own]:
+            with self._namespaces[call.flow.src].entered():
+                own.update((port, _bound(socket.SOCK_DGRAM, port)) for port in missing)
+        return [own[port] for port in call.ports]
 
     def _servers(self, flow: Flow) -> list[socket.socket]:
         found = (self._services.server(flow, name) for name in servers_of(self._network, flow))
@@ -115,30 +121,30 @@ class Sweep:
             self._namespaces[name].forget_neighbours()
 
     def datagrams(self, call: Call) -> Iterator[Try]:
-        flow, expect = call.flow, self._expect
+        """One after another, so that each is over before the next begins."""
+        flow, expect, fresh = call.flow, self._expect, self._nonces
         servers, padding = self._servers(flow), bytes(flow.size - _HEADERS["udp"] - NONCE)
         receive = partial(Datagram, servers[0]) if len(servers) == 1 else partial(_first_of, servers)
         target = call.address, flow.port
         self._start_cold(call)
 
-        def exchange(client: socket.socket, request: bytes, answer: bytes) -> Reach:
-            reach = Reach.NOWHERE
+        def is_wanted(got: Datagram) -> bool:
+            return got.payload == request
+
+        for client in self._senders(call):
+            reach, request, answer = Reach.NOWHERE, next(fresh) + padding, next(fresh) + padding
             try:
                 client.sendto(request, target)
-                if servers and (got := expect(receive, lambda got: got.payload == request)):
+                if got := expect(receive, is_wanted):
                     reach = Reach.ARRIVED
                     self._seen_as.add(got.sender[0])
                     if got.address == call.lands:
                         got.answer(answer)
                         if expect(partial(client.recvfrom, 2048), (answer, target).__eq__):
-                            return Reach.ANSWERED
+                            reach = Reach.ANSWERED
             except OSError:
                 pass
-            return reach
-
-        for client in self._senders(call):
-            request, answer = next(self._nonces), next(self._nonces)
-            yield Try(exchange(client, request + padding, answer + padding), request, answer)
+            yield reach, request, answer
 
     def _talks(self, call: Call) -> Iterator[Reach]:
         servers = self._servers(call.flow)
@@ -155,12 +161,17 @@ class Sweep:
         self._start_cold(call)
         for port in call.ports:
             reach = Reach.NOWHERE
-            with self._bound(call.flow.src, socket.SOCK_STREAM, port) as client, suppress(OSError):
-                client.connect_ex((call.address, call.flow.port))
+            with self._calling(call, port) as client, suppress(OSError):
                 if caller := self._expect(accept, bool):
                     with caller:
                         reach = self._converse(call, client, caller)
             yield reach
+
+    def _calling(self, call: Call, port: int) -> socket.socket:
+        with self._namespaces[call.flow.src].entered():
+            client = _bound(socket.SOCK_STREAM, port)
+        client.connect_ex((call.address, call.flow.port))
+        return client
 
     def _converse(self, call: Call, client: socket.socket, caller: socket.socket) -> Reach:
         caller.setblocking(False)
@@ -199,7 +210,7 @@ class Sweep:
     def _any_datagram(self, call: Call) -> str | None:
         servers, senders = self._servers(call.flow), self._senders(call)
         payload = next(self._nonces) + bytes(call.flow.size - _HEADERS["udp"] - NONCE)
-        for start in range(0, len(senders) * bool(servers), AT_ONCE):
+        for start in range(0, len(senders), AT_ONCE):
             for client in senders[start : start + AT_ONCE]:
                 try:  # noqa: SIM105 (this runs for every packet)
                     client.sendto(payload, (call.address, call.flow.port))
@@ -215,8 +226,7 @@ class Sweep:
     def _any_syn(self, call: Call, watchers: Sequence[socket.socket]) -> str | None:
         for start in range(0, len(call.ports), AT_ONCE):
             for port in call.ports[start : start + AT_ONCE]:
-                with self._bound(call.flow.src, socket.SOCK_STREAM, port) as client:
-                    client.connect_ex((call.address, call.flow.port))
+                self._calling(call, port).close()
             for watcher in watchers:
                 if got := self._expect(partial(watcher.recv, 2048), partial(is_syn, call.flow)):
                     self._quiet.wait()

@@ -50,16 +50,16 @@ class Ways:
         for tap in taps.values():
             _frames(tap)
             watch.register(tap, select.POLLIN)
-        for each in exchanges.sweep.datagrams(exchanges.call(flow)):
-            has_arrived = each.reach >= (Reach.ANSWERED if way.of_answers else Reach.ARRIVED)
-            mark = each.answer if way.of_answers else each.request
+        for reach, request, answer in exchanges.sweep.datagrams(exchanges.call(flow)):
+            has_arrived = reach >= (Reach.ANSWERED if way.of_answers else Reach.ARRIVED)
+            mark = answer if way.of_answers else request
             used = {number for number, _ in watch.poll(0) if mark in b"".join(_frames(taps[number]))}
             is_wrong = {
                 "crosses": has_arrived and not used,
                 "avoids": used,
                 "prefers": not (has_arrived and used),
                 # Even if the rest would spread: whether ARP crosses a stretched LAN would then be luck.
-                "spreads": each.reach is not Reach.ANSWERED,
+                "spreads": reach is not Reach.ANSWERED,
             }
             if is_wrong[way.rule]:
                 return False

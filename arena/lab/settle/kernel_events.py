@@ -8,6 +8,7 @@ from arena.lab.kernel.netlink import NETLINK_NETFILTER, pending
 
 # Links, queues, IPv4 addresses, routes and rules, and next hops. Neighbours come and go with every packet.
 _ROUTE_GROUPS = 0x1 | 0x8 | 0x10 | 0x40 | 0x80 | 1 << 31
+_ROUTE_GROUPS6 = 0x100 | 0x400 | 1 << 18  # addresses, routes and rules, on which unnumbered sessions rest
 _NFTABLES_GROUP = 1 << 6
 _NETLINK_XFRM, _XFRM_GROUPS = 6, 0x4 | 0x8
 
@@ -17,7 +18,7 @@ class Watch:
         self._namespace = namespace
         self._channels = []
         for protocol, groups in (
-            (socket.NETLINK_ROUTE, _ROUTE_GROUPS),
+            (socket.NETLINK_ROUTE, _ROUTE_GROUPS | _ROUTE_GROUPS6 * namespace.has_ipv6),
             (NETLINK_NETFILTER, _NFTABLES_GROUP),
             (_NETLINK_XFRM, _XFRM_GROUPS),
         ):
@@ -32,4 +33,6 @@ class Watch:
 
     def settings(self) -> list[object]:
         """What changes without an event."""
-        return [self._namespace.netlink.pinned_neighbours(), self._namespace.settings("net/ipv4")]
+        space = self._namespace
+        families = ("net/ipv4", "net/ipv6")[: 1 + space.has_ipv6]
+        return [space.netlink.pinned_neighbours(space.has_ipv6), *map(space.settings, families)]

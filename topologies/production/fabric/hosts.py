@@ -88,7 +88,7 @@ def _bridge(leaf: Leaf, vni: int, port: str, mac: str) -> list[str]:
     bridge, tunnel = f"br{vni}", f"{'vni' if leaf.habit.has_groups else 'vx'}{vni}"
     options = f"local {leaf.machine.loopback} dstport 4789 tos {TUNNEL_TOS} df set nolearning"
     return [
-        f"ip link add {bridge} type bridge stp_state 0 mcast_snooping 0",
+        f"ip link add {bridge} type bridge stp_state 0 forward_delay 0 mcast_snooping 0",
         f"ip link add {tunnel} type vxlan id {vni} {options}",
         f"ip link set {tunnel} master {bridge}",
         f"bridge link set dev {tunnel} learning off",

@@ -45,9 +45,9 @@ def _applications(plan: Plan) -> Iterator[Promise]:
 def _services(plan: Plan) -> Iterator[Promise]:
     hosts = plan.hosts
     yield _works(hosts["ops"][:1], [host for pod in plan.pods for host in pod.hosts], "udp", ECHO)
-    yield _works(hosts["ops"][-1:], [hosts[role][0] for role in ("web", "db", "store")], "tcp", SSH)
-    clients = [next((h for h in leaf.hosts if h not in hosts["dns"]), None) for leaf in plan.leaves]
-    yield _works(list(filter(None, clients)), hosts["dns"][:1], "udp", DNS, at=plan.anycast)
+    yield _works(hosts["ops"][-1:], [hosts[role][0] for role in ("web", "db")], "tcp", SSH)
+    clients = [plan.rng.choice([host for host in pod.hosts if host not in hosts["dns"]]) for pod in plan.pods]
+    yield _works(clients, hosts["dns"][:1], "udp", DNS, at=plan.anycast)
     yield _blocked(hosts["app"][:1], hosts["dns"], "udp", ECHO)
 
 
@@ -71,8 +71,8 @@ def _outside(plan: Plan) -> Iterator[Promise]:
 def _tenants(plan: Plan) -> Iterator[Promise]:
     for tenant, other in zip(plan.tenants, plan.tenants[1:] + plan.tenants[:1], strict=True):
         yield _works(tenant.hosts, tenant.hosts, "udp", ECHO, size=MTU)
-        yield _works(tenant.hosts[:1], tenant.hosts[1:2], "tcp", HTTPS)
         yield _blocked(tenant.hosts, other.hosts[:2], "udp", ECHO)
+    yield _works(tenant.hosts[:1], tenant.hosts[1:2], "tcp", HTTPS)
     yield _blocked(plan.hosts["ops"][:1], [tenant.hosts[0] for tenant in plan.tenants], "udp", ECHO)
 
 

@@ -28,6 +28,8 @@ class Speaker:
         self.evpn: list[str] = []
         self.vnis: dict[int, list[str]] = {}
         self._sessions: list[str] = []
+        # The kernel takes a link that goes down out of its group, and FRR 8.4 may never put it back.
+        self._config[()].insert(0, "no zebra nexthop kernel enable")
         for port in sorted((*router.up, *router.down)):
             self.describe(port.name, port.peer.name)
 
