@@ -21,7 +21,7 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.requests import LOOPBACK_UP
 from arena.lab.limits import ANSWER_SECONDS, DAEMON_SECONDS, ROUND_CPU_SECONDS, ROUND_QUEUE_SECONDS
 from arena.lab.settle.daemon_threads import Threads, switches
-from arena.lab.settle.macvlans import deliver_at_once
+from arena.lab.settle.macvlans import Late, Macvlans
 
 _NEVER_HOLD = {"noqueue", "noop", "pfifo", "bfifo", "pfifo_fast", "ingress", "clsact"}
 _STORM_PACKETS = 20_000  # one probe, even on a routing loop, causes a few hundred
@@ -45,6 +45,7 @@ class Quiet:
     def __init__(self, namespaces: Sequence[Namespace]) -> None:
         self._namespaces = namespaces
         self.threads = Threads()
+        self._macvlans = Macvlans(namespaces)
         self._shaped: list[Namespace] = []
         self._slow: set[tuple[str, int, int]] = set()
         self._softnet = os.open("/proc/net/softnet_stat", os.O_RDONLY)
@@ -55,8 +56,7 @@ class Quiet:
 
     def find_shapers(self) -> None:
         """And whatever else could hold a packet back. Call it when a device may have changed."""
-        for space in self._namespaces:
-            deliver_at_once(space)
+        self._macvlans.find()
         self._shaped = [
             space
             for space in self._namespaces
@@ -169,6 +169,24 @@ class Quiet:
         return sum(space.packets_sent() for space in self._namespaces)
 
     def _drain(self) -> None:
+        self._drain_here()
+        if self._macvlans.have_been_asked():
+            self._outwait_macvlans()
+
+    def _outwait_macvlans(self) -> None:
+        """What their worker sets going stays on its CPU, so each marker comes behind a hop of that."""
+        first, still = self._sent(), 0
+        while still < 2:  # the first marker may only have woken the worker
+            before = self._sent()
+            try:
+                markers = self._macvlans.pass_markers(self._drain_here)
+            except Late:
+                raise Disturbed from None
+            still = still + 1 if self._sent() - before <= markers else 0
+            if before - first > _STORM_PACKETS:
+                raise Overwhelmed
+
+    def _drain_here(self) -> None:
         if self.threads:
             self._outwait_daemons()
         elif int(self._cpu_row()[11], 16):
