@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
+from arena.errors import InputError
 from arena.topologies.designs.base import Design, Healthy
+from arena.topologies.model.frr_conf import with_one_path
 from arena.topologies.production.wan import branches, pairs
 from arena.topologies.production.wan.acquired import add_acquired
 from arena.topologies.production.wan.core import Core
@@ -41,9 +43,14 @@ class Wan(Design):
     name = "wan"
     families = ("wan",)
     has_history = True
+    why_no_requests = "its policy is written for the sites that it has"
 
     def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:
-        counts, plan = _SIZES[str(size)], Plan(rng)
+        if topology not in (None, *self.families) or not isinstance(size, str):
+            raise InputError(
+                f"a wan has its own shape; leave out --topology, and choose a size of {', '.join(_SIZES)}"
+            )
+        counts, plan = _SIZES[size], Plan(rng)
         core = Core(plan, rng.randint(*counts.core))
         internet = Internet(plan, core)
         pairs.add_data_centre(plan, core)
@@ -66,4 +73,6 @@ class Wan(Design):
             router.finish()
         plan.notes[1:1] = notes_on(plan, internet)
         family = f"wan/{core.protocol.lower().replace('-', '')}"
-        return plan.builder.network(family, has_real_clients=True), intent_of(plan, core, internet, shortcut)
+        network = plan.builder.network(family, has_real_clients=True)
+        nodes = tuple(map(with_one_path, network.nodes))
+        return network.with_all(nodes=nodes), intent_of(plan, core, internet, shortcut)

@@ -60,6 +60,14 @@ def files(config: Config) -> dict[str, str]:
     return {PATH: config.render(), DAEMONS: f'{switches}frr_profile="{PROFILE}"\n'}
 
 
+def with_one_path(node: Node) -> Node:
+    """Among equal paths, zebra then takes the first. The kernel's choice would differ from boot to boot."""
+    if DAEMONS not in node.files:
+        return node
+    switches = f'{node.files[DAEMONS]}zebra_options="--ecmp 1"\n'
+    return node.model_copy(update={"files": node.files | {DAEMONS: switches}})
+
+
 def config_of(router: Node) -> Config:
     return Config.parse(router.files.get(PATH, ""))
 

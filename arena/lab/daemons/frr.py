@@ -29,7 +29,7 @@ _LEAN = "mmap_threshold=16384", "arena_max=1", "top_pad=0", "mxfast=0", "tcache_
 _SCRIPT = r"""description="FRRouting"
 
 launch() {
-    local name switches profile=datacenter # for the tasks whose file names none
+    local name switches options profile=datacenter # for the tasks whose file names none
     mkdir -p /run/frr /var/tmp/frr /var/lib/frr
     # The file is searched, not run as Debian runs it, so that editing it starts nothing else.
     switches=$'\n'$(timeout 5 cat /etc/frr/daemons)
@@ -37,7 +37,10 @@ launch() {
     for name in "${starting[@]}"; do
         [[ -x $folder/$name ]] || continue
         [[ " $core " == *" $name "* || $switches =~ $'\n'[[:blank:]]*$name=[\"\']?yes ]] || continue
-        GLIBC_TUNABLES=$lean LD_PRELOAD=$clock timeout 30 "$folder/$name" -d -F $profile -P 0 \
+        options=
+        [[ $name == zebra && $switches =~ $'\n'[[:blank:]]*zebra_options=[^$'\n']*(--ecmp\ [0-9]+) ]] &&
+            options=${BASH_REMATCH[1]}
+        GLIBC_TUNABLES=$lean LD_PRELOAD=$clock timeout 30 "$folder/$name" -d -F $profile -P 0 $options \
             --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done

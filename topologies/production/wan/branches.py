@@ -16,7 +16,8 @@ def _office(plan: Plan, kind: str, asn: int | None) -> tuple[Site, Router]:
     site = plan.site(kind)
     site.routers = [plan.router(f"{site.name}-rt", "site-router", asn)]
     # No switch, since nothing could stand in for its cable to the router.
-    for purpose in ("staff", "works")[: plan.rng.choice((1, 1, 2))]:
+    is_large = len(plan.of_kind("branch", "static")) == 2 or plan.rng.random() < 0.2
+    for purpose in ("staff", "works")[: 1 + is_large]:
         add_lan(plan, site, purpose, site.routers, ["staff"])
     return site, site.routers[0]
 

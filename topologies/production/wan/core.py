@@ -87,8 +87,8 @@ class Core:
             f"its loopbacks and cables only. Those cables have an MTU of {self._mtu}, and the same metric "
             f"and key at both ends. {spare.end} -- {spare.far} is a thin circuit of last resort. All other "
             f"routes are in BGP, which {' and '.join(sorted(each.name for each in self.reflectors))} reflect "
-            "between loopbacks. Either must be able to do so alone. There is no MPLS, and no traffic is "
-            "shared among paths."
+            "between loopbacks. Either must be able to do so alone. There is no MPLS, and zebra installs "
+            "one path only."
         )
 
     def _start(self, router: Router) -> None:

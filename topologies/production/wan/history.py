@@ -9,9 +9,11 @@ from arena.topologies.production.wan.plan import Plan, nth
 from arena.topologies.production.wan.router import Router
 from arena.topologies.production.wan.ruleset import Rule
 
-_LONG_LISTS = {ALL_SITES: (40, 80), REFLECTED: (25, 60), "inside": (5, 20), "to-firewall": (5, 20)}
-_OLD_RULES = {"from_staff": 60, "from_servers": 30, "inbound": 45, "to_front": 40, "to_data": 40}
-_OLD_RULES |= {"from_guests": 8, "from_provider": 40, "prerouting": 10}
+_LONG_LISTS = {ALL_SITES: (50, 90), REFLECTED: (40, 70), "inside": (5, 20), "to-firewall": (5, 20)}
+_OLD_RULES = {  # the most in each chain, if the ruleset has room
+    **{"from_staff": 70, "from_servers": 40, "from_guests": 15, "inbound": 60, "prerouting": 12},
+    **{"to_front": 80, "to_data": 70, "from_provider": 130, "input": 12, "legacy": 90},
+}
 _SERVICES = """
     tcp/21 tcp/22 tcp/389,636 tcp/443 tcp/1433 tcp/1521 tcp/3306 tcp/3389 tcp/5432 tcp/8080 tcp/8443 tcp/9200
     udp/53 udp/161 udp/514 udp/1812,1813 udp/5060 icmp
@@ -27,6 +29,7 @@ _TUNINGS = (
     ("tcp_syncookies", 1),
     ("tcp_fin_timeout", 30),
 )
+_OldRules = dict[tuple[str, tuple[str, ...]], list[tuple[str, Rule]]]  # by the twins' name and their chains
 
 
 def _old_rule(plan: Plan, chain: str, rng: Random) -> Rule:
@@ -39,6 +42,12 @@ def _old_rule(plan: Plan, chain: str, rng: Random) -> Rule:
     action = rng.choice(("accept",) * 6 + ("drop",))
     if chain == "from_provider":
         return Rule("drop", stranger, note=note)
+    if chain == "legacy":
+        live = rng.choice(plan.sites).subnet(rng.randrange(12))
+        src, dst = rng.sample((live, gone), 2)
+        return Rule(rng.choice(("accept", "drop")), src, dst, service, note=note)
+    if chain == "input":
+        return Rule("accept", gone, service=rng.choice(("tcp/22", "udp/161", "udp/123")), note=note)
     if chain == "prerouting":
         return Rule(f"dnat {nth(subnet, 9)}", stranger, service=service, note=note)
     if chain == "inbound":
@@ -50,21 +59,25 @@ def _old_rule(plan: Plan, chain: str, rng: Random) -> Rule:
     return Rule(action, rng.choice(("", desk)), rng.choice((gone, stranger)), service, note=note)
 
 
-def _age_rules(plan: Plan, router: Router, shared: dict[tuple[str | None, str], list[Rule]]) -> None:
+def _age_rules(plan: Plan, router: Router, shared: _OldRules) -> None:
     """Twins were given most of the same rules."""
     rng, ruleset = plan.rng, router.ruleset
-    for chain, count in _OLD_RULES.items():
-        if rules := ruleset.chains.get(chain):
-            key = router.machine.role, chain
-            if key not in shared:
-                shared[key] = [_old_rule(plan, chain, rng) for _ in range(rng.randint(count, count * 3 // 2))]
-            for rule in (each for each in shared[key] if rng.random() < 0.85):
-                rules.insert(
-                    rng.randint(bool(rules[0].state), len(rules) - (rules[-1] == Rule("drop"))), rule
-                )
     if "staff" in ruleset.sets:
         gone = unused_prefixes(plan.retired, rng.randint(8, 20), rng)
         ruleset.sets["staff"] = padded(ruleset.sets["staff"], gone, rng)
+    if "forward" not in ruleset.chains and router.machine.role != "route-reflector":
+        ruleset.chains["forward"], ruleset.chains["legacy"] = [Rule("legacy")], []
+    chains = tuple(name for name in _OLD_RULES if name in ruleset.chains)
+    if (key := (router.name.rstrip("12"), chains)) not in shared:
+        counts = {chain: rng.randint(_OLD_RULES[chain] // 2, _OLD_RULES[chain]) for chain in chains}
+        shared[key] = [(chain, _old_rule(plan, chain, rng)) for chain in chains for _ in range(counts[chain])]
+        rng.shuffle(shared[key])
+    room = ruleset.room()
+    for chain, rule in shared[key]:
+        if rng.random() < 0.9 and (room := room - ruleset.size_of(rule)) >= 0:
+            rules = ruleset.chains[chain]
+            first, last = bool(rules and rules[0].state), len(rules) - (rules[-1:] == [Rule("drop")])
+            rules.insert(rng.randint(first, last), rule)
 
 
 def _age_lists(plan: Plan, router: Router) -> None:
@@ -106,7 +119,7 @@ def _leave_oddments(plan: Plan, router: Router) -> None:
 
 
 def add_history(plan: Plan) -> None:
-    rng, shared = plan.rng, dict[tuple[str | None, str], list[Rule]]()
+    rng, shared = plan.rng, _OldRules()
     for router in (each for each in plan.routers if not each.machine.is_foreign):
         _age_rules(plan, router, shared)
         _age_lists(plan, router)

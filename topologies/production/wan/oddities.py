@@ -32,8 +32,8 @@ class Oddities:
             self._partners_upload,
         ]
         always = [self._old_server_address, self._second_subnet, self._allow_list]
-        unsaved = [self._unsaved_route, self._unsaved_announcement]
-        for add in (*always, *unsaved, *self._rng.sample(optional, self._rng.randint(6, len(optional)))):
+        unsaved = [self._unsaved_route, self._unsaved_announcement, self._unsaved_entry]
+        for add in (*always, *unsaved, *self._rng.sample(optional, self._rng.randint(5, len(optional)))):
             add()
 
     def _note(self, story: str, src: Machine, dst: Machine, service: str = "icmp", **rest: object) -> None:
@@ -136,6 +136,17 @@ class Oddities:
         machine.unsaved[section, UNICAST].append(f"network {subnet}")
         story = "a branch's new subnet is announced by a line that was never saved"
         self._note(story, self._desk(site), host, at=self._on_the_lan(site, host, subnet), own=subnet)
+
+    def _unsaved_entry(self) -> None:
+        (site, host), subnet = self._office("branch"), next(self._plan.odd_subnets)
+        site.routers[0].unicast.append(f"network {subnet}")
+        self._reflect(subnet)
+        for router, purpose in site.checks[0]:
+            entries = router.machine.unsaved[()]
+            entries.append(f"ip prefix-list {router.prefix_list(purpose)} seq 1 permit {subnet}")
+        story = "the core accepts a branch's cameras by an entry that was never saved"
+        address = self._on_the_lan(site, host, subnet)
+        self._note(story, self._desk(site), host, "tcp/554", at=address, own=subnet)
 
     def _allow_list(self) -> None:
         internet, desk, probe = self._internet, self._desk(), self._rng.choice(self._internet.probes)

@@ -45,7 +45,7 @@ def _announce(plan: Plan, core: Core, site: Site, export: Callable[[Router, bool
 def add_campus(plan: Plan, core: Core) -> None:
     site, ours = _gateways(plan, "campus"), plan.communities
     is_first = len(plan.of_kind("campus")) == 1
-    add_lan(plan, site, "staff", site.routers, ["staff"] * plan.rng.randint(1, 2) + ["admin"] * is_first)
+    add_lan(plan, site, "staff", site.routers, ["staff", "staff", "admin"] if is_first else ["staff"])
     if is_first or plan.rng.random() < 0.4:
         add_lan(plan, site, "guest", site.routers[:: plan.rng.choice((1, -1))], ["guest"])
 

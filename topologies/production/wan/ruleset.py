@@ -10,6 +10,8 @@ from arena.topologies.model.firewall import Backend
 
 _FILTER_HOOKS = ("input", "forward")
 _NAT_HOOKS = {"prerouting": -100, "postrouting": 100}
+# A load is one netlink message, which in a user namespace holds 208 KiB. These leave a quarter of it free.
+_MOST_RULES = {"iptables": 190, "nftables": 230}
 _VERDICTS = ("accept", "drop", "return")
 
 
@@ -58,6 +60,14 @@ class Ruleset:
         tables = {"filter": [name for name in self.chains if name not in nat], "nat": nat}
         spell = self._nftables if self.backend == "nftables" else self._iptables
         return "".join(f"{line}\n" for name, own in tables.items() if own for line in spell(name, own))
+
+    def size_of(self, rule: Rule) -> int:
+        """In the kernel's rules."""
+        return 1 if self.backend == "nftables" else sum(1 for _ in self._spread(rule))
+
+    def room(self) -> int:
+        rules = (rule for chain in self.chains.values() for rule in chain)
+        return _MOST_RULES[self.backend] - sum(map(self.size_of, rules))
 
     def _policy(self, hook: str) -> str:
         return "drop" if hook in self.closed else "accept"

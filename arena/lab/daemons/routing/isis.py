@@ -1,5 +1,6 @@
 """IS-IS. A session is a neighbour on an interface. FRR 8.1 has no JSON for it, so its text is read."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -54,10 +55,11 @@ class Isis(Protocol):
     def sessions(self, router: Router) -> Iterator[Session]:
         if not (config := router.ask("isisd", "show running-config")):
             return
-        for each in _neighbours(router):
+        for each in (each for each in _neighbours(router) if each.is_up):
             # Its hold time may be from a hello before the timers changed.
-            timers = Timers(each.expires + 1, float("inf"))
-            yield Session("IS-IS", each.port, timers, (each.flaps,) if each.is_up else None, each.age + 1)
+            yield Session(
+                "IS-IS", each.port, Timers(each.expires + 1, math.inf), each.flaps + 1, each.age + 1
+            )
         reaction = _reaction(config)
         for port, body in re.findall(r"^interface (\S+).*\n((?: .*\n)*)", config, re.MULTILINE):
             if " router isis " in body and " isis passive" not in body and port not in router.stub_ports:
