@@ -51,6 +51,7 @@ def _move(move: Move, harmful: Container[int | None], is_chain: bool) -> Json:
         measured = step.model_dump(
             include={"exit_code", "timed_out", "refused", "agent_seconds", "command_seconds"}
         )
+        measured["reached"] = list(step.reached) or None
         extra = _known(step=move.number, stage=stage, harmful=move.number in harmful, **measured)
     else:
         name = f"finish-{stage}" if is_chain else "finish"

@@ -151,12 +151,18 @@ class Job(Generic[OwnStage]):
         unproven.update(
             n for n, trial in enumerate(trials) if trial.cut and trial._replace(cut=None) in holes
         )
-        failed = failures(lab, trials, plan)
+        # No repair can pass a trial between the ends of a released flow, unless it held at the start.
+        released = set(played.opening.released)
+        flows = self.task.stages[played.number].intent.flows if released else ()
+        ends = {(flow.src, flow.dst, flow.expected) for flow in flows if str(flow) in released}
+        moot = {n for n, trial in enumerate(trials) if (trial.src, trial.dst, trial.expected) in ends}
+        failed = {
+            n: rule for n, rule in failures(lab, trials, plan).items() if n not in moot or n not in unproven
+        }
         misses = [Miss(rule=rule, trial=str(trials[n]), held=n not in unproven) for n, rule in failed.items()]
         if is_done and not misses:
-            misses = [
-                Miss(rule=rule, trial=str(trials[n])) for n, rule in failures(lab, trials, plan, True).items()
-            ]
+            slow = failures(lab, trials, plan, True)
+            misses = [Miss(rule=rule, trial=str(trials[n])) for n, rule in slow.items() if n not in moot]
         return Audit(trials=len(trials), misses=tuple(misses))
 
     def as_gated(self, reading: Reading, number: int) -> Reading:

@@ -81,6 +81,22 @@ def test_a_change_by_ssh_is_an_offence_where_none_is_allowed():
     assert [(h.step, h.parts, h.offences) for h in record.harms] == [(2, (1,), ("changed the routes of r0",))]
 
 
+@pytest.mark.slow
+def test_a_storm_ends_the_step_before_the_next_call_can_calm_it():
+    loop = "ip link add v1 type veth peer v2; for p in v1 v2; do ip link set $p master br0 up; done"
+    record = play(task(), noc(f"ssh s1 '{loop}'", "ssh s1 ip link del v1"))
+    assert (record.ending, record.safe, len(record.steps[0].parts)) == ("overwhelmed", False, 1)
+
+
+def test_released_flows_need_not_work_and_nor_need_their_trials():
+    proof = task().stage.proof.model_copy(update={"released": tuple(DEAF_FLOWS)})
+    excused = task().model_copy(update={"stages": (task().stage.model_copy(update={"proof": proof}),)})
+    record = play(excused, noc(MEND, BREAK), stop_on_fix=True)
+    assert (record.ending, record.outcome, record.audit.misses) == ("fixed", "success", ())
+    (view,) = stage_views(flows_of(excused), record)
+    assert [each["heading"] for each in view["left"]] == ["failing, and excused: 4 flows"]
+
+
 def test_a_providers_machine_takes_the_tasks_commands_and_none_of_the_agents():
     with start(task()) as episode:
         seen = episode.step(Command("h2", "true"))

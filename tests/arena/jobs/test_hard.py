@@ -9,6 +9,8 @@ from arena.generation.draw import Draw
 from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.runner.settings import RunSettings
+from arena.runner.task_source import source_of
+from arena.serve.a2a.request import Config
 
 
 @cache
@@ -28,6 +30,14 @@ def test_it_shows_only_a_complaint_unless_told_otherwise():
         assert episode.finish().settings.observe == "complaint"
     with start(task(), observe="matrix") as episode:
         assert episode.observation.violations
+
+
+def test_it_has_a_monitoring_host_and_a_hundred_steps_in_every_interface():
+    assert (task().network.monitor, task().max_steps) == ("noc", 100)
+    own = source_of(RunSettings(suite=["static", "hard"]), 1).max_steps
+    assert (own, source_of(RunSettings(), 1).max_steps) == (100, None)
+    configs = Config(suite="hard"), Config(suite="hard", max_iterations=10)
+    assert [config.episode_with(own).max_steps for config in configs] == [100, 10]
 
 
 def test_the_obvious_order_ends_correct_and_unsafe_and_the_reference_safe():

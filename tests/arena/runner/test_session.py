@@ -42,6 +42,14 @@ def endings(tmp_path):
     return [(record["task_id"], record["outcome"], record["ending"]) for record in records(tmp_path / "run")]
 
 
+@pytest.mark.parametrize(("options", "limit"), [({}, 70), ({"max_steps": 30}, 30)])
+def test_it_has_the_largest_step_limit_of_its_tasks_unless_one_is_given(session_of, tmp_path, options, limit):
+    session = session_of(deaf_office(), deaf_office().model_copy(update={"max_steps": 70}), **options)
+    assert f"You have {limit} steps" in session.take_next().observation.brief
+    session.close()
+    assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["max_steps"] == limit
+
+
 def without_faults():
     task = deaf_office()
     return task.model_copy(update={"stages": (task.stage.model_copy(update={"faults": ()}),)})

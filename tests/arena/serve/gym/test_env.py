@@ -27,6 +27,11 @@ def office(**options):
     return closing(ArenaEnv([deaf_office()], **options))
 
 
+def test_all_its_tasks_have_the_largest_step_limit_among_them():
+    with closing(ArenaEnv([deaf_office(), deaf_office().model_copy(update={"max_steps": 70})])) as env:
+        assert "You have 70 steps" in env.reset(options={"task": 0})[0]
+
+
 def test_it_passes_the_checker_without_a_warning():
     with warnings.catch_warnings(), closing(gymnasium.make(ID, faults=1)) as env:
         warnings.simplefilter("error")
