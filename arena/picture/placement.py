@@ -54,10 +54,25 @@ def _off_cables(points: Points, sizes: Points, cables: NDArray[np.intp]) -> Poin
     return np.asarray(np.clip(push @ normal * 0.4, -8, 8))
 
 
+def _with_loners(graph: nx.Graph, sizes: Points) -> Points:
+    """Nodes without a cable, as the monitoring host is, go in a row above the rest."""
+    alone = np.array([not graph.degree(name) for name in graph])
+    cabled = graph.copy()
+    cabled.remove_nodes_from(list(nx.isolates(graph)))
+    points, widths = np.zeros((len(graph), 2)), sizes[alone, 0]
+    points[~alone] = place(cabled, sizes[~alone])
+    left, top = (points - sizes / 2)[~alone, 0].min(), (points + sizes / 2)[~alone, 1].max()
+    points[alone, 0] = left + np.cumsum(widths + _GAP) - widths / 2 - _GAP
+    points[alone, 1] = top + _GAP + sizes[alone, 1] / 2
+    return points
+
+
 def place(graph: nx.Graph, sizes: Points) -> Points:
     """The centre of each node, in the graph's order, given the width and height of each."""
     if len(graph) == 1:
         return np.zeros((1, 2))
+    if graph.number_of_edges() and nx.number_of_isolates(graph):
+        return _with_loners(graph, sizes)
     points, number = _by_distance(graph, sizes), {name: at for at, name in enumerate(graph)}
     cables = np.array([(number[a], number[b]) for a, b in graph.edges], dtype=np.intp).reshape(-1, 2)
     for turn in range(2 * _ROUNDS):

@@ -116,6 +116,17 @@ function clearCables(boxes, edges) {
 
 // `widths` are those of the nodes' boxes, and `edges` are pairs of places among them.
 function layOut(widths, edges, upright) {
+  const cabled = [...new Set(edges.flat())].sort((a, b) => a - b);
+  if (cabled.length === 0 || cabled.length === widths.length) return layOutAll(widths, edges, upright);
+  // A node without a cable, as the monitoring host is, goes above the rest, and does not bend their shape.
+  const number = new Map(cabled.map((node, at) => [node, at]));
+  const boxes = layOutAll(cabled.map((node) => widths[node]), edges.map((edge) => edge.map((node) => number.get(node))), upright);
+  const y = Math.min(...boxes.map((box) => box.y)) - 2 * BOX_HEIGHT;
+  let right = Math.min(...boxes.map((box) => box.x - box.width / 2)) - 12;
+  return widths.map((width, node) => boxes[number.get(node)] ?? { x: (right += width + 12) - width / 2, y, width });
+}
+
+function layOutAll(widths, edges, upright) {
   let state = 1;
   const random = () => (state = (state * 16807) % 2147483647) / 2147483647;
   const far = distances(widths.length, edges);
