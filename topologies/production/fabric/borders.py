@@ -31,8 +31,8 @@ def _towards_partner(speaker: Speaker, border: Router, port: Port) -> None:
     metric = f"set metric {speaker.rng.choice((200, 300, 500) if is_backup else (10, 50, 100))}"
     lines = [
         f"prefix-list {speaker.prefix_list('from-partner', [PARTNER], history=10)} in",
-        speaker.policy("partner", "in", ["permit", speaker.tagging(*tags)]),
-        speaker.policy("partner", "out", ["permit", speaker.within("site", [plan.site]), metric]),
+        speaker.policy("b2b", "in", ["permit", speaker.tagging(*tags)]),
+        speaker.policy("b2b", "out", ["permit", speaker.within("site", [plan.site]), metric]),
         speaker.limit(1),
     ]
     speaker.peers("partner", [port], lines, general=[f"local-as {plan.known_as} no-prepend replace-as"])

@@ -95,7 +95,9 @@ def _ways_inside(plan: Plan) -> Iterator[Way]:
     for pod in plan.pods:
         far = [host for host in answering if host not in pod.hosts]
         for leaf in pod.leaves:
-            yield _way("spreads", leaf.hosts[0], rng.choice(far), leaf.uplinks)
+            # A leaf with the same AS is the hardest to reach.
+            twins = [host for host in far if host.router.machine.asn == leaf.machine.asn]
+            yield _way("spreads", leaf.hosts[0], rng.choice(twins or far), leaf.uplinks)
         yield _way("spreads", rng.choice(pod.hosts), rng.choice(far), supers)
         dst = rng.choice([host for host in answering if host in pod.hosts])
         src = rng.choice([host for host in pod.hosts if host.router is not dst.router])

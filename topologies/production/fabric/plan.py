@@ -177,7 +177,12 @@ class Plan:
     def history(self, purpose: str, about: int, block: str | None = None) -> list[str]:
         """Prefixes that no longer matter. All routers once had the same ones, and each has drifted since."""
         if purpose not in self._histories:
-            self._histories[purpose] = unused_prefixes(block or self.retired, about + about // 4, self.rng)
+            count = about + about // 4
+            # No pod is the site's first or last part, so what is old cannot be told by its block alone.
+            spare = [part(self.site, 24, number) for number in (*range(32), *range(224, 256))]
+            own = [] if block else self.rng.sample(spare, count // 2)
+            found = [*own, *unused_prefixes(block or self.retired, count - len(own), self.rng)]
+            self._histories[purpose] = self.rng.sample(found, count)
         return [prefix for prefix in self._histories[purpose] if self.rng.random() < 0.8]
 
 
