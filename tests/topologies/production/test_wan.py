@@ -11,8 +11,9 @@ import pytest
 
 from arena.errors import InputError
 from arena.topologies.designs.base import DESIGNS
-from arena.topologies.model.frr_conf import PATH, UNSAVED, config_of
+from arena.topologies.model.frr_conf import PATH, UNSAVED, Config, config_of
 from arena.topologies.production.builder import RULESETS
+from arena.topologies.production.habits import Style, leave_leftovers
 
 SOME = [*(("small", seed) for seed in range(12)), ("medium", 0), ("medium", 1), ("large", 0), ("large", 1)]
 ROUTERS = {"small": range(20, 26), "medium": range(33, 41), "large": range(52, 61)}
@@ -80,6 +81,17 @@ def test_every_list_and_map_that_a_router_names_is_defined_there(size, seed):
         for use, definition in forms.items():
             assert all(f"\n{definition} {name} " in text for name in re.findall(use, text))
         assert not text or config_of(node).render() == text
+
+
+def test_no_leftover_takes_the_name_of_a_map_that_is_in_use():
+    left = Config()
+    for seed in range(300):
+        leave_leftovers(left, Style(("", "", ""), "-", False, 10), "10.0.0.0/16", Random(seed))
+    names = {section[0].split()[1] for section in left if section}
+    for node in (node for each in SOME for node in drawn(*each)[0].nodes):
+        used = re.findall(r"^ +(?:.* route-map|call) (\S+)", node.files.get(PATH, ""), re.MULTILINE)
+        spelled = {re.sub(r"^(rm|map|pol)-", "", name.lower().replace("_", "-")) for name in used}
+        assert not spelled & names
 
 
 @each_network

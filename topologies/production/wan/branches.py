@@ -24,7 +24,7 @@ def _office(plan: Plan, kind: str, asn: int | None) -> tuple[Site, Router]:
 
 def _by_communities(plan: Plan, router: Router, number: int) -> list[str]:
     community = (plan.communities.primary, plan.communities.backup)[number]
-    word = ("primary", "backup")[number]
+    word = ("primary", "standby")[number]  # a leftover may be called "backup"
     inward = router.route_map(
         f"{word}-in", ["permit", f"set local-preference {(PREFERRED, STANDBY)[number]}"]
     )
@@ -38,7 +38,7 @@ def _by_prepending(router: Router, number: int) -> list[str]:
     if not number:
         return [*policy, f"filter-list {router.path_list('local', '^$')} out"]
     local = f"match as-path {router.path_list('local', '^$')}"
-    longer = router.route_map("backup-out", ["permit", local, f"set as-path prepend {asn} {asn}"])
+    longer = router.route_map("standby-out", ["permit", local, f"set as-path prepend {asn} {asn}"])
     return [*policy, f"route-map {longer} out"]
 
 

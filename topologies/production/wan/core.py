@@ -92,7 +92,6 @@ class Core:
         )
 
     def _start(self, router: Router) -> None:
-        router.frr[()].append("no ip nht resolve-via-default")  # whose default differs among FRR's versions
         if self.protocol == "OSPF":
             enter_area(router, "lo", 0)
             return

@@ -81,8 +81,8 @@ class Internet:
         inward = edge.route_map(f"{provider.router.name}-in", ["permit", sane, rank])
         spare = edge.match_prefixes(f"{provider.router.name}-backup", [self.public[1 - number]])
         ours = edge.match_prefixes("public")
-        if edge.team.shares_policy:  # the private numbers may be gone by the time that this is matched
-            ours = f"match as-path {edge.path_list('ours', f'^({self.firewalls[0].machine.asn}_)*$')}"
+        if edge.team.shares_policy:  # FRR 8 removes the private numbers before it matches this, and 9 after
+            ours = f"match as-path {edge.path_list('ours', f'(^|_{self._plan.asn})$')}"
         outward = edge.route_map(
             f"{provider.router.name}-out",
             ["permit", spare, f"set community {provider.backup}"],

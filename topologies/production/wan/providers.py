@@ -12,12 +12,12 @@ _PRIVATE_AS = "_(6451[2-9]|645[2-9][0-9]|64[6-9][0-9][0-9]|65[0-5][0-9][0-9])_"
 
 class Provider(NamedTuple):
     router: Router
-    block: str
+    links: str  # it announces none of these, or a route could be its own next hop and flap
     probe: Machine
     backup: str  # the community by which a customer ranks its route below a peer's
 
     def link(self, number: int) -> str:
-        return f"{nth(self.block, 4 * number)}/30"
+        return f"{nth(self.links, 4 * number)}/30"
 
 
 def _provider(plan: Plan, name: str, asn: int, second_octet: int) -> Provider:
@@ -25,7 +25,7 @@ def _provider(plan: Plan, name: str, asn: int, second_octet: int) -> Provider:
     router = plan.router(f"isp-{name}", "provider", asn)
     router.machine.is_foreign = True
     block, *others = (
-        f"198.{second_octet}.{n}.0/22" for n in rng.sample(range(0, 128, 4), rng.randint(6, 12))
+        f"198.{second_octet}.{n}.0/22" for n in rng.sample(range(4, 128, 4), rng.randint(6, 12))
     )
     router.machine.loopback = nth(block, 255)
     probe = plan.builder.add(Machine(f"probe-{name}", "host", "rented-probe", gateway=nth(block, 257)))
@@ -35,7 +35,7 @@ def _provider(plan: Plan, name: str, asn: int, second_octet: int) -> Provider:
     for prefix in (block, *others):
         router.frr[()].append(f"ip route {prefix} blackhole")
         router.unicast.append(f"network {prefix}")
-    return Provider(router, block, probe, f"{asn}:{rng.choice((50, 70, 80, 3070))}")
+    return Provider(router, f"198.{second_octet}.0.0/24", probe, f"{asn}:{rng.choice((50, 70, 80, 3070))}")
 
 
 def add_providers(plan: Plan, asns: list[int]) -> list[Provider]:

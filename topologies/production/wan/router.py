@@ -68,6 +68,7 @@ class Router:
     def bgp(self) -> list[str]:
         section = (f"router bgp {self.machine.asn}",)
         if section not in self.frr:
+            self.frr[()].append("no ip nht resolve-via-default")  # whose default differs among FRR's versions
             # With these, no choice of a path depends on the order of arrival or on a hash.
             self.frr[section] = [
                 f"bgp router-id {self.machine.loopback}",
