@@ -11,6 +11,7 @@ class Fault(Frozen):
     cause: str
     inject: tuple[Command, ...]
     repair: tuple[Command, ...]
+    template: str = ""  # where its kind has many, as in "dropped neighbor next-hop-self"
     hasty: tuple[Command, ...] = ()  # the obvious repair, if that does harm
     where: Literal["files", "running", "both"] | None = None  # on a node that boots from files
     must_be_found: bool = False  # it is the one that keeps a script from solving its task unseen
