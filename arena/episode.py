@@ -182,11 +182,23 @@ class Episode:
                 parts.append(part.model_copy(update={"offences": offences}))
         return [*parts, own]
 
-    def _run(self, command: Command) -> Step:
-        result = self._job.run(self._lab, command, len(self._steps) + 1)
+    def _interlude(self) -> list[Part]:
+        if not (acted := self._job.interlude(self._lab, self._played)):
+            return []
         before, self._reading = self._reading.evidence, self._lab.probe()
+        broke, mended = self._reading.evidence - before, before - self._reading.evidence
+        excused = tuple(name for name in broke.failing if name in acted.excused)
+        part = Part(
+            machine=acted.machine, command=acted.by, by=acted.by, broke=broke, mended=mended, excused=excused
+        )
+        return [part] if broke.failing or mended.failing else []
+
+    def _run(self, command: Command) -> Step:
+        before, first = self._reading.evidence, self._interlude()
+        result = self._job.run(self._lab, command, len(self._steps) + 1)
+        found, self._reading = self._reading.evidence, self._lab.probe()
         after = self._reading.evidence
-        *parts, own = self._parts(command, result, before, after)
+        *parts, own = *first, *self._parts(command, result, found, after)
         lapsed = [
             *(f"{each} on {v.machine}" for v in result.visits for each in v.result.lapsed),
             *result.lapsed,

@@ -23,6 +23,7 @@ class Suite(NamedTuple):
     size: str = "small"
     own_drawing: Drawing | None = None  # in place of the job's
     max_steps: int | None = None  # that its tasks carry, if not the usual limit
+    also_on: tuple[str, ...] = ()  # further networks, with which its own takes turns
 
     @property
     def design(self) -> Design:
@@ -39,14 +40,23 @@ class Suite(NamedTuple):
 
     def on(self, network: str) -> "Suite":
         offered = [name for name, design in DESIGNS.items() if design.is_offered]
-        if network == self.network:
+        if network == self.network and not self.also_on:
             return self
         if network not in offered:
             raise unknown("network", network[:60], offered)
+        if DESIGNS[network].has_history and self.drawing is SUITES["static"].drawing:
+            return SUITES["production"].on(network)  # which is what a repair is there
         if why := self.drawing.objection(DESIGNS[network]):
             raise InputError(f"the suite {self.name} cannot run on the network {network}: {why}")
-        rows = (row for row in SUITES.values() if (row.network, row.drawing) == (network, self.drawing))
-        return next(rows, self._replace(name=f"{self.name}/{network}", network=network))
+        steps = SUITES["production"].max_steps if DESIGNS[network].has_history else self.max_steps
+        rows = (
+            row
+            for row in SUITES.values()
+            if (row.network, row.drawing, row.also_on) == (network, self.drawing, ())
+        )
+        return next(
+            rows, self._replace(name=f"{self.name}/{network}", network=network, also_on=(), max_steps=steps)
+        )
 
     def takes(self, kind: Kind) -> bool:
         return self.drawing.takes(kind, self.design)
@@ -82,6 +92,14 @@ _ROWS = [
         "static",
         "Large networks, one complaint, and three to five faults that mask one another, one of them a trap.",
     )._replace(name="hard", size="large", own_drawing=HARD, max_steps=100),
+    Suite(
+        "production",
+        "oncall",
+        "wan",
+        "On call for a large, messy WAN or fabric: two to five faults, hazards, and an operator's evidence.",
+        max_steps=100,
+        also_on=("fabric",),
+    ),
     _job("persist", "Machines that boot from files. The repair must hold live, and after a restart."),
     _job("tickets", "One incident or false alarm among other tickets, to be worked by the book."),
     _job("diagnose", "Read-only: report each of up to three faults, or that there is none."),
@@ -98,7 +116,9 @@ SUITES |= {
     name: _job(name, job.__doc__ or "") for name, job in JOBS.items() if all(r.job != name for r in _ROWS)
 }
 SUITES |= {
-    name: _repair(name, design.__doc__ or "") for name, design in DESIGNS.items() if name not in SUITES
+    name: _repair(name, design.__doc__ or "")
+    for name, design in DESIGNS.items()
+    if name not in SUITES and not design.has_history
 }
 
 
@@ -111,7 +131,7 @@ def chosen_suites(settings: DrawSettings) -> list[Suite]:
     for name in names or ():
         if name not in SUITES:
             raise unknown("suite", name[:60], SUITES)
-        found += map(SUITES[name].on, networks or [SUITES[name].network])
+        found += map(SUITES[name].on, networks or [SUITES[name].network, *SUITES[name].also_on])
     return list({suite.name: suite for suite in found}.values())
 
 

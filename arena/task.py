@@ -11,10 +11,11 @@ from arena.errors import unknown
 from arena.evidence import Evidence, Rules
 from arena.faults.model import Fault
 from arena.protocol import Command, Finish, Frozen
+from arena.records import Records
 from arena.registry import Registry
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import MAX_NODES, Network
-from arena.topologies.model.trials import Sample
+from arena.topologies.model.trials import Sample, Trial
 
 FORMAT = 1
 REVISION = 2  # of the generator: raise it whenever a seed would give other tasks
@@ -70,6 +71,7 @@ class Stage(Frozen):
     proof: Proof | None = None
     answer: Text | None = None  # the reference's last word
     shortcuts: Annotated[tuple[Shortcut, ...], Field(max_length=8)] = ()
+    records: Records | None = None  # of the monitoring host
 
     job: ClassVar[str] = "repair"
     is_one_of_many: ClassVar[bool] = False
@@ -90,6 +92,10 @@ class Stage(Frozen):
     def candidates(self) -> tuple[Fault, ...]:
         """Every fault that may be injected."""
         return self.faults
+
+    def exposing(self) -> Sequence[Trial]:
+        """The trials that the audit must have, since some fault shows in no other."""
+        return ()
 
     def injected(self, chosen: int | None) -> tuple[Fault, ...]:
         """Those that an episode met. `chosen` is what its record says of the stage's fault."""

@@ -96,6 +96,11 @@ class Draw:
             self._sources["fault_plugins"] = plugged
         self.unavailable = unavailable_kinds(every)
         self.kinds = [kind for name, kind in every.items() if name not in self.unavailable]
+        for suite in self.suites:
+            if lacking := ", ".join(sorted(features.missing().intersection(suite.design.needs))):
+                raise ArenaError(
+                    f"{suite.network} needs {lacking}, which this machine lacks; run `arena doctor`"
+                )
         for own in self._wanted:
             if own and all(kind.name in self.unavailable for kind in own):
                 name = own[0].name
@@ -140,7 +145,7 @@ class Draw:
         faults = self.settings.faults or self._fault_count(index, suite, usable)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"
-        setting = {"rules": self._rules, "lacking": features.missing()}
+        setting = {"rules": self._rules, "lacking": features.missing(), "seed": self.seed}
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
             try:

@@ -1,6 +1,6 @@
 """What the episode engine asks of a job. The defaults are those that most jobs share."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from arena.errors import TaskError
@@ -8,9 +8,10 @@ from arena.evidence import Evidence
 from arena.faults.model import Fault
 from arena.jobs import brief, fault_gates
 from arena.jobs.drawing import Drawing
+from arena.jobs.monitoring.tools import Monitor
 from arena.lab.client import Lab, Reading, Tool
 from arena.lab.messages import Result
-from arena.protocol import Command
+from arena.protocol import Command, Complaint
 from arena.registry import Registry
 from arena.scoring.record import Audit, Check, Miss
 from arena.settings import EpisodeSettings
@@ -43,6 +44,14 @@ class StageSoFar(NamedTuple):
     def wanting(self) -> Evidence:
         """What is wrong now, and not excused."""
         return self.states[-1].without(self.opening.released)
+
+
+class Interlude(NamedTuple):
+    """Something other than the agent has acted on the network, between two steps."""
+
+    by: str
+    machine: str
+    excused: tuple[str, ...]  # what may fail because of it, and be no harm
 
 
 def check_unless(name: str, problem: str | None) -> Check:
@@ -78,7 +87,8 @@ class Job(Generic[OwnStage]):
     def __init__(self, task: Task, settings: EpisodeSettings) -> None:
         self.task, self.settings = task, settings
         self.stages = cast(tuple[OwnStage, ...], task.stages)
-        self.tools: Mapping[str, Tool] = {}
+        self.monitor = Monitor(task.stage.records, task.network) if task.stage.records else None
+        self.tools: Mapping[str, Tool] = self.monitor.tools if self.monitor else {}
 
     def gate(self) -> tuple[Stage, ...]:
         """Gates 1 to 4: the stages with their proofs, or Rejected."""
@@ -92,9 +102,14 @@ class Job(Generic[OwnStage]):
         """For the job's own template."""
         return {}
 
+    def complaint(self, number: int) -> Complaint | None:
+        stage = self.task.stages[number]
+        wrong = set(stage.proof.start.failing) if stage.proof else set()
+        return brief.complaint_about(self.task, [flow for flow in stage.intent.flows if str(flow) in wrong])
+
     def briefing(self, number: int) -> brief.Brief:
         facts = {"restores": self.restores and self.task.rules > 1, **self.facts(number)}
-        return brief.render(self.task, number, self.settings, facts, self.template)
+        return brief.render(self.task, number, self.settings, facts, self.template, self.complaint(number))
 
     def brief(self, number: int) -> str:
         return self.briefing(number).text
@@ -130,7 +145,10 @@ class Job(Generic[OwnStage]):
         stage, plan = self.task.stages[number], self.task.plan(number)
         if self.task.rules == 1 or not stage.proof:
             return ()
-        erased = [str(each) for each in plan.unlisted if any(erases(fault, each, plan) for fault in faults)]
+        # Nobody could tell what unlisted traffic a mutated line was for.
+        erased = [
+            str(each) for each in plan.unlisted if any(f.template or erases(f, each, plan) for f in faults)
+        ]
         return (
             *stage.planned_down(plan),
             *stage.proof.released,
@@ -176,7 +194,13 @@ class Job(Generic[OwnStage]):
             )
         return reading
 
+    def interlude(self, lab: Lab, so_far: Callable[[], StageSoFar]) -> Interlude | None:
+        """Before each command."""
+        return None
+
     def run(self, lab: Lab, command: Command, step: int) -> Result:
+        if self.monitor:
+            self.monitor.refresh(lab)
         return lab.run(command, self.settings.command_seconds, self.watches(), strict=self.task.rules > 1)
 
     def watches(self) -> bool:

@@ -1,7 +1,7 @@
 """The brief: what an operator would have, and every rule that is graded. Never routes, faults or seed."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ from arena.jobs.inventory import audited, take_inventory
 from arena.jobs.toolbox import installed_tools
 from arena.lab import limits
 from arena.lab.daemons.base import DAEMONS
-from arena.protocol import REPLY_BYTES, Complaint, Inventory
+from arena.protocol import REPLY_BYTES, Complaint, Flow, Inventory
 from arena.settings import EpisodeSettings
-from arena.task import Stage, Task
+from arena.task import Task
 
 
 class Brief(NamedTuple):
@@ -32,22 +32,22 @@ def _compiled(text: str) -> Template:
     return _templates().from_string(text)
 
 
-def _complaint(task: Task, stage: Stage) -> Complaint | None:
+def complaint_about(task: Task, flows: Sequence[Flow]) -> Complaint | None:
     """A user notices one symptom, not all of them."""
-    wrong = set(stage.proof.start.failing) if stage.proof else set()
-    flows = [flow for flow in stage.intent.flows if str(flow) in wrong]
-    if not flows:
-        return None
-    flow = flows[zlib.crc32(task.id.encode()) % len(flows)]
-    return Complaint(flow.src, flow.dst, flow.protocol, flow.port, flow.expected, flow.at, flow.ipv6)
+    return Complaint.about(flows[zlib.crc32(task.id.encode()) % len(flows)]) if flows else None
 
 
 def render(
-    task: Task, number: int, settings: EpisodeSettings, facts: Mapping[str, object], source: str | None
+    task: Task,
+    number: int,
+    settings: EpisodeSettings,
+    facts: Mapping[str, object],
+    source: str | None,
+    complaint: Complaint | None,
 ) -> Brief:
     """The templates see the network only through the inventory, so the two say the same."""
     stage = task.stages[number]
-    complaint = _complaint(task, stage) if settings.observe == "complaint" else None
+    complaint = complaint if settings.observe == "complaint" else None
     inventory = take_inventory(task.plan(number), stage.intent, complaint)
     inventory = audited(inventory, task.plan(number), task.rules, stage.proof.sample if stage.proof else None)
     template = _compiled(source) if source else _templates().get_template(f"{task.job}/brief.jinja")
@@ -57,7 +57,14 @@ def render(
     paragraphs = [_compiled(daemon.brief).render(shown).strip() for daemon in daemons if daemon.brief]
     switch = " or ".join(daemon.switch for daemon in daemons if daemon.switch)
     is_audited = bool(stage.proof and stage.proof.sample)
-    text = template.render(facts, **shown, paragraphs=paragraphs, switch=switch, is_audited=is_audited)
+    text = template.render(
+        facts,
+        **shown,
+        paragraphs=paragraphs,
+        switch=switch,
+        is_audited=is_audited,
+        has_records=bool(task.stage.records),
+    )
     if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret
         inventory = inventory.model_copy(update={"complaint": None})
     return Brief(text.rstrip(), inventory)

@@ -28,6 +28,7 @@ class Draft(NamedTuple):
     kinds: Sequence[Kind]
     rules: Rules = RULES
     lacking: Collection[str] = ()  # the kernel's features that this machine does not have
+    seed: str = ""  # of the whole draw, for what its tasks must not have in common
 
     def network(self, rng: Random) -> Healthy:
         themes = [kind.theme for kind in self.kinds]
@@ -45,7 +46,8 @@ class Draft(NamedTuple):
 
 
 def is_of(kind: Kind, design: Design) -> bool:
-    return kind.suite == design.name or kind.suite in design.borrows or kind.name in design.borrows
+    own = "production" if design.has_history else design.name
+    return kind.suite == own or kind.suite in design.borrows or kind.name in design.borrows
 
 
 class Drawing(NamedTuple):

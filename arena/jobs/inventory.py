@@ -38,11 +38,18 @@ def audited(inventory: Inventory, plan: Network, rules: int, sample: Sample | No
 
 def take_inventory(plan: Network, intent: Intent, complaint: Complaint | None = None) -> Inventory:
     daemons = tuple(sorted({unit for node in plan.nodes for unit in node.units}))
+    lines = tuple(Promise(p.sources, p.destinations, p.flow("", "")) for p in intent.promises)
     return Inventory(
         machines=tuple(_machine(node, "frr" in daemons) for node in plan.nodes),
         cables=tuple(map(_cable, plan.links)),
         adjacencies=tuple(Adjacency(*_cable(each), each.protocol, each.area) for each in plan.adjacencies),
-        intent=tuple(Promise(p.sources, p.destinations, p.flow("", "")) for p in intent.promises),
+        intent=lines,
+        ways=tuple(Promise(way.sources, way.destinations, way.flow("", "")) for way in intent.ways),
+        protected=tuple(
+            line
+            for line, promise in zip(lines, intent.promises, strict=True)
+            if promise.is_protected and promise.expected == "reachable"
+        ),
         complaint=complaint,
         notes=plan.notes,
         daemons=daemons,

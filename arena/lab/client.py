@@ -24,6 +24,7 @@ from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import End, Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
+_FEWEST_PACKETS = 4
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
 # What Python needs to find the same packages. The rest, API keys included, stays out of every sandbox.
 _PASSED_ON = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -206,6 +207,16 @@ class Lab:
         files: dict[str, bytes] = self._ask("read", path)
         return files
 
+    def read_all(self, machine: str, paths: Sequence[str]) -> list[bytes]:
+        """Each is empty if it is no file."""
+        files: list[bytes] = self._ask("read_all", machine, paths)
+        return files
+
+    def daemon_settings(self, machine: str) -> Mapping[str, object]:
+        """What its daemons run with, by the names of the parts."""
+        settings: Mapping[str, object] = self._ask("daemon_settings", machine)
+        return settings
+
     def write(self, machine: str, path: str, content: bytes) -> None:
         self._ask("write", machine, path, content)
 
@@ -216,6 +227,10 @@ class Lab:
     def loads(self) -> Counter[End]:
         """The packets that passed each interface for the flows of the last round, or the last of an audit."""
         return Counter(self._ask("loads"))
+
+    def busy(self) -> frozenset[End]:
+        """The interfaces whose `loads` are more than ARP alone could make."""
+        return frozenset(end for end, count in self.loads().items() if count >= _FEWEST_PACKETS)
 
     def shortages(self) -> int:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""

@@ -74,6 +74,11 @@ FEATURES = {
     "counting": Feature(
         "nft_numgen", _CHAIN.format("ip", "output") + " && nft add rule ip t c numgen inc mod 9 0"
     ),
+    "wires": Feature(
+        "nft_fwd_netdev nft_hash",
+        _CHAIN.format("netdev", "ingress device lo")
+        + " && nft add rule netdev t c ip saddr 192.0.2.1 jhash ip saddr mod 2 seed 1 0 fwd to r0-eth1",
+    ),
     "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
     "macvlan": Feature("macvlan", "ip link add mv link r0-eth1 type macvlan"),
     "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),

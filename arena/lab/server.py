@@ -315,6 +315,13 @@ class Server:
     def read(self, path: str) -> dict[str, bytes]:
         return {name: text for name, jail in self._jails.items() if (text := jail.read_bytes(path))}
 
+    def read_all(self, machine: str, paths: Sequence[str]) -> list[bytes]:
+        return list(map(self._jail(machine).read_bytes, paths))
+
+    def daemon_settings(self, machine: str) -> Mapping[str, object]:
+        daemons = self._probe.daemons
+        return daemons.settings(machine, partial(self._look, machine)) if daemons else {}
+
     def write(self, machine: str, path: str, content: bytes) -> None:
         """Only where no agent has been, since a path may follow links."""
         self._is_plain = False

@@ -81,6 +81,10 @@ class Complaint:
     at: str | None = None
     ipv6: bool = False
 
+    @classmethod
+    def about(cls, flow: Flow) -> "Complaint":
+        return cls(flow.src, flow.dst, flow.protocol, flow.port, flow.expected, flow.at, flow.ipv6)
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -156,6 +160,8 @@ class Inventory(Frozen):
     closed: tuple[Closed, ...] = ()
     failover: tuple[Failover, ...] = ()  # of static routes. Protocols must route round whatever they can
     monitor: str | None = None  # the host from which `ssh` reaches the others. It has no cable and no address
+    ways: tuple[Promise, ...] = ()  # whose `flow.way` says which packets must work, or be blocked
+    protected: tuple[Promise, ...] = ()  # the lines of the intent that survive the loss of any one cable
 
     def flows(self) -> list[Flow]:
         """Every flow of the intent, in the brief's order."""

@@ -14,7 +14,7 @@ from arena.generation import draw
 from arena.jobs import JOBS
 from arena.lab import features
 from arena.settings import DrawSettings, EpisodeSettings
-from arena.suites import SUITES
+from arena.suites import SUITES, chosen_suites
 from arena.task import Task
 
 NEW_PAIRS = [
@@ -93,7 +93,15 @@ def test_in_a_mix_each_suite_has_its_own_size_and_its_own_of_the_kinds():
         ),
         ({"suite": "hard", "network": "routing"}, "it needs a trap"),
         ({"suite": "netarena", "network": "static"}, "NetArena's own network"),
-        ({"network": "netarena"}, "unknown network 'netarena'; choose from routing, sdn, services, static"),
+        (
+            {"network": "netarena"},
+            "unknown network 'netarena'; choose from fabric, routing, sdn, services, static, wan",
+        ),
+        ({"suite": "production", "network": "routing"}, "it needs a network with a history"),
+        ({"suite": "diagnose", "network": "wan"}, "no fault suits both"),
+        ({"suite": "change", "network": "fabric"}, "its policy is written for the hosts"),
+        ({"suite": "production", "size": 40}, "the network wan takes --size small"),
+        ({"kinds": ["line_dropped"]}, "give --network wan"),
         ({"network": "routng"}, "did you mean routing"),
         ({"network": []}, "network: it must be a name, or a list"),
         ({"suite": ["static", 3]}, "suite: it must be a name, or a list"),
@@ -107,6 +115,21 @@ def test_in_a_mix_each_suite_has_its_own_size_and_its_own_of_the_kinds():
 def test_what_cannot_work_is_refused_with_the_reason(options, words):
     with pytest.raises(InputError, match=words):
         generate(1, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({"suite": "production"}, ["production/wan", "production/fabric"]),
+        ({"suite": "production", "network": "fabric"}, ["production/fabric"]),
+        ({"network": ["wan", "routing"]}, ["production/wan", "routing"]),
+        ({"suite": "chain", "network": "wan"}, ["chain/wan"]),
+    ],
+)
+def test_production_takes_turns_on_its_two_networks_and_is_the_repair_on_either(options, names):
+    suites = chosen_suites(DrawSettings(**options))
+    assert [suite.name for suite in suites] == names
+    assert suites[0].max_steps == 100
 
 
 def test_a_repeated_flag_gives_a_mix_that_can_be_resumed(tmp_path):

@@ -50,6 +50,7 @@ ALWAYS += ("vxlan_wrong_vni", "port_forward_missing", "dns_record_missing", "dhc
 CASES = [
     pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW and name not in ALWAYS))
     for name, kind in kinds().items()
+    if kind.suite != "production"
 ]
 
 
@@ -88,6 +89,17 @@ def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
         for machine, before in zip(machines, healthy, strict=True):
             assert configuration(lab, machine)[0] == before[0]
             assert configuration(lab, machine)[1] == before[1]
+
+
+@pytest.mark.opt_in
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("name", [name for name, kind in kinds().items() if kind.suite == "production"])
+def test_a_kind_that_needs_a_search_can_be_asked_for_by_name(name):
+    if lacking := unavailable_kinds().get(name):
+        pytest.skip(f"this machine lacks {lacking}")
+    (task,) = generate(seed=name, suite="production", kinds=[name])
+    assert [fault.kind for fault in task.stage.faults] == [name]
+    assert task.stage.proof.start.failing
 
 
 def test_there_are_many_kinds_and_each_says_what_it_is():

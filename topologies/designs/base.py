@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import ClassVar, NamedTuple
 
+from arena.errors import InputError
 from arena.protocol import Command
 from arena.registry import Registry
 from arena.topologies.draw import draw_network
@@ -34,6 +35,7 @@ class Design:
     is_offered: ClassVar[bool] = True  # by --network
     is_traced: ClassVar[bool] = False  # `Paths` knows every flow's way, so a fault can be aimed at one
     has_history: ClassVar[bool] = False  # it has its own unlisted traffic, and a monitoring host
+    needs: ClassVar[Sequence[str]] = ()  # of the machine, by the names in arena.lab.features
     why_no_requests: ClassVar[str | None] = None
     borrows: ClassVar[Sequence[str]] = ()  # other suites, or single kinds, whose faults it has too
 
@@ -48,6 +50,8 @@ class Design:
 
     def from_file(self, plan: Plan) -> Sketch:
         """What it makes of a topology file. Raises InputError if nothing."""
+        if self.has_history:
+            raise InputError(f"a {self.name} has its own shape, and takes no file; leave out --topology")
         return plan.sketch
 
     def saved(self, network: Network) -> Network:

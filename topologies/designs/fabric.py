@@ -25,6 +25,7 @@ class Fabric(Design):
     name = "fabric"
     families = ("clos",)
     has_history = True
+    needs = ("frr", "vxlan", "ipv6")
     why_no_requests = "its policy is written for the hosts that it has"
 
     def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:

@@ -43,6 +43,7 @@ class Wan(Design):
     name = "wan"
     families = ("wan",)
     has_history = True
+    needs = ("frr", "nat", "macvlan")
     why_no_requests = "its policy is written for the sites that it has"
 
     def draw(self, topology: str | None, size: str | int, themes: Sequence[str], rng: Random) -> Healthy:

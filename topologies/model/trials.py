@@ -72,6 +72,13 @@ class Trial(NamedTuple):
         return ", ".join([str(self.flow), *(f"{key} {value}" for key, value in words.items() if value)])
 
 
+def as_trial(flow: Flow) -> Trial:
+    protocol = cast(Transport, flow.protocol)
+    return Trial(
+        flow.src, flow.dst, protocol, flow.port, flow.size, flow.expected, at=flow.at, ipv6=flow.ipv6
+    )
+
+
 class Sample(Frozen):
     """The trials that the healthy network passed, and what the brief must say for them to be fair."""
 

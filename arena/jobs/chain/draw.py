@@ -7,6 +7,7 @@ from random import Random
 from arena.faults.catalogue import Kind, on
 from arena.faults.model import Fault
 from arena.faults.site import Site
+from arena.jobs.chain import shift
 from arena.jobs.chain.data import ChainStage
 from arena.jobs.change.data import ChangeStage
 from arena.jobs.change.draw import DRAWING as CHANGE
@@ -67,6 +68,8 @@ def _touched(before: Network, intent: Intent, stage: ChangeStage) -> list[str]:
 
 
 def draw(draft: Draft, rng: Random) -> Task:
+    if draft.design.has_history:
+        return shift.draw(draft, rng)
     first, before = draft.network(rng)
     first = with_spare(first, rng)
     network, intent, focus = first, before, None
@@ -89,5 +92,8 @@ def draw(draft: Draft, rng: Random) -> Task:
 
 
 DRAWING = CHANGE._replace(
-    takes=lambda kind, design: kind.guarded and is_of(kind, design), draw=draw, fault_count_weights=(1,)
+    takes=lambda kind, design: kind.guarded and is_of(kind, design),
+    draw=draw,
+    fault_count_weights=(1,),
+    objection=lambda design: None if design.has_history else CHANGE.objection(design),
 )

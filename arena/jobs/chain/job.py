@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from arena.faults.model import Fault
 from arena.jobs.base import Opening, StageSoFar, check_unless
+from arena.jobs.brief import complaint_about
 from arena.jobs.chain.data import ChainStage
 from arena.jobs.chain.draw import DRAWING
 from arena.jobs.change.job import Change
 from arena.jobs.fault_gates import Rejected
 from arena.lab.client import Lab, Reading
+from arena.protocol import Complaint, Flow
 from arena.scoring.record import Check
 from arena.scoring.verdicts import still_hidden
 from arena.task import Stage
@@ -33,6 +35,12 @@ def _bite(lab: Lab, candidates: Sequence[Fault], before: Reading) -> tuple[int |
 
 class Chain(Change[ChainStage]):
     stage_type, drawing = ChainStage, DRAWING
+    _broken: Sequence[Flow] = ()
+
+    def complaint(self, number: int) -> Complaint | None:
+        """Of the fault that has really struck."""
+        flows = [flow for flow in self._broken if not flow.way] or self._broken
+        return complaint_about(self.task, flows) if self.monitor else super().complaint(number)
 
     def _opened(self, lab: Lab, number: int) -> tuple[Stage, Reading]:
         if (stage := self.stages[number]).request:
@@ -65,6 +73,9 @@ class Chain(Change[ChainStage]):
         assert stage.proof
         unproven = self._failing_trials(lab, number)
         fault, reading = (None, before) if stage.request else _bite(lab, stage.candidates, before)
+        if self.monitor and stage.records and number:
+            self.monitor.add(stage.records)
+        self._broken = [flow for flow in reading.violations if flow not in before.violations]
         if fault is not None and self.task.rules > 1:
             unproven |= self._failing_trials(lab, number)
             lab.level("caches")

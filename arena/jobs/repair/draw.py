@@ -1,18 +1,31 @@
 """A network, and faults in it."""
 
+from collections.abc import Sequence
 from random import Random
 
+from arena.evidence import Evidence
 from arena.faults.catalogue import Kind
+from arena.faults.site import Site
 from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
-from arena.jobs.fault_placement import place_several, place_with_one_to_find, repairs
+from arena.jobs.fault_placement import Placed, place, place_several, place_with_one_to_find, repairs
+from arena.jobs.monitoring.draw import Touched, draw_records, with_history
 from arena.task import Stage, Task
 from arena.topologies.model.editing import with_monitor
+
+_INNOCENT_CHANGES, _RECORDED = 30, 0.7
 
 
 def draw(draft: Draft, rng: Random) -> Task:
     network, intent = draft.network(rng)
     faults = tuple(each.fault for each in place_with_one_to_find(draft, network, intent, draft.kinds, rng))
     return draft.task(network, Stage(intent=intent, faults=faults, reference=repairs(faults)))
+
+
+def _history(guilty: Sequence[Placed], site: Site, kinds: Sequence[Kind], rng: Random) -> list[Touched]:
+    """Most of the faults, among changes that are where other faults could have been."""
+    innocent = filter(None, (place(kind, site, rng) for kind in rng.choices(kinds, k=_INNOCENT_CHANGES)))
+    recorded = [*(each for each in guilty if rng.random() < _RECORDED), *innocent]
+    return [[(each.incident.inject[0].machine, each.kind.theme)] for each in recorded]
 
 
 def draw_hard(draft: Draft, rng: Random) -> Task:
@@ -24,11 +37,15 @@ def draw_hard(draft: Draft, rng: Random) -> Task:
     if len(chosen := list(by_theme.values())[: draft.faults]) < draft.faults:
         raise NoRoom
     network, intent = draft.network(rng)
-    faults = tuple(each.fault for each in place_several(network, intent, draft.faults, chosen, rng, piling=1))
+    placed = place_several(network, intent, draft.faults, chosen, rng, piling=1)
+    faults = tuple(each.fault for each in placed)
     if len({fault.kind for fault in faults}) < draft.faults:
         raise NoRoom
     stage = Stage(intent=intent, faults=faults, reference=repairs(faults))
     if draft.rules > 1 and not network.monitor:  # the first rules judge no state inside a step
+        changes = _history(placed, Site(network, intent, rng), draft.kinds, rng)
+        records = with_history(draw_records(network, intent, Evidence(), rng), changes, rng)
+        stage = stage.model_copy(update={"records": records})
         network = with_monitor(network)
     return draft.task(network, stage, gating="masking", observe="complaint")
 

@@ -6,7 +6,7 @@ import pytest
 from rig import job_task, start
 from verdicts import failed, flaws, played
 
-from arena import ArenaError, Command, Finish
+from arena import ArenaError, Command, Episode, Finish, generate
 from arena.faults.catalogue import kinds
 from arena.generation.gates import gate
 from arena.scoring.verdicts import judge, split
@@ -161,3 +161,22 @@ def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed(
     assert all(5 <= len(task.stages) <= 15 and task.stage.request for task in tasks)
     assert min(len(stage.spares) for task in tasks for stage in task.stages if not stage.request) >= 3
     assert all(Task.model_validate_json(task.to_json()) == task for task in tasks[:3])
+
+
+@pytest.mark.opt_in
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("network", ["wan", "fabric"])
+def test_a_shift_has_a_complaint_and_new_history_for_each_incident(network):
+    (task,) = generate("shift", suite="chain", network=network)
+    assert (task.max_steps, len({stage.faults[0].template for stage in task.stages})) == (
+        100,
+        len(task.stages),
+    )
+    entries = []
+    with Episode(task) as episode:
+        for stage in task.stages:
+            assert "# Complaint" in episode.observation.brief
+            entries.append(int(episode.step(Command("noc", "changes | wc -l")).output))
+            for move in (*stage.reference, Finish("fixed")):
+                episode.step(move)
+    assert (episode.record.outcome, entries) == ("success", sorted(set(entries)))

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from release import RELEASES
+from rig import job_task
 
 from arena import Episode, EpisodeSettings, Finish, Inventory, Observation, generate
 from arena.jobs import JOBS
@@ -58,24 +59,32 @@ def read(brief):
         machine["gateway"] = rest.partition(", gateway ")[2] or None
         machine["interfaces"] = {p: {"name": p, "address": a, "address6": b} for p, (a, b) in ports.items()}
         machines.append(machine)
-    intent = []
-    for verb, *kind, sources, destinations in lines(f"- must (work|be blocked): {TRAFFIC} from (.*) to (.*)"):
-        flow = {"src": "", "dst": "", "way": None, "expected": "reachable" if verb == "work" else "blocked"}
-        ends = {"sources": tuple(sources.split()), "destinations": tuple(destinations.split())}
-        intent.append(ends | {"flow": flow | traffic(*kind)})
+
+    def promises(heading, expected, way=False):
+        pattern = f"- {heading}: {TRAFFIC}{' ((?:with|going|spread) .*)' if way else '()'} from (.*) to (.*)"
+        for verb, *kind, words, sources, destinations in lines(pattern):
+            flow = {"src": "", "dst": "", "way": words or None}
+            flow["expected"] = "reachable" if verb == expected else "blocked"
+            ends = {"sources": tuple(sources.split()), "destinations": tuple(destinations.split())}
+            yield ends | {"flow": flow | traffic(*kind)}
+
+    intent = list(promises("must (work|be blocked)", "work"))
+    exposed = list(promises("(not) protected", "not")) if "\n# Failover\n" in brief else intent
     complaint = None
     for src, verb, dst, protocol, *kind in lines(
         rf".* (\S+) (gets through to|has trouble reaching) (\S+) by {TRAFFIC}\."
     ):
         complaint = {"src": src, "dst": dst, "expected": "blocked" if "through" in verb else "reachable"}
         complaint |= traffic(protocol.replace("ping", "icmp"), *kind)
-    [(mtu, bridge, plan)] = lines(r"Every interface .* MTU of (\d+)\. .* bridge (\w+), .*\n((?:.+\n)+)")
+    [(mtu, bridge, plan)] = lines(r"Every interface .* MTU of (\d+)[.,] .* bridge (\w+), .*\n((?:.+\n)+)")
     adjacencies = lines(r"- (\w+) (\S+):(\S+) -- (\S+):([^\s,]+)(?:, area (\d+))?")
     return {
         "machines": tuple(machines),
         "cables": tuple(cables),
         "adjacencies": tuple(((a, b), (c, d), kind, number(area)) for kind, a, b, c, d, area in adjacencies),
         "intent": tuple(intent),
+        "ways": tuple(promises("way (wanted|forbidden)", "wanted", way=True)),
+        "protected": tuple(e for e in intent if e not in exposed and e["flow"]["expected"] == "reachable"),
         "complaint": complaint,
         "notes": tuple(plan.splitlines()[len(machines) :]),
         "daemons": tuple(unit for units in lines(r".* with the unit (.*)\.") for unit in units.split(" or ")),
@@ -116,6 +125,13 @@ def test_that_goes_for_the_monitoring_host_and_a_providers_machine():
     holds_the_same(
         task.model_copy(update={"network": with_monitor(task.network.with_all(nodes=nodes))}), "matrix"
     )
+
+
+def test_that_goes_for_ways_and_protected_flows():
+    task = job_task("oncall")
+    inventory = briefs(task, "complaint")[0].inventory
+    assert (len(inventory.ways), len(inventory.protected)) == (1, 2)
+    holds_the_same(task, "complaint")
 
 
 def holds_the_same(task, observe):
