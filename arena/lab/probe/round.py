@@ -77,13 +77,13 @@ class Probe:
         first = ports.start + zlib.crc32(next(macs, "").encode()) % (len(ports) - _PORTS_USED)
         self._source_ports = range(first, first + _PORTS_USED)
         self._events = DeviceEvents(space.descriptor for space in self._namespaces.values())
-        self._quiet = Quiet(list(self._namespaces.values()))
+        spaces = self._namespaces | {name: wire.namespace for name, wire in emulation.wires.items()}
+        self._quiet = Quiet(list(spaces.values()))  # a packet in a wire is still on its way
         self._cables = CableTester(self._namespaces, emulation.indexes, self._quiet)
         self.services = Services(self._namespaces)
         self._ways = Ways(self._namespaces, emulation.indexes)
         self.aim(network, intent, network)
         jails = {node.name: jail_of(node.name) for node in network.nodes if node.units}
-        spaces = self._namespaces | {name: wire.namespace for name, wire in emulation.wires.items()}
         self.daemons = Daemons(network, spaces, jails, self._quiet) if jails else None
 
     def aim(self, plan: Network, intent: Intent, former: Network) -> None:

@@ -1,4 +1,5 @@
 from diamond import OVER_LOW, OVER_TOP, diamond, way
+from rig import needs
 
 from arena.evidence import Evidence
 from arena.lab.client import Lab
@@ -50,3 +51,11 @@ def test_a_wire_looks_like_any_cable_and_loses_what_its_hidden_machine_drops():
         assert lab.run(Command("west", "cat /sys/class/net/eth0/carrier")).output == "0\n"
         lab.run(Command("top", "ip link set eth0 up"))
         assert lab.probe().evidence == Evidence(lost=("h1 -> h2 udp/9 1500B",))
+
+
+def test_a_packet_that_is_late_in_a_wire_is_not_lost():
+    needs("tbf")
+    with Lab(*diamond(PREFERS)) as lab:
+        lab.run(Command("wire", "tc qdisc add dev b root tbf rate 300kbit burst 1600 limit 99999"))
+        lab.run(Command("h1", "ip link set eth0 alias changed"))  # so that the probe looks for queues
+        assert lab.probe().evidence == Evidence()
