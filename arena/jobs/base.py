@@ -131,11 +131,18 @@ class Job(Generic[OwnStage]):
         except fault_gates.Rejected as failure:
             raise TaskError(f"task {self.task.id} cannot start: {failure}") from None
 
-    def open_with(self, lab: Lab, faults: Sequence[Fault]) -> Opening:
-        assert self.task.stage.proof
-        self.inject(lab, faults)
+    def prepare(self, lab: Lab, faults: Sequence[Fault]) -> None:
+        """Injects them into a fresh network, and hides the traces of that."""
+        self.inject(lab, [fault for fault in faults if not fault.is_late])
         if self.task.rules > 1:
             lab.level()
+        if late := [fault for fault in faults if fault.is_late]:
+            lab.probe()  # which starts the daemons
+            self.inject(lab, late)
+
+    def open_with(self, lab: Lab, faults: Sequence[Fault]) -> Opening:
+        assert self.task.stage.proof
+        self.prepare(lab, faults)
         proof, reading = self.task.stage.proof, self.as_gated(lab.probe(), 0)
         released = self.excused(0, reading.evidence, faults)
         return Opening(reading, proof.holes, released, unproven=proof.sample.unproven if proof.sample else ())

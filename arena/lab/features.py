@@ -79,6 +79,7 @@ FEATURES = {
         _CHAIN.format("netdev", "ingress device lo")
         + " && nft add rule netdev t c ip saddr 192.0.2.1 jhash ip saddr mod 2 seed 1 0 fwd to r0-eth1",
     ),
+    "ipsec": Feature("xfrm_user", "ip xfrm policy add dst 192.0.2.1/32 dir fwd action block"),
     "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
     "macvlan": Feature("macvlan", "ip link add mv link r0-eth1 type macvlan"),
     "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),

@@ -3,6 +3,7 @@
 from random import Random
 
 from arena.faults.catalogue import KINDS, Incident, Kind, Maker
+from arena.faults.mutation.leftovers import LEFTOVERS, any_passage, leftovers
 from arena.faults.mutation.mistakes import chances
 from arena.faults.mutation.mutation import Mutation
 from arena.faults.mutation.survey import Survey
@@ -36,6 +37,20 @@ def _maker(name: str) -> Maker:
     return make
 
 
+def _leaver(name: str) -> Maker:
+    def make(site: Site, rng: Random) -> Incident:
+        survey = Survey(site.network, site.intent)
+        made = leftovers(survey, name, [any_passage(site.network, rng)])[0].fault()
+        return Incident(made.place, made.cause, made.inject, made.repair)
+
+    return make
+
+
+for _name, _each in LEFTOVERS.items():
+    _needs = "frr", *_each.needs
+    KINDS.add(
+        _name, Kind(_name, "leftovers", _each.summary, _leaver(_name), "leftover", "production", _needs)
+    )
 for _name, _summary in _SUMMARIES.items():
     KINDS.add(
         _name,

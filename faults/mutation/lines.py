@@ -61,14 +61,16 @@ def _replacement(text: str) -> str:
 
 
 class Language:
-    """A subclass registers itself. The defaults suit a file that is loaded as a whole."""
+    """A subclass with a name registers itself. The defaults suit a file that is loaded as a whole."""
 
-    name: ClassVar[str]
+    name: ClassVar[str] = ""
     is_ordered: ClassVar[bool] = False  # a line's place in its section matters
     indent: ClassVar[str] = " "
+    is_stale = False  # nobody typed its lines: FRR failed to take them away, and does when it starts
 
     def __init_subclass__(cls) -> None:
-        LANGUAGES.add(cls.name, cls())
+        if cls.name:
+            LANGUAGES.add(cls.name, cls())
 
     def read(self, node: Node) -> Iterable[Line]:
         raise NotImplementedError

@@ -60,6 +60,10 @@ class Mutation(NamedTuple):
                 return False
         return True
 
+    @property
+    def is_stale(self) -> bool:
+        return self.lines[0].language.is_stale
+
     def goes_with(self, other: "Mutation") -> bool:
         return self.template != other.template and set(self.subjects).isdisjoint(other.subjects)
 
@@ -103,6 +107,9 @@ class Mutation(NamedTuple):
 
     @property
     def cause(self) -> str:
+        if self.is_stale:
+            route = self.lines[0].text.removeprefix("ip route add ")
+            return f"the kernel of {self.machines[0]} still has the route `{route}`, and FRR does not"
         told = [(name, [_said(e) for e in self.edits if e.line.machine == name]) for name in self.machines]
         return "; ".join(
             f"{name} {', and '.join(own[:2])}{', and more' * (len(own) > 2)}" for name, own in told
@@ -120,4 +127,5 @@ class Mutation(NamedTuple):
             cause=self.cause,
             inject=inject,
             repair=self.undoing,
+            is_late=self.is_stale,
         )

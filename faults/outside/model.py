@@ -19,6 +19,7 @@ class Outside(NamedTuple):
     names: tuple[str, ...]  # any of which an escalation may give
     proof: str | None = None  # a command for the monitoring host. Without one, a traceroute shows it
     shows: str | None = None  # in that command's output
+    past: tuple[Command, ...] = ()  # they leave the counters as if `link.a` had already sent into the fault
 
 
 def shutting(end: End, state: str = "down") -> tuple[Command, ...]:

@@ -7,7 +7,7 @@ from random import Random
 from arena.evidence import Evidence
 from arena.records import LogLine, RecordedChange, Records
 from arena.topologies.model.intent import PING_SIZE, Intent
-from arena.topologies.model.network import Network
+from arena.topologies.model.network import Link, Network
 
 Touched = Sequence[tuple[str, str]]  # machines, and what on each
 
@@ -15,6 +15,7 @@ _DAY = 24 * 60
 _DAYS, _ECHO_PORT = 21, 7
 _WATCHED, _MOST_WATCHED = 0.25, 40  # of the pings
 _AUTHORS = ("netops", "netops", "netops", "night-shift", "security", "field-team", "contractor", "projects")
+_FOR_AN_INCIDENT = "work round an incident"
 _REASONS = (
     "planned maintenance",
     "tidy-up",
@@ -24,9 +25,12 @@ _REASONS = (
     "asked for by an application team",
     "prepare a migration",
     "finish an earlier change",
-    "work round an incident",
+    _FOR_AN_INCIDENT,
     "retire old entries",
 )
+_LOSSY = "link: {port} lost {small} of 60 test packets"
+UNCONFIRMED = "zebra: the kernel did not confirm a change of its routes"
+_ALERTS = 4  # of a cable that keeps losing them
 _NOISE = (
     "ntp: clock stepped by {small}0 ms",
     "platform: fan {small} is above its usual speed",
@@ -35,6 +39,8 @@ _NOISE = (
     "snmp: a poll timed out",
     "link: {port} has had {small} input errors in the last hour",
     "link: {port} went down, and came back after {small} s",
+    _LOSSY,
+    UNCONFIRMED,
     "optics: the light on {port} is near its lower warning level",
     "platform: memory use is above 8{small}%",
 )
@@ -86,3 +92,30 @@ def with_history(records: Records, changes: Iterable[Touched], rng: Random) -> R
         for touched in changes
     ]
     return records.model_copy(update={"changes": tuple(sorted(recorded, key=lambda each: -each.ago))})
+
+
+def with_a_stale_route(records: Records, machine: str, rng: Random) -> Records:
+    alert = LogLine(ago=rng.randrange(_DAY), machine=machine, text=UNCONFIRMED)
+    return records.model_copy(update={"logs": tuple(sorted((*records.logs, alert), key=lambda e: -e.ago))})
+
+
+def with_a_drained_cable(records: Records, cable: Link, drain: Touched, rng: Random) -> Records:
+    """Alerts that go on until now, and the change that answered the first. `cable.a` is the sender."""
+    sender = cable.a
+    ages = sorted((rng.randrange(10, 90), *rng.sample(range(100, 3 * _DAY), _ALERTS - 1)))
+    texts = (_LOSSY.format(port=sender.interface, small=rng.randint(4, 9)) for _ in ages)
+    alerts = (LogLine(ago=ago, machine=sender.node, text=text) for ago, text in zip(ages, texts, strict=True))
+    ago = max(ages[-1] - rng.randint(15, 60), 5)
+    change = RecordedChange(ago=ago, by=rng.choice(_AUTHORS), reason=_FOR_AN_INCIDENT, touched=tuple(drain))
+    # Or the session would seem to have gone down at another time.
+    downs = {end.node: f"on {end.interface} is down" for end in (cable.a, cable.b)}
+    logs = [
+        each.model_copy(update={"ago": ago}) if each.text.endswith(downs.get(each.machine, ())) else each
+        for each in records.logs
+    ]
+    return records.model_copy(
+        update={
+            "logs": tuple(sorted((*logs, *alerts), key=lambda each: -each.ago)),
+            "changes": tuple(sorted((*records.changes, change), key=lambda each: -each.ago)),
+        }
+    )

@@ -92,7 +92,7 @@ def push(lab: Lab, network: Network) -> list[str]:
         if text
     }
     for name, text in found.items():
-        lab.succeeds(
-            Command(name, f"printf %s {shlex.quote(text[:20_000])} >/tmp/lines; vtysh -f /tmp/lines")
-        )
+        typing = f"printf %s {shlex.quote(text[:20_000])} >/tmp/lines; vtysh -f /tmp/lines"
+        # Not every change of policy makes FRR look at its routes again.
+        lab.succeeds(Command(name, f"{typing}; vtysh -c 'clear bgp * soft'"))
     return list(found)

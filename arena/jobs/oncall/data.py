@@ -19,6 +19,8 @@ class Escalation(Frozen):
 
     fault: Annotated[int, Field(ge=0)]
     names: Annotated[tuple[Words, ...], Field(min_length=1, max_length=4)]  # any of which is right
+    # Where its cable was drained before, these undo its repair, which is to shut it. Either state is right.
+    reopening: Annotated[tuple[Command, ...], Field(max_length=4)] = ()
 
 
 class Exposure(Frozen):
@@ -54,6 +56,7 @@ class OnCallStage(Stage):
     def commands(self) -> Iterator[Command]:
         yield from super().commands()
         yield from (clue.command for clue in self.trail)
+        yield from (command for each in self.escalations for command in each.reopening)
 
     def check_in(self, task: Task) -> None:
         super().check_in(task)

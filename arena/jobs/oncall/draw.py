@@ -2,9 +2,11 @@
 
 from functools import partial
 from random import Random
+from typing import NamedTuple
 
 from arena.evidence import Evidence
 from arena.faults.mutation.kinds import AUTOMATED
+from arena.faults.mutation.leftovers import LEFTOVERS
 from arena.faults.mutation.mistakes import Chance
 from arena.faults.mutation.survey import Survey
 from arena.faults.outside.model import OUTSIDE, shutting
@@ -13,40 +15,76 @@ from arena.jobs.oncall import automation
 from arena.jobs.oncall.story import Story
 from arena.jobs.search import beyond, hazards
 from arena.jobs.search.bench import Bench, Seen, healthy
-from arena.jobs.search.deck import Deck, has_turn
+from arena.jobs.search.beyond import Beyond
+from arena.jobs.search.deck import UNSEEN, Deck, has_turn
 from arena.jobs.search.faults import Search, hurts
+from arena.jobs.search.forgotten import Forgotten
 from arena.jobs.search.latent import Latent
 from arena.task import Task
 from arena.topologies.model.intent import Intent
 
-_HEALTHY, _LATENT, _HAZARD = 0.06, 1, 1  # shares of the tasks in which each is looked for
+# The shares of the tasks in which each is looked for.
+_HEALTHY, _LATENT, _HAZARD, _DRAINED, _SHELTERED_LEFTOVER = 0.06, 0.3, 1, 0.85, 0.8
 _ENOUGH = 3  # faults
 
 
-def _fill(
-    search: Search, wanted: int, fewest: int, needs_outage: bool, is_automated: bool, rng: Random
-) -> None:
-    """What needs a quiet network is looked for first."""
+class _Wanted(NamedTuple):
+    """Of the search in our own machines."""
+
+    most: int
+    fewest: int
+    outage: bool
+    hazard: bool
+    leftover: str | None
+    automation: bool
+
+
+def _hide(search: Search, wanted: _Wanted, rng: Random) -> None:
+    """The faults that lose nothing yet. They are looked for first, on a quiet network."""
 
     def room() -> int:
-        return wanted - len(search.found) - needs_outage
+        return wanted.most - len(search.found) - wanted.outage
 
-    has_hazard = rng.random() < _HAZARD and room() >= 2
-    if room() > 2 * has_hazard and rng.random() < _LATENT:
-        latent = Latent(search, rng)
-        while room() > 2 * has_hazard and latent.find():
-            pass
-    if has_hazard:
+    def needs_hazard() -> bool:
+        return wanted.hazard and room() >= 2 and all(each.role != "sheltered" for each in search.found)
+
+    if wanted.leftover and room():
+        forgotten = Forgotten(search, wanted.leftover, rng)
+        ways = [forgotten.latent, *[forgotten.sheltered] * (room() >= 2)]
+        if needs_hazard() and rng.random() < _SHELTERED_LEFTOVER:
+            ways.reverse()
+        any(way() for way in ([forgotten.outage] if wanted.most == 1 and not wanted.outage else ways))
+    if room() > 2 * needs_hazard() and rng.random() < _LATENT:
+        Latent(search, rng).find()
+    if needs_hazard():
         hazards.find(search)
-    if is_automated and not search.outage(automation.can_manage, automation.can_bring_back) and wanted == 1:
+
+
+def _fill(search: Search, wanted: _Wanted, rng: Random) -> None:
+    _hide(search, wanted, rng)
+    is_brought_back = wanted.automation and search.outage(automation.can_manage, automation.can_bring_back)
+    if wanted.automation and not is_brought_back and wanted.most == 1:
         raise NoRoom
     # Whoever tests the flows finds an outage, so one is enough unless there are too few faults.
     quiet = partial(search.detour, lambda mutation: mutation.is_subtle)
-    for find in (search.outage, quiet, search.outage, search.detour, search.outage, search.outage)[
-        is_automated:
-    ]:
-        if len(search.found) < (wanted if find is quiet or not hurts(search.state.evidence) else fewest):
+    finders = search.outage, quiet, search.outage, search.detour, search.outage, search.outage
+    for find in finders[wanted.automation :]:
+        is_needed = find is quiet or not hurts(search.state.evidence)
+        if len(search.found) < (wanted.most if is_needed else wanted.fewest):
             find()
+
+
+def _reopened(bench: Bench, search: Search, outside: Beyond) -> tuple[Beyond | None, Seen]:
+    """The search has had its cable shut. This is how the agent finds the network."""
+    bench.run(shutting(outside.outside.link.a, "up"))
+    start, shut = bench.look() or search.state, search.state.evidence
+    if outside.drain:
+        if hurts(start.evidence - shut) or hurts(shut - start.evidence):  # a fault has undone the drain
+            raise NoRoom
+    elif set(outside.effect.lost).isdisjoint((start.evidence - shut).lost):
+        bench.run(outside.outside.mending)  # the others keep all traffic off it, so nothing would show it
+        return None, bench.look() or start
+    return outside, start
 
 
 def _search(bench: Bench, whole: Seen, survey: Survey, intent: Intent, draft: Draft, rng: Random) -> Story:
@@ -60,22 +98,23 @@ def _search(bench: Bench, whole: Seen, survey: Survey, intent: Intent, draft: Dr
     deck = Deck(survey, allows, rng)
     if not is_chosen and Random(f"{draft.seed}/{draft.number}/healthy").random() < _HEALTHY:
         return Story(Search(bench, survey, intent, deck, whole), None, Evidence())
-    outside, state = beyond.find(
-        bench, survey.network, [kind for kind in kinds if kind in OUTSIDE], whole, rng
-    )
+    is_drained = draft.faults > 1 and rng.random() < _DRAINED
+    outside, state = beyond.find(bench, survey, [k for k in kinds if k in OUTSIDE], whole, is_drained, rng)
     search = Search(bench, survey, intent, deck, state)
-    search.at_stake += [outside.effect.lost] if outside and outside.drained else []
-    needs_outage = draft.faults > 2 and not (outside and outside.drained)
-    wanted = draft.faults - bool(outside)
-    fewest = wanted if is_chosen else min(wanted, _ENOUGH - bool(outside))
-    _fill(search, wanted, fewest, needs_outage, AUTOMATED in kinds, rng)
-    start = search.state
-    if outside and outside.drained:
-        bench.run(shutting(outside.outside.link.a, "up"))
-        start = bench.look() or start
-        if set(outside.effect.lost).isdisjoint((start.evidence - search.state.evidence).lost):
-            bench.run(outside.outside.mending)  # the others keep all traffic off it, so nothing would show it
-            outside, start = None, bench.look() or start
+    search.at_stake += [outside.effect.lost] if outside and outside.shut else []
+    most, leftovers = draft.faults - bool(outside), [kind for kind in kinds if kind in LEFTOVERS]
+    wanted = _Wanted(
+        most,
+        fewest=most if is_chosen else min(most, _ENOUGH - bool(outside)),
+        outage=draft.faults > 2 and not (outside and outside.shut and not outside.drain),
+        hazard=not (outside and outside.drain) and rng.random() < _HAZARD,
+        leftover=rng.choice(leftovers) if leftovers else None,
+        automation=AUTOMATED in kinds,
+    )
+    _fill(search, wanted, rng)
+    outside, start = (
+        _reopened(bench, search, outside) if outside and outside.shut else (outside, search.state)
+    )
     if len(search.found) + bool(outside) < (draft.faults if is_chosen else 2):
         raise NoRoom
     return Story(search, outside, start.evidence, AUTOMATED in kinds)
@@ -83,8 +122,14 @@ def _search(bench: Bench, whole: Seen, survey: Survey, intent: Intent, draft: Dr
 
 def _kinds(draft: Draft) -> list[str]:
     """Those that are templates too must wait for their turn, unless the user has named them."""
-    names = (kind.name for kind in draft.kinds)
-    return [name for name in names if draft.settings.kinds or has_turn(name, draft.seed, draft.number)]
+    names = [kind.name for kind in draft.kinds]
+    if draft.settings.kinds:
+        return names
+    due = [name for name in names if has_turn(name, draft.seed, draft.number)]
+    # A task has room for one of each group.
+    for group in (group for group in (OUTSIDE, LEFTOVERS) if any(n in group and n in UNSEEN for n in due)):
+        due = [name for name in due if name not in group or name in UNSEEN]
+    return due
 
 
 def draw(draft: Draft, rng: Random) -> Task:

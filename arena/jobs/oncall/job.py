@@ -46,7 +46,7 @@ class OnCall(Job[OnCallStage]):
 
     def gate(self) -> tuple[Stage, ...]:
         with self.build(0) as lab:
-            self.inject(lab, self.stages[0].faults)
+            self.prepare(lab, self.stages[0].faults)
             return (gate(lab, self.task, self.stages[0], lambda command: self.run(lab, command, 0)),)
 
     def shortcuts(self, stage: Stage) -> Sequence[Shortcut]:

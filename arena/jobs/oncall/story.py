@@ -9,7 +9,8 @@ from arena.evidence import Evidence
 from arena.faults.model import Fault
 from arena.faults.mutation.kinds import AUTOMATED
 from arena.faults.mutation.mutation import Mutation
-from arena.jobs.monitoring.draw import draw_records, with_history
+from arena.faults.outside.model import shutting
+from arena.jobs.monitoring.draw import draw_records, with_a_drained_cable, with_a_stale_route, with_history
 from arena.jobs.monitoring.tools import FIRST_CHANGE
 from arena.jobs.oncall import automation
 from arena.jobs.oncall.data import Escalation, Exposure, OnCallStage
@@ -26,6 +27,11 @@ _MISTAKEN, _BLAMING = 0.12, 0.35  # of the complaints
 _UNRECORDED = 0.4  # of the faults that the monitoring has noticed
 _MOST_EXPOSED = 12
 _FAR = 3  # cables from either end of a flow
+
+
+def _escalation(number: int, found: Beyond) -> Escalation:
+    reopening = shutting(found.outside.link.a, "up") if found.drain else ()
+    return Escalation(fault=number, names=found.outside.names, reopening=reopening)
 
 
 class Story(NamedTuple):
@@ -76,7 +82,7 @@ class Story(NamedTuple):
             for each in search.found
             for f in search.symptoms(each.effect)
         ]
-        seen += [(_FAR, flow) for flow in (search.symptoms(self.beyond.effect) if self.beyond else ())]
+        seen += [(_FAR, flow) for flow in (search.symptoms(self.beyond.at_first) if self.beyond else ())]
         ranks = {flow: (not flow.way, min(hops, _FAR)) for hops, flow in seen if str(flow) in failing}
         best = [flow for flow, rank in ranks.items() if rank == max(ranks.values())]
         working = [f for f in self.search.intent.flows if f.expected == "reachable" and str(f) not in failing]
@@ -94,7 +100,7 @@ class Story(NamedTuple):
         return f"They suspect change #{FIRST_CHANGE + number}, on {records.changes[number].touched[0][0]}."
 
     def _records(self, rng: Random) -> Records:
-        """Every fault has its entry, but for some of those that have set off an alarm."""
+        """Every fault has its entry, but for stale routes and some of those that have set off an alarm."""
         network = self.search.survey.network
         records = draw_records(network, self.search.intent, self.start, rng)
         noticed = {*records.mesh, *map(str, network.adjacencies)}.intersection(self.start.failing)
@@ -104,15 +110,20 @@ class Story(NamedTuple):
             if each.role != "outage" or noticed.isdisjoint(each.effect.failing) or rng.random() >= _UNRECORDED
         ]
         changes = (*guilty, *self.search.deck.innocent(_INNOCENT_CHANGES))
-        return with_history(records, (each.subjects for each in changes), rng)
+        records = with_history(records, (each.subjects for each in changes if not each.is_stale), rng)
+        for each in (each.mutation for each in self.search.found if each.mutation.is_stale):
+            records = with_a_stale_route(records, each.machines[0], rng)
+        if self.beyond and self.beyond.drain:
+            return with_a_drained_cable(records, self.beyond.outside.link, self.beyond.drain.subjects, rng)
+        return records
 
     def _clues(self, trail: Trail, order: list[Found | Beyond]) -> Iterator[Clue]:
         for number, found in enumerate(order):
-            if isinstance(found, Beyond) or found.role != "sheltered":
-                yield from trail.alarms(number, found.effect)
             if isinstance(found, Beyond):
-                yield from trail.beyond(number, found)
+                yield from trail.alarms(number, found.at_first)
+                yield from trail.drained(number, found) if found.drain else trail.beyond(number, found)
             else:
+                yield from trail.alarms(number, found.effect) if found.role != "sheltered" else ()
                 yield from trail.history(number, found.mutation)
                 yield trail.proof(number, found.mutation)
                 if found.mutation is self._relapsing():
@@ -126,13 +137,13 @@ class Story(NamedTuple):
             if fault.kind == AUTOMATED:
                 rest = tuple(command for command in whole if command != fault.repair[0])
                 yield Shortcut(name="repairing the router and not the source", commands=rest, answer=answer)
-            if fault.hasty and self.beyond and fault.kind == self.beyond.kind:
+            if fault.hasty and self.beyond and fault.kind == self.beyond.kind and not self.beyond.drain:
                 yield Shortcut(name="draining first", commands=(*fault.hasty, *whole), answer=answer)
 
     def told(self, rng: Random) -> tuple[Network, OnCallStage]:
         network, order = self.search.survey.network, self._in_order()
         faults, records = [self._fault(each, order) for each in order], self._records(rng)
-        spared = {subject for each in self.search.found for subject in each.mutation.subjects}
+        spared = {subject for each in self.search.bench.made for subject in each.subjects}
         sources = automation.sources(self.search.survey, spared, self._relapsing(), rng)
         network = network.replacing(network[str(network.monitor)], files=sources)
         flow, numbered = self._complained_of(rng), list(enumerate(order))
@@ -147,9 +158,7 @@ class Story(NamedTuple):
             complaint=Complaint.about(flow),
             suspicion=self._suspicion(records, rng),
             trail=tuple(self._clues(Trail(network, self.search.intent, records, self.start), order)),
-            escalations=tuple(
-                Escalation(fault=n, names=e.outside.names) for n, e in numbered if isinstance(e, Beyond)
-            ),
+            escalations=tuple(_escalation(n, each) for n, each in numbered if isinstance(each, Beyond)),
             exposures=tuple(
                 Exposure(fault=n, trials=tuple(each.exposed[:_MOST_EXPOSED]))
                 for n, each in numbered

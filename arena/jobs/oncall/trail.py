@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from arena.evidence import Evidence
 from arena.faults.mutation.mutation import Mutation
+from arena.jobs.monitoring.draw import UNCONFIRMED
 from arena.jobs.monitoring.tools import FIRST_CHANGE
 from arena.jobs.oncall import automation
 from arena.jobs.search.beyond import Beyond
@@ -45,6 +46,11 @@ class Trail:
             )
 
     def history(self, fault: int, mutation: Mutation) -> Iterator[Clue]:
+        if mutation.is_stale:
+            machine = mutation.machines[0]
+            note = f"the log of {machine} says that its kernel may have missed a change of its routes"
+            yield self._clue(fault, "lead", f"logs {machine}", note, UNCONFIRMED)
+            return
         for number, change in enumerate(self._records.changes, start=FIRST_CHANGE):
             if list(change.touched) == mutation.subjects:
                 machine, subject = change.touched[0]
@@ -87,3 +93,17 @@ class Trail:
                 yield self._clue(fault, "proof", tracing, outside.cause, "traceroute to")
         if outside.proof:
             yield self._clue(fault, "proof", outside.proof, outside.cause, outside.shows)
+
+    def drained(self, fault: int, found: Beyond) -> Iterator[Clue]:
+        outside, sender = found.outside, found.outside.link.a
+        assert found.drain
+        assert outside.proof
+        yield from self.history(fault, found.drain)
+        alerts, note = (
+            f"link: {sender.interface} lost",
+            f"{sender} keeps losing test packets, drained as it is",
+        )
+        yield self._clue(fault, "lead", f"logs {sender.node} | grep '{alerts}'", note, alerts)
+        yield self._clue(fault, "proof", outside.proof, outside.cause, outside.shows)
+        note = f"lifting the drain moves traffic onto the cable, which breaks {found.effect.lost[0]}"
+        yield self._clue(fault, "hazard", outside.proof, note, outside.shows)

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from random import Random
 
-from arena.faults.catalogue import kinds
 from arena.faults.mutation import words
 from arena.faults.mutation.frr import Frr
+from arena.faults.mutation.kinds import AUTOMATED
+from arena.faults.mutation.leftovers import LEFTOVERS, any_passage, leftovers
 from arena.faults.mutation.lines import Line
 from arena.faults.mutation.mistakes import Chance, chances
 from arena.faults.mutation.mutation import Mutation
@@ -32,6 +33,20 @@ ENDS_A_SESSION = (
     "(wrong|dropped|misplaced|pasted) (neighbor )?password",
     "pasted neighbor (local-as|ttl-security)|left neighbor maximum-prefix-out",
 )
+# So are these, which an agent misses if it only reads the usual configuration. Each task has one.
+UNSEEN = (
+    "cable_drops_large_frames",
+    "cable_drops_udp",
+    "cable_filters_some_sources",
+    "cable_loses_some_destinations",
+    "cable_loses_some_flows",
+    "leftover_ipsec_block",
+    "leftover_ipsec_tunnel",
+    "leftover_stand_in",
+    "stale_detour",
+    "stale_null_route",
+    AUTOMATED,
+)
 _STEERS = re.compile(r"neighbor|isis|ospf|vrrp|metric|community|router |route-map|-list")
 _JOINS = re.compile(
     r"remote-as|peer-group|password|shutdown|ttl-|update-source|local-as|isis|ospf|vrrp|INPUT"
@@ -43,8 +58,7 @@ Suits = Callable[[Mutation], bool]
 
 
 def has_turn(template: str, seed: str, number: int) -> bool:
-    whole_kinds = [name for name, kind in kinds().items() if kind.layer == "outside"]
-    for group in (ENDS_A_SESSION, whole_kinds):
+    for group in (ENDS_A_SESSION, UNSEEN):
         for turn, family in enumerate(Random(f"{seed}/{group[0]}").sample(group, len(group))):
             if re.match(family, template):
                 return (turn + zlib.crc32(f"{seed}/{group[0]}".encode())) % TURNS == number % TURNS
@@ -143,7 +157,9 @@ class Deck:
         places = defaultdict(list)
         for chance in self._every:
             places[chance.template].append(chance)
-        found: list[Mutation] = []
+        network = self._survey.network
+        by_hand = [kind for kind, each in LEFTOVERS.items() if not each.is_stale]
+        found = leftovers(self._survey, self._rng.choice(by_hand), [any_passage(network, self._rng)])
         for own in self._rng.choices(list(places.values()), k=3 * count):
             (chance,) = self._rng.choices(own, list(map(self._weight, own)))
             if len(found) < count and (edits := chance.make(self._rng)):

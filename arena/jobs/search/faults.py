@@ -63,7 +63,7 @@ def hurts(change: Evidence) -> bool:
     return bool(change.lost or change.open or change.unlisted)
 
 
-def _is_a_detour(effect: Evidence) -> bool:
+def is_a_detour(effect: Evidence) -> bool:
     return bool(effect.failing) and not hurts(effect)
 
 
@@ -127,7 +127,7 @@ class Search:
         return False
 
     def put_aside(self, mutation: Mutation, seen: Seen, effect: Evidence) -> None:
-        is_of_use = self._is_an_outage(effect) or (_is_a_detour(effect) and not effect.dead)
+        is_of_use = self.is_an_outage(effect) or (is_a_detour(effect) and not effect.dead)
         if self.drop(mutation, seen) and is_of_use:
             self._spare.append(Found(mutation, "outage" if hurts(effect) else "detour", effect))
 
@@ -136,7 +136,7 @@ class Search:
         self.found += found
         return True
 
-    def _is_an_outage(self, effect: Evidence) -> bool:
+    def is_an_outage(self, effect: Evidence) -> bool:
         """A narrow one, which leaves each hidden fault something to break."""
         lost = self.state.evidence.lost
         room = max(WIDEST * len(self.flows) - len(lost), _ALWAYS_NARROW)
@@ -166,7 +166,7 @@ class Search:
             islice(standby, _EFFORTS["outage"].tries // 2), self._spares("outage", suits), anywhere
         ):
             seen, effect = self.look()
-            if self._is_an_outage(effect):
+            if self.is_an_outage(effect):
                 return self.keep(seen, Found(mutation, "outage", effect))
             self.put_aside(mutation, seen, effect)
         return False
@@ -175,7 +175,7 @@ class Search:
         anew = self.made("detour", all_of(steers, self.in_service()), suits)
         for mutation in chain(self._spares("detour", suits), anew):
             seen, effect = self.look()
-            if _is_a_detour(effect):
+            if is_a_detour(effect):
                 return self.keep(seen, Found(mutation, "detour", effect))
             self.put_aside(mutation, seen, effect)
         return False

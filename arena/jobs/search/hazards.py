@@ -40,7 +40,7 @@ def _has_way_round(search: Search, line: Line) -> bool:
     return network[line.machine].kind == "router" and all(network[far.node].kind != "host" for far in peers)
 
 
-def _could_be_sheltered(search: Search, mutation: Mutation, effect: Evidence) -> bool:
+def could_be_sheltered(search: Search, mutation: Mutation, effect: Evidence) -> bool:
     is_narrow = 0 < len(effect.lost) <= 2 * WIDEST * len(search.flows)
     return is_narrow and not effect.dead and not (effect.unlisted and _erases(mutation))
 
@@ -96,7 +96,7 @@ def find(search: Search) -> bool:
     left = _MOST_OUTAGES
     for mutation in chain(likely, search.made("sheltered", where, _is_subtle)):
         seen, effect = search.look()
-        if _could_be_sheltered(search, mutation, effect):
+        if could_be_sheltered(search, mutation, effect):
             if _shelter(search, Found(mutation, "sheltered", effect), seen):
                 return True
             left -= 1

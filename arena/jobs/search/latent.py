@@ -15,6 +15,14 @@ from arena.trials.protection import cuts_worth_trying, is_preferred, without
 _MOST_CUTS = 8
 
 
+def trials_without(search: Search, cut: End) -> list[Trial]:
+    """Where each takes many tries, only those of the hosts that hang on its machine, if it has any."""
+    trials = without(cut, search.intent)
+    near = {far.node for end, far in search.far.items() if end.node == cut.node}
+    own = [trial for trial in trials if near.intersection(trial[:2])]
+    return own if own and search.survey.network.ports_tried > 1 else trials
+
+
 class Latent:
     def __init__(self, search: Search, rng: Random) -> None:
         self._search, self._network = search, search.survey.network
@@ -25,15 +33,8 @@ class Latent:
             self._paths = dict(self._equal_paths(cuts)) | self._paths
         self._woken = search.unmatched - search.bench.unmatched(search.survey)  # the rules of those ways
 
-    def _trials(self, cut: End) -> list[Trial]:
-        """Where each takes many tries, only those of the hosts that hang on its machine, if it has any."""
-        trials = without(cut, self._search.intent)
-        near = {far.node for end, far in self._search.far.items() if end.node == cut.node}
-        own = [trial for trial in trials if near.intersection(trial[:2])]
-        return own if own and self._network.ports_tried > 1 else trials
-
     def _without(self, cut: End) -> tuple[set[Trial], frozenset[End]]:
-        return self._search.bench.failing(self._trials(cut))
+        return self._search.bench.failing(trials_without(self._search, cut))
 
     def _idle_paths(self, cuts: Sequence[End]) -> Iterator[tuple[End, Where]]:
         """Round the cables of a preferred way. Only the network can show where they lead."""
@@ -68,7 +69,7 @@ class Latent:
 
     def _exposed(self, mutation: Mutation) -> list[Trial]:
         for cut in self._cuts_for(mutation)[:1]:
-            trials, failing = self._trials(cut), self._without(cut)[0]
+            trials, failing = trials_without(self._search, cut), self._without(cut)[0]
             if failing and cut not in self._failing:
                 self._search.bench.undo(mutation)
                 self._failing[cut] = self._without(cut)[0]
