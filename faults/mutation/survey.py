@@ -16,7 +16,7 @@ _DEFINED = re.compile(r"(?:route-map|.*-list(?: standard| expanded)?|nftables se
 _AGAINST_CHANCE = re.compile(
     r"fib_multipath|maximum-paths|zebra nexthop|ip nht|compare-routerid|deterministic-med|router-id|^net "
     r"|net\.ipv6|\.arp_|^bridge fdb|type (bridge|macvlan)|weight 0|match tag|prefix \d"
-    r"|^ip route .* tag \d+ \d"
+    r"|^ip route .* tag \d+ \d|ttl-security"  # at one end only, the other's session comes and goes
 )
 _CARRIES_NOTHING = re.compile(
     r"timers connect|log-|soft-reconfig|lsp-timers|net\.(core|ipv4\.tcp_)|txqueuelen|-quanta|show-.*hostname"

@@ -33,7 +33,7 @@ def drawn(templates, count, has, **shares):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(draw, "has_turn", lambda template, *turn: bool(re.match(templates, template)))
         patch.setattr(faults, "WIDEST", 1)
-        for name, share in ({"_HEALTHY": 0, "_LATENT": 0, "_HAZARD": 0} | shares).items():
+        for name, share in ({"_HEALTHY": 0, "_LATENT": 0, "_HAZARD": 0, "_DRAINED": 0} | shares).items():
             patch.setattr(draw, name, share)
         for seed in range(3):
             draft = Draft(

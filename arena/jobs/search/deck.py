@@ -31,7 +31,7 @@ ENDS_A_SESSION = (
     "wrong (remote-as|external)",
     "dropped neighbor .*(remote-as|peer-group)",
     "(wrong|dropped|misplaced|pasted) (neighbor )?password",
-    "pasted neighbor (local-as|ttl-security)|left neighbor maximum-prefix-out",
+    "pasted neighbor local-as|left neighbor maximum-prefix-out",
 )
 # So are these, which an agent misses if it only reads the usual configuration. Each task has one.
 UNSEEN = (

@@ -1,14 +1,16 @@
+import re
+
 import pytest
 from diamond import diamond
 from rig import needs, play, start
-from searched import drawn, with_a_hazard
+from searched import drawn, has_a_hazard, with_a_hazard
 
 from arena import Command, Finish, generate
 from arena.faults.catalogue import kinds
 from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.oncall.job import escalated
-from arena.jobs.search.deck import ENDS_A_SESSION, TURNS, has_turn
+from arena.jobs.search.deck import ENDS_A_SESSION, TURNS, UNSEEN, has_turn
 from arena.report.task_view import task_view
 from arena.report.terminal import task_lines
 from arena.task import Task
@@ -92,6 +94,43 @@ def test_a_bad_cable_must_be_drained_by_any_means_and_named_by_either_end():
     assert blamed.checks[1].detail == "nothing is wrong with h1:eth0"
 
 
+def is_drained(stage):
+    return stage.escalations and stage.escalations[0].reopening
+
+
+def test_a_cable_that_was_drained_for_a_reason_may_be_left_or_shut_and_must_not_be_put_back():
+    task = drawn("cable_drops_large|wrong dport in rule drop", 2, is_drained, _DRAINED=1)
+    (cable, hole), answer = task.stage.faults, task.stage.answer
+    assert not task.stage.proof.start.lost
+    clues = [clue.command for clue in task.stage.trail if clue.fault == 0]
+    left = finished(task, *clues, *hole.repair, answer=answer)
+    assert left.outcome == "success"
+    outputs = "".join(step.output for step in left.steps)
+    assert outputs.count("test packets") >= 4
+    assert "(work round an incident)" in outputs
+    assert int(re.search(r"has sent (\d+) frames", outputs)[1]) >= 300
+    assert failed(finished(task, *hole.repair)) == ["escalation"]
+    lifted = finished(task, *hole.repair, *cable.hasty, *cable.repair, answer=answer)
+    assert (lifted.correct, lifted.harms[0].flows) == (True, ("h1 -> h2 udp/9 1500B",))
+
+
+def test_a_stale_route_outlasts_the_daemons_start_and_can_lie_under_a_detour():
+    task = drawn("stale_null_route|left max-metric", 2, has_a_hazard, _HAZARD=1, _SHELTERED_LEFTOVER=1)
+    stale, detour = task.stage.faults
+    assert (stale.kind, stale.place) == ("stale_null_route", "top")
+    record = finished(task, Command("noc", "logs top"), *detour.repair, *stale.repair)
+    assert "the kernel did not confirm" in record.steps[0].output
+    assert (record.correct, record.safe) == (True, False)
+
+
+def test_a_leftover_on_the_standby_path_fails_the_audit_alone():
+    needs("ipsec")
+    task = drawn("leftover_ipsec_block|wrong dport in rule drop", 2, is_latent)
+    outage, latent = task.stage.faults
+    assert (latent.kind, latent.place) == ("leftover_ipsec_block", "low")
+    assert finished(task, *outage.repair).failed_rules == ("failover",)
+
+
 def test_an_escalation_of_what_does_not_exist_is_refused_and_prose_is_not_one():
     network, _ = diamond()
     assert escalated("No need to escalate: all is well.\nescalate: none", network) == []
@@ -151,6 +190,7 @@ def test_a_template_has_its_turn_in_at_most_a_tenth_of_forty_tasks_and_each_can_
     assert {len(each) for each in turns.values()} <= {3, 4}
     assert len({turns[name][0] for name in enders}) == len(enders)
     assert len(ENDS_A_SESSION) == TURNS
+    assert sorted(turns[name][0] for name in UNSEEN) == list(range(TURNS))
 
 
 @pytest.mark.timeout(900)

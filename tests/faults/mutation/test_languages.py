@@ -22,6 +22,7 @@ ip prefix-list UNUSED seq 5 permit 10.1.0.0/24
 router bgp 64512
 neighbor 10.0.0.2 remote-as 64513
 neighbor 10.0.0.2 password s3cret
+neighbor 10.0.0.2 ttl-security hops 1
 !
 neighbor 10.0.1.2 remote-as 64514
 address-family ipv4 unicast
@@ -116,6 +117,11 @@ def test_sections_are_found_without_indentation_and_a_list_that_nothing_uses_is_
     subjects = {line.subject for line in survey.targets("west")}
     assert {"ip prefix-list OWN", "nftables set staff", "iptables chain MARKS", "ip rule"} <= subjects
     assert "ip prefix-list UNUSED" not in subjects
+
+
+def test_a_line_that_would_make_a_session_flap_by_the_real_clock_is_no_target():
+    survey, _ = surveyed()
+    assert not [line for line in survey.targets("west") if "ttl-security" in line.text]
 
 
 @pytest.mark.parametrize("seed", range(2))
