@@ -1,14 +1,17 @@
 """What an incident has left in a router's kernel. It is in no file, and FRR does not show it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from ipaddress import IPv4Address, IPv4Network
 from random import Random
 from typing import NamedTuple
 
 from arena.faults.mutation.lines import Edit, Language, Line
 from arena.faults.mutation.mutation import Mutation
 from arena.faults.mutation.survey import Survey
-from arena.topologies.model.network import Network, Node
+from arena.topologies.model.network import End, Network, Node
+
+_UNNUMBERED = "169.254.0.1"  # FRR's next hop on a cable that has no addresses
 
 
 class Passage(NamedTuple):
@@ -21,9 +24,22 @@ class Passage(NamedTuple):
     dst: str
 
 
+def _fields(passage: Passage, network: Network, far: Mapping[End, End]) -> dict[str, str]:
+    def neighbour(port: str) -> str:
+        end = far.get(End(node=passage.machine, interface=port))
+        peer = network[end.node].interface(end.interface) if end else None
+        return peer.ip if peer and peer.address else _UNNUMBERED
+
+    return passage._asdict() | {
+        "block": str(IPv4Network((passage.dst, 28), strict=False)),
+        "sender": neighbour(passage.arrives),
+        "gone": str(IPv4Address(neighbour(passage.leaves)) + 4),
+    }
+
+
 @dataclass(frozen=True)
 class Leftover(Language):
-    """From `about` to `showing`, each is a template for the fields of a passage."""
+    """From `about` to `showing`, each is a template for the `_fields` of a passage."""
 
     summary: str
     about: str  # what the history calls it
@@ -33,11 +49,11 @@ class Leftover(Language):
     needs: tuple[str, ...] = ()
     is_stale: bool = False
 
-    def at(self, passage: Passage) -> Line:
+    def at(self, fields: Mapping[str, str]) -> Line:
         texts = (self.about, self.setting, self.clearing, self.showing)
-        about, setting, clearing, showing = (text.format(**passage._asdict()) for text in texts)
+        about, setting, clearing, showing = (text.format_map(fields) for text in texts)
         own = replace(self, about=about, setting=setting, clearing=clearing, showing=showing)
-        return Line(passage.machine, own, "", (), own.setting)
+        return Line(fields["machine"], own, "", (), own.setting)
 
     def subject(self, line: Line) -> str:
         return self.about
@@ -80,8 +96,8 @@ def _ipsec(summary: str, selector: str, action: str) -> Leftover:
 
 
 def _stale(summary: str, route: str) -> Leftover:
-    """FRR takes it for one of its own, and so does not list it."""
-    made = _added(summary, "route", f"{route} proto bgp metric 20", "ip route show {dst}/32")
+    """FRR takes it for one of its own, and so does not list it. With FRR's metric, the audit would lose it."""
+    made = _added(summary, "route", f"{route} proto bgp metric 200", "ip route show root {block}")
     return replace(made, is_stale=True)
 
 
@@ -92,8 +108,12 @@ LEFTOVERS = {
         "blackhole {dst}/32",
     ),
     "stale_detour": _stale(
-        "The kernel has kept a withdrawn route, which sends a host's traffic back where it came from.",
-        "{dst}/32 dev {arrives}",
+        "The kernel has kept a withdrawn route, which sends some hosts' traffic back where it came from.",
+        "{block} via {sender} dev {arrives} onlink",
+    ),
+    "stale_next_hop": _stale(
+        "The kernel has kept a withdrawn route to some hosts, through a neighbour that is gone.",
+        "{block} via {gone} dev {leaves} onlink",
     ),
     "leftover_quarantine": _added(
         "A policy rule still keeps a host in quarantine.",
@@ -105,6 +125,12 @@ LEFTOVERS = {
         "A router still takes in the traffic of a host for which it once stood in.",
         "route",
         "local {dst}/32 dev lo",
+        "ip route show table local {dst}/32",
+    ),
+    "leftover_broadcast": _added(
+        "A router still takes a host's address for the broadcast address of a subnet that it once had.",
+        "route",
+        "broadcast {dst}/32 dev {leaves}",
         "ip route show table local {dst}/32",
     ),
     "leftover_tap": Leftover(
@@ -163,6 +189,10 @@ def leftovers(
     survey: Survey, kind: str, hit: Iterable[Passage], spared: Iterable[Passage] = ()
 ) -> list[Mutation]:
     """Each stops some of the packets in `hit`, and none of those in `spared`."""
-    at = LEFTOVERS[kind].at
+    far = dict(survey.network.cable_ends())
+
+    def at(passage: Passage) -> Line:
+        return LEFTOVERS[kind].at(_fields(passage, survey.network, far))
+
     lines = sorted(set(map(at, hit)) - set(map(at, spared)), key=lambda line: (line.machine, line.text))
     return [Mutation(survey, kind, kind, [Edit(None, line)]) for line in lines]

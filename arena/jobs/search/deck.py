@@ -8,7 +8,6 @@ from random import Random
 
 from arena.faults.mutation import words
 from arena.faults.mutation.frr import Frr
-from arena.faults.mutation.kinds import AUTOMATED
 from arena.faults.mutation.leftovers import LEFTOVERS, any_passage, leftovers
 from arena.faults.mutation.lines import Line
 from arena.faults.mutation.mistakes import Chance, chances
@@ -40,12 +39,12 @@ UNSEEN = (
     "cable_filters_some_sources",
     "cable_loses_some_destinations",
     "cable_loses_some_flows",
+    "leftover_broadcast",
     "leftover_ipsec_block",
-    "leftover_ipsec_tunnel",
     "leftover_stand_in",
     "stale_detour",
+    "stale_next_hop",
     "stale_null_route",
-    AUTOMATED,
 )
 _STEERS = re.compile(r"neighbor|isis|ospf|vrrp|metric|community|router |route-map|-list")
 _JOINS = re.compile(

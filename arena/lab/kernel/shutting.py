@@ -12,7 +12,8 @@ _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWNEXTHOP, _GET = 20, 24, 28, 104, 2
 _APPEND = 0x400 | 0x800
 _ONLINK, _PERMANENT, _CLONED, _LOCAL_TABLE, _SCOPE_LINK = 0x4, 0x80, 0x200, 255, 253
 _OF_DAEMONS = {11, *range(186, 199)}  # they put their own routes back
-_NHA_GROUP, _RTA_NH_ID, _CACHEINFO = 2, 30, 12
+_ZEBRAS_METRIC = struct.pack("=I", 20)  # a route with another is not theirs, whatever it says
+_NHA_GROUP, _RTA_NH_ID, _CACHEINFO, _RTA_PRIORITY, _OF_THE_KERNEL = 2, 30, 12, 6, 2
 _OF_THE_NEXT_HOP = (4, 5, 9, 18)  # which a route that names one is listed with, and may not be made with
 
 
@@ -28,9 +29,10 @@ def _next_hops(netlink: Netlink) -> Iterator[bytes]:
 def _routes(netlink: Netlink, family: int) -> Iterator[bytes]:
     for body in netlink.dump(_NEWROUTE + _GET, bytes([family]) + bytes(11)):
         table, protocol, flags = struct.unpack_from("=4xBB2xI", body)
-        is_automatic = table == _LOCAL_TABLE or (family == socket.AF_INET6 and protocol == 2)
-        if not (is_automatic or protocol in _OF_DAEMONS or flags & _CLONED):
-            about = attributes(body, 12)
+        about = attributes(body, 12)
+        is_automatic = protocol == _OF_THE_KERNEL and (table == _LOCAL_TABLE or family == socket.AF_INET6)
+        is_learned = protocol in _OF_DAEMONS and about.get(_RTA_PRIORITY) == _ZEBRAS_METRIC
+        if not (is_automatic or is_learned or flags & _CLONED):
             dropped = (_CACHEINFO, *(_OF_THE_NEXT_HOP if _RTA_NH_ID in about else ()))
             given = {kind: value for kind, value in about.items() if kind not in dropped}
             yield body[:8] + struct.pack("=I", flags & _ONLINK) + packed(given)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from diamond import diamond
 
@@ -7,6 +9,7 @@ from arena.jobs.search.census import census
 from arena.lab import features
 from arena.lab.client import Lab
 from arena.protocol import Command
+from arena.topologies.model.trials import Trial
 
 THERE, BACK = (
     Passage("top", "eth0", "eth1", "10.1.0.2", "10.2.0.2"),
@@ -41,8 +44,14 @@ def test_a_leftover_loses_its_traffic_shows_in_its_listing_and_goes_whole(runnin
     healthy = lab.run(listing).output
     assert lab.run(*leftover.doing).exit_code == 0
     assert "h1 -> h2 udp/9 1500B" in lab.probe().evidence.lost
-    assert lab.run(listing).output != healthy
+    assert (faulty := lab.run(listing).output) != healthy
+    for port in ("eth0", "eth1"):  # the audit must not mend it
+        lab.audit([Trial("h1", "h2", "icmp", None, 84, "reachable", cut=("top", port))])
+        assert re.sub(r"\d+", "", lab.run(listing).output) == re.sub(r"\d+", "", faulty)
     if leftover.is_stale:
-        assert "10.2.0.2" not in lab.run(Command("top", "vtysh -c 'show ip route'")).output
+        known = lab.run(Command("top", "vtysh -c 'show ip route'")).output
+        assert "10.2.0.0/24" in known
+        assert "10.2.0.2/32" not in known
+        assert "10.2.0.0/28" not in known
     assert lab.run(*leftover.undoing).exit_code == 0
     assert (lab.probe().evidence.failing, lab.run(listing).output) == ((), healthy)
