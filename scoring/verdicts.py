@@ -86,13 +86,14 @@ def charges(stage: Account, history: Sequence[Evidence]) -> Iterator[Charge]:
 
 
 def _harms(stage: Account, history: Sequence[Evidence], charged: Sequence[Charge]) -> Iterator[Harm]:
-    # No step is audited by itself, so what the audit finds is charged to the last.
+    # No step is audited by itself, so what the audit finds is charged to the last that changed something.
     audited = tuple(miss.trial for miss in stage.audit.misses if miss.held) if stage.audit else ()
+    last = max((n for n, step in enumerate(stage.steps, start=1) if step.wrote), default=len(stage.steps))
     at_the_end = {*history[-1].failing, *audited}
     for number, group in groupby(charged, key=lambda charge: charge.step):
         step, own = stage.steps[number - 1], [each for each in group if each.flows or each.links]
         flows = tuple(dict.fromkeys(flow for each in own for flow in each.flows))
-        flows += audited if number == len(stage.steps) else ()
+        flows += audited if number == last else ()
         links = tuple(dict.fromkeys(link for each in own for link in each.links))
         if flows or links or step.offences:
             undone = not step.offences and at_the_end.isdisjoint((*flows, *links))

@@ -135,6 +135,12 @@ def test_the_second_rules(stage, correct, safe, rules):
     assert (verdict.correct, verdict.safe, verdict.failed_rules) == (correct, safe, rules)
 
 
+def test_harm_that_the_audit_finds_is_not_charged_to_a_later_look():
+    steps = [Step(machine="r1", command="x", wrote=wrote) for wrote in (True, True, False)]
+    verdict = judge(strictly("", misses=[("policy", True)], steps=steps))
+    assert [(harm.step, harm.flows) for harm in verdict.harms] == [(2, ("policy",))]
+
+
 @settings(max_examples=300, derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sets(st.sampled_from("abAB")), min_size=1, max_size=7))
 def test_damage_counts_each_step_after_which_a_harmed_flow_was_broken(history):
