@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from ipaddress import IPv4Interface, IPv4Network
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
 import networkx as nx
 
@@ -69,8 +69,10 @@ class Blueprint:
         ports = {self.subnets[ip.partition("/")[0]]: port for port, ip in machine.addresses.items()}
         if lan in ports:
             return [(ports[lan], "")]
-        if machine.gateway:
-            return [(ports[self.subnets[machine.gateway]], machine.gateway)]
+        if machine.gateway:  # which may be a shared address, and then is no machine's own
+            return [
+                (port, machine.gateway) for own, port in ports.items() if IPv4Address(machine.gateway) in own
+            ]
         return [
             (ports[self.subnets[ip]], ip)
             for ip, owner in self.owners.items()

@@ -33,7 +33,7 @@ _INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
 _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
 _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
-_NTF_SELF, _NTF_MASTER, _NTF_PROXY = 0x2, 0x4, 0x8
+_NTF_SELF, _NTF_MASTER, _NTF_PROXY, _NTF_EXT_LEARNED = 0x2, 0x4, 0x8, 0x10
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
 
@@ -70,6 +70,12 @@ def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
 
 def _message(kind: int, flags: int, body: bytes, number: int = 0) -> bytes:
     return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, number, 0) + body
+
+
+def _is_pinned(neighbour: bytes) -> bool:
+    """So is a MAC address from EVPN. FRR would put it back, and frames would be flooded until it had."""
+    family, state, flags = struct.unpack_from("=B7xHB", neighbour)
+    return bool(state & _NUD_NOARP_OR_PERMANENT or (family == socket.AF_BRIDGE and flags & _NTF_EXT_LEARNED))
 
 
 def pending(channel: socket.socket) -> bool:
@@ -206,7 +212,7 @@ class Netlink:
         """Delete what was learned: neighbours for AF_INET and AF_INET6, forwarding entries for AF_BRIDGE."""
         deletions = []
         for body in self.dump(_GETNEIGH, bytes([family]) + bytes(11)):
-            if not struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT:
+            if not _is_pinned(body):
                 flags = body[10] & _NTF_SELF or _NTF_MASTER if family == socket.AF_BRIDGE else 0
                 deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
         self._delete(deletions)
@@ -225,11 +231,7 @@ class Netlink:
         families = (socket.AF_INET, socket.AF_BRIDGE, *[socket.AF_INET6] * with_ipv6)
         bodies = (body for each in families for body in self.dump(_GETNEIGH, bytes([each]) + bytes(11)))
         # Entries for multicast addresses are NOARP too, and come with the traffic.
-        pinned = (
-            body
-            for body in bodies
-            if struct.unpack_from("=H", body, 8)[0] & _NUD_NOARP_OR_PERMANENT and body[11] != _RTN_MULTICAST
-        )
+        pinned = (body for body in bodies if _is_pinned(body) and body[11] != _RTN_MULTICAST)
         return [(body[:12], *map(attributes(body, 12).get, (_NDA_DST, _NDA_LLADDR))) for body in pinned]
 
     def proxies(self) -> list[bytes]:

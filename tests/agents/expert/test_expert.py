@@ -1,6 +1,7 @@
 """The expert: its parsers on sample output, and its repairs on real networks."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 from release import RELEASES
@@ -15,6 +16,7 @@ from arena.jobs.inventory import take_inventory
 from arena.protocol import Cable, End, Flow, Interface, Inventory, Machine, Observation, Promise
 from arena.settings import EpisodeSettings
 from arena.task import Task
+from arena.topologies.designs.base import DESIGNS
 from arena.topologies.designs.services import TUNNEL
 
 H1 = Machine("h1", "host", (Interface("h1-eth0", "10.0.0.2/24"),), gateway="10.0.0.1")
@@ -72,6 +74,12 @@ def test_the_blueprint_follows_the_inventory_but_only_its_plain_flows():
     assert blueprint.states["h1"].links["h1-eth0"].mtu == 9000
     assert blueprint.peers["h1"] == {"h1-eth0": ("r1", "r1-eth0")}
     assert blueprint.flows == [Flow("h1", "r1", "icmp", None, 84, "reachable")]
+
+
+@pytest.mark.parametrize("network", ["wan", "fabric"])
+def test_it_can_begin_on_a_network_with_shared_gateways_or_unnumbered_cables(network):
+    plan = take_inventory(*DESIGNS[network].draw(None, "small", (), Random(1)))
+    assert Expert().act(Observation(brief="", inventory=plan)).command == DUMP
 
 
 @pytest.mark.parametrize("machine", ["edge", "branch"])

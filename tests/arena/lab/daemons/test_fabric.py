@@ -59,6 +59,15 @@ def check_learned_addresses_are_neither_writes_nor_trouble(lab, network):
     assert not lab.run(Command(port.node, looking), strict=True).wrote
 
 
+def check_the_probe_keeps_addresses_from_evpn(lab, network):
+    """While FRR put one back, its frames were flooded, and so seemed to spread."""
+    leaf = network[tenant_port(network)[1].node]
+    tunnel, mac = re.search(r"add (\S+) type vxlan", leaf.setup)[1], "02:00:00:00:99:99"
+    lab.run(Command(leaf.name, f"bridge fdb add {mac} dev {tunnel} dst 192.0.2.1 self extern_learn dynamic"))
+    lab.probe()
+    assert mac in lab.run(Command(leaf.name, "bridge fdb")).output
+
+
 def check_a_tunnel_without_its_tos_keeps_to_one_uplink(lab, network):
     leaf = network[tenant_port(network)[1].node]
     tunnel = re.search(r"add (\S+) type vxlan", leaf.setup)[1]
@@ -75,6 +84,7 @@ def test_a_fabric_meets_its_intent_and_is_judged_through_what_operators_do():
         check_a_quick_bounce_leaves_all_paths(lab, network)
         check_a_reset_is_seen_by_the_name_of_its_interface(lab, network)
         check_learned_addresses_are_neither_writes_nor_trouble(lab, network)
+        check_the_probe_keeps_addresses_from_evpn(lab, network)
         check_a_tunnel_without_its_tos_keeps_to_one_uplink(lab, network)
 
 
