@@ -96,7 +96,7 @@ def _ipsec(summary: str, selector: str, action: str) -> Leftover:
 
 
 def _stale(summary: str, route: str) -> Leftover:
-    """FRR takes it for one of its own, and so does not list it. With FRR's metric, the audit would lose it."""
+    """FRR takes it for its own, and so does not list it. With FRR's metric, the audit would lose it."""
     made = _added(summary, "route", f"{route} proto bgp metric 200", "ip route show root {block}")
     return replace(made, is_stale=True)
 
