@@ -52,6 +52,12 @@ def test_it_is_as_large_and_as_lived_in_as_promised(size, seed):
 
 
 @each_network
+def test_no_aggregate_leaves_its_origin_to_a_race(size, seed):
+    texts = "".join(node.files.get(PATH, "") for node in drawn(size, seed)[0].nodes)
+    assert set(re.findall(r"aggregate-address \S+(.*)", texts)) == {" origin igp"}
+
+
+@each_network
 def test_each_ruleset_leaves_room_in_the_one_message_that_loads_it(size, seed):
     for node in drawn(size, seed)[0].nodes:
         text = "".join(node.files.get(path, "") for path in RULESETS.values())

@@ -42,7 +42,8 @@ class Internet:
         blocks = [plan.corporate, plan.acquired]
         home.frr[()] += [f"ip route {prefix} blackhole" for prefix in self.public]
         home.unicast.extend(f"network {prefix}" for prefix in self.public)
-        home.unicast.extend(f"aggregate-address {block}" for block in blocks)
+        for block in blocks:
+            home.aggregate(block)
         theirs = [
             f"prefix-list {home.prefix_list('default', [DEFAULT])} in",
             f"route-map {home.route_map('firewall-in', *ranking(plan, home))} in",

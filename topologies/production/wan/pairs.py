@@ -32,7 +32,7 @@ def _announce(plan: Plan, core: Core, site: Site, export: Callable[[Router, bool
         else:
             clause = ["permit", router.match_prefixes("lans", subnets), "set origin igp"]  # it outranks MED
             router.unicast.append(f"redistribute connected route-map {router.route_map('lans', clause)}")
-        router.unicast.append(f"aggregate-address {site.block}")
+        router.aggregate(site.block)
         router.prefix_list(OWN, [str(site.block)])
         site.checks[number].append((router, OWN))
         inward = router.route_map(

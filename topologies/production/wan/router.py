@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 
 from arena.topologies.model.firewall import Backend
 from arena.topologies.model.frr_conf import PROFILE, UNICAST, Config
@@ -40,6 +41,10 @@ class Router:
 
     def sysctl(self, key: str, value: int) -> None:
         self.setup.append(f"sysctl -w net.ipv4.{key}={value}")
+
+    def aggregate(self, block: IPv4Network) -> None:
+        """Left to itself, FRR picks the origin by the order in which the routes came, and it outranks MED."""
+        self.unicast.append(f"aggregate-address {block} origin igp")
 
     def prefix_list(self, purpose: str, entries: Iterable[str] = ()) -> str:
         """Returns its name. An entry that says neither "permit" nor "deny" permits."""
