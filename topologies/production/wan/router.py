@@ -42,7 +42,7 @@ class Router:
     def sysctl(self, key: str, value: int) -> None:
         self.setup.append(f"sysctl -w net.ipv4.{key}={value}")
 
-    def aggregate(self, block: IPv4Network) -> None:
+    def aggregate(self, block: IPv4Network | str) -> None:
         """Left to itself, FRR picks the origin by the order in which the routes came, and it outranks MED."""
         self.unicast.append(f"aggregate-address {block} origin igp")
 
