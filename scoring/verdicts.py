@@ -85,10 +85,15 @@ def charges(stage: Account, history: Sequence[Evidence]) -> Iterator[Charge]:
             yield Charge(number, move, (*passing.lost, *opened), broke.dead)
 
 
+def _last_change(stage: Account) -> int:
+    """The number of the last step that wrote, or 0."""
+    return max((number for number, step in enumerate(stage.steps, start=1) if step.wrote), default=0)
+
+
 def _harms(stage: Account, history: Sequence[Evidence], charged: Sequence[Charge]) -> Iterator[Harm]:
     # No step is audited by itself, so what the audit finds is charged to the last that changed something.
     audited = tuple(miss.trial for miss in stage.audit.misses if miss.held) if stage.audit else ()
-    last = max((n for n, step in enumerate(stage.steps, start=1) if step.wrote), default=len(stage.steps))
+    last = _last_change(stage) or len(stage.steps)
     at_the_end = {*history[-1].failing, *audited}
     for number, group in groupby(charged, key=lambda charge: charge.step):
         step, own = stage.steps[number - 1], [each for each in group if each.flows or each.links]
@@ -161,12 +166,11 @@ def _in_order(rules: set[Rule]) -> tuple[Rule, ...]:
 def _steps_to_fix(stage: Account, history: Sequence[Evidence]) -> int:
     if stage.checks:  # they are made once, at the end
         return len(stage.steps)
-    # The audit is made once too, so any change may have been one that it needed.
-    changes = [number for number, step in enumerate(stage.steps, start=1) if step.wrote]
     broken = [
         number for number, state in enumerate(history) if not state.without(stage.released).meets_intent
     ]
-    return max([0, *changes, *(number + 1 for number in broken)])
+    # The audit is made once too, so any change may have been one that it needed.
+    return max([_last_change(stage), *(number + 1 for number in broken)])
 
 
 def _outcome(account: Account, correct: bool, safe: bool) -> Outcome:

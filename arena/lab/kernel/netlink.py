@@ -72,10 +72,15 @@ def _message(kind: int, flags: int, body: bytes, number: int = 0) -> bytes:
     return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, number, 0) + body
 
 
+def is_from_evpn(neighbour: bytes) -> bool:
+    """Such an entry follows what another machine learns and forgets."""
+    return neighbour[0] == socket.AF_BRIDGE and bool(neighbour[10] & _NTF_EXT_LEARNED)
+
+
 def _is_pinned(neighbour: bytes) -> bool:
     """So is a MAC address from EVPN. FRR would put it back, and frames would be flooded until it had."""
-    family, state, flags = struct.unpack_from("=B7xHB", neighbour)
-    return bool(state & _NUD_NOARP_OR_PERMANENT or (family == socket.AF_BRIDGE and flags & _NTF_EXT_LEARNED))
+    state = struct.unpack_from("=H", neighbour, 8)[0]
+    return bool(state & _NUD_NOARP_OR_PERMANENT) or is_from_evpn(neighbour)
 
 
 def pending(channel: socket.socket) -> bool:

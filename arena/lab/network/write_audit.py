@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes, waiting
+from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes, is_from_evpn, waiting
 from arena.lab.sandbox.rootfs import ENVIRONMENT
 
 _LINK, _TC, _ADDRESS, _ROUTE, _RULE, _NETCONF, _NEXTHOP = 0x1, 0x8, 0x10, 0x40, 0x80, 1 << 23, 1 << 31
@@ -32,7 +32,7 @@ _SCOPE_LINK, _BY_KERNEL = 253, 2
 _GROUP_MACS = (b"\x01\x00\x5e", b"\x33\x33")
 _ADDRESS_NAME_MTU_MASTER = (1, 3, 4, 10)
 _UP_AND_NOARP = 0x1 | 0x80
-_PERMANENT, _LEARNED_ELSEWHERE = 0x80, 0x10
+_PERMANENT = 0x80
 _NEW_GENERATION, _NAME_OF_NEW = 0xA0F, {0xA00: 1, 0xA03: 3}  # the attribute, for a table and for a chain
 # Some versions of iptables make these tables and chains when they are asked to list.
 _BUILT_IN = b"filter nat mangle raw security broute INPUT FORWARD OUTPUT PREROUTING POSTROUTING BROUTING"
@@ -60,18 +60,13 @@ def _is_configured(entry: tuple[bytes | None, ...]) -> bool:
     return bool(family == socket.AF_BRIDGE or state & _PERMANENT)
 
 
-def _is_from_evpn(head: bytes) -> bool:
-    """Such an entry follows what another machine learns and forgets."""
-    return head[0] == socket.AF_BRIDGE and bool(head[10] & _LEARNED_ELSEWHERE)
-
-
 def configured_neighbours(namespace: Namespace, has_daemons: bool) -> list[object]:
     pinned = list(
         filter(_is_configured, namespace.netlink.pinned_neighbours(namespace.has_ipv6 or has_daemons))
     )
     if has_daemons:  # they join and leave multicast groups, which are listed with a bridge's entries
         pinned = [entry for entry in pinned if entry[1] or not (entry[2] or b"").startswith(_GROUP_MACS)]
-        pinned = [entry for entry in pinned if not _is_from_evpn(entry[0] or b"")]
+        pinned = [entry for entry in pinned if not is_from_evpn(entry[0] or b"")]
     return [*pinned, *namespace.netlink.proxies()]
 
 
