@@ -223,11 +223,12 @@ DRAWS: dict[str, Callable[[], Task]] = {
     "crowded": partial(crowded_task, SUBNETS, HOSTS),
     "crowd": partial(crowded_task, 4, 12),
     "bgp": partial(draw, "routing", ["bgp_wrong_remote_as"]),
+    "fabric": lambda: generate(SEED, suite="production", network="fabric")[0],  # for its equal paths
     **{name: partial(draw, name) for name in SUITES},
 }
 PARTS: dict[str, Callable[[], str]] = {
     **{part.__name__: part for part in (doctor, run, netem, neighbours, crowd)},
-    **{name: partial(suite, name) for name in SUITES},
+    **{name: partial(suite, name) for name in (*SUITES, "fabric")},
 }
 
 

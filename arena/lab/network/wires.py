@@ -20,9 +20,9 @@ class HiddenWire:
         for side, ((_, near), (_, far)) in zip("ab", self._directions, strict=True):
             # `ip link` shows the peer's index, so each half takes that of the far end.
             port = far.port.model_copy(update={"name": side})
-            self.namespace.netlink.apply(
-                [cable(near, Plug(port, far.device, self.namespace.descriptor, _ANY_SIZE))]
-            )
+            half = Plug(port, far.device, self.namespace.descriptor, _ANY_SIZE)
+            # This end first: Linux 6.1 wants the first end's index to be free here, wherever that end goes.
+            self.namespace.netlink.apply([cable(half, near)])
 
     def forwarding(self) -> Batch:
         chains = _FORWARDING.format("a", "b") + _FORWARDING.format("b", "a")
