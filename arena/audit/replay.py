@@ -48,9 +48,14 @@ def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
     return now
 
 
-def _differ(old: Step | Part, new: Step | Part) -> bool:
+def _disputed(old: Step | Part, new: Step | Part) -> set[str]:
+    """The flows and links on which two plays of a step disagree."""
     pairs = (old.broke, new.broke), (old.mended, new.mended), (old.meanwhile, new.meanwhile)
-    return old.offences != new.offences or not all(was.same_as(now) for was, now in pairs)
+    return {name for was, now in pairs for name in {*was.failing} ^ {*now.failing}}
+
+
+def _differ(old: Step | Part, new: Step | Part) -> bool:
+    return old.offences != new.offences or bool(_disputed(old, new))
 
 
 def _parting(before: EpisodeRecord, now: EpisodeRecord) -> int:
@@ -100,8 +105,10 @@ def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     changes = [*_changes(before, now, names), *_changed_checks(before, now), *_changed_stages(before, now)]
     if not changes:
         return None
-    number = _parting(before, now)
-    return "; ".join(changes) + (f" (from step {number})" if number else "")
+    if number := _parting(before, now):
+        first = min(_disputed(before.steps[number - 1], now.steps[number - 1]), default=None)
+        changes[-1] += f" (from step {number})" + (f"; the first to differ is {first}" if first else "")
+    return "; ".join(changes)
 
 
 def _check(played: Played, task: Task) -> ReplayResult:

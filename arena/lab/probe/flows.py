@@ -3,10 +3,10 @@
 import os
 import socket
 import struct
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 from arena.lab.kernel import linux
@@ -107,8 +107,8 @@ class Exchanges(ExitStack):
         super().__init__()
         self._network, self._namespaces, self._jail_of = network, namespaces, jail_of
         self._services, self._quiet = services, quiet
-        self._source_ports = source_ports
-        self._ports_used: Counter[str] = Counter()
+        # No two flows share a port. Behind NAT, one could meet the other's half-open connection.
+        self._first_port, self._fresh_ports = source_ports[0], cycle(source_ports[1:])
         self._pingers: dict[str, _Pinger] = {}
         self._listener = Listener(quiet)
         self._expect = self._listener.expect
@@ -138,7 +138,9 @@ class Exchanges(ExitStack):
     def call(self, flow: Flow, manner: Manner = USUAL) -> Call:
         self._manner = manner
         lands = flow.at if flow.at and flow.at in self._anycasts else self._planned(flow)
-        ports = ports_for(self._network, flow, manner.source_port or self._source_ports[0])
+        # A sweep of many ports keeps to the same ones, whose sockets serve for every flow.
+        first = self._first_port if self._network.ports_tried > 1 else next(self._fresh_ports)
+        ports = ports_for(self._network, flow, manner.source_port or first)
         return Call(flow, self._called(flow) or "", lands, ports)
 
     def _swept(self, call: Call) -> Reach:
@@ -256,13 +258,8 @@ class Exchanges(ExitStack):
     def _client(self, flow: Flow, kind: int) -> socket.socket:
         client = self._namespaces[flow.src].open_socket(kind, 0, family_of(flow))
         reset_on_close(client)
-        self._ports_used[flow.src] += 1
-        port = (
-            self._manner.source_port
-            or self._source_ports[self._ports_used[flow.src] % len(self._source_ports)]
-        )
         with suppress(OSError):  # taken by an agent's leftover: the kernel then picks one
-            client.bind(("", port))
+            client.bind(("", self._manner.source_port or next(self._fresh_ports)))
         if address := self._called(flow):
             with suppress(OSError):  # in progress, or no route, which the next send reports
                 client.connect((address, flow.port))

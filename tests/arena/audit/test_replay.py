@@ -1,7 +1,7 @@
 """Replays of work with stages and checks. cli/test_audit.py has the command."""
 
 import pytest
-from rig import job_task, start
+from rig import deaf_office, job_task, play, start
 
 from arena.audit.replay import disagreement, play_again
 from arena.errors import ArenaError
@@ -29,6 +29,12 @@ def test_a_chain_is_replayed_stage_by_stage_and_a_stage_that_differs_is_named():
     checks = (first.checks[0].model_copy(update={"passed": True}), *first.checks[1:])
     forged = record.model_copy(update={"stages": (first.model_copy(update={"checks": checks}), *later)})
     assert disagreement(forged, now) == "in stage 1, the check intent passed, now failed"
+
+
+def test_harm_that_differs_is_named_by_its_step_and_a_flow():
+    idle, harmful = Command("h1", "true"), Command("h4", "iptables -A INPUT -p udp -j DROP")
+    said = disagreement(play(deaf_office(), idle, idle), play(deaf_office(), idle, harmful))
+    assert said.endswith("(from step 2); the first to differ is h1 -> h4 udp/53 84B")
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,14 @@
 from random import Random
 
 import pytest
-from rig import H1, H2, H3, office
+from rig import H1, H2, H3, office, promise
 
 from arena.evidence import Evidence
 from arena.lab import features
 from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
+from arena.topologies.model.intent import Intent
 
 BLOCKED = {"h2 -> h3 tcp/22 84B", "h2 -> h3 udp/161 84B", "h2 -> h3 icmp 1000B"}
 
@@ -98,6 +99,14 @@ def test_caches_are_empty_after_a_round_and_permanent_entries_stay(lab):
 def test_nothing_of_a_round_is_sent_again_later(lab):
     assert after(lab, "h1", "iptables -A INPUT -p tcp -j DROP").lost  # the servers are left half open
     assert run(lab, "h3", "sleep 1.3; ip neigh") == ""
+
+
+def test_a_half_open_connection_does_not_cost_another_flow_that_seems_to_come_from_the_same_address():
+    """As behind a pair of firewalls that share a public address."""
+    with Lab(office()[0], Intent(promises=(promise("h1 h2", "h3", "tcp", 80),))) as lab:
+        run(lab, "h2", "iptables -A INPUT -m conntrack --ctstate INVALID -j DROP")
+        found = after(lab, "h1", f"iptables -t nat -A POSTROUTING -j SNAT --to-source {H2}")
+        assert found == Evidence(lost=("h1 -> h3 tcp/80 84B",))
 
 
 def test_a_repair_shows_at_once_though_an_arp_request_is_pending(lab):
