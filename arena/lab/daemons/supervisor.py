@@ -1,5 +1,7 @@
 """All the daemons of a network: starts them, keeps them within their caps, and waits until they rest."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -11,6 +13,10 @@ from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail, census, name_of
 from arena.lab.settle.in_flight import Disturbed, Quiet
 from arena.topologies.model.network import Adjacency, Link, Network
+
+# A start's time-outs run on the real clock. If all the nodes of a large network shared a slow core, they
+# would cut the loading of configurations short.
+STARTS_PER_CORE = 4
 
 
 class Daemons:
@@ -70,14 +76,18 @@ class Daemons:
 
     def _tend(self) -> None:
         """Units start after the faults are in, so neither logs nor files' times show where those went."""
-        for manager in self.managers.values():
-            if not self._has_booted:
-                manager.touch_files()
-            manager.ask_if_idle(boot=True)
-        self._has_booted, processes = True, census()
+        processes, starting = census(), deque[Manager]()
         for manager in self.managers.values():
             if manager.prisoner.is_over_its_caps(processes):
                 manager.prisoner.end()
+            if not self._has_booted:
+                manager.touch_files()
+            if len(starting) >= STARTS_PER_CORE * len(os.sched_getaffinity(0)):
+                starting.popleft().wait_until_idle()
+            manager.ask_if_idle(boot=True)
+            starting.append(manager)
+        self._has_booted = True
+        for manager in starting:
             manager.wait_until_idle()
 
     def _follow(self) -> None:

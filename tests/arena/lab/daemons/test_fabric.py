@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 from random import Random
@@ -7,6 +8,7 @@ from rig import needs
 
 from arena.evidence import Evidence
 from arena.lab.client import Lab
+from arena.lab.daemons.supervisor import STARTS_PER_CORE
 from arena.protocol import Command
 from arena.topologies.designs.base import DESIGNS
 from arena.topologies.model.frr_conf import PATH, UNSAVED
@@ -33,6 +35,15 @@ def rejected(lab, network):
 def tenant_port(network):
     """A tenant's host, and the end of its cable at the leaf."""
     return next((near.node, far) for near, far in network.cable_ends() if network[near.node].role == "tenant")
+
+
+def check_few_routers_started_at_once(lab, network):
+    """All at once on a slow core, they ran into the time-out of `vtysh -b`, and began half configured."""
+    times = "stat -c %.9Y /run/frr/{zebra,bgpd}.pid"
+    said = (lab.run(Command(router.name, times)).output for router in network.of_kind("router"))
+    spans = [tuple(map(float, each.split())) for each in said]
+    at_once = max(sum(first <= moment < last for first, last in spans) for moment, _ in spans)
+    assert 1 <= at_once <= STARTS_PER_CORE * len(os.sched_getaffinity(0))
 
 
 def check_a_quick_bounce_leaves_all_paths(lab, network):
@@ -81,6 +92,7 @@ def test_a_fabric_meets_its_intent_and_is_judged_through_what_operators_do():
     with Lab(network, intent) as lab:
         assert lab.probe().evidence == Evidence()
         assert not rejected(lab, network)
+        check_few_routers_started_at_once(lab, network)
         check_a_quick_bounce_leaves_all_paths(lab, network)
         check_a_reset_is_seen_by_the_name_of_its_interface(lab, network)
         check_learned_addresses_are_neither_writes_nor_trouble(lab, network)
