@@ -147,8 +147,9 @@ def examine() -> Iterator[DoctorResult]:
     yield (network := _tiny_network())
     if network.status == "ok":
         yield from _kernel_features()
-    if (entries := facts.setting(key := "net.ipv4.neigh.default.gc_thresh3")) and entries < 8192:
-        remedy = remedies.set_sysctl(key, 32768)
-        yield DoctorResult(
-            "limited", "ARP table", f"{entries} entries make large networks take turns; {remedy}"
-        )
+    for family, table in (("ipv4", "ARP table"), ("ipv6", "IPv6 neighbours")):
+        if (entries := facts.setting(key := f"net.{family}.neigh.default.gc_thresh3")) and entries < 8192:
+            remedy = remedies.set_sysctl(key, 32768)
+            yield DoctorResult(
+                "limited", table, f"{entries} entries make large networks take turns; {remedy}"
+            )

@@ -152,7 +152,7 @@ class Probe:
                 time.sleep(min(attempt + 1, 20) * 0.05 * (time.monotonic_ns() % 997) / 997)
         raise ArenaError(
             "the kernel keeps dropping packets for want of room; use fewer --workers, or raise "
-            "net.ipv4.neigh.default.gc_thresh3 and net.core.netdev_max_backlog"
+            "net.ipv4.neigh.default.gc_thresh3, its twin in net.ipv6, and net.core.netdev_max_backlog"
         )
 
     def empty_queues(self) -> None:
