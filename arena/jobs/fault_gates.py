@@ -1,13 +1,13 @@
 """The gates that jobs share: the network was healthy, and each fault really breaks it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 
 from arena.evidence import Evidence
 from arena.faults.model import Fault
-from arena.lab.client import Lab
+from arena.lab.client import Lab, Tool
 from arena.protocol import Command
 from arena.task import Proof, Stage, Task
 from arena.topologies.model.trials import Sample
@@ -32,10 +32,12 @@ def run_all(lab: Lab, commands: Iterable[Command], reason: str | None) -> None:
             raise Rejected(reason, f"on {command.machine}, exit code {result.exit_code}: {output:.200}")
 
 
-def lab_after(task: Task, commands: Sequence[Command], reason: str) -> Lab:
+def lab_after(
+    task: Task, commands: Sequence[Command], reason: str, tools: Mapping[str, Tool] | None = None
+) -> Lab:
     """The healthy network, once these have run on it."""
     with ExitStack() as on_failure:
-        lab = on_failure.enter_context(Lab(task.network, task.before or task.stage.intent))
+        lab = on_failure.enter_context(Lab(task.network, task.before or task.stage.intent, tools))
         if commands and task.network.has_daemons:
             lab.probe()  # which starts them
         run_all(lab, commands, reason)

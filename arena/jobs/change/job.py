@@ -89,7 +89,7 @@ class Change(Job[OwnStage]):
     def build(self, number: int) -> Lab:
         earlier = [command for stage in self.stages[:number] if stage.request for command in stage.reference]
         try:  # an incident and its repair leave nothing
-            return fault_gates.lab_after(self.task, earlier, "a command of the reference failed")
+            return fault_gates.lab_after(self.task, earlier, "a command of the reference failed", self.tools)
         except fault_gates.Rejected as error:
             raise TaskError(f"task {self.task.id} cannot start: {error}") from None
 

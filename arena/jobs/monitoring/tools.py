@@ -18,7 +18,8 @@ class Monitor:
     def __init__(self, records: Records, network: Network) -> None:
         self._records, self._network, self._began = records, network, datetime.now(UTC)
         self._failing: set[str] = set()
-        self._booted: dict[str, int] | None = None  # the length of each router's log when the work began
+        self._lab: Lab | None = None
+        self._booted: dict[str, int] = {}  # the length of each router's log when the work on that lab began
         self._live: dict[str, bytes] = {}
         self._noted: list[tuple[str, str, str]] = []
         self._changed = [(self._when(change.ago, self._began), change) for change in records.changes]
@@ -28,8 +29,8 @@ class Monitor:
     def refresh(self, lab: Lab) -> None:
         """Collects the routers' logs. What they wrote while they first started is left out."""
         logs = lab.read(_LOG) if self._network.has_daemons else {}
-        if self._booted is None:
-            self._booted = {name: len(text) for name, text in logs.items()}
+        if lab is not self._lab:
+            self._lab, self._booted = lab, {name: len(text) for name, text in logs.items()}
         ours = (name for name in logs if not self._network[name].is_foreign)
         self._live = {name: logs[name][self._booted.get(name, 0) :] for name in ours}
 

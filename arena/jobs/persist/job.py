@@ -109,7 +109,7 @@ class Persist(Job[PersistStage]):
 
     def build(self, number: int) -> Lab:
         """Every machine boots once. A second boot would show in its links' counters, indexes and logs."""
-        return Lab(self.stages[0].as_booted(self.task.network), self.task.stage.intent)
+        return Lab(self.stages[0].as_booted(self.task.network), self.task.stage.intent, self.tools)
 
     def _left_in_the_files(self, fault: Fault) -> Fault:
         """What remains to be injected once the network has booted."""

@@ -54,7 +54,7 @@ class Tickets(Job[TicketsStage]):
         super().__init__(task, settings)
         self._desk = self.stages[0].desk
         self._tracker = Tracker(self._desk.tickets, task.network)
-        self.tools = {"ticket": self._tracker}
+        self.tools = {**self.tools, "ticket": self._tracker}
         self._first_change: tuple[int, str] | None = None
 
     def gate(self) -> tuple[Stage, ...]:

@@ -3,12 +3,18 @@
 from random import Random
 
 import pytest
+from diamond import diamond
 from rig import job_task, start
 from verdicts import failed, flaws, played
 
 from arena import ArenaError, Command, Episode, Finish, generate
+from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
+from arena.faults.model import Fault
 from arena.generation.gates import gate
+from arena.jobs.chain.data import ChainStage
+from arena.jobs.drawing import Draft
+from arena.jobs.monitoring.draw import draw_records, with_history
 from arena.scoring.verdicts import judge, split
 from arena.settings import DrawSettings
 from arena.suites import SUITES
@@ -161,6 +167,32 @@ def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed(
     assert all(5 <= len(task.stages) <= 15 and task.stage.request for task in tasks)
     assert min(len(stage.spares) for task in tasks for stage in task.stages if not stage.request) >= 3
     assert all(Task.model_validate_json(task.to_json()) == task for task in tasks[:3])
+
+
+def short_shift():
+    network, intent = diamond()
+    rng, stages = Random(0), []
+    for router in ("west", "east"):
+        inject, repair = ((Command(router, f"ip rule {verb} pref 5 blackhole"),) for verb in ("add", "del"))
+        fault = Fault(kind="rule", place=router, cause="a rule drops all", inject=inject, repair=repair)
+        records = with_history(draw_records(network, intent, Evidence(), rng), [[(router, "ip rule")]], rng)
+        stages.append(ChainStage(intent=intent, faults=(fault,), reference=repair, records=records))
+    draft = Draft(0, "chain", None, DrawSettings(), 1, [])
+    return gate(draft.task(network, *stages, before=intent, observe="complaint"))
+
+
+def test_a_shift_has_the_monitoring_hosts_commands_in_every_stage():
+    task = short_shift()
+    for isolated in (False, True):
+        with start(task, isolated=isolated) as episode:
+            for number, stage in enumerate(task.stages, start=1):
+                said = episode.step(Command("noc", "set -e; logs; mesh; changes"))
+                assert (said.exit_code, said.output.count(" ip rule (")) == (0, number)
+                assert "LOSS h" in said.output
+                assert "starting" not in said.output
+                for move in (*stage.reference, DONE):
+                    episode.step(move)
+        assert episode.record.outcome == "success"
 
 
 @pytest.mark.opt_in
