@@ -12,9 +12,9 @@ from arena.jobs import JOBS
 SOURCE = ("arena", "agents", "faults", "scoring", "topologies")
 LEAVES = ["errors", "protocol"]
 _ABOVE = """
-    escape extras registry evidence records jsonfile entrypoints parallel settings topologies faults plugins
-    task scoring lab trials jobs validation episode suites generation agents store report picture export
-    runner doctor cluster run audit debate serve gym cli __main__
+    escape extras registry evidence records jsonfile usercode entrypoints parallel settings topologies faults
+    plugins task scoring lab trials jobs validation episode suites generation agents store report picture
+    export runner doctor cluster run audit debate serve gym cli __main__
 """
 ORDER = LEAVES + _ABOVE.split()
 

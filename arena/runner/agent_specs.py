@@ -1,10 +1,8 @@
 """From `--agent` specs to agents."""
 
 import hashlib
-import importlib.util
 import inspect
 import re
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,17 +17,19 @@ from arena.agents.baselines.random_commands import Haphazard
 from arena.agents.baselines.rewrite import Rewrite
 from arena.agents.baselines.scripted import Noop, Scripted
 from arena.agents.expert import Expert
-from arena.agents.timeout import Supervised, describe_crash
+from arena.agents.timeout import Supervised
 from arena.errors import InputError, explain, unknown
 from arena.extras import needs_extra
-from arena.jsonfile import read_text, read_values
+from arena.jsonfile import read_bytes, read_text, read_values
 from arena.protocol import Command, Finish
 from arena.runner.settings import AgentSpec
 from arena.task import Task
+from arena.usercode.files import PythonFile
 
 Factory = Callable[[Task], Agent]
 
 MAX_AGENTS = 24
+_PYTHON_BYTES = 32 * 2**20
 _SCRIPT_BYTES = 8 * 2**20
 _TEMPLATE_BYTES = 2**20
 _NAME_LENGTH = 60
@@ -68,16 +68,8 @@ def python_class(written: AgentSpec) -> tuple[Path, str]:
 
 def _python(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
     path, name = python_class(written)
-    source = importlib.util.spec_from_file_location(f"arena_agent_{len(sys.modules)}", path)
-    assert source
-    assert source.loader
-    module = sys.modules[source.name] = importlib.util.module_from_spec(source)
-    sys.path.append(str(path.resolve().parent))  # for the modules beside it
-    try:
-        source.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot import {path}: {describe_crash(error)}") from None
-    agent = getattr(module, name, None)
+    source = read_bytes(path, _PYTHON_BYTES)
+    agent = getattr(PythonFile(path, source).module, name, None)
     if not inspect.isclass(agent):
         raise InputError(f"{path} has no class {name}")
     if not callable(act := getattr(agent, "act", None)) or inspect.iscoroutinefunction(act):
@@ -87,9 +79,7 @@ def _python(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
     except TypeError:
         raise InputError(f"{name} in {path} must be constructible without arguments") from None
     start = partial(Supervised, cast(type[Agent], agent), reply_seconds)
-    return LoadedAgent(
-        name, lambda task: start(), digest=_digest(path.read_bytes()), voice=lambda: start().act
-    )
+    return LoadedAgent(name, lambda task: start(), digest=_digest(source), voice=lambda: start().act)
 
 
 def _llm(written: AgentSpec, reply_seconds: float) -> LoadedAgent:

@@ -24,6 +24,8 @@ EXAMPLES = int(os.environ.get("ARENA_EXAMPLES", "20"))
         (damaged.json_file, 1),
         (damaged.gml_file, 1),
         (damaged.graphml_file, 1),
+        (damaged.dot_file, 1),
+        (damaged.miniedit_file, 1),
         (damaged.mininet_file, 1),
         (damaged.debate_folder, 1),
         (damaged.run_folder, 1),

@@ -115,6 +115,23 @@ TOPOLOGY_FILES = {
         lambda: graphml("<graph>" + '<node id="">' * 100_000 + "</node>" * 100_000 + "</graph>"),
         "has 100000 nodes",
     ),
+    "nested_braces.dot": (lambda: "graph " + "{" * 10**6, "nested more than 20 deep"),
+    "only_signs.dot": (lambda: "graph {" + ";" * 2 * 10**6, "more than 200000 words and signs"),
+    "open_comments.dot": (lambda: "graph { " + "/* " * 600_000, "is never closed"),
+    "open_html.dot": (lambda: "graph { a [label=" + "<" * 2 * 10**6, "is never closed"),
+    "open_string.dot": (lambda: 'graph { "' + "\\a" * 10**6, "is never closed"),
+    "many_nodes.dot": (lambda: "graph {" + many("n{} ", 200_000) + "}", "too many nodes"),
+    "all_to_all.dot": (
+        lambda: "graph {" + " -- ".join(["{" + many("n{} ", 400) + "}"] * 200) + "}",
+        "too many links",
+    ),
+    "many_defaults.dot": (
+        lambda: "graph {" + many("node [k{}=1] ", 20_000) + many("n{} ", 500) + "}",
+        "101 attributes",
+    ),
+    "too_large.gv": (lambda: "graph {" + " " * 2**21 + "}", "larger than 2 MiB"),
+    "many_hosts.mn": (lambda: json.dumps({"hosts": [{}] * 400_000}), "has 400000 nodes"),
+    "nested_lists.mn": (lambda: '{"hosts": ' + "[" * 10**6, "line 1"),
     "port_as_text.py": (
         lambda: mininet("self.addHost('a')", "self.addHost('b')", "self.addLink('a', 'b', 'x', 1)"),
         "a port of a is 'x'",

@@ -44,6 +44,27 @@ _WORDS = {
         *("&a", "*a", "&a [*a]", "<<", "<<: *a", "!!binary", "!!set", "!x", "!%ff", "? ", "~", "---", "\t"),
         *("|", "{", "[", "%YAML 9.9", "%TAG ! !", '"\\U99999999"', '"\\ud800"', "2001-02-30", "="),
     ),
+    ".dot": (
+        *_NETWORK,
+        *(
+            "strict",
+            "digraph",
+            "subgraph",
+            "node",
+            "edge",
+            "--",
+            "->",
+            "{",
+            "}",
+            "[",
+            "]",
+            ":",
+            ",",
+            "+",
+            "=",
+        ),
+        *('"', '""', "<", "<<b>>", "/*", "//", "#", "\\", "{a b}", "[style=invis]", '"oob-switch"'),
+    ),
     ".gml": (
         *(
             "graph",
@@ -169,6 +190,15 @@ def gml_file(rng):
 
 def graphml_file(rng):
     return _text(FIXTURES / "topologies/backbone.graphml", rng)
+
+
+def dot_file(rng):
+    return _text(FIXTURES / "topologies/pod.dot", rng)
+
+
+def miniedit_file(rng):
+    sample = json.loads((FIXTURES / "topologies/classroom.mn").read_text())
+    return readers.topology, {"net.mn": _lines([sample], rng, (*_NETWORK, "legacyRouter"))}, "", _suite(rng)
 
 
 def mininet_file(rng):

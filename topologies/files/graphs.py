@@ -2,61 +2,82 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import networkx as nx
 
 from arena.errors import InputError
-from arena.topologies.files.parsed import MAX_LINKS, Cable, Kind, Machine, Plug, Sketch, check_size, quoted
+from arena.topologies.files.node_kinds import KIND_ATTRIBUTES, Described, kinds_of, plain_name
+from arena.topologies.files.parsed import MAX_LINKS, Cable, Machine, Plug, Sketch, check_size, quoted
 
 _GML_TOKEN = re.compile(r'"[^"]*"|#.*|\b(graph|node|edge)\s*\[')
 # Each is written once, and then copied into any number of elements.
 _DECLARATION = re.compile("<!(ENTITY|ATTLIST)")
 _LONG_NAMESPACE = re.compile(r"""xmlns(?::[^\s=:]*)?\s*=\s*(?:"[^"]{300}|'[^']{300})""")
-_ATTRIBUTES = {"kind", "type", "label", "name", "role", "address"}  # all that are read
-_LABEL = 200  # characters that are read
+_ATTRIBUTES = {*KIND_ATTRIBUTES, "label", "name", "address"}  # all that are read
+_LONGEST = 200  # characters of a value that are read
 
 Vertex = tuple[object, Mapping[str, object]]
 
 
 class Edge(NamedTuple):
-    source: str
-    target: str
+    where: str
+    source: Plug
+    target: Plug
     is_directed: bool
 
 
-def _text(attributes: Mapping[str, object], *keys: str) -> str | None:
-    found = (value for key in keys for name, value in attributes.items() if name.lower() == key)
-    return next((str(v).strip() for v in found if isinstance(v, str | int | float) and str(v).strip()), None)
+def _edges(file: str, listed: Iterable[tuple[object, object, bool]]) -> list[Edge]:
+    return [
+        Edge(f"{file}, edge {number}", Plug(str(source)), Plug(str(target)), is_directed)
+        for number, (source, target, is_directed) in enumerate(listed, start=1)
+    ]
 
 
-def _sketch(file: str, vertices: Sequence[Vertex], edges: Sequence[Edge]) -> Sketch:
+def _texts(attributes: Mapping[str, object]) -> dict[str, str]:
+    """By plain name. Those in a group, such as `data`, are not read, but may earn a remark."""
+    found = {}
+    for name, value in attributes.items():
+        group = value if isinstance(value, Mapping) else {}
+        for key, each in [(name, value), *((f"{name:.40}.{key}", each) for key, each in group.items())]:
+            if isinstance(each, str | int | float) and (text := str(each).strip()[:_LONGEST]):
+                found[plain_name(key)] = text
+    return found
+
+
+def _described(vertices: Sequence[Vertex]) -> list[Described]:
+    texts = [(str(key), _texts(data)) for key, data in vertices]
+    labels = [data.get("label") or data.get("name") or key[:_LONGEST] for key, data in texts]
+    return [
+        Described(quoted(label) + (f" (id {key:.40})" if labels.count(label) > 1 else ""), label, data)
+        for (key, data), label in zip(texts, labels, strict=True)
+    ]
+
+
+def sketch_of_graph(file: str, vertices: Sequence[Vertex], edges: Sequence[Edge]) -> Sketch:
     check_size(file, len(vertices), 0)
-    sketch = Sketch(file)
-    # The Zoo's `type` describes a site's equipment, so it counts only in a graph that has hosts.
-    has_hosts = any((_text(data, "kind", "type") or "").lower() == "host" for _, data in vertices)
-    labels = [(_text(data, "label", "name") or str(key))[:_LABEL] for key, data in vertices]
-    for (key, data), label in zip(vertices, labels, strict=True):
-        title = quoted(label) + (f" (id {key!s:.40})" if labels.count(label) > 1 else "")
-        kind = (_text(data, "kind", "type") or "router").lower() if has_hosts else "router"
-        if kind not in get_args(Kind):
-            raise InputError(f"{file}: {title} is a {kind!r:.40}; it must be a host, a router or a switch")
+    nodes = _described(vertices)
+    found, remarks = kinds_of(file, nodes)
+    sketch = Sketch(file, remarks=remarks)
+    for (key, _), (title, label, data), (kind, attribute) in zip(vertices, nodes, found, strict=True):
         if str(key) in sketch.machines:
             raise InputError(f"{file}: two nodes have the id {key!r:.40}")
-        role, address = (_text(data, name) if kind == "host" else None for name in ("role", "address"))
-        sketch.machines[str(key)] = Machine(file, label, title, cast(Kind, kind), role, address)
-    unpaired: Counter[tuple[str, str]] = Counter()
-    for number, (source, target, is_directed) in enumerate(edges, start=1):
+        role = data.get("role") if kind == "host" and attribute != "role" else None
+        address = data.get("address") if kind == "host" else None
+        sketch.machines[str(key)] = Machine(file, label, title, kind, role, address)
+    unpaired: Counter[tuple[Plug, Plug]] = Counter()
+    for where, source, target, is_directed in edges:
         if is_directed and unpaired[target, source]:  # the way back along a cable
             unpaired[target, source] -= 1
             continue
         unpaired[source, target] += is_directed
-        for end in (source, target):
+        for end in (source.node, target.node):
             if end not in sketch.machines:
-                raise InputError(f"{file}, edge {number}: no node has the id {end!r:.40}")
-        sketch.cables.append(Cable(file, Plug(source), Plug(target)))
+                raise InputError(f"{where}: no node has the id {end!r:.40}")
+        sketch.cables.append(Cable(where, source, target))
+    check_size(file, 0, len(sketch.cables))
     return sketch
 
 
@@ -75,8 +96,8 @@ def from_gml(text: str, file: str) -> Sketch:
         found = re.fullmatch(r"(.*) at \((\d+), \d+\)", reason)
         where, reason = (f"{file}, line {found[2]}", found[1]) if found else (file, reason)
         raise InputError(f"{where}: not valid GML ({reason:.100})") from None
-    edges = [Edge(str(a), str(b), graph.is_directed()) for a, b in graph.edges()]
-    return _sketch(file, list(graph.nodes(data=True)), edges)
+    edges = _edges(file, ((a, b, graph.is_directed()) for a, b in graph.edges()))
+    return sketch_of_graph(file, list(graph.nodes(data=True)), edges)
 
 
 def from_graphml(text: str, file: str) -> Sketch:
@@ -96,8 +117,8 @@ def from_graphml(text: str, file: str) -> Sketch:
     if root.find(".//{*}hyperedge") is not None:
         raise InputError(f"{file} has a hyperedge; make it a switch, with an edge to each of its ends")
     keys = [key for key in root.findall("{*}key") if key.get("for", "all") in ("node", "all")]
-    names = {key.get("id"): key.get("attr.name", "")[:_LABEL] for key in keys}
-    read = (key for key in keys if names[key.get("id")].lower() in _ATTRIBUTES)
+    names = {key.get("id"): plain_name(key.get("attr.name", "")) for key in keys}
+    read = (key for key in keys if names[key.get("id")] in _ATTRIBUTES)
     defaults = {names[key.get("id")]: key.findtext("{*}default") for key in read}
     nodes = graphs[0].findall(".//{*}node")
     check_size(file, sum(node.find("{*}graph") is None for node in nodes), 0)  # each is searched to its depth
@@ -110,11 +131,11 @@ def from_graphml(text: str, file: str) -> Sketch:
             drawn = node.findtext(".//{*}NodeLabel")  # by yEd
             vertices.append((node.get("id"), defaults | data | ({"label": drawn} if drawn else {})))
     usual = "true" if graphs[0].get("edgedefault") == "directed" else "false"
-    edges = [
-        Edge(edge.get("source", ""), edge.get("target", ""), edge.get("directed", usual) == "true")
+    listed = (
+        (edge.get("source", ""), edge.get("target", ""), edge.get("directed", usual) == "true")
         for edge in graphs[0].iterfind(".//{*}edge")
-    ]
-    return _sketch(file, vertices, edges)
+    )
+    return sketch_of_graph(file, vertices, _edges(file, listed))
 
 
 def is_node_link(value: object) -> bool:
@@ -125,7 +146,7 @@ def from_node_link(value: Any, file: str) -> Sketch:
     try:
         vertices = [(node["id"], node) for node in value["nodes"]]
         listed = value["edges" if "edges" in value else "links"]
-        edges = [Edge(str(edge["source"]), str(edge["target"]), value["directed"] is True) for edge in listed]
+        edges = _edges(file, ((edge["source"], edge["target"], value["directed"] is True) for edge in listed))
     except (KeyError, TypeError):
         raise InputError(f"{file}: each node needs an id, and each edge a source and a target") from None
-    return _sketch(file, vertices, edges)
+    return sketch_of_graph(file, vertices, edges)

@@ -1,13 +1,9 @@
 """A Mininet `Topo` class. Its file is the user's own code, and runs as such."""
 
 import re
-import sys
-import traceback
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from mininet.topo import Topo
 from mininet.util import splitArgs
@@ -15,30 +11,14 @@ from mininet.util import splitArgs
 from arena.errors import InputError
 from arena.topologies.files.parsed import Cable, GivenRoute, Kind, Machine, Plug, Sketch, check_size, quoted
 from arena.topologies.model.values import DEFAULT
-
-T = TypeVar("T")
+from arena.usercode.files import PythonFile
 
 _NODE_OPTIONS = {"isSwitch", "cls", "ip", "defaultRoute"}
 _LINK_OPTIONS = {f"{key}{side}" for key in ("node", "port", "intfName", "params") for side in "12"} | {"cls"}
 
 
-def _guarded(path: Path, action: Callable[[], T]) -> T:
-    try:
-        with redirect_stdout(sys.stderr):  # standard output may be carrying JSON or MCP
-            return action()
-    except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        where = f"{path}, line {frames[-1].lineno}" if frames else path
-        raise InputError(f"{where}: {type(error).__name__}: {error!s:.200}") from None
-
-
-def _build(source: bytes, path: Path, member: str) -> Topo:
-    module = ModuleType(f"arena_topology_{len(sys.modules)}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # for the modules beside it
-    _guarded(path, lambda: exec(compile(source, str(path), "exec"), vars(module)))
+def _build(file: PythonFile, member: str) -> Topo:
+    module, path = file.module, file.path
     makers: dict[str, Any] = {
         name: value
         for name, value in vars(module).items()
@@ -46,7 +26,8 @@ def _build(source: bytes, path: Path, member: str) -> Topo:
     }
     if isinstance(listed := vars(module).get("topos"), dict):  # as `mn --custom` reads it
         makers |= {str(name): maker for name, maker in listed.items()}
-    name, arguments, options = _guarded(path, lambda: splitArgs(member))
+    with file.running():
+        name, arguments, options = splitArgs(member)
     if not makers:
         raise InputError(f"{path} has no subclass of Mininet's Topo")
     if name not in makers:
@@ -54,17 +35,21 @@ def _build(source: bytes, path: Path, member: str) -> Topo:
         raise InputError(
             f"{path} {problem}; give {' or '.join(f'{path.name}:{each}' for each in makers):.300}"
         )
-    topo = _guarded(path, lambda: makers[name](*arguments, **options))
+    with file.running():
+        topo = makers[name](*arguments, **options)
     if not isinstance(topo, Topo) or not hasattr(topo, "g"):
         raise InputError(f"{path}: {name} gives no Topo; a subclass must call Topo.__init__")
     return topo
 
 
-def _address(options: object) -> str | None:
-    ip = options.get("ip") if isinstance(options, Mapping) else None
+def mininet_address(ip: object) -> str | None:
     if not ip or str(ip).startswith("0.0.0.0"):
         return None
     return str(ip) if "/" in str(ip) else f"{ip}/8"  # as in Mininet
+
+
+def _address(options: object) -> str | None:
+    return mininet_address(options.get("ip")) if isinstance(options, Mapping) else None
 
 
 def _kind(options: Mapping[str, Any], neighbours: int) -> Kind:
@@ -75,9 +60,19 @@ def _kind(options: Mapping[str, Any], neighbours: int) -> Kind:
     return "router" if is_called_one or neighbours > 1 else "host"
 
 
+def remark_on_mininet(sketch: Sketch, forwarding: list[str], unused: Iterable[object]) -> None:
+    """On the hosts that became routers, and the options that were not read."""
+    if forwarding:
+        sketch.remarks.append(f"a host with several neighbours is a router: {sketch.titles(forwarding)}")
+    if options := ", ".join(sorted(map(str, unused))):
+        sketch.remarks.append(f"these options have no effect: {options:.200}")
+
+
 def from_topo(source: bytes, path: Path, member: str) -> Sketch:
-    topo, file = _build(source, path, member), str(path)
-    links = _guarded(path, lambda: [info for _, _, info in topo.iterLinks(withInfo=True)])
+    code, file = PythonFile(path, source), str(path)
+    topo = _build(code, member)
+    with code.running():
+        links = [info for _, _, info in topo.iterLinks(withInfo=True)]
     check_size(file, len(topo.g.node), len(links))
     sketch, unused = Sketch(file), set[str]()
     # By port, so that a node's `ip` goes to the interface to which Mininet gives it.
@@ -114,8 +109,5 @@ def from_topo(source: bytes, path: Path, member: str) -> Sketch:
         sketch.machines[str(node)] = Machine(file, str(node), quoted(str(node)), kind, routes=routes)
         forwarding += [str(node)] * (kind != _kind(options, 1))
         unused |= options.keys() - _NODE_OPTIONS
-    if forwarding:
-        sketch.remarks.append(f"a host with several neighbours is a router: {sketch.titles(forwarding)}")
-    if unused:
-        sketch.remarks.append(f"these options have no effect: {', '.join(sorted(map(str, unused))):.200}")
+    remark_on_mininet(sketch, forwarding, unused)
     return sketch

@@ -9,46 +9,58 @@ from arena import jsonfile
 from arena.errors import InputError
 from arena.escape import visible_line
 from arena.topologies import filespec
-from arena.topologies.files import document, graphs, mininet_topo
+from arena.topologies.files import document, dot, graphs, miniedit, mininet_topo
 from arena.topologies.files.checked import Plan
 from arena.topologies.files.parsed import Sketch
+from arena.topologies.files.strays import leave_out_strays
 from arena.topologies.files.yamltree import YamlTree
 
 MAX_BYTES = 2 * 2**20
-_SUFFIXES = (".yaml", ".yml", ".json", ".graphml", ".xml", ".gml", ".py")
+_GRAPH_READERS = {
+    ".graphml": graphs.from_graphml,
+    ".xml": graphs.from_graphml,
+    ".gml": graphs.from_gml,
+    ".dot": dot.from_dot,
+    ".gv": dot.from_dot,
+}
+_SUFFIXES = (".yaml", ".yml", ".json", *_GRAPH_READERS, ".mn", ".py")
 
 
 def _text(data: bytes, path: Path) -> str:
     try:
         return jsonfile.decoded(data, path)
     except InputError:
-        if path.suffix.lower() not in (".gml", ".graphml", ".xml"):
+        if path.suffix.lower() not in _GRAPH_READERS:
             raise
     # GML is Latin-1 by its standard. A wrong guess costs only a name's accents, which are dropped anyway.
     return jsonfile.decoded(data.decode("latin-1").encode(), path)
 
 
+def _foreign(sketch: Sketch) -> Sketch:
+    """Only in our own format is a node that stands apart surely a mistake."""
+    leave_out_strays(sketch)
+    return sketch
+
+
 def _sketch(data: bytes, path: Path, member: str) -> Sketch:
     suffix, file = path.suffix.lower(), str(path)
     if suffix == ".py":
-        return mininet_topo.from_topo(data, path, member)
+        return _foreign(mininet_topo.from_topo(data, path, member))
     text = _text(data, path)
     if not text.strip():
         raise InputError(f"{path} is empty")
-    if suffix == ".gml":
-        return graphs.from_gml(text, file)
-    if suffix in (".graphml", ".xml"):
-        return graphs.from_graphml(text, file)
-    if suffix != ".json":
+    if suffix in _GRAPH_READERS:
+        return _foreign(_GRAPH_READERS[suffix](text, file))
+    if suffix in (".yaml", ".yml"):
         tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), file)  # as pasted from a web page
         return document.sketch_of(tree.value, file, tree.lines)
     values = [value for _, value in jsonfile.values_in(text, path)]
     value = values[0] if len(values) == 1 else values
-    return (
-        graphs.from_node_link(value, file)
-        if graphs.is_node_link(value)
-        else document.sketch_of(value, file, {})
-    )
+    if suffix == ".mn":
+        return _foreign(miniedit.from_miniedit(value, file))
+    if graphs.is_node_link(value):
+        return _foreign(graphs.from_node_link(value, file))
+    return document.sketch_of(value, file, {})
 
 
 class TopologyFile(str):

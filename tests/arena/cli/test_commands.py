@@ -62,7 +62,7 @@ FILES = {
         ("run --agent script:torn.jsonl", "torn.jsonl, line 2"),
         ("run --agent script:listy.jsonl", "line 1: command"),
         ("run --agent python:mine.py", "python:FILE.py:Class"),
-        ("run --agent python:broken.py:A", "No module named 'no_such_module' (broken.py, line 1)"),
+        ("run --agent python:broken.py:A", "broken.py, line 1: ModuleNotFoundError: No module named"),
         ("run --agent python:mine.py:Other", "has no class Other"),
         ("run --agent python:mine.py:Mute", "act(self, observation)"),
         ("run --agent python:mine.py:Needy", "without arguments"),
