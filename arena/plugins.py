@@ -1,13 +1,13 @@
-"""The supported interface for another package's faults. docs/plugins.md describes it."""
+"""The supported interface for faults in a file or in another package. docs/plugins.md describes it."""
 
 from collections.abc import Callable, Sequence
 from random import Random
 
-from arena.faults.catalogue import Incident, Maker, on
+from arena.faults.catalogue import Incident, Maker, on, together
 from arena.faults.site import Site
 from arena.topologies.model.network import Node
 
-__all__ = ["Incident", "Site", "fault", "on"]
+__all__ = ["Incident", "Site", "fault", "on", "together"]
 
 MARK = "_arena_fault"
 
@@ -20,7 +20,7 @@ def fault(
     category: str = "",
     other_repair: Callable[[Node, Random], str] | None = None,
 ) -> Callable[[Maker], Maker]:
-    """Marks a function as a kind of fault. Its entry point registers it, and gives it its name.
+    """Marks a function as a kind of fault. Its name is that of its entry point, or in a file its own.
 
     `layer` keeps two faults that could undo each other off one machine. `suite` names the network that it
     is for, or is "hard" for a trap. `needs` are kernel features. `category` has those by which it may be

@@ -24,6 +24,7 @@ class Incident(NamedTuple):
     places: tuple[str, ...] = ()  # where a report may put it, if not just at `place`
     guarded: tuple[Command, ...] = ()  # for `inject`, where that could overwrite an agent's work
     files: Mapping[str, str] = {}  # as it would leave them if it were saved; an empty one is removed
+    guards: tuple[Command, ...] = ()  # the checks in `guarded`, alone
 
     def of_kind(self, kind: str) -> Fault:
         return Fault(
@@ -47,9 +48,31 @@ def on(
     MACHINE:- for none. `guard` is bash that fails if `inject` would overwrite something that is not planned.
     """
     place = f"{node.name}:{port.name}" if port else node.name
+    guards = (Command(node.name, guard),) if guard else ()
     guarded = (Command(node.name, f"{guard} && {inject}"),) if guard else ()
     commands = (Command(node.name, inject),), (Command(node.name, repair),)
-    return Incident(place, cause, *commands, places=tuple(places), guarded=guarded)
+    return Incident(place, cause, *commands, places=tuple(places), guarded=guarded, guards=guards)
+
+
+def together(first: Incident, /, *others: Incident, cause: str | None = None) -> Incident:
+    """One incident from several that `on` gives, on any machines. A report may name the place of any.
+
+    They are injected in this order, and repaired in the reverse. Without a `cause`, theirs are joined.
+    """
+    parts = (first, *others)
+    if not all(isinstance(part, Incident) for part in parts):
+        raise TypeError("each argument of together must be what `on` returns")
+    inject = tuple(command for part in parts for command in part.inject)
+    guards = tuple(command for part in parts for command in part.guards)
+    return Incident(
+        first.place,
+        cause or ", and ".join(part.cause for part in parts),
+        inject,
+        repair=tuple(command for part in reversed(parts) for command in part.repair),
+        places=tuple(dict.fromkeys(place for part in parts for place in part.places or (part.place,))),
+        guarded=(*guards, *inject) if guards else (),  # all first, or a late one would leave half of it
+        guards=guards,
+    )
 
 
 def switched(node: Node, cause: str, command: str, wrong: str, right: str) -> Incident:

@@ -1,4 +1,4 @@
-"""Tells a file from a family in `--topology`, without looking at the disk."""
+"""Tells a file from a name in `--topology` and `--kind`, without looking at the disk."""
 
 import re
 from collections.abc import Callable
@@ -18,8 +18,16 @@ def split(topology: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (topology, "")
 
 
+def names_python(kind: str) -> bool:
+    return split(kind)[0].lower().endswith(".py")
+
+
 def relocated(topology: str, locate: Callable[[str], Path]) -> str:
     if not names_a_file(topology):
         return topology
     file, member = split(topology)
     return f"{locate(file).absolute()}{':' * bool(member)}{member}"
+
+
+def relocated_kind(kind: str, locate: Callable[[str], Path]) -> str:
+    return relocated(kind, locate) if names_python(kind) else kind

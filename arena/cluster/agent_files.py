@@ -1,8 +1,11 @@
-"""Takes an agent's files to a worker: its code, script or template, and nothing that might hold a key."""
+"""Takes an agent's files to a worker: its code, script or template, and nothing that might hold a key.
+
+The file of a fault plug-in travels in the same way.
+"""
 
 import ast
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +15,7 @@ from arena.errors import InputError
 from arena.jsonfile import read_bytes
 from arena.runner import agent_specs
 from arena.runner.settings import AgentSpec
+from arena.topologies.filespec import names_python, split
 
 _MAX_BYTES = 32 * 2**20
 
@@ -77,6 +81,12 @@ def pack(written: AgentSpec) -> AgentFiles:
         path = written.locate(written.argument if scheme == "script" else str(template)).absolute()
         return AgentFiles(written, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
     return AgentFiles(written)
+
+
+def pack_kinds(kinds: Iterable[str]) -> dict[str, AgentFiles]:
+    """Those that are files. What `unpack` gives for one has the kind as its `argument`."""
+    specs = {kind: AgentSpec(spec=f"python:{kind}") for kind in kinds if names_python(kind)}
+    return {kind: _with_modules(spec, spec.locate(split(kind)[0]).absolute()) for kind, spec in specs.items()}
 
 
 def _holds(path: Path, content: bytes) -> bool:

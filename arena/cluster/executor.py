@@ -57,7 +57,8 @@ class Cluster:
         # A suite's networks need its daemons, whichever of its kinds are drawn.
         own = (kind for kind in kinds().values() if any(kind.suite == each.network for each in draw.suites))
         self._workers.require({need for kind in (*draw.kinds, *own) for need in kind.needs} - missing)
-        recipe = Recipe(draw.seed, draw.settings, draw.origin, [kind.name for kind in draw.kinds], missing)
+        names, plugins = [kind.name for kind in draw.kinds], agent_files.pack_kinds(draw.settings.kinds)
+        recipe = Recipe(draw.seed, draw.settings, draw.origin, names, missing, plugins)
         return Errands(range(draw.count), lambda at: DrawTask(recipe, at), lambda at: f"draw {at + 1}")
 
     def _gates(self, named: Sequence[NamedTask]) -> Errands[int]:

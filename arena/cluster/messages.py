@@ -30,6 +30,7 @@ class Recipe(NamedTuple):
     origin: dict[str, object]
     kinds: list[str]
     missing: frozenset[str]  # the features that the run's own machine lacks
+    plugins: dict[str, AgentFiles]  # for each of the settings' kinds that is a file
 
 
 class DrawTask(NamedTuple):

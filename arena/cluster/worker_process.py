@@ -15,7 +15,7 @@ from pathlib import Path
 
 from arena.agents.agent import LoadedAgent
 from arena.cluster import agent_files, compatibility
-from arena.cluster.messages import DrawTask, Gate, LoadAgents, Order, Play, Unfit, elsewhere
+from arena.cluster.messages import DrawTask, Gate, LoadAgents, Order, Play, Recipe, Unfit, elsewhere
 from arena.errors import ArenaError, InputError
 from arena.generation.draw import Draw
 from arena.generation.task_file import NamedTask
@@ -56,6 +56,7 @@ class WorkerProcess:
         self._folder = folder
         self._agents: dict[str, LoadedAgent] = {}
         self._draw: Draw | None = None
+        self._preparing = threading.Lock()  # or one thread would read a file that another is writing
         self.halted: str | None = None  # why no more may be spent
 
     def _load(self, order: LoadAgents) -> list[LoadedAgent]:
@@ -74,19 +75,28 @@ class WorkerProcess:
         self._agents = {each.name: each for each in found}
         return [each._replace(make=elsewhere, voice=None) for each in found]
 
+    def _prepare(self, recipe: Recipe) -> Draw:
+        try:
+            here = {
+                kind: agent_files.unpack(packed, self._folder / f"kind-{number}").argument
+                for number, (kind, packed) in enumerate(recipe.plugins.items())
+            }
+            kinds = tuple(here.get(kind, kind) for kind in recipe.settings.kinds)
+            draw = Draw(recipe.seed, 1, recipe.settings.model_copy(update={"kinds": kinds}))
+        except ArenaError as error:  # such as a plug-in that is not installed here
+            raise Unfit(str(error)) from None
+        draw.settings = draw.settings.model_copy(update={"kinds": recipe.settings.kinds})
+        draw.kinds = [kind for kind in draw.kinds if kind.name in recipe.kinds]
+        for key in recipe.origin.keys() - {"unavailable"}:
+            if (found := draw.origin.get(key)) != recipe.origin[key]:
+                raise Unfit(f"it would draw other tasks, with {key} {found!s:.200}")
+        return draw
+
     def _draw_task(self, order: DrawTask) -> Gated:
         recipe = order.recipe
-        if self._draw is None:
-            try:
-                draw = Draw(recipe.seed, 1, recipe.settings)
-            except ArenaError as error:  # such as a plug-in that is not installed here
-                raise Unfit(str(error)) from None
-            draw.kinds = [kind for kind in draw.kinds if kind.name in recipe.kinds]
-            for key in recipe.origin.keys() - {"unavailable"}:
-                if (found := draw.origin.get(key)) != recipe.origin[key]:
-                    raise Unfit(f"it would draw other tasks, with {key} {found!s:.200}")
-            self._draw = draw
-        task, replaced = self._draw.task(order.number)
+        with self._preparing:
+            draw = self._draw = self._draw or self._prepare(recipe)
+        task, replaced = draw.task(order.number)
         lacking = features.missing() - recipe.missing
         if lacking and any(reason.startswith("this machine") for reason in replaced):
             raise Unfit(f"it would draw other tasks, since it lacks {', '.join(sorted(lacking))}")

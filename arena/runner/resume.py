@@ -1,6 +1,7 @@
 """What a stored run was asked to do, and what of that is still to be done."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from arena.scoring.verdicts import SCORER
 from arena.store.reader import EPISODES, TASKS, StoredAgent, StoredRun
 from arena.suites import size_of
 from arena.task import Task
-from arena.topologies.filespec import relocated
+from arena.topologies.filespec import relocated, relocated_kind
 
 # These change no verdict that has been given.
 _FREE = {"workers", "cluster", "max_cost", "reply_seconds", "out"}
@@ -25,10 +26,15 @@ class Progress(NamedTuple):
     dearest: dict[str, float]  # by agent: the cost of one episode
 
 
+def _resolved(file: str) -> Path:
+    return Path(os.path.expanduser(file)).resolve()  # noqa: PTH111 (Path's raises on an unknown user)
+
+
 def options_of(settings: RunSettings) -> dict[str, Any]:
     """As run.json keeps them."""
     kept = settings.model_dump(mode="json", exclude={"agents", "out"})
-    kept["topology"] = settings.topology and relocated(settings.topology, lambda file: Path(file).resolve())
+    kept["topology"] = settings.topology and relocated(settings.topology, _resolved)
+    kept["kinds"] = [relocated_kind(kind, _resolved) for kind in settings.kinds]
     kept["size"] = size_of(settings)
     return kept | {"task_file": settings.task_file and str(settings.task_file.resolve())}
 

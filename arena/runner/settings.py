@@ -15,7 +15,7 @@ from arena.protocol import Frozen
 from arena.settings import MAX_TASKS, DrawSettings, EpisodeSettings, Settings
 from arena.suites import chosen_suites
 from arena.task import STAGES
-from arena.topologies.filespec import relocated
+from arena.topologies.filespec import relocated, relocated_kind
 
 _FILE_BYTES = 2**20
 _PLURALS = {"agent": "agents", "kind": "kinds"}
@@ -142,6 +142,8 @@ def read_config(path: Path) -> dict[str, Any]:
                 values[key] = _located(path.parent, value)
             if key == "topology" and isinstance(value, str):
                 values[key] = relocated(value, partial(_located, path.parent))
+            if key == "kinds" and all(isinstance(kind, str) for kind in value):
+                values[key] = [relocated_kind(kind, partial(_located, path.parent)) for kind in value]
         settings = RunSettings(**values)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -26,15 +26,19 @@ def crashing(site, rng): return 1 / 0
 def wordy(site, rng): return "ip link set eth0 down"
 @fault(layer="x", needs=["magic"])
 def needy(site, rng): ...
+@fault(layer="x")
+def choosy(site, rng): return rng.choice([])
 def apart(routers, rng): return networkx.empty_graph(3)
+def shapeless(routers, rng): return networkx.path_graph(-1)
 """
 ENTRIES = {
     "acme": "[netfault_arena.faults]\narp_ignored = acme_arena:arp_ignored\ntwice = acme_arena:arp_ignored\n"
     "[netfault_arena.families]\nwheel = acme_arena:wheel\n",
     "wrong": "[netfault_arena.faults]\nabsent = no_such_module:f\n"
-    + "".join(f"{name} = wrong_arena:{name}\n" for name in ("bare", "crashing", "wordy", "needy"))
-    + "twice = wrong_arena:wordy\nrouting_loop = wrong_arena:wordy\n"
-    "[netfault_arena.families]\napart = wrong_arena:apart\nring = wrong_arena:apart\n",
+    + "".join(f"{name} = wrong_arena:{name}\n" for name in ("bare", "crashing", "wordy", "needy", "choosy"))
+    + "rash = rash_arena:f\ntwice = wrong_arena:wordy\nrouting_loop = wrong_arena:wordy\n"
+    "[netfault_arena.families]\napart = wrong_arena:apart\nring = wrong_arena:apart\n"
+    "shapeless = wrong_arena:shapeless\n",
 }
 
 
@@ -43,6 +47,7 @@ def installed(tmp_path, monkeypatch):
     """Two distributions, as pip leaves them. The sound one is the manual's example."""
     (tmp_path / "acme_arena.py").write_text(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1])
     (tmp_path / "wrong_arena.py").write_text(WRONG)
+    (tmp_path / "rash_arena.py").write_text("import json\njson.loads('')\n")
     for name, entries in ENTRIES.items():
         (info := tmp_path / f"{name}-1.2.dist-info").mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n")
@@ -77,7 +82,10 @@ def test_installing_plugins_changes_no_seeds_tasks(request):
         ({"kinds": ["absent"]}, "absent of wrong 1.2 cannot be loaded: ModuleNotFoundError"),
         ({"kinds": ["bare"]}, "needs the decorator"),
         ({"kinds": ["crashing"]}, "crashing of wrong 1.2 failed: ZeroDivisionError"),
-        ({"kinds": ["wordy"]}, "must return None, or"),
+        ({"kinds": ["wordy"]}, r"must return None, or .*wrong_arena.py, line 8\)"),
+        ({"kinds": ["choosy"]}, r"failed: IndexError: .*wrong_arena.py, line 13\)"),
+        ({"kinds": ["rash"]}, r"cannot be loaded: JSONDecodeError: .*rash_arena.py, line 2\)"),
+        ({"topology": "shapeless"}, r"failed: NetworkXError: .*wrong_arena.py, line 15\)"),
         ({"kinds": ["needy"]}, "needs 'magic'"),
         ({"kinds": ["twice"]}, "twice of acme 1.2 has the same name as one of wrong 1.2"),
         ({"kinds": ["routing_loop"]}, "same name as a built-in one"),
@@ -93,7 +101,7 @@ def test_a_broken_plugin_or_a_clash_is_named(installed, options, message):
 
 
 @pytest.mark.parametrize(
-    ("what", "sound", "broken"), [("faults", "arp_ignored", 5), ("topologies", "wheel", 1)]
+    ("what", "sound", "broken"), [("faults", "arp_ignored", 6), ("topologies", "wheel", 1)]
 )
 def test_the_list_has_sound_plugins_and_a_line_for_each_other(installed, what, sound, broken):
     done = arena("list", what, "--json", env=os.environ | {"PYTHONPATH": str(installed)})

@@ -13,6 +13,7 @@ from command_line import ARENA, arena, records
 from dask_cluster import DaskCluster, are_dead, wait_until
 from distributed import Client
 from model_stub import ModelStub, finish, run, script
+from places import EXAMPLES
 from rig import FIX, deaf_office
 
 KEY = "sk-only-on-the-workers-0123456789"
@@ -194,6 +195,14 @@ def test_other_suites_and_a_topology_file_are_the_same_too(pair, tmp_path, optio
         "edge [ source 0 target 1 ] edge [ source 1 target 2 ] edge [ source 2 target 0 ] ]"
     )
     assert_same_as_locally(pair.address, tmp_path, "--seed", 1, "--agent=oracle", "--agent=noop", *options)
+
+
+@pytest.mark.opt_in
+def test_a_kind_in_a_file_gives_the_same_tasks(pair, tmp_path):
+    kind = f"{EXAMPLES}/quarantine.py:forgotten_quarantine"
+    assert_same_as_locally(
+        pair.address, tmp_path, "--seed", 1, "--tasks", 2, "--agent=oracle", "--kind", kind
+    )
 
 
 @pytest.mark.opt_in
