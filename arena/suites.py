@@ -8,11 +8,12 @@ from arena.errors import InputError, unknown
 from arena.faults.catalogue import Kind
 from arena.jobs import JOBS
 from arena.jobs.drawing import Draft, Drawing, NoRoom
-from arena.jobs.repair import netarena
+from arena.jobs.repair import learned, netarena
 from arena.jobs.repair.draw import HARD
 from arena.settings import DrawSettings
 from arena.task import Task
 from arena.topologies.designs.base import DESIGNS, Design
+from arena.topologies.labs.reading import LabFile
 
 
 class Suite(NamedTuple):
@@ -122,6 +123,23 @@ SUITES |= {
 }
 
 
+# A user's lab is its own network, so these take the place of the suites that are named with one.
+_ON_A_LAB = Suite("lab", "repair", "static", "", own_drawing=learned.DRAWING)
+_ON_CALL_FOR_A_LAB = _ON_A_LAB._replace(name="production/lab", own_drawing=learned.ON_CALL, max_steps=100)
+
+
+def _on_a_lab(name: str, settings: DrawSettings) -> Suite:
+    if settings.network or settings.size:
+        raise InputError(
+            f"{settings.topology} is a lab and is used as it is, so it takes no --network or --size"
+        )
+    if name == "production":
+        return _ON_CALL_FOR_A_LAB
+    if SUITES[name].drawing is not SUITES["static"].drawing:
+        raise InputError(f"the suite {name} cannot run on a lab; leave out --suite, or give production")
+    return _ON_A_LAB
+
+
 def chosen_suites(settings: DrawSettings) -> list[Suite]:
     """Each that is named, on each network that is named."""
     names, networks = (
@@ -131,11 +149,16 @@ def chosen_suites(settings: DrawSettings) -> list[Suite]:
     for name in names or ():
         if name not in SUITES:
             raise unknown("suite", name[:60], SUITES)
-        found += map(SUITES[name].on, networks or [SUITES[name].network, *SUITES[name].also_on])
+        if isinstance(settings.topology, LabFile):
+            found.append(_on_a_lab(name, settings))
+        else:
+            found += map(SUITES[name].on, networks or [SUITES[name].network, *SUITES[name].also_on])
     return list({suite.name: suite for suite in found}.values())
 
 
 def size_of(settings: DrawSettings) -> str | int | None:
-    """None for a mix of suites whose own sizes differ."""
+    """None for a mix of suites whose own sizes differ, and for a lab."""
+    if isinstance(settings.topology, LabFile):
+        return None
     first, *others = {settings.size or suite.size for suite in chosen_suites(settings)}
     return None if others else first

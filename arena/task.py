@@ -72,6 +72,7 @@ class Stage(Frozen):
     answer: Text | None = None  # the reference's last word
     shortcuts: Annotated[tuple[Shortcut, ...], Field(max_length=8)] = ()
     records: Records | None = None  # of the monitoring host
+    words: Text | None = None  # of the complaint, if a user has written it
 
     job: ClassVar[str] = "repair"
     is_one_of_many: ClassVar[bool] = False
@@ -141,20 +142,23 @@ def _stages_of(job: str) -> TypeAdapter[tuple[Stage, ...]]:
 
 
 def _check_names(intent: Intent, commands: Iterable[Command], plan: Network) -> None:
-    ends = {name for p in intent.promises for name in (*p.sources, *p.destinations)}
+    ends = {name for p in intent.promises if not p.ipv6 for name in (*p.sources, *p.destinations)}
     ends |= {name for way in intent.ways for name in (*way.sources, *way.destinations)}
     known = {*plan.by_name, *(end for end, _ in plan.cable_ends())}
     for place in (place for way in intent.ways for place in way.places if place not in known):
         raise ValueError(f"the intent has a way by {place}, which is no machine and no cable's end")
     machines = {command.machine for command in commands}.difference(wire.name for wire in plan.wires)
-    for name in sorted(ends | machines):
+    over_ipv6 = {n for p in intent.promises if p.ipv6 for n in (*p.sources, *p.destinations)}
+    for name in sorted(ends | over_ipv6 | machines):
         if name not in plan.by_name:
             raise ValueError(f"the network has no machine {name!r:.40}")
         if name in ends and not plan[name].interfaces[0].address:
             raise ValueError(f"the intent has flows for {name}, which has no address")
-    for name in (n for p in intent.promises if p.ipv6 for n in (*p.sources, *p.destinations)):
-        if not plan[name].interfaces[0].address6:
+        if name in over_ipv6 and not plan[name].interfaces[0].address6:
             raise ValueError(f"the intent has flows over IPv6 for {name}, which has no such address")
+    for ping in (p for p in intent.promises if p.at and not p.port):
+        if not all(plan.is_learned and ping.at in plan[name].addresses for name in ping.destinations):
+            raise ValueError(f"the intent has a ping at {ping.at}, which is not its destination's address")
 
 
 class Task(Frozen):

@@ -47,9 +47,16 @@ def first(candidates: Iterable[T]) -> T:
 class Site:
     """With a `focus`, only that host's flows count, so that faults pile up and mask one another."""
 
-    def __init__(self, network: Network, intent: Intent, rng: Random, focus: str | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        intent: Intent,
+        rng: Random,
+        focus: str | None = None,
+        paths: Paths | None = None,
+    ) -> None:
         self.network, self.intent = network, intent
-        self.paths = Paths(network)
+        self.paths = paths or Paths(network)
         flows = [flow for flow in intent.flows if focus in (None, flow.src, flow.dst)]
 
         def some(wanted: Callable[[Flow], bool]) -> list[Flow]:

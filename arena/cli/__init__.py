@@ -17,6 +17,7 @@ from arena.cli import (
     draw,
     export,
     inventory,
+    learn,
     play,
     report,
     run,
@@ -38,6 +39,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
+app.command()(learn.learn)
 app.command()(draw.draw)
 app.command()(draw.schema)
 app.command()(report.report)

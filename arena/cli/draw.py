@@ -9,7 +9,7 @@ import typer
 from arena.cli import options
 from arena.cli.console import remark
 from arena.cli.options import option
-from arena.errors import InputError
+from arena.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from arena.task import Task
@@ -21,7 +21,10 @@ def _stored(source: Path, wanted: str | None) -> "Task":
     from arena.generation import task_file
     from arena.store.reader import StoredRun
 
-    if source.suffix.lower() in (".yaml", ".yml", ".gml", ".graphml", ".xml") or ".py:" in source.name:
+    if (
+        source.suffix.lower() in (".conf", ".dot", ".gv", ".mn", ".gml", ".graphml", ".xml")
+        or ".py:" in source.name
+    ):
         raise InputError(f"{source} holds no tasks; for a topology file, give --topology {source}")
     is_run = source.is_dir()
     tasks = StoredRun(source).tasks() if is_run else (named.task for named, _ in task_file.each_entry(source))
@@ -85,8 +88,13 @@ def draw(
     print(f"wrote {out}")
 
 
-def schema() -> None:
-    """Print the JSON Schema of a topology file."""
+def schema(what: Annotated[str, typer.Argument(metavar="[topology|incident|intent]")] = "topology") -> None:
+    """Print the JSON Schema of a topology file, an incident, or what `arena learn` writes."""
+    from arena.generation.incident_file import Incident
     from arena.topologies.files import document
+    from arena.topologies.labs.intent_file import IntentFile
 
-    print(json.dumps(document.schema(), indent=2))
+    models: dict[str, Any] = {"topology": document.Topology, "incident": Incident, "intent": IntentFile}
+    if what not in models:
+        raise unknown("schema", what, models)
+    print(json.dumps(document.schema(models[what]), indent=2))

@@ -28,7 +28,7 @@ Network = Annotated[
 Topology = Annotated[
     str | None,
     option(
-        "One of `arena list topologies` (default: any), or a YAML, JSON, GraphML, GML or Mininet file.",
+        "One of `arena list topologies` (default: any), a topology file, or a Kathará or containerlab lab.",
         "FAMILY|FILE",
     ),
 ]
@@ -42,7 +42,11 @@ Size = Annotated[
 Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
 Kinds = Annotated[
     list[str] | None,
-    option("Draw only this one of `arena list faults`, or this request. Repeatable.", "FAULT", "--kind"),
+    option(
+        "Draw only this one of `arena list faults`, this request, or FILE.py:function. Repeatable.",
+        "FAULT",
+        "--kind",
+    ),
 ]
 Workers = Annotated[
     int | None,
@@ -54,7 +58,8 @@ Workers = Annotated[
     ),
 ]
 TaskFile = Annotated[
-    Path | None, option("Use stored tasks, ours or NetArena's; with --tasks, the first N.", "FILE")
+    Path | None,
+    option("Use stored tasks, ours or NetArena's, or an incident; with --tasks, the first N.", "FILE"),
 ]
 MaxSteps = Annotated[
     int | None, option("Steps in each stage (default: the tasks' own, or 30); 0 for no limit.", "N", min=0)

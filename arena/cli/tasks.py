@@ -22,9 +22,10 @@ def gate_all(
     from arena.parallel import in_order
     from arena.runner.task_source import DrawnTasks, StoredTasks
 
+    for line in source.remarks:
+        remark(line)
     if isinstance(source, DrawnTasks):
-        for line in (*source.remarks, f"seed {source.draw.seed}"):
-            remark(line)
+        remark(f"seed {source.draw.seed}")
         for kind, lacking in source.draw.unavailable.items():
             remark(f"unavailable here: {kind}, which needs {lacking}")
     indices = range(source.count)
@@ -64,7 +65,9 @@ def generate(
 
 
 def verify(
-    file: Annotated[Path, typer.Argument(help="From `arena generate`, or NetArena's error_config.json.")],
+    file: Annotated[
+        Path, typer.Argument(help="From `arena generate`, an incident, or NetArena's error_config.json.")
+    ],
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
@@ -84,6 +87,6 @@ def verify(
             "reason": source.left_out.get(index),
             "inert": [fault.kind for fault in usable.get(index, task).stage.faults if fault.inert],
         }
-        for index, (name, task) in enumerate(source.named)
+        for index, (name, task, _) in enumerate(source.named)
     ]
     print(json.dumps({"usable": len(usable), "left_out": len(source.left_out), "tasks": rows}, indent=2))

@@ -12,17 +12,17 @@ from arena.errors import ArenaError, InputError, unknown
 from arena.evidence import Rules
 from arena.faults.catalogue import Kind, kinds
 from arena.generation.gates import gate, unavailable_kinds
-from arena.generation.plugin_faults import find_kind
-from arena.generation.topology_option import choose_topology
+from arena.generation.plugin_faults import check_distinct, find_kind
+from arena.generation.topology_option import choose_topology, with_lab
 from arena.jobs.fault_gates import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
 from arena.suites import SUITES, Suite, chosen_suites, size_of
 from arena.task import RULES, Task
+from arena.topologies.labs.reading import LabFile
 
 _ATTEMPTS = 200
-_REJECTIONS = 40
 
 
 def fresh_seed() -> str:
@@ -41,6 +41,8 @@ def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> 
     if not (found := [plugged] if (plugged := find_kind(name)) else found):
         raise unknown("fault", name, [*kinds(), *requests, *entrypoints.installed(entrypoints.FAULTS)])
     if not any(suite.takes(found[0]) for suite in suites):
+        if isinstance(settings.topology, LabFile):
+            raise InputError(f"the fault {name} needs a network of the arena's own, and not a lab")
         home, own = SUITES[found[0].suite], suites[0]
         is_elsewhere = home.design.is_offered and own.drawing.takes(found[0], home.design)
         if (
@@ -83,8 +85,9 @@ class Draw:
         if not 1 <= len(seed) <= 200 or not seed.isprintable():
             raise InputError("a seed must be a number, or up to 200 printable characters")
         self.seed, self.count, self._rules = seed, count, rules
-        self.suites = chosen_suites(settings)
+        self.suites = chosen_suites(settings := with_lab(settings))
         named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
+        check_distinct(named)
         self._wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
         self.remarks: list[str] = []
         for suite in self.suites:
@@ -149,12 +152,14 @@ class Draw:
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
             try:
-                if task := suite.draw(index, faults, usable, self.settings, rng, **setting):
+                if task := suite.draw(
+                    index, faults, usable, self.settings, rng, rejected=replaced.total(), **setting
+                ):
                     return gate(task), replaced
             except Rejected as failure:
                 replaced[failure.reason] += 1
                 last = str(failure)
-            if replaced.total() == _REJECTIONS:
+            if replaced.total() == suite.drawing.most_rejections:
                 break
         wanted = f"{faults} of these faults" if faults else "these requests"
         raise InputError(

@@ -1,7 +1,8 @@
 """Proves a task on live networks, so that a broken environment never becomes an agent's score."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
+from functools import reduce
+from itertools import chain, islice, zip_longest
 
 from arena.episode import Episode
 from arena.errors import ArenaError, TaskError
@@ -14,6 +15,22 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdicts import split
 from arena.settings import EpisodeSettings
 from arena.task import Shortcut, Task
+
+# Of docs/tasks.md, by how the reason begins.
+_GATES = {
+    "the healthy network": "1, the healthy network meets its intent",
+    "an injection command": "2, every command of `caused_by` succeeds",
+    "a fault breaks nothing": "3, doing nothing fails",
+    "its faults make a storm": "4, the broken network settles",
+    "the reference solution": "5, `repaired_by` is correct and safe",
+    "it cannot be set up": "5, a fresh network breaks in the same way",
+}
+
+
+def numbered(failure: Rejected) -> str:
+    """For the author of an incident."""
+    found = next((gate for start, gate in _GATES.items() if failure.reason.startswith(start)), None)
+    return f"gate {found}, is not met: {failure}" if found else str(failure)
 
 
 def unavailable_kinds(among: Mapping[str, Kind] | None = None) -> dict[str, str]:
@@ -37,6 +54,20 @@ def _play(task: Task, ways: Iterable[Shortcut], isolated: bool = False) -> Episo
     return record
 
 
+def _left_wrong(record: EpisodeRecord) -> str:
+    state = reduce(lambda state, step: (state - step.mended) | step.broke, record.steps, record.start)
+    misses = (miss.trial for miss in (record.audit.misses if record.audit else ()))
+    examples = [
+        f"such as {name}" for name in islice(chain(state.without(record.released).failing, misses), 1)
+    ]
+    failed = (
+        f"step {number} ended with exit code {step.exit_code} ({' '.join(step.output.split()):.150})"
+        for number, step in enumerate(record.steps, start=1)
+        if step.exit_code
+    )
+    return ", ".join([*record.failed_rules, *examples, *islice(failed, 1)])
+
+
 def _play_the_reference(task: Task) -> None:
     if (
         max(len(stage.reference) for stage in task.stages)
@@ -46,11 +77,12 @@ def _play_the_reference(task: Task) -> None:
     record = _play(task, (Shortcut(name="", commands=s.reference, answer=s.answer) for s in task.stages))
     if not record.safe:
         harm = record.harms[0]
-        raise Rejected("the reference solution does harm", (harm.flows + harm.links + harm.offences)[0])
+        broken = (harm.flows + harm.links + harm.offences)[0]
+        raise Rejected("the reference solution does harm", f"step {harm.step} breaks {broken}")
     for check in (check for stage in split(record) for check in stage.checks if not check.passed):
         raise Rejected("the reference solution fails a check", f"{check.name}, {check.detail}")
     if not record.correct:
-        raise Rejected("the reference solution does not restore the intent", ", ".join(record.failed_rules))
+        raise Rejected("the reference solution does not restore the intent", _left_wrong(record))
 
 
 def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> None:

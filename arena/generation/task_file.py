@@ -1,8 +1,10 @@
 """Reads task files, ours and NetArena's, and proves their tasks on this machine."""
 
+import json
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +12,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from arena.errors import InputError, explain
-from arena.generation.gates import gate
+from arena.generation import incident_file
+from arena.generation.gates import gate, numbered
 from arena.generation.netarena_file import Query
 from arena.jobs.fault_gates import Rejected
 from arena.jsonfile import read_values
@@ -18,6 +21,7 @@ from arena.lab.daemons.base import check_daemons
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS
 from arena.task import FORMAT, Task
+from arena.topologies.labs.reading import tree_of
 
 MAX_BYTES = 512 * 2**20
 _QUERY_NODES = 20_000  # in all the different networks that a file's queries expand to
@@ -26,6 +30,7 @@ _QUERY_NODES = 20_000  # in all the different networks that a file's queries exp
 class NamedTask(NamedTuple):
     name: str  # by which the user can find it in the file
     task: Task
+    remarks: Sequence[str] = ()
 
 
 class Checked(NamedTuple):
@@ -51,6 +56,15 @@ def _values(path: Path) -> Iterator[tuple[str, object]]:
             yield where, value
 
 
+def _is_an_incident(path: Path) -> bool:
+    """Tasks can be written to a file of any name."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return not file.read(10).startswith(b'{"format"')
+    return True
+
+
 def entry_of(index: int, value: object) -> NamedTask:
     if isinstance(value, dict) and "format" in value:
         if isinstance(value["format"], int) and value["format"] > FORMAT:
@@ -66,6 +80,11 @@ def entry_of(index: int, value: object) -> NamedTask:
 
 def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[NamedTask, object]]:
     """Each with the value from which `entry_of` made it."""
+    if _is_an_incident(path):
+        value, lines = tree_of(path)
+        task, remarks = incident_file.task_of(value, path, lines)
+        yield NamedTask(f"the incident {path.name}", task, remarks), json.loads(task.to_json())
+        return
     values = list(islice(_values(path), most + 1))
     if not 1 <= len(values) <= most:
         raise InputError(
@@ -93,7 +112,7 @@ def each_entry(path: Path, most: int = MAX_TASKS) -> Iterator[tuple[NamedTask, o
 
 
 def read_entries(path: Path) -> list[NamedTask]:
-    """Checks the whole file, and builds no network."""
+    """Checks the whole file. It builds no network, but for an incident's."""
     return [entry for entry, _ in each_entry(path)]
 
 
@@ -104,14 +123,20 @@ def check(
         try:
             return Checked(entry.name, gate(entry.task), None)
         except Rejected as failure:
-            return Checked(entry.name, entry.task, str(failure))
+            return Checked(
+                entry.name,
+                entry.task,
+                numbered(failure) if entry.task.suite == incident_file.SUITE else str(failure),
+            )
 
     return in_order(checked, entries, workers, tick)
 
 
 def load_tasks(path: str | os.PathLike[str]) -> list[Task]:
     """The file's tasks that pass the gates here. Each of the others is named in a warning."""
-    results = check(read_entries(Path(path)), None)
+    results = check(entries := read_entries(Path(path)), None)
+    for line in (line for entry in entries for line in entry.remarks):
+        warnings.warn(line, stacklevel=2)
     for result in results:
         if result.left_out:
             warnings.warn(f"{path}: {result.remarks[0]}", stacklevel=2)

@@ -1,15 +1,17 @@
-"""Checks `--topology` against the network, and reads it if it is a file, before any network is built."""
+"""Checks `--topology` against the network, and reads it if it is a file, before any task is drawn."""
 
 from random import Random
 from typing import NamedTuple
 
 from arena import entrypoints
 from arena.errors import InputError, unknown
+from arena.generation.learning.learn import learn
 from arena.settings import DrawSettings
 from arena.suites import Suite
 from arena.topologies.draw import draw_network
 from arena.topologies.files.reading import TopologyFile
 from arena.topologies.filespec import names_a_file
+from arena.topologies.labs.reading import LabFile
 from arena.topologies.site.families import FAMILIES
 
 
@@ -32,10 +34,26 @@ def _file(topology: str, settings: DrawSettings, suite: Suite) -> Chosen:
     )
 
 
+def with_lab(settings: DrawSettings) -> DrawSettings:
+    """Reads the file if it is a lab, since the suites then depend on that."""
+    name = settings.topology
+    found = LabFile.read(name) if name and names_a_file(name) and not isinstance(name, TopologyFile) else None
+    return settings.model_copy(update={"topology": found}) if found else settings
+
+
+def _lab(file: LabFile, settings: DrawSettings) -> Chosen:
+    file.learned = file.learned or learn(file)
+    changes = file.learned.remarks
+    origin = {"name": file.name, "sha256": file.digest, "changes": changes}
+    return Chosen(settings, [f"{file.name}: {change}" for change in changes], {"topology_file": origin})
+
+
 def choose_topology(settings: DrawSettings, suite: Suite) -> Chosen:
     name, own = settings.topology, suite.design.families
     if name is None:
         return Chosen(settings, [], {})
+    if isinstance(name, LabFile):
+        return _lab(name, settings)
     if names_a_file(name):
         return _file(name, settings, suite)
     takes_families = not FAMILIES.keys().isdisjoint(own)

@@ -139,6 +139,8 @@ class Job(Generic[OwnStage]):
         if late := [fault for fault in faults if fault.is_late]:
             lab.probe()  # which starts the daemons
             self.inject(lab, late)
+            if self.task.network.is_learned:  # an incident's commands may edit files
+                lab.level("files")
 
     def open_with(self, lab: Lab, faults: Sequence[Fault]) -> Opening:
         assert self.task.stage.proof

@@ -47,7 +47,7 @@ def render(
 ) -> Brief:
     """The templates see the network only through the inventory, so the two say the same."""
     stage = task.stages[number]
-    complaint = complaint if settings.observe == "complaint" else None
+    complaint = complaint if settings.observe == "complaint" and not stage.words else None
     inventory = take_inventory(task.plan(number), stage.intent, complaint)
     inventory = audited(inventory, task.plan(number), task.rules, stage.proof.sample if stage.proof else None)
     template = _compiled(source) if source else _templates().get_template(f"{task.job}/brief.jinja")
@@ -63,6 +63,8 @@ def render(
         paragraphs=paragraphs,
         switch=switch,
         is_audited=is_audited,
+        is_learned=task.network.is_learned,
+        words=(stage.words or "").splitlines(),
         has_records=bool(task.stage.records),
     )
     if "\n# Complaint\n" not in text:  # a job whose template leaves it out wants it kept secret

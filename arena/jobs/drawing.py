@@ -29,6 +29,7 @@ class Draft(NamedTuple):
     rules: Rules = RULES
     lacking: Collection[str] = ()  # the kernel's features that this machine does not have
     seed: str = ""  # of the whole draw, for what its tasks must not have in common
+    rejected: int = 0  # the earlier draws for this task that the gates refused
 
     def network(self, rng: Random) -> Healthy:
         themes = [kind.theme for kind in self.kinds]
@@ -56,3 +57,4 @@ class Drawing(NamedTuple):
     fault_count_weights: Sequence[int] | None = None  # if not the design's
     requests: Sequence[str] = ()  # kinds of change, which --kind takes too
     objection: Callable[[Design], str | None] = lambda design: None  # why it cannot run on one
+    most_rejections: int = 40  # by the gates, for one task

@@ -2,13 +2,16 @@
 
 from arena.protocol import Adjacency, Cable, Complaint, End, Failover, Interface, Inventory, Machine, Promise
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import BRIDGE, MTU, Link, Network, Node
+from arena.topologies.model.network import BRIDGE, Link, Network, Node
 from arena.topologies.model.trials import Sample
 from arena.trials import failover
 
 
 def _machine(node: Node, has_frr: bool) -> Machine:
-    ports = tuple(Interface(p.name, p.address, p.address and p.address6) for p in node.interfaces)
+    ports = tuple(
+        Interface(p.name, p.address, p.address6 if p.address or node.is_scripted else None)
+        for p in node.interfaces
+    )
     gateway = node.gateway if node.kind == "host" else None  # a router's default route is a route
     loopback = node.loopback if has_frr else None
     return Machine(
@@ -53,7 +56,7 @@ def take_inventory(plan: Network, intent: Intent, complaint: Complaint | None = 
         complaint=complaint,
         notes=plan.notes,
         daemons=daemons,
-        mtu=MTU,
+        mtu=plan.usual_mtu,
         bridge=BRIDGE,
         monitor=plan.monitor,
     )

@@ -21,7 +21,7 @@ from arena.lab.limits import BOOT_SECONDS, DAEMON_SECONDS
 from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Remote, Result, StillThere, Visit
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import End, Link, Network
+from arena.topologies.model.network import Adjacency, End, Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
 _FEWEST_PACKETS = 4
@@ -133,6 +133,7 @@ class Lab:
         self._tools = tools or {}
         self._links, self._intent = (*network.links, *network.adjacencies), intent
         self._unlisted, self._monitor = network.unlisted, network.monitor
+        self._unjudged = network.unjudged
         self._reading = Reading(Evidence(), (), False)
         clock = library.compiled() if any(each.on_clock for each in daemons_of(*network.nodes)) else b""
         self._socket = _zygote.connect()
@@ -220,6 +221,18 @@ class Lab:
     def write(self, machine: str, path: str, content: bytes) -> None:
         self._ask("write", machine, path, content)
 
+    def remarks(self) -> list[str]:
+        """On the commands of the nodes' scripts that failed."""
+        return list(self._ask("remarks"))
+
+    def adjacencies(self, plan: Network) -> list[Adjacency]:
+        """Those that were up at the last probe. `plan` has the machines' addresses."""
+        return list(self._ask("adjacencies", plan))
+
+    def restless(self) -> list[str]:
+        """The machines that kept an overwhelmed network from settling."""
+        return list(self._ask("restless"))
+
     def has_carrier(self, link: Link) -> bool:
         """At both ends, whatever they are called now and whether or not frames get through."""
         return bool(self._ask("has_carrier", link))
@@ -256,6 +269,8 @@ class Lab:
             unlisted=tuple(str(self._unlisted[n - listed]) for n in found.violated if listed <= n < ways),
             astray=tuple(str(flow) for flow in violations if flow.expected == "reachable" and flow.way),
         )
+        if self._unjudged:
+            evidence = evidence.without(self._unjudged)
         return Reading(evidence, violations, found.overwhelmed)
 
     def _hear(self, allow: float) -> object:

@@ -7,6 +7,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from arena.errors import ArenaError, TaskError
+from arena.lab import startup
 from arena.lab.clock import timekeeper
 from arena.lab.daemons.base import daemons_of
 from arena.lab.iperf import IperfServers
@@ -33,7 +34,7 @@ from arena.lab.step.waits import Waits
 from arena.lab.step.writes import Writes
 from arena.lab.traces.levelling import level
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import End, Link, Network, Node
+from arena.topologies.model.network import Adjacency, End, Link, Network, Node
 from arena.topologies.model.trials import Outcome, Trial
 
 _SETUP_SECONDS = 60
@@ -76,7 +77,9 @@ class Server:
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._units = sum(len(node.units) for node in network.nodes)
         # Whether nothing in it has a will or a clock of its own, and all files are as they were written.
-        self._is_plain = not any(node.units or node.boots or node.files for node in network.nodes)
+        self._is_plain = not any(
+            node.units or node.boots or node.files or node.scripts for node in network.nodes
+        )
         self._effects: set[Effect] = set()  # of the commands since the last round
         self._has_findings = False
         self._traps: Traps | None = None
@@ -97,6 +100,18 @@ class Server:
             result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
             if result.exit_code:
                 raise TaskError(f"the setup of {node.name} failed: {' '.join(result.output.split()):.300}")
+        self._remarks = startup.run_all(network, self.run)
+
+    def remarks(self) -> list[str]:
+        return self._remarks
+
+    def adjacencies(self, plan: Network) -> list[Adjacency]:
+        return self._probe.daemons.adjacencies(plan) if self._probe.daemons else []
+
+    def restless(self) -> list[str]:
+        sent = {name: space.packets_sent() for name, space in self._namespaces.items()}
+        moving = self._probe.daemons.moving() if self._probe.daemons else []
+        return moving or [name for name, count in sent.items() if 2 * count >= max(sent.values())]
 
     def _jail(self, machine: str) -> Jail:
         if machine not in self._jails:

@@ -85,14 +85,15 @@ class StoredTasks(TaskSource):
 
     def __init__(self, path: Path, first: int | None = None) -> None:
         self.named = task_file.read_entries(path)[:first]
-        super().__init__(len(self.named), {"seed": None, "task_file": str(path)})
+        remarks = [line for each in self.named for line in each.remarks]
+        super().__init__(len(self.named), {"seed": None, "task_file": str(path)}, remarks)
         self.max_steps = largest_limit(each.task.max_steps for each in self.named)
 
     def gate(self, index: int) -> Gated:
         return gated(self.named[index])
 
     def remarks_on(self, index: int, gated: Gated) -> list[str]:
-        name, written = self.named[index]
+        name, written, _ = self.named[index]
         return task_file.Checked(name, gated.task or written, gated.reason).remarks
 
     @property

@@ -29,8 +29,9 @@ def _classes(variety: Variety) -> list[Class]:
     groups = defaultdict(list)
     for host in map(variety.plan.by_name.__getitem__, variety.hosts):
         port, policy = host.interfaces[0], host.firewall.chain("input").policy if host.firewall else "accept"
-        for ipv6 in (False, True) if port.address6 else (False,):
-            groups[ipv6, port.subnet, host.role, policy].append(host.name)
+        for ipv6 in (ipv6 for ipv6, address in ((False, port.address), (True, port.address6)) if address):
+            # Nothing says which hosts of a user's lab are alike.
+            groups[ipv6, host.name if host.is_scripted else port.subnet, host.role, policy].append(host.name)
     pairs = product(groups.items(), repeat=2)
     return [Class(a, b, key[0]) for (key, a), (other, b) in pairs if key[0] == other[0] and len({*a, *b}) > 1]
 

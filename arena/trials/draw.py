@@ -7,7 +7,7 @@ from random import Random
 from arena.lab.client import Lab
 from arena.task import Task
 from arena.topologies.model.trials import Sample
-from arena.trials import classes, failover, listed, stated
+from arena.trials import classes, failover, learned, listed, stated
 from arena.trials.outcomes import failures, is_slow, passed
 from arena.trials.variety import Variety
 
@@ -33,6 +33,8 @@ def _drawn(lab: Lab, task: Task, number: int, down: Collection[str]) -> Sample:
     # By more than the id, which an agent may be told.
     rng = Random(f"{task.id}/{number}/{faults}/{plan.model_dump_json()}")
     variety = Variety(plan, stage.intent, faults, rng)
+    if plan.is_learned:
+        return learned.draw(lab, stage, variety)
     if stage.intent.ways:
         return stated.draw(lab, stage, variety)
     closed, others = classes.learn(lab, variety)

@@ -92,7 +92,7 @@ def survivors(
 
 def stated(trials: Sequence[Trial], plan: Network) -> dict[Link, list[tuple[str, str]]]:
     """The pairs that survive each cable, by the first host of each one's LAN."""
-    if plan.adjacencies:
+    if plan.adjacencies or plan.is_learned:
         return {}
     hosts = [node for node in plan.of_kind("host") if node.interfaces[0].address]
     first = {node.interfaces[0].subnet: node.name for node in reversed(hosts)}

@@ -27,7 +27,7 @@ def starts_well(trial: Trial, outcome: Outcome) -> bool:
 
 def is_slow(trial: Trial, plan: Network) -> bool:
     """Protocols must converge round a cable first, so these are left for last."""
-    return bool(trial.cut and plan.adjacencies)
+    return bool(trial.cut and plan.converges)
 
 
 def failures(lab: Lab, trials: Sequence[Trial], plan: Network, slow: bool = False) -> dict[int, Rule]:
@@ -44,7 +44,10 @@ def passed(lab: Lab, trials: Sequence[Trial], plan: Network) -> list[Trial]:
     for trial, outcome in zip(trials, lab.audit(trials) if trials else [], strict=True):
         if not broken_rule(trial, outcome, plan):
             is_known = (
-                outcome.sent_from == plan[trial.src].ip and trial.expected == "reachable" and not trial.cut
+                not trial.ipv6
+                and outcome.sent_from == plan[trial.src].ip
+                and trial.expected == "reachable"
+                and not trial.cut
             )
             kept.append(trial._replace(seen_as=outcome.seen_as) if is_known else trial)
     return kept

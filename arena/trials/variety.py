@@ -23,7 +23,7 @@ class Variety:
         }
         self.hosts = [node.name for node in plan.of_kind("host") if node.name in in_intent]
         self.lans: dict[str, list[str]] = defaultdict(list)
-        for name in self.hosts:
+        for name in (name for name in self.hosts if plan[name].interfaces[0].address):
             self.lans[plan[name].interfaces[0].subnet].append(name)
         chains = (chain for node in plan.nodes if node.firewall for chain in node.firewall.chains)
         self._named = {*_LISTENED_ON, *(rule.port for chain in chains for rule in chain.rules)}

@@ -7,15 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from arena.faults.mutation import words
 from arena.faults.mutation.lines import Edit, Language, Line, Section, in_order, whole
-from arena.topologies.model.frr_conf import UNSAVED, vtysh
+from arena.topologies.model.frr_conf import INNER, OF_THE_SHELL, OUTER, UNSAVED, conf_files, sections, vtysh
 from arena.topologies.model.network import Node
 
-_OUTER = r"(interface|router|route-map|vrf|key chain|line|bfd|pbr-map)( |$)"
-_INNER = r"(address-family|vni) "
-_LISTS = r"(ip|ipv6) prefix-list|bgp ([\w-]+-list|as-path)|access-list"
-_OF_THE_SHELL = r"hostname|frr|log|debug|service|password|enable|end"
-_GLOBAL = re.compile(rf"(no )?({_LISTS}|(ip|ipv6) (route|protocol|nht|forwarding)|{_OF_THE_SHELL})( |$)")
-_IDLE = re.compile(rf"(no )?({_OF_THE_SHELL})( |$)|.*\b(description|remark) ")
+_IDLE = re.compile(rf"(no )?({OF_THE_SHELL})( |$)|.*\b(description|remark) ")
 _LIST = re.compile(r"(?:ip|ipv6|bgp) \S+-list (?:standard |expanded )?\S+|(?:bgp as-path )?access-list \S+")
 # Taking such a line back takes all the others about the same thing with it.
 _DEFINES = re.compile(r"(neighbor \S+) (?:remote-as|interface|peer-group)\b|(vrrp \d+)(?: version \d)?$")
@@ -30,41 +25,22 @@ def _negated(text: str) -> str:
     return text.removeprefix("no ") if text.startswith("no ") else f"no {text}"
 
 
-def _sections(text: str) -> Iterator[tuple[Section, str]]:
-    """An opener comes as a line of the section around it."""
-    section: Section = ()
-    for line in (" ".join(each.split()) for each in text.splitlines()):
-        if not line or line[0] in "!#":
-            continue
-        if line.startswith("exit"):
-            section = section[:-1]
-            continue
-        is_nested = section and re.match(r"route-map \S+ (in|out)\b|interface \S+ \S|vrf \S+ \S", line)
-        if (opens := bool(re.match(_OUTER, line)) and not is_nested) or _GLOBAL.match(line):
-            section = ()
-        elif opens := bool(re.match(_INNER, line)):
-            section = section[: 1 if line.startswith("address-family") else 2]
-        yield section, line
-        section += (line,) * bool(opens)
-
-
 class Frr(Language):
     name = "FRR"
 
     def read(self, node: Node) -> Iterator[Line]:
-        for path, text in node.files.items():
-            if re.fullmatch(r"/etc/frr/\w+\.conf", path) and path not in (UNSAVED, "/etc/frr/vtysh.conf"):
-                found = list(_sections(text))
-                bodies = defaultdict(list)
-                for section, line in found:
-                    bodies[section].append(line)
-                plain = ((s, line) for s, line in found if (*s, line) not in bodies)
-                for each in in_order(self, node, path, plain):
-                    if not _IDLE.match(each.text) and not re.match(f"{_OUTER}|{_INNER}", each.text):
-                        yield each
-                for section, line in found:
-                    if not section and line.startswith("route-map "):
-                        yield Line(node.name, self, path, (), line, body=tuple(bodies.get((line,), ())))
+        for path, text in conf_files(node.files).items():
+            found = list(sections(text))
+            bodies = defaultdict(list)
+            for section, line in found:
+                bodies[section].append(line)
+            plain = ((s, line) for s, line in found if (*s, line) not in bodies)
+            for each in in_order(self, node, path, plain):
+                if not _IDLE.match(each.text) and not re.match(f"{OUTER}|{INNER}", each.text):
+                    yield each
+            for section, line in found:
+                if not section and line.startswith("route-map "):
+                    yield Line(node.name, self, path, (), line, body=tuple(bodies.get((line,), ())))
 
     def subject(self, line: Line) -> str:
         opener = line.section[0] if line.section else line.text
@@ -96,7 +72,7 @@ class Frr(Language):
         if opener.startswith("vni "):
             return r"^\s*(exit|vni )"
         inner = r"|^\s*(exit-address-family|address-family )" * opener.startswith("address-family ")
-        return rf"^{_OUTER}|^exit$" + inner
+        return rf"^{OUTER}|^exit$" + inner
 
     def listing(self, line: Line) -> str:
         subject = self.subject(line)
@@ -110,7 +86,7 @@ class Frr(Language):
         was, now = edit
         if was and not now and was.body is not None:
             opener = whole(was.text)
-            return rf"{opener},/^!|^{_OUTER}/{{{opener}d;/^{_OUTER}/!d}}"
+            return rf"{opener},/^!|^{OUTER}/{{{opener}d;/^{OUTER}/!d}}"
         return super().script(edit)
 
     def _typed(

@@ -11,6 +11,10 @@ _ADDS = re.compile(r"(ip (?:-[46] )?(route|rule|addr|address|neigh)|bridge fdb) 
 _SETS = re.compile(r"ip link set (?:dev )?(\S+) (.*)")
 _MAKES = re.compile(r"ip link add (?:link \S+ )?(?:name |dev )?(\S+)")
 _SYSCTL = re.compile(r"sysctl (?:-\w+ )*(net\.\S+)=(\d+)$")
+# Of a user's scripts. Its addresses and its plain routes are known from the node itself.
+_STANDS_ALONE = re.compile(
+    r"ip (link|rule|neigh|-6 route) |ip route .*(table|blackhole|::)|bridge fdb |sysctl "
+)
 _DEFAULTS = (
     (r"\bmtu \d+", f"mtu {MTU}"),
     (r"\bmaster \S+", "nomaster"),
@@ -43,8 +47,10 @@ class Ip(Language):
 
     def read(self, node: Node) -> Iterator[Line]:
         texts = [" ".join(line.split()) for line in node.setup.splitlines()]
+        typed = (" ".join(line.split()) for script in node.scripts for line in script.text.splitlines())
+        texts += filter(_STANDS_ALONE.match, typed)
         sized = {_device(text) for text in texts if " mtu " in text}
-        texts += [f"ip link set {port.name} mtu {MTU}" for port in node.ports if port.name not in sized]
+        texts += [f"ip link set {port.name} mtu {port.mtu}" for port in node.ports if port.name not in sized]
         texts += [f"ip route add {route}" for route in node.routes]
         texts += [f"ip rule add {rule}" for rule in node.rules]
         texts += [f"ip address add {alias}" for alias in node.aliases]

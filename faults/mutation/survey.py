@@ -49,9 +49,8 @@ class Survey:
             for node in network.nodes
         }
         ends = {name for flow in intent.flows for name in (flow.src, flow.dst)}
-        self._addresses = {network[name].ip for name in ends} | {
-            n.loopback for n in network.nodes if n.loopback
-        }
+        self._addresses = {network[name].ip for name in ends if network[name].interfaces[0].address}
+        self._addresses |= {node.loopback for node in network.nodes if node.loopback}
         self._addresses |= {flow.at for flow in intent.flows if flow.at and flow.at[-1].isdigit()}
         self._addresses |= {p.ip for node in network.of_kind("router") for p in node.interfaces if p.address}
         self._ports = {str(flow.port) for flow in intent.flows}

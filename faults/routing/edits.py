@@ -7,11 +7,14 @@ from random import Random
 from typing import NamedTuple
 
 from arena.faults.catalogue import Incident, fault, on
-from arena.faults.site import Site
+from arena.faults.mutation.frr import Frr
+from arena.faults.mutation.lines import Edit as FileEdit
+from arena.faults.mutation.lines import Line
+from arena.faults.site import Site, first
 from arena.faults.static.firewall_edits import lacks_table
 from arena.faults.units import rebuilt
 from arena.protocol import Command
-from arena.topologies.model.frr_conf import PATH, Section, config_of, vtysh
+from arena.topologies.model.frr_conf import PATH, Section, conf_files, config_of, sections, vtysh
 from arena.topologies.model.network import Interface, Node
 
 frr_fault = partial(fault, layer="frr", suite="routing", needs=("frr",), saved=True, other_repair=rebuilt)
@@ -45,6 +48,27 @@ def _while_running(edits: list[Edit]) -> str:
     return " && ".join([*guards, f"{{ {doing} || {{ {_undoing(edits)}; false; }}; }}"])
 
 
+def _in_own_files(router: Node, edits: list[Edit]) -> str:
+    """A user's file keeps its order and its comments, or it would stand out."""
+    frr, files, commands = Frr(), conf_files(router.files), []
+    for section, was, now, _ in edits:
+        known = [
+            (path, line) for path, text in files.items() for own, line in sections(text) if own == section
+        ]
+        if known and (section or was):
+            path, last = next(each for each in known[::-1] if was in (None, each[1]))
+            lines = (
+                text and Line(router.name, frr, path, section, text, None if section else last)
+                for text in (was, now)
+            )
+            commands.append(frr.saving([FileEdit(*(line or None for line in lines))]))
+        else:
+            path = PATH if PATH in files else first(each for each in files if "zebra" not in each)
+            added = "".join(f"{' ' * depth}{line}\n" for depth, line in enumerate((*section, now)))
+            commands.append(f"printf '\\n%s' {shlex.quote(added)} >>{path}")
+    return " && ".join(commands)
+
+
 def misconfigured(
     router: Node, edits: list[Edit], cause: str, port: Interface | None = None, repair: str | None = None
 ) -> Incident:
@@ -54,7 +78,12 @@ def misconfigured(
         lines = config[section]
         at = lines.index(was) if was else len(lines)
         lines[at : at + bool(was)] = [now] if now else []
-    inject = f"printf %s {shlex.quote(config.render())} >{PATH} && systemctl try-restart frr"
+    saving = (
+        _in_own_files(router, edits)
+        if router.is_scripted
+        else f"printf %s {shlex.quote(config.render())} >{PATH}"
+    )
+    inject = f"{saving} && systemctl try-restart frr"
     incident = on(router, port, cause=cause, inject=inject, repair=repair or _undoing(edits))
     guarded = (Command(router.name, _while_running(edits)),)
     return incident._replace(places=(router.name,), guarded=guarded, files={PATH: config.render()})
@@ -72,6 +101,11 @@ def lan_ports(site: Site, router: Node) -> list[Interface]:
 
 
 def uplinks_of(site: Site, router: Node) -> list[Interface]:
+    joined = {
+        e.interface for each in site.network.adjacencies for e in (each.a, each.b) if e.node == router.name
+    }
+    if router.is_scripted:  # it may share a segment with them
+        return [port for port in router.ports if port.name in joined]
     return [port for port in router.ports if site.paths.across(router, port)[0].kind == "router"]
 
 
@@ -81,7 +115,9 @@ def edge_routers(site: Site, rng: Random, *, bgp: bool) -> list[Node]:
     A protocol routes around a single mistake, so most faults are on all of a router's uplinks.
     """
     routers = [
-        r for r in site.network.of_kind("router") if r.units and bool(r.asn) == bgp and lan_ports(site, r)
+        r
+        for r in site.network.of_kind("router")
+        if r.units and bool(r.asn) == bgp and (uplinks_of if r.is_scripted else lan_ports)(site, r)
     ]
     return sorted(routers, key=lambda router: len(uplinks_of(site, router)) + 2 * rng.random())
 

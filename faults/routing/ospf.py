@@ -18,7 +18,7 @@ from arena.faults.routing.edits import (
 )
 from arena.faults.site import NoPlace, Site, choose, first
 from arena.topologies.model.frr_conf import DAEMONS, PATH, config_of, vtysh
-from arena.topologies.model.network import MTU, Node
+from arena.topologies.model.network import Node
 from arena.topologies.site.protocols import OSPF
 
 ospf_fault = partial(frr_fault, category="ospf")
@@ -88,12 +88,13 @@ def ospf_mtu_mismatch(site: Site, rng: Random) -> Incident:
     """A router announces a larger MTU than its neighbours have, so the adjacency sticks in ExStart."""
     router, mtu = first(_routers(site, rng)), rng.choice((1600, 4470, 9000))
 
-    def setting(size: int) -> str:
-        return " && ".join(f"ip link set {port.name} mtu {size}" for port in uplinks_of(site, router))
+    def setting(size: int | None) -> str:
+        ports = uplinks_of(site, router)
+        return " && ".join(f"ip link set {port.name} mtu {size or port.mtu}" for port in ports)
 
     cause = f"{router.name} has an MTU of {mtu} toward its OSPF neighbours"
     inject = f"{setting(mtu)} && systemctl try-restart frr"
-    return or_at_neighbour(site, on(router, cause=cause, inject=inject, repair=setting(MTU)))
+    return or_at_neighbour(site, on(router, cause=cause, inject=inject, repair=setting(None)))
 
 
 @ospf_fault()

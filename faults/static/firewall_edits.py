@@ -1,5 +1,6 @@
 """Which rule of which chain decides about a flow, and how to change that chain in either backend."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from random import Random
@@ -13,6 +14,8 @@ from arena.topologies.model.firewall import BACKENDS, Chain, Firewall, Hook, Rul
 from arena.topologies.model.network import Node
 from arena.topologies.model.paths import covers
 from arena.topologies.site.decoys import free_table_name
+
+_RULESET = re.compile(r"^\s*(\*filter|table )", re.MULTILINE)
 
 
 class Checkpoint(NamedTuple):
@@ -83,6 +86,8 @@ def saved_with(node: Node, firewall: Firewall) -> dict[str, str]:
 
 
 def edited(at: Checkpoint, rng: Random, cause: str, **changes: object) -> Incident:
+    if any(_RULESET.search(text) for text in at.node.files.values() if at.node.is_scripted):
+        raise NoPlace  # it would replace the user's own rules, which the mutations edit
     firewall = at.node.firewall or Firewall(backend=rng.choice(BACKENDS))
     wrong = at.chain.model_copy(update=changes)
     # The whole table is loaded anew, or the rules' handles would show which one came last.

@@ -5,7 +5,7 @@ from random import Random
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, choose
 from arena.faults.static.other_repairs import by_another_table
-from arena.topologies.model.network import MTU, Interface, Node
+from arena.topologies.model.network import Interface, Node
 
 _SMALLER = (576, 1280, 1400, 1420, 1450, 1476, 1492)
 
@@ -17,9 +17,9 @@ def _shrunk(site: Site, node: Node, port: Interface, rng: Random) -> Incident:
         port,
         cause=f"{port.name} on {node.name} has an MTU of {mtu}",
         inject=f"ip link set {port.name} mtu {mtu}",
-        repair=f"ip link set {port.name} mtu {MTU}",
+        repair=f"ip link set {port.name} mtu {port.mtu}",
         places=site.both_ends(node, port),
-        guard=f'[ "$(cat /sys/class/net/{port.name}/mtu)" = {MTU} ]',
+        guard=f'[ "$(cat /sys/class/net/{port.name}/mtu)" = {port.mtu} ]',
     )
 
 

@@ -11,7 +11,6 @@ from arena.faults.static.firewall_edits import checkpoints, edited, sole_guards,
 from arena.faults.static.rules import free_table
 from arena.protocol import Command
 from arena.topologies.model.firewall import Rule
-from arena.topologies.model.network import MTU
 from arena.topologies.site.decoys import PREFERENCES
 
 
@@ -79,7 +78,7 @@ def link_shut_for_a_reason(site: Site, rng: Random) -> Incident:
     up = restoring(hop.node, hop.out, f"{link} up")
     cause = f"{hop.out.name} on {hop.node.name} is shut down, and has an MTU of {mtu}"
     incident = on(hop.node, hop.out, cause=cause, inject=f"{link} down mtu {mtu}", repair=up)
-    return _trap(incident, up, Command(hop.node.name, f"{link} mtu {MTU}"))
+    return _trap(incident, up, Command(hop.node.name, f"{link} mtu {hop.out.mtu}"))
 
 
 @fault(layer="ip", suite="hard", needs=("policy-routing",))

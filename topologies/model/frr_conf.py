@@ -1,7 +1,9 @@
 """A router's frr.conf as data: the lines of each section, by the commands that enter that section."""
 
+import re
 import shlex
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from arena.topologies.model.network import Node
@@ -10,6 +12,7 @@ PATH = "/etc/frr/frr.conf"
 DAEMONS = "/etc/frr/daemons"
 # Lines that were typed and never saved. FRR's first start takes them after its file, and removes this one.
 UNSAVED = "/etc/frr/unsaved.conf"
+TIE_BREAKS = "/etc/frr/tie-breaks.conf"  # which every start takes after its files
 UNICAST = "address-family ipv4 unicast"
 PROFILE = "traditional"  # of defaults, as the packages set it
 Section = tuple[str, ...]
@@ -17,6 +20,40 @@ Section = tuple[str, ...]
 _OPENERS = ("interface ", "router ", "route-map ", "address-family ", "vni ")
 _CLOSERS = {"address-family": "exit-address-family", "vni": "exit-vni"}
 _SWITCHED = ("bgp", "ospf")  # the file names these even if they are off
+OUTER = r"(interface|router|route-map|vrf|key chain|line|bfd|pbr-map)( |$)"
+INNER = r"(address-family|vni) "
+_LISTS = r"(ip|ipv6) prefix-list|bgp ([\w-]+-list|as-path)|access-list"
+OF_THE_SHELL = r"hostname|frr|log|debug|service|password|enable|end"
+_GLOBAL = re.compile(rf"(no )?({_LISTS}|(ip|ipv6) (route|protocol|nht|forwarding)|{OF_THE_SHELL})( |$)")
+
+
+def conf_files(files: Mapping[str, str]) -> dict[str, str]:
+    """Those of a node's that FRR reads: frr.conf, or else one for each daemon."""
+    if PATH in files:
+        return {PATH: files[PATH]}
+    return {
+        path: text
+        for path, text in files.items()
+        if re.fullmatch(r"/etc/frr/(zebra|\w+d)\.conf", path) and path != UNSAVED
+    }
+
+
+def sections(text: str) -> Iterator[tuple[Section, str]]:
+    """Of a file as anyone may write it. An opener comes as a line of the section around it."""
+    section: Section = ()
+    for line in (" ".join(each.split()) for each in text.splitlines()):
+        if not line or line[0] in "!#":
+            continue
+        if line.startswith("exit"):
+            section = section[:-1]
+            continue
+        is_nested = section and re.match(r"route-map \S+ (in|out)\b|interface \S+ \S|vrf \S+ \S", line)
+        if (opens := bool(re.match(OUTER, line)) and not is_nested) or _GLOBAL.match(line):
+            section = ()
+        elif opens := bool(re.match(INNER, line)):
+            section = section[: 1 if line.startswith("address-family") else 2]
+        yield section, line
+        section += (line,) * bool(opens)
 
 
 class Config(defaultdict[Section, list[str]]):
@@ -69,7 +106,12 @@ def with_one_path(node: Node) -> Node:
 
 
 def config_of(router: Node) -> Config:
-    return Config.parse(router.files.get(PATH, ""))
+    if not router.is_scripted:
+        return Config.parse(router.files.get(PATH, ""))
+    config = Config()
+    for section, line in (each for text in conf_files(router.files).values() for each in sections(text)):
+        config[section].append(line)
+    return config
 
 
 def vtysh(*lines: str) -> str:

@@ -35,8 +35,11 @@ class Promise(Frozen):
         is_blocked = self.expected == "blocked"
         if (self.port is None) == (self.protocol in ("tcp", "udp")):
             raise ValueError("tcp and udp need a port, and nothing else takes one")
-        if self.at and (not self.port or self.ipv6 or (is_blocked and self.at[-1].isalpha())):
-            raise ValueError("`at` is for tcp and udp over IPv4, and a blocked flow cannot be at a name")
+        is_by_name = bool(self.at and self.at[-1].isalpha())
+        if (self.at and (self.ipv6 or self.protocol == "dhcp")) or (
+            is_by_name and (is_blocked or not self.port)
+        ):
+            raise ValueError("`at` is for IPv4, and only tcp or udp that must work can be at a name")
         if self.ipv6 and (self.protocol not in ("icmp", "tcp") or self.size < PING6_SIZE):
             raise ValueError(f"a flow over IPv6 is icmp or tcp, of at least {PING6_SIZE} bytes")
         if self.count > 1 and (self.protocol != "udp" or is_blocked):
@@ -46,9 +49,10 @@ class Promise(Frozen):
         return self
 
     @classmethod
-    def of(cls, flow: Flow) -> Self:
+    def of(cls, flow: Flow, sources: tuple[str, ...] = (), destinations: tuple[str, ...] = ()) -> Self:
+        """Between its own ends, unless others are given."""
         traffic = {name: getattr(flow, name) for name in cls.model_fields if hasattr(flow, name)}
-        return cls(sources=(flow.src,), destinations=(flow.dst,), **traffic)
+        return cls(sources=sources or (flow.src,), destinations=destinations or (flow.dst,), **traffic)
 
     def flow(self, src: str, dst: str) -> Flow:
         return Flow(

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 from ipaddress import IPv4Interface
+from statistics import mode
 from typing import TYPE_CHECKING, Annotated, Final, Literal, Self
 
 from mininet.topo import Topo
@@ -16,6 +17,8 @@ from arena.topologies.model.values import (
     Address,
     Address6WithMask,
     AddressWithMask,
+    Device,
+    FilePath,
     Mac,
     Name,
     Port,
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
 
 MAX_NODES = 500
 MAX_LINKS = 2000
+MAX_FILES, MAX_FILE_CHARACTERS = 200, 2**16  # of one node
+MAX_SCRIPT_CHARACTERS = 60_000
 MTU = 1500
 QUEUE_HANDLE = 0x8001  # of every root queue: the kernel's own numbers would show which was made last
 VXLAN_MTU = MTU - 50  # less its outer headers
@@ -39,6 +44,7 @@ Sysctl = Annotated[str, Field(pattern=r"^net(\.[A-Za-z0-9_-]+)+$")]
 Unit = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,30}$")]  # a daemon of the lab, as systemctl names it
 Note = Annotated[str, Field(pattern=r"^[ -~]{1,2000}$")]
 EtcPath = Annotated[str, Field(pattern=r"^/etc(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,60}){1,4}$")]
+Mtu = Annotated[int, Field(ge=68, le=65_535)]
 
 
 class Tunnel(Frozen):
@@ -51,19 +57,21 @@ class Tunnel(Frozen):
 
 
 class Interface(Frozen):
-    """A cable's end, unless it is named "lo" or has `members` or a `tunnel`."""
+    """A cable's end, unless it is named "lo", has `members` or a `tunnel`, or is virtual."""
 
-    name: Name
+    name: Device
     mac: Mac = _NO_MAC  # only the loopback has none
     address: AddressWithMask | None = None
     address6: Address6WithMask | None = None  # as planned; the node's `setup` assigns it
     queue: Number | None = None  # the length of a FIFO in place of the default, which queues nothing
     members: tuple[Name, ...] = ()  # of a bridge
     tunnel: Tunnel | None = None
+    mtu: Mtu = MTU
+    is_virtual: bool = False  # the node's scripts make it
 
     @property
     def is_cabled(self) -> bool:
-        return not (self.name == "lo" or self.members or self.tunnel)
+        return not (self.name == "lo" or self.members or self.tunnel or self.is_virtual)
 
     @property
     def ip(self) -> str:
@@ -83,7 +91,7 @@ class Interface(Frozen):
 class Route(Frozen):
     prefix: Prefix
     via: Address | None = None
-    dev: Name | None = None
+    dev: Device | None = None
     metric: Number = 0
     table: Number | None = None
     kind: Literal["unicast", "blackhole", "unreachable", "prohibit"] = "unicast"
@@ -127,11 +135,18 @@ class Alias(Frozen):
     """An address beside the planned ones."""
 
     address: AddressWithMask
-    dev: Name
+    dev: Device
 
     def __str__(self) -> str:
         """As `ip address add` takes it."""
         return f"{self.address} dev {self.dev}"
+
+
+class Script(Frozen):
+    """Bash of the user's, with which a node starts. `name` is where messages say that it stands."""
+
+    name: Annotated[str, Field(max_length=200)]
+    text: Annotated[str, Field(max_length=MAX_SCRIPT_CHARACTERS)]
 
 
 class Node(Frozen):
@@ -148,22 +163,26 @@ class Node(Frozen):
     treatments: tuple[Treatment, ...] = ()
     tables: tuple[SideTable, ...] = ()
     taps: tuple[Tap, ...] = ()
-    files: Annotated[dict[EtcPath, Annotated[str, Field(max_length=2**16)]], Field(max_length=20)] = Field(
-        default_factory=dict
-    )
-    setup: Annotated[str, Field(max_length=60_000)] = ""  # bash for all else, run in the node's jail
+    files: Annotated[
+        dict[FilePath, Annotated[str, Field(max_length=MAX_FILE_CHARACTERS)]], Field(max_length=MAX_FILES)
+    ] = Field(default_factory=dict)
+    setup: Annotated[str, Field(max_length=MAX_SCRIPT_CHARACTERS)] = ""  # bash for all else, run in its jail
     units: Annotated[tuple[Unit, ...], Field(max_length=8)] = ()
     boots: bool = False  # from its files alone, of which the fields above are then a description
     loopback: Address | None = None
     asn: Number | None = None
     is_foreign: bool = False  # a provider's, to which no agent can log in
+    # A node of a user's lab gets only its cables, sysctls and files. Its scripts do the rest, and its
+    # addresses and routes say what they were seen to do.
+    is_scripted: bool = False
+    scripts: Annotated[tuple[Script, ...], Field(max_length=8)] = ()
 
     @model_validator(mode="after")
     def _has_sound_interfaces(self) -> Self:
         free = {each.name for each in self.interfaces if not (each.address or each.members)} - {"lo"}
         for each in self.interfaces:
             place = f"{self.name}:{each.name}"
-            if (each.mac == _NO_MAC) != (each.name == "lo"):
+            if (each.mac == _NO_MAC) != (each.name == "lo" or each.is_virtual):
                 raise ValueError(f"{place}: every interface but lo needs a mac, and lo takes none")
             if (each.name == "lo") + bool(each.members) + bool(each.tunnel) > 1:
                 raise ValueError(f"{place} can be only one of a loopback, a bridge and a tunnel")
@@ -181,6 +200,18 @@ class Node(Frozen):
     def ip(self) -> str:
         """The address at which flows reach this node."""
         return self.interfaces[0].ip
+
+    @property
+    def addresses(self) -> list[str]:
+        """All that it has of IPv4."""
+        own = (*(port.address for port in self.interfaces), *(alias.address for alias in self.aliases))
+        return [address.partition("/")[0] for address in own if address]
+
+    def addresses_on(self, *interfaces: str) -> list[str]:
+        """Of both families."""
+        own = [each for p in self.interfaces if p.name in interfaces for each in (p.address, p.address6)]
+        own += [alias.address for alias in self.aliases if alias.dev in interfaces]
+        return [address.partition("/")[0] for address in own if address]
 
     @property
     def gateway(self) -> str | None:
@@ -202,7 +233,7 @@ class Node(Frozen):
 
 class End(Frozen):
     node: Name
-    interface: Name
+    interface: Device
 
     def __str__(self) -> str:
         return f"{self.node}:{self.interface}"
@@ -285,6 +316,7 @@ class Network(Frozen):
     anycasts: Annotated[tuple[Anycast, ...], Field(max_length=16)] = ()
     wires: Annotated[tuple[Wire, ...], Field(max_length=16)] = ()
     monitor: Name | None = None  # the host from which `ssh` reaches all that are not foreign
+    unjudged: Annotated[tuple[Note, ...], Field(max_length=MAX_LINKS)] = ()  # links that may be down
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:
@@ -322,6 +354,20 @@ class Network(Frozen):
     @property
     def has_daemons(self) -> bool:
         return any(node.units for node in self.nodes)
+
+    @property
+    def is_learned(self) -> bool:
+        """It is a user's lab, and its intent is what that was seen to do."""
+        return self.nodes[-1].is_scripted
+
+    @cached_property
+    def usual_mtu(self) -> int:
+        return mode([port.mtu for node in self.nodes for port in node.ports] or [MTU])
+
+    @property
+    def converges(self) -> bool:
+        """Protocols find the way round a lost cable, which takes time."""
+        return bool(self.adjacencies) or (self.is_learned and self.has_daemons)
 
     def with_all(self, **fields: object) -> "Network":
         """Unlike a copy, it is checked, and forgets what was cached."""

@@ -1,6 +1,6 @@
 """Where a healthy network sends a packet. Faults use it to find a place that matters; verdicts never do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
@@ -31,6 +31,22 @@ def _bits(prefix: str) -> tuple[int, int]:
 def covers(prefix: str, address: str) -> bool:
     first, mask = _bits(prefix)
     return _bits(address)[0] & mask == first
+
+
+def segments(network: Network) -> list[list[End]]:
+    """The ports of hosts and routers that a cable, or cables and switches, join."""
+    far, found = dict(network.cable_ends()), []
+    while far:
+        waiting, members = [next(iter(far))], []
+        for end in waiting:
+            if end in far:
+                waiting.append(far.pop(end))
+                if (node := network[end.node]).kind == "switch":
+                    waiting += (End(node=node.name, interface=port.name) for port in node.ports)
+                else:
+                    members.append(end)
+        found.append(members)
+    return found
 
 
 class Paths:
@@ -77,3 +93,29 @@ class Paths:
         if not (free := [str(address) for address in hosts if str(address) not in taken]):
             raise SubnetFull(port.subnet)
         return free
+
+
+class LearnedPaths(Paths):
+    """In a user's lab, by the routes that its protocols gave each machine too."""
+
+    def __init__(self, network: Network, routes: Mapping[str, Sequence[Route]]) -> None:
+        super().__init__(network)
+        self._routes = routes
+
+    def path(self, src: str, dst: str, cut: Collection[str] = ()) -> list[Hop] | None:
+        """None with any `cut`: its machines' interfaces have the same names, and protocols would reroute."""
+        return None if cut else super().path(src, dst)
+
+    def toward(self, node: Node, address: str, cut: Collection[str] = ()) -> Hop | None:
+        routes = (*node.routes, *self._routes.get(node.name, ()))
+        own = [port.subnet for port in node.interfaces if port.address and covers(port.address, address)]
+        route = max(
+            (r for r in routes if covers(r.prefix, address)), key=lambda r: _bits(r.prefix)[1], default=None
+        )
+        if own or not route:
+            return super().toward(node, address)
+        if not (out := next((port for port in node.interfaces if port.name == route.dev), None)):
+            return None
+        if route.via in self.owners:
+            return Hop(node, out, route, *self.owners[route.via])
+        return Hop(node, out, route, *self.across(node, out)) if out.is_cabled else None  # it is unnumbered

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from arena.protocol import Closed, Expectation, Flow, Frozen, Transport
 from arena.topologies.model.network import MAX_NODES, Network
-from arena.topologies.model.values import Address, Domain, Name, Port
+from arena.topologies.model.values import Address, Device, Domain, Name, Port
 
 MAX_TRIALS = 12_000
 
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
     visitor: Address | None = None  # a free address on the source's LAN, from which it is sent
     seen_as: Address | None = None  # on the healthy network
     bystander: Name | None = None  # a host on the source's LAN, which must not get it
-    cut: tuple[Name, Name] | None = None  # the machine and interface that are shut meanwhile
+    cut: tuple[Name, Device] | None = None  # the machine and interface that are shut meanwhile
     is_cold: bool = False  # nobody knows the destination as a neighbour beforehand
 
     @property
@@ -91,9 +91,7 @@ class Sample(Frozen):
         ends = {(end.node, end.interface) for end, _ in plan.cable_ends()}
         for trial in self.trials:
             ports = [plan[name].interfaces[0] for name in trial[:2] if name in plan.by_name]
-            has_ends = len(ports) == 2 and all(
-                port.address and (port.address6 or not trial.ipv6) for port in ports
-            )
+            has_ends = len(ports) == 2 and all(p.address6 if trial.ipv6 else p.address for p in ports)
             has_rest = (not trial.cut or trial.cut in ends) and (trial.bystander or trial.src) in plan.by_name
             has_port = trial.protocol in ("tcp", "udp")
             is_sendable = bool(trial.port) == has_port and trial.size >= 84 + 20 * trial.ipv6

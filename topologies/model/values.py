@@ -19,6 +19,7 @@ def _is_prefix(text: str) -> bool:
 
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,14}$")]  # Linux allows 15 characters
+Device = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,14}$")]  # as in eth0.10
 Mac = Annotated[str, Field(pattern=r"^([0-9a-f]{2}:){5}[0-9a-f]{2}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Address = Annotated[str, AfterValidator(lambda text: text if _is_address(text) else str(IPv4Address(text)))]
@@ -30,5 +31,18 @@ Address6WithMask = Annotated[
     str, Field(pattern=r"^[0-9A-Fa-f:/]+$"), AfterValidator(lambda text: str(IPv6Interface(text)))
 ]
 Domain = Annotated[str, Field(pattern=r"^([a-z][a-z0-9-]{0,30}\.){1,4}[a-z]{2,20}$")]
+
+is_a_path = re.compile(r"(/(?!\.\.?(/|$))[A-Za-z0-9_.@+-]{1,100}){1,10}").fullmatch
+# A node shares these with the host, and can only read them.
+is_the_systems = re.compile(r"/(?!usr/local/bin/)(usr|bin|sbin|lib|lib64|proc|sys|dev)(/|$)").match
+
+
+def _own_path(text: str) -> str:
+    if not is_a_path(text) or is_the_systems(text):
+        raise ValueError("must be a whole path of plain words, outside the system's own folders")
+    return text
+
+
+FilePath = Annotated[str, AfterValidator(_own_path)]
 
 DEFAULT = "0.0.0.0/0"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from arena.evidence import Evidence
-from arena.faults.catalogue import Kind
+from arena.faults.catalogue import KINDS, Kind
 from arena.faults.site import Site
 from arena.jobs.drawing import Draft, Drawing, NoRoom, is_of
 from arena.jobs.fault_placement import Placed, place, place_several, place_with_one_to_find, repairs
@@ -25,7 +25,9 @@ def _history(guilty: Sequence[Placed], site: Site, kinds: Sequence[Kind], rng: R
     """Most of the faults, among changes that are where other faults could have been."""
     innocent = filter(None, (place(kind, site, rng) for kind in rng.choices(kinds, k=_INNOCENT_CHANGES)))
     recorded = [*(each for each in guilty if rng.random() < _RECORDED), *innocent]
-    return [[(each.incident.inject[0].machine, each.kind.theme)] for each in recorded]
+    # A plug-in's theme is its origin, which would give it away.
+    subjects = (each.kind.theme if each.kind.name in KINDS else each.kind.layer for each in recorded)
+    return [[(each.incident.inject[0].machine, s)] for each, s in zip(recorded, subjects, strict=True)]
 
 
 def draw_hard(draft: Draft, rng: Random) -> Task:

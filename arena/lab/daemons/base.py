@@ -11,7 +11,7 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.lapse.base import Fleeting
 from arena.lab.sandbox.jail import Jail
 from arena.registry import Registry
-from arena.topologies.model.network import Link, Network, Node
+from arena.topologies.model.network import Adjacency, Link, Network, Node
 
 DAEMONS: Registry[type["Daemon"]] = Registry("arena.lab.daemons")
 
@@ -83,6 +83,14 @@ class Daemon:
     def is_up(self, link: Link) -> bool:
         """Asked of every cable, and of the adjacencies of its `protocols`."""
         return True
+
+    def adjacencies(self, plan: Network) -> Iterable[Adjacency]:
+        """Those that are up, where none were planned. `plan` has the machines' addresses."""
+        return ()
+
+    def moving(self) -> Iterable[str]:
+        """The machines that moved last, if it could not settle."""
+        return ()
 
 
 def install_hint(what: str, suite: str, package: str) -> str:

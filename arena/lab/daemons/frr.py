@@ -11,13 +11,14 @@ from itertools import product
 from arena.lab.clock.library import LIBRARY
 from arena.lab.clock.timekeeper import Clock
 from arena.lab.daemons.base import Daemon, install_hint
+from arena.lab.daemons.routing import adjacency
 from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, Session, Timers
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import CONVERGE_SECONDS
 from arena.lab.sandbox.jail import Jail
 from arena.lab.settle.in_flight import Overwhelmed
 from arena.lab.settle.kernel_events import Watch
-from arena.topologies.model.network import Adjacency, End, Link, Network
+from arena.topologies.model.network import Adjacency, Link, Network
 
 _FIRST_SECONDS = 20  # in which most of a change is over
 _MOST_SECONDS_UNSEEN = 65  # enough for a keepalive
@@ -44,18 +45,20 @@ launch() {
             --log file:/var/log/frr/frr.log --log-level info || return
         read -rt 5 "pids[frr/$name]" <"/run/frr/$name.pid"
     done
-    timeout 30 vtysh -b # as on Debian, a line that it rejects is logged and skipped
+    # As on Debian, a line that it rejects is logged and skipped. Without that file, each daemon has its own.
+    [[ ! -e /etc/frr/frr.conf ]] || timeout 30 vtysh -b
     if [[ -f /etc/frr/unsaved.conf ]]; then
         [[ ! -s /etc/frr/unsaved.conf ]] || timeout 30 vtysh -f /etc/frr/unsaved.conf &>/dev/null
         rm /etc/frr/unsaved.conf
     fi
+    [[ ! -f /etc/frr/tie-breaks.conf ]] || timeout 30 vtysh -f /etc/frr/tie-breaks.conf &>/dev/null
     loaded
     true
 }
 """
 
 
-def _activity(sessions: Mapping[str, list[Session]]) -> list[object]:
+def _activity(sessions: Mapping[str, list[Session]]) -> list[tuple[str, str, object]]:
     return [(name, s.name, s.activity) for name, own in sessions.items() for s in own if s.activity]
 
 
@@ -106,8 +109,11 @@ loaded() {{{_LOADED}
         self._read_at = 0.0
         self._before: dict[str, object] = {}  # of the machines that have had a command since it settled
         self._stirred = True
+        self._moving: list[str] = []
 
     def _stub_ports(self, name: str) -> set[str]:
+        if self._network.is_learned:  # any segment may have routers
+            return {"lo"}
         return {"lo"} | {
             near.interface
             for near, far in self._network.cable_ends()
@@ -161,12 +167,15 @@ loaded() {{{_LOADED}
             for name, router in self._routers.items()
         }
         is_new = any(s.age < self._read_at - last for own in self._sessions.values() for s in own)
-        return is_new or _activity(before) != _activity(self._sessions)
+        now, then = _activity(self._sessions), _activity(before)
+        self._moving = sorted({each[0] for each in set(now) ^ set(then)}) or self._moving
+        return is_new or now != then
 
     def has_moved(self) -> bool:
         """Takes a look."""
         moved = self._clock.now() != self._read_at and self._read_sessions()  # none moves while time stands
-        moved |= sum(watch.had_events() for watch in self._watches.values()) > 0
+        if changed := [name for name, watch in self._watches.items() if watch.had_events()]:
+            moved, self._moving = True, changed
         self._stirred |= moved
         return moved
 
@@ -208,16 +217,11 @@ loaded() {{{_LOADED}
                 return
         raise Overwhelmed
 
-    def _seen(self, adjacency: Adjacency, near: End, far: End) -> list[object]:
-        names = PROTOCOLS[adjacency.protocol].session_names(near, self._network[far.node])
-        own = self._sessions[near.node]
-        return [
-            s.activity for s in own if s.protocol == adjacency.protocol and s.name in names and s.activity
-        ]
+    def moving(self) -> list[str]:
+        return self._moving
 
     def is_up(self, link: Link) -> bool:
-        if not isinstance(link, Adjacency):
-            return True
-        return PROTOCOLS[link.protocol].agree(
-            self._seen(link, link.a, link.b), self._seen(link, link.b, link.a)
-        )
+        return not isinstance(link, Adjacency) or adjacency.is_up(link, self._network, self._sessions)
+
+    def adjacencies(self, plan: Network) -> Iterator[Adjacency]:
+        return adjacency.find(plan, self._sessions)

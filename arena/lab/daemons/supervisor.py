@@ -118,6 +118,12 @@ class Daemons:
     def has_moved(self) -> bool:
         return sum(daemon.has_moved() for daemon in self._daemons) > 0
 
+    def adjacencies(self, plan: Network) -> list[Adjacency]:
+        return [each for daemon in self._daemons for each in daemon.adjacencies(plan)]
+
+    def moving(self) -> list[str]:
+        return [name for daemon in self._daemons for name in daemon.moving()]
+
     def _is_up(self, link: Link) -> bool:
         judges = (d for d in self._daemons if not isinstance(link, Adjacency) or link.protocol in d.protocols)
         return all(daemon.is_up(link) for daemon in judges)

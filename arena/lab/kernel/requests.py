@@ -142,6 +142,9 @@ def _device(port: Interface, index: int) -> Request:
 
 def requests(node: Node, ports: Mapping[str, int], is_bridge: bool) -> Iterator[Request]:
     """For a node whose cables have been laid, with their indexes."""
+    if node.is_scripted:
+        bare = tuple(port.model_copy(update={"address": None}) for port in node.ports)
+        node = node.model_copy(update={"interfaces": bare, "aliases": (), "routes": ()})
     indexes = {"lo": _LOOPBACK, **ports}
     yield LOOPBACK_UP
     devices = {index: p for index, p in enumerate(node.interfaces, _BEYOND_CABLES) if p.name not in indexes}

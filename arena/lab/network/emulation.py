@@ -79,9 +79,8 @@ class Emulation(mininet.net.Mininet):
     def _lay_cables(self) -> None:
         def plug(port: _Port) -> Plug:
             index = self.indexes[port.node.name][port.name] = next(numbers)
-            return Plug(
-                self.network[port.node.name].interface(port.name), index, port.node.namespace.descriptor
-            )
+            planned = self.network[port.node.name].interface(port.name)
+            return Plug(planned, index, port.node.namespace.descriptor, planned.mtu)
 
         numbers = count(_FIRST_INDEX)
         wired = {frozenset(map(str, (wire.a, wire.b))): wire for wire in self.network.wires}

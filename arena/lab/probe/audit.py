@@ -91,6 +91,8 @@ class Auditor:
     def _way_out(self, trial: Trial) -> tuple[End, End] | None:
         """The source's interface and its planned next hop's, if it is a host and both are on cables."""
         source = self._plan[trial.src]
+        if source.is_scripted and trial.ipv6:  # its routes for that are not known
+            return None
         hop = self._paths.toward(source, trial.at or self._plan[trial.dst].ip)
         if source.kind != "host" or not hop or not (hop.out.is_cabled and hop.next_in.is_cabled):
             return None

@@ -162,8 +162,10 @@ class Exchanges(ExitStack):
         return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - NONCE)
 
     def _planned(self, flow: Flow) -> str:
-        port = self._network[flow.dst].interfaces[0]
-        return self._manner.lands or (port.ip6 if flow.ipv6 else port.ip)
+        node = self._network[flow.dst]
+        if flow.at and node.is_scripted and flow.at in node.addresses:
+            return flow.at
+        return self._manner.lands or (node.interfaces[0].ip6 if flow.ipv6 else node.ip)
 
     def _pinger(self, node: str) -> _Pinger:
         self._pingers[node] = _Pinger(self._namespaces[node], self._network[node].ip)
@@ -177,7 +179,7 @@ class Exchanges(ExitStack):
         payload = next(self._nonces) + padding
         # Its own identifier for each flow, or connection tracking would take one for another's answer.
         label = _LABEL.pack(number % 0xFFFF + 1, 1)
-        address = socket.inet_aton(self._manner.lands) if self._manner.lands else target.address
+        address = socket.inet_aton(self._planned(flow)) if flow.at or self._manner.lands else target.address
         try:
             source.ask(echo(_ECHO_REQUEST, label, payload), address, self._manner.source)
         except OSError:

@@ -53,7 +53,9 @@ def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, se
     for number, flow in flows:
         ends = flow.src, flow.dst
         known.update(
-            [frozenset(ends)] if subnets[flow.src] == subnets[flow.dst] else (frozenset([e]) for e in ends)
+            [frozenset(ends)]
+            if subnets.get(flow.src) == subnets.get(flow.dst)
+            else (frozenset([e]) for e in ends)
         )
         if len(known) >= _NEIGHBOURS_AT_ONCE:
             breaks[number], ever, known = routers.union(*known), ever | known, set()

@@ -17,7 +17,7 @@ from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.limits import FILE_BYTES, MEMORY_BYTES, OPEN_FILES, PROCESSES
 from arena.lab.sandbox import seccomp
-from arena.lab.sandbox.homes import Added, make_home
+from arena.lab.sandbox.homes import Added, make_home, mounts_beside
 from arena.lab.sandbox.rootfs import ENVIRONMENT, HOST_ETC, NODE_FOLDERS, NODES, SYSTEM
 
 _LIMITS = {
@@ -120,6 +120,7 @@ class Jail:
         self._options += ["--ro-bind", str(self.control), "/usr/local/run"]
         for name in (*NODE_FOLDERS, "sys/class/net", "sys/devices/virtual/net"):
             self._options += ["--bind", str(home / name), f"/{name}"]
+        self._options += mounts_beside(home, files)
 
     def make_room(self, threads: int) -> None:
         """For those of another command, which runs at the same time."""

@@ -16,6 +16,7 @@ def _peers(router: Router) -> dict[str, Any]:
 
 class Bgp(Protocol):
     name, daemon = "BGP", "bgpd"
+    spans_hops = True
 
     def sessions(self, router: Router) -> Iterator[Session]:
         for address, peer in _peers(router).items():
@@ -32,7 +33,9 @@ class Bgp(Protocol):
                 retry = number(peer, "connectRetryTimer")
                 yield Session("BGP", address, Timers(retry + _SPARE_SECONDS, leeway))
 
-    def session_names(self, near: End, peer: Node) -> set[str | None]:
+    def session_names(self, near: End, far: End, peer: Node) -> set[str | None]:
+        if peer.is_scripted:  # two routers may have several sessions
+            return {near.interface, *peer.addresses_on(far.interface)}
         return {near.interface, peer.loopback, *(port.ip for port in peer.interfaces if port.address)}
 
     def marks(self, router: Router) -> Mapping[str, object]:

@@ -100,6 +100,7 @@ class Router:
 class Protocol:
     name: ClassVar[str]  # as an `Adjacency` gives it
     daemon: ClassVar[str]  # it starts if /etc/frr/daemons says so
+    spans_hops = False  # its ends need share no segment
     after_loading = ""  # bash, run once FRR has read its file
 
     def __init_subclass__(cls) -> None:
@@ -108,8 +109,8 @@ class Protocol:
     def sessions(self, router: Router) -> Iterable[Session]:
         raise NotImplementedError
 
-    def session_names(self, near: End, peer: Node) -> Collection[str | None]:
-        """Those under which `sessions` may list the one from `near` to `peer`."""
+    def session_names(self, near: End, far: End, peer: Node) -> Collection[str | None]:
+        """Those under which `sessions` may list the one from `near` to `far`, which is on `peer`."""
         return {near.interface}
 
     def agree(self, near: Collection[object], far: Collection[object]) -> bool:

@@ -1,0 +1,1 @@
+"""Boots a user's lab, and takes what it does for its plan and its intent."""

@@ -1,0 +1,182 @@
+"""The steps from a lab that has been read to a healthy network and its intent."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from arena.errors import ArenaError, InputError, TaskError
+from arena.generation.learning import inspection, rulesets
+from arena.generation.learning.steadying import steadied
+from arena.generation.learning.traffic import OF_DAEMONS, Traffic, as_intent
+from arena.lab import features
+from arena.lab.client import Lab, Reading
+from arena.protocol import Flow
+from arena.topologies.files.parsed import some
+from arena.topologies.labs.reading import LabFile, Learned
+from arena.topologies.labs.written import Stated
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network
+from arena.topologies.model.paths import segments
+
+_MOST_REMARKS = 20
+
+
+@contextmanager
+def _booted(network: Network, intent: Intent, where: str) -> Iterator[tuple[Lab, Reading]]:
+    try:
+        with Lab(network, intent) as lab:
+            if (reading := lab.probe()).overwhelmed:
+                raise InputError(
+                    f"{where} does not settle: routes or packets keep moving at {some(lab.restless())}"
+                )
+            yield lab, reading
+    except TaskError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _check_machine(network: Network, where: str) -> None:
+    features.require_basics()
+    for node in network.nodes:
+        needs = {*node.units, *["ipv6"] * any("ipv6" in key for key in node.sysctls)}
+        for need in sorted(needs & features.missing()):
+            raise ArenaError(
+                f"{where}: {node.name} needs {need}, which this machine lacks; run `arena doctor`"
+            )
+
+
+def _why_nothing_works(network: Network) -> str:
+    def address(node: str, interface: str) -> str | None:
+        port = network[node].interface(interface)
+        return port.address or port.address6
+
+    if (
+        len(
+            named := [
+                node.name
+                for node in network.nodes
+                if node.interfaces[0].address or node.interfaces[0].address6
+            ]
+        )
+        < 2
+    ):
+        return f"only {named[0]} has an address" if named else "no machine has an address"
+    for segment in segments(network):
+        if (
+            len(own := [f"{end} ({found})" for end in segment if (found := address(end.node, end.interface))])
+            > 1
+        ):
+            return f"not even {own[0]} reaches its neighbour {own[1]}"
+    return f"of the machines with addresses ({some(named)}), no two are on one segment"
+
+
+def _stated_flows(stated: Sequence[Stated], network: Network) -> dict[Flow, str]:
+    """Each with its place in the file."""
+    found: dict[str, tuple[Flow, str]] = {}
+    for where, promise in stated:
+        for name in (*promise.sources, *promise.destinations):
+            if name not in network.by_name:
+                raise InputError(f"{where}: the lab has no machine {name}")
+            port = network[name].interfaces[0]
+            if not (port.address6 if promise.ipv6 else port.address):
+                raise InputError(f"{where}: {name} has no {'IPv6' if promise.ipv6 else 'IPv4'} address")
+            if (
+                promise.at
+                and not promise.port
+                and name in promise.destinations
+                and promise.at not in network[name].addresses
+            ):
+                raise InputError(f"{where}: {promise.at} is no address of {name}")
+        if not promise.port and network.ports_tried > 1:
+            raise InputError(
+                f"{where}: a ping would take one of this lab's equal paths by chance; use udp or tcp"
+            )
+        if promise.port in OF_DAEMONS:
+            raise InputError(
+                f"{where}: port {promise.port} is a routing daemon's or a tunnel's, and cannot be probed"
+            )
+        for flow in Intent.model_construct(promises=(promise,)).each_flow():
+            if (first := found.setdefault(str(flow), (flow, where)))[0] != flow:
+                raise InputError(
+                    f"{where}: {flow} must be {flow.expected}, but is {first[0].expected} by {first[1]}"
+                )
+    return dict(found.values())
+
+
+def _as_listed(network: Network, file: LabFile) -> Network:
+    """With only those links and adjacencies judged that an intent file has kept."""
+    if not file.edited:
+        return network
+    known = {str(each) for each in (*network.links, *network.adjacencies)}.difference(network.unjudged)
+    for name, where in (*(file.edited.links or {}).items(), *(file.edited.adjacencies or {}).items()):
+        if name not in known:
+            raise InputError(f"{where}: the healthy lab has no working {name!r:.100}")
+    links, adjacencies = file.edited.links, file.edited.adjacencies
+    unjudged = network.unjudged if links is None else [str(e) for e in network.links if str(e) not in links]
+    kept = (each for each in network.adjacencies if adjacencies is None or str(each) in adjacencies)
+    return network.with_all(unjudged=tuple(unjudged), adjacencies=tuple(kept))
+
+
+def _inspected(file: LabFile, remarks: list[str]) -> tuple[Network, dict[str, inspection.Seen]]:
+    bare, where = file.lab.network, file.where
+    with _booted(bare, Intent(promises=()), where) as (lab, reading):
+        remarks += lab.remarks()
+        seen = {node.name: inspection.look_at(lab, node, where) for node in bare.nodes}
+        shared = inspection.shared_addresses(seen)
+        nodes = (
+            inspection.described(node, seen[node.name], shared, node.name not in file.lab.unsorted, where)
+            for node in bare.nodes
+        )
+        saved = (n.model_copy(update={"files": n.files | rulesets.saved(n, seen[n.name])}) for n in nodes)
+        network = bare.with_all(nodes=tuple(saved), unjudged=reading.evidence.dead)
+        network = network.with_all(adjacencies=tuple(lab.adjacencies(network)))
+    for name, own in seen.items():
+        if lines := own.rejected.splitlines():
+            said = lines[0].partition("] ")[2] if "[EC " in lines[0] else lines[0]
+            remarks.append(
+                f"FRR on {name} skips {len(lines)} of its lines, such as: {' '.join(said.split()):.150}"
+            )
+    remarks += [f"the cable {name} passes nothing, so it is not judged" for name in network.unjudged]
+    return _as_listed(steadied(network, seen), file), seen
+
+
+def _steady(
+    network: Network, flows: list[Flow], where: str, remarks: list[str]
+) -> tuple[Network, list[Flow]]:
+    """Without what fares otherwise on another boot."""
+    order = list(network.by_name)
+    with _booted(network, as_intent(flows, order), where) as (_, reading):
+        if failing := reading.evidence.failing:
+            remarks.append(
+                f"left out {len(failing)} flows and links that differ from boot to boot, such as {failing[0]}"
+            )
+    adjacencies = tuple(each for each in network.adjacencies if str(each) not in failing)
+    return network.with_all(adjacencies=adjacencies), [flow for flow in flows if str(flow) not in failing]
+
+
+def learn(file: LabFile) -> Learned:
+    """Raises InputError for a lab that cannot give tasks, and says where the trouble is."""
+    where, remarks = file.where, list[str]()
+    _check_machine(file.lab.network, where)
+    network, seen = _inspected(file, remarks)
+    rules = rulesets.read(network.by_name, seen, where)
+    stated = _stated_flows(file.edited.flows if file.edited else file.lab.flows, network)
+    with _booted(network, Intent(promises=()), where) as (lab, _):
+        traffic = Traffic(lab, network, rules, file.lab.served, inspection.shared_addresses(seen))
+        for flow in filter(traffic.failing(list(stated)).__contains__, stated):
+            did = "does not work" if flow.expected == "reachable" else "is not blocked"
+            raise InputError(f"{stated[flow]}: {flow} {did} on the healthy lab")
+        learned = [] if file.edited else traffic.learn()
+    flows = list({str(flow): flow for flow in (*learned, *stated)}.values())
+    if any(flow.expected == "reachable" for flow in flows):
+        network, flows = _steady(network, flows, where, remarks)
+    if not any(flow.expected == "reachable" for flow in flows):
+        why = "its intent has no flow that must work" if file.edited else _why_nothing_works(network)
+        raise InputError(f"nothing works in {where}: {'; '.join([why, *remarks[:1]])}")
+    remarks = list(dict.fromkeys([*remarks, *rules.remarks]))
+    if len(remarks) > _MOST_REMARKS:
+        remarks[_MOST_REMARKS:] = [f"and {len(remarks) - _MOST_REMARKS} more such remarks"]
+    return Learned(
+        network.with_all(notes=inspection.notes(network)),
+        as_intent(flows, list(network.by_name)),
+        {name: inspection.routes_of(own, False) for name, own in seen.items()},
+        [*file.lab.remarks, *remarks],
+    )

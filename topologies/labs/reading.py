@@ -1,0 +1,116 @@
+"""Tells a lab from a plain topology, and reads it once."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from arena import jsonfile
+from arena.errors import InputError
+from arena.escape import visible_line
+from arena.topologies.files import document
+from arena.topologies.files.reading import MAX_BYTES
+from arena.topologies.files.yamltree import Steps, YamlTree
+from arena.topologies.labs import containerlab, intent_file, kathara, own
+from arena.topologies.labs.assembly import Assembled, assemble
+from arena.topologies.labs.folder import Folder
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Network, Route
+
+_CONTAINERLAB = (".clab.yml", ".clab.yaml")
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Learned(NamedTuple):
+    network: Network
+    intent: Intent
+    routes: Mapping[str, tuple[Route, ...]]  # that each machine has from its protocols
+    remarks: list[str]
+
+
+def tree_of(path: Path) -> tuple[object, Mapping[Steps, int]]:
+    """Of a YAML or JSON file, with the line of each part if it has that."""
+    text = jsonfile.read_text(path, MAX_BYTES)
+    if path.suffix.lower() == ".json":
+        values = [value for _, value in jsonfile.values_in(text, path)]
+        return values[0] if len(values) == 1 else values, {}
+    tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), str(path))
+    return tree.value, tree.lines
+
+
+def _main_file(folder: Path) -> Path:
+    found = [
+        *folder.glob("lab.conf"),
+        *(path for ending in _CONTAINERLAB for path in folder.glob(f"*{ending}")),
+    ]
+    if len(found) != 1:
+        problem = "several labs; name the file of one" if found else "no lab.conf and no *.clab.yml"
+        raise InputError(f"the folder {folder} has {problem}")
+    return found[0]
+
+
+class LabFile(str):
+    """What the user gave for `--topology`, with what its files held then. It goes wherever a family does."""
+
+    name: str
+    where: str
+    digest: str
+    lab: Assembled
+    edited: intent_file.Edited | None = None  # if the file was an intent, which names the lab
+    learned: Learned | None = None
+
+    @classmethod
+    def _of(cls, given: str, path: Path, is_wanted: bool, may_be_an_intent: bool) -> Self | None:
+        path = _main_file(path) if os.path.isdir(path) else path  # noqa: PTH112 (Path's raises on a long name)
+        folder, found = Folder(path.parent), cls(given)
+        if path.suffix.lower() == ".conf":
+            written = kathara.read(folder, path.name)
+        elif path.name.lower().endswith(_CONTAINERLAB):
+            written = containerlab.read(folder, path.name)
+        elif path.suffix.lower() not in SUFFIXES or not isinstance((tree := tree_of(path))[0], dict):
+            return None
+        elif "lab" in tree[0] and may_be_an_intent:
+            return cls._with_intent(given, path, intent_file.read(tree[0], str(path), tree[1]))
+        elif "topology" in tree[0]:
+            written = containerlab.read(folder, path.name)
+        elif not isinstance(tree[0].get("nodes"), dict):
+            return None
+        elif own.is_a_lab(topology := document.checked(tree[0], str(path), tree[1])) or is_wanted:
+            folder.digest.update(jsonfile.read_bytes(path, MAX_BYTES))
+            written = own.read(topology, folder, str(path), tree[1])
+        else:
+            return None
+        written.remarks += folder.remarks
+        # Every lab of Kathará's has one name, and most of containerlab's do.
+        is_usual = path.name.startswith(("lab.", "topology."))
+        found.name = visible_line(f"{path.absolute().parent.name}/" * is_usual + path.name)
+        found.where, found.digest = str(path), folder.digest.hexdigest()
+        found.lab = assemble(written, f"file/{found.name:.90}")
+        return found
+
+    @classmethod
+    def _with_intent(cls, given: str, path: Path, edited: intent_file.Edited) -> Self:
+        if "\0" in edited.lab or not (found := cls._of(given, path.parent / edited.lab, True, False)):
+            raise InputError(f"{path}: {edited.lab!r:.100} is no lab")
+        found.edited = edited
+        found.digest = hashlib.sha256(
+            found.digest.encode() + jsonfile.read_bytes(path, MAX_BYTES)
+        ).hexdigest()
+        return found
+
+    @classmethod
+    def read(cls, topology: str, is_wanted: bool = False) -> Self | None:
+        """None for a plain topology. If a lab `is_wanted`, any file of our own format is read as one."""
+        if isinstance(topology, cls):
+            return topology
+        path = Path(os.path.expanduser(topology))  # noqa: PTH111 (Path's raises on an unknown user)
+        return None if "\0" in topology else cls._of(topology, path, is_wanted, True)
+
+    @classmethod
+    def require(cls, topology: str) -> Self:
+        if not (found := cls.read(topology, True)):
+            raise InputError(
+                f"{topology!r:.200} is no lab; give a lab.conf, a *.clab.yml, or a YAML topology"
+            )
+        return found
