@@ -22,6 +22,7 @@ from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
 from arena.generation.gates import gate
 from arena.lab import features
+from arena.lab.client import Lab
 from arena.runner.agent_specs import BUILT_IN
 from arena.runner.play import Match, play
 from arena.scoring.record import EpisodeRecord, Step
@@ -38,6 +39,15 @@ SWEEP = (
     "do echo >/dev/udp/$address/9; done; done 2>/dev/null; true"
 )
 SWEEPS, CROWD = 3, 8
+VLANS = """
+nodes: {r: router, s1: switch, s2: switch, a: host, b: host, c: host}
+links:
+  - [{node: r, vlans: [10, 20]}, s1]
+  - [s1, s2]
+  - [a, {node: s1, vlan: 10}]
+  - [b, {node: s2, vlan: 20}]
+  - [c, {node: s2, vlan: 10}]
+"""
 
 
 class Failed(Exception):
@@ -88,6 +98,19 @@ def run() -> str:
     expect(len(lines) == 2, "an episode was invalid, and was played again")
     judge(records["oracle"], records["noop"])
     return "oracle succeeded, noop failed"
+
+
+def lab() -> str:
+    """A user's own VLANs. Without its router, only the two hosts of one VLAN reach each other."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "vlans.yaml")).write_text(VLANS)
+        (task,) = generate(SEED, topology=file, faults=1)
+    with Lab(task.network, task.stage.intent) as live:
+        live.run(Command("r", "sysctl net.ipv4.ip_forward=0"))
+        lost = {(flow.src, flow.dst) for flow in live.probe().violations}
+    expect(lost == {("a", "b"), ("b", "a"), ("b", "c"), ("c", "b")}, f"without the router, it lost {lost}")
+    play_both(task)
+    return "the VLANs are apart, oracle succeeded, noop failed"
 
 
 def draw(suite: str, only: Sequence[str] = ()) -> Task:
@@ -227,7 +250,7 @@ DRAWS: dict[str, Callable[[], Task]] = {
     **{name: partial(draw, name) for name in SUITES},
 }
 PARTS: dict[str, Callable[[], str]] = {
-    **{part.__name__: part for part in (doctor, run, netem, neighbours, crowd)},
+    **{part.__name__: part for part in (doctor, run, lab, netem, neighbours, crowd)},
     **{name: partial(suite, name) for name in (*SUITES, "fabric")},
 }
 

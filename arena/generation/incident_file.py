@@ -14,7 +14,7 @@ from arena.protocol import Command
 from arena.task import RULES, Stage, Task
 from arena.topologies.files.document import Part, Text, parsed, place
 from arena.topologies.files.yamltree import Steps
-from arena.topologies.labs.reading import LabFile
+from arena.topologies.labs.reading import LabFile, naming
 
 SUITE = "incident"
 _MOST_STEPS = 100
@@ -62,7 +62,8 @@ def task_of(value: object, path: Path, lines: Mapping[Steps, int]) -> tuple[Task
     if isinstance(value, dict) and not value.keys().isdisjoint(("nodes", "topology", "lab")):
         raise InputError(f"{path} holds no tasks; for a topology file, give --topology {path}")
     incident = parsed(Incident, value, str(path), lines)
-    file = LabFile.require(str(path.parent / incident.network))
+    with naming(path):
+        file = LabFile.require(str(path.parent / incident.network))
     known = file.lab.network.by_name
 
     def commands(key: str) -> tuple[Command, ...]:

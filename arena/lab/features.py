@@ -82,6 +82,10 @@ FEATURES = {
     "ipsec": Feature("xfrm_user", "ip xfrm policy add dst 192.0.2.1/32 dir fwd action block"),
     "vxlan": Feature("vxlan", "ip link add vx type vxlan id 1 dstport 4789"),
     "macvlan": Feature("macvlan", "ip link add mv link r0-eth1 type macvlan"),
+    "vlans": Feature(
+        "8021q CONFIG_BRIDGE_VLAN_FILTERING",
+        "ip link add v7 link r0-eth1 type vlan id 7 && ip link add vb type bridge vlan_filtering 1",
+    ),
     "ipv6": Feature("ipv6", "test -e /proc/sys/net/ipv6"),
     **{unit: Feature("", daemon.trial, remedy=daemon.remedy) for unit, daemon in DAEMONS.items()},
 }

@@ -37,7 +37,7 @@ def _failures(script: Script, output: str) -> Iterator[tuple[str, str, str, str]
     """How each ended, its place, its command, and the last that it printed."""
     lines, parts = script.text.split("\n"), _MARK.split(output)
     for said, how, number in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
-        command = " ".join("".join(lines[int(number) - 1 : int(number)]).removeprefix("set -e; ").split())
+        command = " ".join("".join(lines[int(number) - 1 : int(number)]).split())
         last = " ".join(" ".join(said.strip().splitlines()[-2:]).split())
         place = f"{script.name}, line {number}" if len(lines) > 1 else script.name
         yield how, place, command, re.sub(r"^bash: (-c: )?line \d+: ", "", last)
@@ -77,6 +77,6 @@ def run_all(network: Network, run: Callable[[str, str, float], Result]) -> list[
         for script in node.scripts:
             if time.monotonic() > deadline:
                 raise TaskError(f"the lab's scripts took over {SCRIPTS_SECONDS} s before {script.name}")
-            result = run(node.name, f"{_PRELUDE}; {script.text}", SCRIPT_SECONDS)
+            result = run(node.name, f"{_PRELUDE}; {script.first}{script.text}", SCRIPT_SECONDS)
             remarks += _judged(node.name, script, result)
     return remarks

@@ -43,6 +43,7 @@ def draw(lab: Lab, stage: Stage, variety: Variety) -> Sample:
     closed, others = classes.learn(lab, variety)
     listed = [as_trial(flow) for flow in variety.intent.flows]
     variants = [each._replace(source_port=variety.client_port()) for each in listed if each.port]
+    variants += [each for each in listed if each.expected == "blocked" and not each.port]  # past its source
     unlisted = [*classes.must_work(others, variety), *classes.must_be_blocked(closed, variety)]
     # Of several equal paths, what has no ports takes one by chance.
     unlisted = [each for each in unlisted if not each.visitor and (each.port or plan.ports_tried == 1)]

@@ -12,6 +12,7 @@ from arena.cli import audit, export, report, show
 from arena.debate.case import read_cases
 from arena.errors import InputError
 from arena.export import FORMATS
+from arena.generation import incident_file
 from arena.generation.task_file import read_entries
 from arena.generation.topology_option import choose_topology
 from arena.report import page, publish
@@ -22,6 +23,7 @@ from arena.settings import DrawSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredRun
 from arena.suites import SUITES
+from arena.topologies.labs.reading import LabFile
 
 
 class _Compiled(jinja2.BytecodeCache):
@@ -50,6 +52,15 @@ def cases(path):
 
 def topology(path, member="", suite="static"):
     choose_topology(DrawSettings(topology=f"{path}{member}", suite=suite), SUITES[suite])
+
+
+def lab(path, main):
+    """As far as its first boot."""
+    path = path / main if path.is_dir() else path
+    if main == "incident.yaml":
+        with patch.object(incident_file, "learn", side_effect=InputError(f"{path} would be booted now")):
+            read_entries(path)
+    LabFile.require(str(path))
 
 
 def debates(folder):

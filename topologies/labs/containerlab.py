@@ -204,7 +204,7 @@ class _Reader:
             first = "".join(f"export {shlex.quote(f'{key}={value}')}; " for key, value in variables.items())
             # As there, FRR is up before the first command, and no failure stops the node.
             first += "systemctl start frr; " * device.runs_frr
-            device.add_script(f"the exec of {name}", first + "\n".join([*commands, "true"]))
+            device.add_script(f"the exec of {name}", "\n".join([*commands, "true"]), first)
         return device
 
     def _segment(self, number: int, link: _Link) -> Segment:

@@ -10,7 +10,7 @@ from arena.topologies.files.parsed import some
 from arena.topologies.labs.folder import Folder
 from arena.topologies.labs.written import Device, Segment, Socket, Written
 
-_SETTING = re.compile(r"""(\w{1,60})\[(\w{1,30})] ?= ?(?:"([^"]*)"|'([^']*)'|([^"'#]+))\s*(?:#.*)?""")
+_SETTING = re.compile(r"""(\w{1,60})\[(\w{1,30})] ?= ?(?:"([^"]*)"|'([^']*)'|([^"'#]++))\s*+(?:#.*)?""")
 _DOMAIN = re.compile(r"(\w{1,60})(?:/((?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}))?")
 _REPEATABLE = ("exec", "sysctl", "env")
 # These are about the container or its terminal, and not about the network.
@@ -49,9 +49,9 @@ def _equip(name: str, device: Device, options: Options, folder: Folder) -> None:
     exported = "".join(f"export {shlex.quote(each)}; " for each in options["env"])
     for file in ("shared.startup", f"{name}.startup"):
         if text := folder.text_if_any(file):
-            device.add_script(file, exported + text)
+            device.add_script(file, text, exported)
     if options["exec"]:
-        device.add_script(f"{name}[exec]", exported + "\n".join(options["exec"]))
+        device.add_script(f"{name}[exec]", "\n".join(options["exec"]), exported)
     if folder.find("shared").is_dir() and any("/shared" in script.text for script in device.scripts):
         folder.copy("shared", "/shared", device.files)
 

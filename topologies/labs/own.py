@@ -28,7 +28,7 @@ from arena.topologies.production.builder import RULESETS
 _SETS_ADDRESSES = re.compile(
     r"\bip (-[46] )?a\w* (a\w*|replace) |\bifconfig |^[ \t]*ip(v6)? address \S+/", re.MULTILINE
 )
-_SETS_ROUTES = re.compile(r"\bip (-[46] )?r\w* (a\w*|replace) (?!.*\btable\b)|\broute add -net")
+_SETS_ROUTES = re.compile(r"\bip (-[46] )?r(o|oute)? (a\w*|replace) (?!.*\btable\b)|\broute add -net")
 _FILTERS = re.compile(r"\b(nft|ip6?tables)\b")
 _UNTAGGED = 1  # a bridge's own VLAN
 
@@ -94,7 +94,7 @@ class _Reader:
             device.add_script(f"the firewall of {name}", f"{' '.join(LOADERS[backend])} <{RULESETS[backend]}")
         if setup := self._text(node.setup, where):
             first = "systemctl start frr; " * (device.runs_frr and "vtysh" in setup)
-            device.add_script(f"the setup of {name}", f"set -e; {first}{setup}")
+            device.add_script(f"the setup of {name}", setup, f"set -e; {first}")
         return device
 
     def _cables(self) -> list[Cable]:
@@ -243,9 +243,7 @@ class _Reader:
                 *routes.of(name, self._sketch.machines[name].routes, self._names, is_completed),
             ]
             own, device.scripts = device.scripts, []
-            device.add_script(
-                f"the addresses and routes of {name}", "set -e; " * bool(lines) + "\n".join(lines)
-            )
+            device.add_script(f"the addresses and routes of {name}", "\n".join(lines), "set -e; ")
             device.scripts += own
         uses_ipv6 = has6 or any(map(USES_IPV6.search, texts.values()))
         for device in devices.values():

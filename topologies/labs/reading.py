@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -37,6 +38,15 @@ def tree_of(path: Path) -> tuple[object, Mapping[Steps, int]]:
         return values[0] if len(values) == 1 else values, {}
     tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), str(path))
     return tree.value, tree.lines
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """For errors in a lab to which this file has led."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _main_file(folder: Path) -> Path:
@@ -91,8 +101,9 @@ class LabFile(str):
 
     @classmethod
     def _with_intent(cls, given: str, path: Path, edited: intent_file.Edited) -> Self:
-        if "\0" in edited.lab or not (found := cls._of(given, path.parent / edited.lab, True, False)):
-            raise InputError(f"{path}: {edited.lab!r:.100} is no lab")
+        with naming(path):
+            if "\0" in edited.lab or not (found := cls._of(given, path.parent / edited.lab, True, False)):
+                raise InputError(f"{edited.lab!r:.100} is no lab")
         found.edited = edited
         found.digest = hashlib.sha256(
             found.digest.encode() + jsonfile.read_bytes(path, MAX_BYTES)

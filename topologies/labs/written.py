@@ -24,11 +24,13 @@ class Device:
     forwards: bool = True  # as a container does
     forwards6: bool = True
 
-    def add_script(self, name: str, text: str) -> None:
-        if len(text) > MAX_SCRIPT_CHARACTERS or "\0" in text:
-            raise InputError(f"{name} must be text of at most {MAX_SCRIPT_CHARACTERS} characters")
+    def add_script(self, name: str, text: str, first: str = "") -> None:
+        if len((first + text).encode()) > MAX_SCRIPT_CHARACTERS or "\0" in first + text:
+            raise InputError(
+                f"{self.where}: {name} must be text of at most {MAX_SCRIPT_CHARACTERS} characters"
+            )
         if text.strip():
-            self.scripts.append(Script(name=name[-200:], text=text))
+            self.scripts.append(Script(name=name[-200:], text=text, first=first))
 
 
 class Socket(NamedTuple):

@@ -147,6 +147,7 @@ class Script(Frozen):
 
     name: Annotated[str, Field(max_length=200)]
     text: Annotated[str, Field(max_length=MAX_SCRIPT_CHARACTERS)]
+    first: Annotated[str, Field(max_length=MAX_SCRIPT_CHARACTERS)] = ""  # ours, on one line that ends in ;
 
 
 class Node(Frozen):

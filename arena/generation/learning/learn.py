@@ -163,7 +163,9 @@ def learn(file: LabFile) -> Learned:
         traffic = Traffic(lab, network, rules, file.lab.served, inspection.shared_addresses(seen))
         for flow in filter(traffic.failing(list(stated)).__contains__, stated):
             did = "does not work" if flow.expected == "reachable" else "is not blocked"
-            raise InputError(f"{stated[flow]}: {flow} {did} on the healthy lab")
+            raise InputError(
+                f"{stated[flow]}: {flow} {'; '.join([f'{did} on the healthy lab', *remarks[:1]])}"
+            )
         learned = [] if file.edited else traffic.learn()
     flows = list({str(flow): flow for flow in (*learned, *stated)}.values())
     if any(flow.expected == "reachable" for flow in flows):

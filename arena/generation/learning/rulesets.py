@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from arena.errors import InputError
 from arena.generation.learning.inspection import Seen
+from arena.lab.limits import ANSWER_SECONDS
 from arena.protocol import Transport
 from arena.topologies.model.network import MAX_FILE_CHARACTERS, Node
 from arena.topologies.production.builder import RULESETS
@@ -69,16 +70,26 @@ def saved(node: Node, seen: Seen) -> dict[str, str]:
     return {path: text for path, text in files.items() if len(text) <= MAX_FILE_CHARACTERS}
 
 
+def _check_queues(name: str, seen: Seen, where: str) -> None:
+    for port, settings in re.findall(r"qdisc netem .*?dev (\S+) (.*)", seen.queues):
+        waits = re.findall(r"([\d.]+)(m?)s\b", settings)  # the delay, and its jitter
+        if 2 * sum(float(number) / (1000 if milli else 1) for number, milli in waits) >= ANSWER_SECONDS:
+            raise InputError(
+                f"{where}: {port} of {name} delays packets too long; one that takes {ANSWER_SECONDS} s is lost"
+            )
+        if found := re.search(r"\b(loss|corrupt|duplicate|reorder)\b", settings):
+            raise InputError(
+                f"{where}: {port} of {name} has netem's {found[1]}, so a verdict would rest on chance"
+            )
+
+
 def read(nodes: Mapping[str, Node], everything: Mapping[str, Seen], where: str) -> Rules:
     rules = Rules([], [], set(), False, set(), [])
     for name, seen in everything.items():
         text = "\n".join((*_texts(nodes[name], seen), seen.ip6tables))
         if re.search(r"^(-A INPUT|:INPUT DROP)|hook input", text, re.MULTILINE):
             rules.guarded.add(name)
-        if found := re.search(r"qdisc netem .*dev (\S+) .*\b(loss|corrupt|duplicate|reorder)\b", seen.queues):
-            raise InputError(
-                f"{where}: {found[1]} of {name} has netem's {found[2]}, so a verdict would rest on chance"
-            )
+        _check_queues(name, seen, where)
         for line in map(str.strip, text.splitlines()):
             services = list(_services(line))
             if _BY_CHANCE.search(line) and _DECIDES.search(line):
