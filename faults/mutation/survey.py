@@ -15,7 +15,7 @@ _DEFINED = re.compile(r"(?:route-map|.*-list(?: standard| expanded)?|nftables se
 # With a mistake in one of these, a tie or a race would choose a packet's way, and so the verdict.
 _AGAINST_CHANCE = re.compile(
     r"fib_multipath|maximum-paths|zebra nexthop|ip nht|compare-routerid|deterministic-med|router-id|^net "
-    r"|net\.ipv6|\.arp_|^bridge fdb|type (bridge|macvlan)|weight 0|match tag|prefix \d"
+    r"|net\.ipv6|\.arp_|proxy_delay|^bridge fdb|type (bridge|macvlan)|weight 0|match tag|prefix \d"
     r"|^ip route .* tag \d+ \d|ttl-security"  # at one end only, the other's session comes and goes
 )
 _CARRIES_NOTHING = re.compile(

@@ -31,6 +31,8 @@ class Assembled(NamedTuple):
 
 def _sysctls(device: Device, ports: list[Interface]) -> dict[str, int]:
     settings = {"net.ipv4.ip_forward": 1} if device.forwards and device.kind != "switch" else {}
+    families = ("ipv4", "ipv6")[: 1 + device.has_ipv6] * (device.kind != "switch")
+    settings |= {f"net.{family}.neigh.{port.name}.proxy_delay": 0 for family in families for port in ports}
     if device.has_ipv6:
         for scope in ("all", "default", *(port.name for port in ports)):
             settings |= {f"net.ipv6.conf.{scope}.{key}": value for key, value in _WITHOUT_TIMERS.items()}
