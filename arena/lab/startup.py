@@ -64,9 +64,8 @@ def _judged(node: str, script: Script, result: Result) -> list[str]:
         rest = " ".join(_MARK.split(result.output)[-1].split())
         if remarks and not rest:
             raise TaskError(remarks[-1])
-        raise TaskError(
-            f"{script.name} ended on {node} with exit code {result.exit_code}{f': {rest[-200:]}' * bool(rest)}"
-        )
+        said = f": {rest[-200:]}" * bool(rest)
+        raise TaskError(f"{script.name} ended on {node} with exit code {result.exit_code}{said}")
     return remarks
 
 

@@ -6,7 +6,15 @@ import shlex
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from arena.errors import InputError, explain
 from arena.topologies.files.parsed import some
@@ -51,7 +59,7 @@ class _Extras(_Part):
 
 
 class _Node(_Frr):
-    kind: str | None = None
+    kind: Annotated[str, AfterValidator(str.lower)] | None = None
     group: str | None = None
     image: str | None = None
     startup_config: str | None = Field(None, alias="startup-config")

@@ -80,11 +80,11 @@ class LabFile(str):
             written = containerlab.read(folder, path.name)
         elif path.suffix.lower() not in SUFFIXES or not isinstance((tree := tree_of(path))[0], dict):
             return None
-        elif "lab" in tree[0] and may_be_an_intent:
+        elif ("lab" in tree[0] or "adjacencies" in tree[0]) and may_be_an_intent:
             return cls._with_intent(given, path, intent_file.read(tree[0], str(path), tree[1]))
         elif "topology" in tree[0]:
             written = containerlab.read(folder, path.name)
-        elif not isinstance(tree[0].get("nodes"), dict):
+        elif not isinstance(tree[0].get("nodes"), dict) and not is_wanted:
             return None
         elif own.is_a_lab(topology := document.checked(tree[0], str(path), tree[1])) or is_wanted:
             folder.digest.update(jsonfile.read_bytes(path, MAX_BYTES))

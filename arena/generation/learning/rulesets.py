@@ -75,7 +75,7 @@ def _check_queues(name: str, seen: Seen, where: str) -> None:
         waits = re.findall(r"([\d.]+)(m?)s\b", settings)  # the delay, and its jitter
         if 2 * sum(float(number) / (1000 if milli else 1) for number, milli in waits) >= ANSWER_SECONDS:
             raise InputError(
-                f"{where}: {port} of {name} delays packets too long; one that takes {ANSWER_SECONDS} s is lost"
+                f"{where}: {port} of {name} delays packets too long; after {ANSWER_SECONDS} s they are lost"
             )
         if found := re.search(r"\b(loss|corrupt|duplicate|reorder)\b", settings):
             raise InputError(

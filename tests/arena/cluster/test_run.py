@@ -186,6 +186,8 @@ def test_an_unreachable_scheduler_is_one_line(job):
         ["--suite", "change", "--tasks", 2],
         ["--suite", "services", "--tasks", 2],
         ["--topology", "ring.gml", "--tasks", 2],
+        ["--topology", EXAMPLES / "campus", "--tasks", 2],
+        ["--task-file", EXAMPLES / "campus/incident.yaml"],
     ],
 )
 def test_other_suites_and_a_topology_file_are_the_same_too(pair, tmp_path, options, monkeypatch):
@@ -194,7 +196,8 @@ def test_other_suites_and_a_topology_file_are_the_same_too(pair, tmp_path, optio
         "graph [ node [ id 0 ] node [ id 1 ] node [ id 2 ] "
         "edge [ source 0 target 1 ] edge [ source 1 target 2 ] edge [ source 2 target 0 ] ]"
     )
-    assert_same_as_locally(pair.address, tmp_path, "--seed", 1, "--agent=oracle", "--agent=noop", *options)
+    seed = ["--seed", 1] * ("--task-file" not in options)
+    assert_same_as_locally(pair.address, tmp_path, *seed, "--agent=oracle", "--agent=noop", *options)
 
 
 @pytest.mark.opt_in

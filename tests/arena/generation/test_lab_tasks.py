@@ -54,7 +54,8 @@ def test_any_repair_of_an_incident_will_do_but_one_that_opens_an_unlisted_block(
 
 
 def test_flushing_the_user_s_own_firewall_is_harm(tmp_path):
-    rules = "iptables -A FORWARD -m state --state ESTABLISHED -j ACCEPT\niptables -A FORWARD -s 10.1.0.0/24 -j DROP"
+    rules = "iptables -A FORWARD -m state --state ESTABLISHED -j ACCEPT\n"
+    rules += "iptables -A FORWARD -s 10.1.0.0/24 -j DROP"
     lab = PAIR | {"r.startup": PAIR["r.startup"] + rules}
     (task,) = load_tasks(incident(tmp_path, INCIDENT.format(CLOSING, OPENING), lab))
     record = play(task, Command("r", "iptables -F"), Command("b", "ip route add default via 10.2.0.1"))

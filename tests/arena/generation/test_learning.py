@@ -129,7 +129,8 @@ def test_a_lab_may_have_ipv6_alone_and_type_its_configuration(tmp_path):
     needs("frr")
 
     def router(n):
-        typed = f"-c 'router ospf6' -c 'ospf6 router-id 1.1.1.{n}' -c exit -c 'interface lo' -c 'ipv6 address fd00::{n}/128'"
+        typed = f"-c 'router ospf6' -c 'ospf6 router-id 1.1.1.{n}' -c exit "
+        typed += f"-c 'interface lo' -c 'ipv6 address fd00::{n}/128'"
         joined = "-c 'ipv6 ospf6 area 0.0.0.0' -c 'interface eth1' -c 'ipv6 ospf6 area 0.0.0.0'"
         return f'r{n}: {{kind: frr, exec: ["vtysh -c configure {typed} {joined}"]}}'
 
