@@ -122,7 +122,7 @@ class Stage(Frozen):
 
     def entries(self) -> Iterable[Entry]:
         """The job's own part of a report."""
-        return ()
+        return [Entry("Complaint", self.words)] if self.words else ()
 
     def check_in(self, task: "Task") -> None:
         """Raises ValueError if it does not fit."""

@@ -30,7 +30,7 @@ def learn(
     network, intent, _, remarks = learn.learn(file)
     for line in remarks:
         remark(f"{file.name}: {line}")
-    path = os.path.relpath(os.path.realpath(file.where), os.path.realpath(out.parent))
+    path = os.path.relpath(os.path.realpath(file.path), os.path.realpath(out.parent))
     writer.write_new_file(out, [intent_file.text(path, network, intent).encode()])
     working = sum(flow.expected == "reachable" for flow in intent.flows)
     links = len(network.links) - len(network.unjudged)

@@ -65,7 +65,9 @@ def _left_wrong(record: EpisodeRecord) -> str:
         for number, step in enumerate(record.steps, start=1)
         if step.exit_code
     )
-    return ", ".join([*record.failed_rules, *examples, *islice(failed, 1)])
+    return ", ".join(
+        [f"it breaks the rule {' and '.join(record.failed_rules)}", *examples, *islice(failed, 1)]
+    )
 
 
 def _play_the_reference(task: Task) -> None:

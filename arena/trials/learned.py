@@ -45,8 +45,9 @@ def draw(lab: Lab, stage: Stage, variety: Variety) -> Sample:
     variants = [each._replace(source_port=variety.client_port()) for each in listed if each.port]
     variants += [each for each in listed if each.expected == "blocked" and not each.port]  # past its source
     unlisted = [*classes.must_work(others, variety), *classes.must_be_blocked(closed, variety)]
-    # Of several equal paths, what has no ports takes one by chance.
-    unlisted = [each for each in unlisted if not each.visitor and (each.port or plan.ports_tried == 1)]
+    # An intent has no ping if equal paths, or a rule, would leave one to chance.
+    has_pings = any(not each.port for each in listed)
+    unlisted = [each for each in unlisted if not each.visitor and (each.port or has_pings)]
     trials = [*_some(variants, most, rng), *_some(unlisted, 2 * most, rng)]
     for end in _cuts(plan, near, rng):
         trials += [each._replace(cut=(end.node, end.interface)) for each in _some(listed, most, rng)]

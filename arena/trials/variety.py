@@ -1,5 +1,6 @@
 """The ports, sizes and addresses from which trials take theirs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +29,9 @@ class Variety:
         chains = (chain for node in plan.nodes if node.firewall for chain in node.firewall.chains)
         self._named = {*_LISTENED_ON, *(rule.port for chain in chains for rule in chain.rules)}
         self._named |= {each.port for each in intent.promises} | {each.port for each in plan.unlisted}
+        scripted = (node for node in plan.nodes if node.is_scripted)
+        texts = (text for n in scripted for text in (*n.files.values(), *(each.text for each in n.scripts)))
+        self._named.update(int(number) for text in texts for number in re.findall(r"\b\d{1,5}\b", text))
         self._paths, self._bands = Paths(plan), cycle((HIGH, MIDDLE, HIGH))
 
     def port(self, band: range) -> int:

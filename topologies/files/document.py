@@ -92,7 +92,14 @@ class Source(Part):
     )
 
 
-Content = Annotated[str, StringConstraints(strip_whitespace=False, max_length=MAX_FILE_CHARACTERS)] | Source
+def _text_or_source(value: object) -> object:
+    if not isinstance(value, str) and not (isinstance(value, dict) and list(value) == ["from"]):
+        raise ValueError("must be text, or {from: PATH}")
+    return value
+
+
+_Literal = Annotated[str, StringConstraints(strip_whitespace=False, max_length=MAX_FILE_CHARACTERS)]
+Content = Annotated[_Literal | Source, BeforeValidator(_text_or_source)]
 _Lines = BeforeValidator(
     lambda value: (
         "\n".join(value) if isinstance(value, list) and all(isinstance(v, str) for v in value) else value

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from arena.errors import InputError, explain
 from arena.topologies.files.names import node_names
 from arena.topologies.files.parsed import Machine, quoted, some
-from arena.topologies.labs.software import Software
+from arena.topologies.labs.software import Software, uses_ipv6
 from arena.topologies.labs.written import MAX_SPEAKERS, Device, Socket, Stated, Written
 from arena.topologies.model.network import End, Interface, Link, Network, Node
 from arena.topologies.site.wiring import mac_address
@@ -31,7 +31,7 @@ class Assembled(NamedTuple):
 
 def _sysctls(device: Device, ports: list[Interface]) -> dict[str, int]:
     settings = {"net.ipv4.ip_forward": 1} if device.forwards and device.kind != "switch" else {}
-    families = ("ipv4", "ipv6")[: 1 + device.has_ipv6] * (device.kind != "switch")
+    families = ("ipv4", "ipv6")[: 1 + bool(device.has_ipv6)] * (device.kind != "switch")
     settings |= {f"net.{family}.neigh.{port.name}.proxy_delay": 0 for family in families for port in ports}
     if device.has_ipv6:
         for scope in ("all", "default", *(port.name for port in ports)):
@@ -95,9 +95,11 @@ def assemble(written: Written, family: str) -> Assembled:
         ports[socket.device].append(
             Interface(name=socket.interface, mac=socket.mac or next(macs), mtu=socket.mtu)
         )
-    nodes = []
+    nodes, has_ipv6 = [], uses_ipv6(written.devices.values())
     for key, device in written.devices.items():
         software.fit(names[key], device)
+        if device.has_ipv6 is None:
+            device.has_ipv6 = has_ipv6 and device.kind != "switch"
         if any("/etc/iproute2" in text for text in (*device.files, *(s.text for s in device.scripts))):
             device.files.setdefault(_TABLES, "255 local\n254 main\n253 default\n")
         ports[key].sort(key=lambda port: (len(port.name), port.name))

@@ -20,7 +20,7 @@ from arena.errors import InputError, explain
 from arena.topologies.files.parsed import some
 from arena.topologies.files.yamltree import YamlTree
 from arena.topologies.labs.folder import Folder
-from arena.topologies.labs.software import USES_IPV6, daemons_for
+from arena.topologies.labs.software import daemons_for
 from arena.topologies.labs.written import Device, Segment, Socket, Written
 from arena.topologies.model.frr_conf import DAEMONS, PATH
 
@@ -204,15 +204,14 @@ class _Reader:
         device.runs_frr = kind in _FRR or "frr" in device.image.lower().partition(":")[0]
         settings = {key: value for layer in layers for key, value in layer.sysctls.items()}
         lines = (f"sysctl -qw {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
-        device.add_script(
-            f"the sysctls of {name}", "".join(f"{line}\n" for line in lines) + "true" * bool(settings)
-        )
+        device.add_script(f"the sysctls of {name}", "\n".join(lines))
         if commands := list(self._commands(name, device, layers)):
             variables = {key: value or "" for layer in layers for key, value in layer.env.items()}
             first = "".join(f"export {shlex.quote(f'{key}={value}')}; " for key, value in variables.items())
-            # As there, FRR is up before the first command, and no failure stops the node.
-            first += "systemctl start frr; " * device.runs_frr
-            device.add_script(f"the exec of {name}", "\n".join([*commands, "true"]), first)
+            first += (
+                "export _had_eth0=1; " + "systemctl start frr; " * device.runs_frr
+            )  # as there, it is up first
+            device.add_script(f"the exec of {name}", "\n".join(commands), first)
         return device
 
     def _segment(self, number: int, link: _Link) -> Segment:
@@ -238,11 +237,6 @@ class _Reader:
         written.devices = {
             name: self._device(name, _layers(node, topology)) for name, node in topology.nodes.items()
         }
-        devices = written.devices.values()
-        texts = (text for each in devices for text in (*each.files.values(), *(s.text for s in each.scripts)))
-        has_ipv6 = any(map(USES_IPV6.search, texts))  # or it would only chatter
-        for device in devices:
-            device.has_ipv6 = has_ipv6 and device.kind != "switch"
         told = ((why, some(list(dict.fromkeys(what)))) for why, what in self._left_out.items())
         written.remarks += [f"left out {what}, since {why}" for why, what in told]
         return written

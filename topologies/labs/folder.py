@@ -18,8 +18,9 @@ _CONFIGURES = ("/etc/frr/", "/etc/iptables/", "/etc/nftables", "/etc/network/")
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root, self._real = root, Path(os.path.realpath(root))
+    def __init__(self, root: Path, bound: Path) -> None:
+        """Paths start at `root`. `bound` is the same, or a folder above it that the user has named."""
+        self.root, self._real = root, Path(os.path.realpath(bound))
         self.digest = hashlib.sha256()
         self._bytes = self._entries = 0
         self._left_out: dict[str, list[str]] = {}
@@ -30,7 +31,10 @@ class Folder:
         if "\0" in str(path) or len(str(path)) > 2000 or any(len(part.encode()) > 255 for part in path.parts):
             raise InputError(f"{where or self.root}: {str(relative)!r:.80} cannot be the name of a file")
         if not Path(os.path.realpath(path)).is_relative_to(self._real):
-            raise InputError(f"{where or self.root}: {relative} leads out of the lab's folder; copy it in")
+            raise InputError(
+                f"{where or self.root}: {relative} leads out of the lab's folder; "
+                "copy it in, or name a folder that holds both"
+            )
         return path
 
     def _data(self, path: Path) -> bytes:

@@ -17,7 +17,7 @@ from arena.topologies.files.yamltree import Steps
 from arena.topologies.labs import intent_file
 from arena.topologies.labs.folder import Folder
 from arena.topologies.labs.numbering import Lan, Port, Routes, number4, number6
-from arena.topologies.labs.software import USES_IPV6, daemons_for
+from arena.topologies.labs.software import daemons_for
 from arena.topologies.labs.written import Device, Segment, Socket, Written
 from arena.topologies.model.firewall import LOADERS, Backend
 from arena.topologies.model.frr_conf import DAEMONS, conf_files
@@ -28,6 +28,7 @@ from arena.topologies.production.builder import RULESETS
 _SETS_ADDRESSES = re.compile(
     r"\bip (-[46] )?a\w* (a\w*|replace) |\bifconfig |^[ \t]*ip(v6)? address \S+/", re.MULTILINE
 )
+_OF_LOOPBACK = re.compile(r"^.* dev lo\b.*|^interface lo\b.*(\n[ \t].*)*", re.MULTILINE)
 _SETS_ROUTES = re.compile(r"\bip (-[46] )?r(o|oute)? (a\w*|replace) (?!.*\btable\b)|\broute add -net")
 _FILTERS = re.compile(r"\b(nft|ip6?tables)\b")
 _UNTAGGED = 1  # a bridge's own VLAN
@@ -62,7 +63,16 @@ class _Reader:
         self._commands: dict[str, list[str]] = defaultdict(list)
 
     def _text(self, content: Content, where: str) -> str:
-        return content if isinstance(content, str) else self._folder.text(content.path, where)
+        if not isinstance(content, str):
+            return self._folder.text(content.path, where)
+        if (
+            re.fullmatch(r"[\w.-]{1,60}(/[\w.-]{1,60}){0,5}", content)
+            and (self._folder.root / content).is_file()
+        ):
+            raise InputError(
+                f"{where}: {content} would be taken as the text itself; write {{from: {content}}}"
+            )
+        return content
 
     def _device(self, name: str) -> Device:
         node, where = self._nodes[name], self._sketch.machines[name].where
@@ -79,7 +89,7 @@ class _Reader:
                     f"{where}: {path!r:.80} must be a whole path, outside the system's own folders"
                 )
             if isinstance(content, str):
-                device.files[path] = content
+                device.files[path] = self._text(content, where)
             else:
                 self._folder.copy(content.path, path, device.files, where)
         if texts := conf_files(device.files):
@@ -88,6 +98,8 @@ class _Reader:
                 DAEMONS, "".join(f"{d}=yes\n" for d in daemons_for("".join(texts.values())))
             )
         if rules := self._text(node.firewall, where):
+            if re.match(r"\s*(ip6?tables|nft) ", rules):
+                raise InputError(f"{where}: `firewall` takes a ruleset; put commands into `setup`")
             backend: Backend = "iptables" if re.search(r"^\s*\*\w+\s*$", rules, re.MULTILINE) else "nftables"
             is_adding = backend == "nftables" and "flush ruleset" not in rules
             device.files[RULESETS[backend]] = "flush ruleset\n" * is_adding + rules.rstrip() + "\n"
@@ -217,7 +229,9 @@ class _Reader:
             name: "\n".join((*conf_files(each.files).values(), *(s.text for s in each.scripts)))
             for name, each in devices.items()
         }
-        independent = {name for name, text in texts.items() if _SETS_ADDRESSES.search(text)}
+        independent = {
+            name for name, text in texts.items() if _SETS_ADDRESSES.search(_OF_LOOPBACK.sub("", text))
+        }
         routers, ports = set(self._sketch.of_kind("router")), [port for lan in lans for port in lan]
         has4, has6 = (any(port.given[version] for port in ports) for version in (4, 6))
         if has4 or not has6:
@@ -245,9 +259,6 @@ class _Reader:
             own, device.scripts = device.scripts, []
             device.add_script(f"the addresses and routes of {name}", "\n".join(lines), "set -e; ")
             device.scripts += own
-        uses_ipv6 = has6 or any(map(USES_IPV6.search, texts.values()))
-        for device in devices.values():
-            device.has_ipv6 = uses_ipv6 and device.kind != "switch"
         return written
 
 

@@ -50,10 +50,10 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _main_file(folder: Path) -> Path:
-    found = [
-        *folder.glob("lab.conf"),
-        *(path for ending in _CONTAINERLAB for path in folder.glob(f"*{ending}")),
-    ]
+    """In the folder, or else in one just below it."""
+    names = ("lab.conf", *(f"*{ending}" for ending in _CONTAINERLAB))
+    own, below = ([path for name in names for path in folder.glob(start + name)] for start in ("", "*/"))
+    found = own or below
     if len(found) != 1:
         problem = "several labs; name the file of one" if found else "no lab.conf and no *.clab.yml"
         raise InputError(f"the folder {folder} has {problem}")
@@ -64,6 +64,7 @@ class LabFile(str):
     """What the user gave for `--topology`, with what its files held then. It goes wherever a family does."""
 
     name: str
+    path: Path  # of the lab, as the user named it
     where: str
     digest: str
     lab: Assembled
@@ -72,8 +73,11 @@ class LabFile(str):
 
     @classmethod
     def _of(cls, given: str, path: Path, is_wanted: bool, may_be_an_intent: bool) -> Self | None:
-        path = _main_file(path) if os.path.isdir(path) else path  # noqa: PTH112 (Path's raises on a long name)
-        folder, found = Folder(path.parent), cls(given)
+        found, bound = cls(given), path.parent
+        found.path = path
+        if os.path.isdir(path):  # noqa: PTH112 (Path's raises on a long name)
+            bound, path = path, _main_file(path)
+        folder = Folder(path.parent, bound)
         if path.suffix.lower() == ".conf":
             written = kathara.read(folder, path.name)
         elif path.name.lower().endswith(_CONTAINERLAB):

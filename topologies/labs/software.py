@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from arena.errors import InputError
 from arena.topologies.files.parsed import some
+from arena.topologies.labs import ifupdown
 from arena.topologies.labs.written import Device
 from arena.topologies.model.frr_conf import DAEMONS, conf_files
 
@@ -37,22 +39,33 @@ _STARTS = re.compile(
     r"[ \t]*(?:&[ \t]*$|(?=[;&#]|$))",
     re.MULTILINE,
 )
-_INSTALLS = re.compile(
-    r"(?:(?<=^)|(?<=[;&'])) *(?:apk (?:add|update)|modprobe"
-    r"|(?:apt|apt-get|dnf|yum|pip3?) (?:-\S+ )*(?:install|update))\b[^;&|'\n]*",
-    re.MULTILINE,
-)
+_IFUP = re.compile(r"\bif(up|reload)( +[\w.-]+)+")
 _ONLY_COMMENTS = re.compile(r"(\s|#[^\n]*(\n|$))*+")
-USES_IPV6 = re.compile(
-    r"[0-9a-fA-F]{1,4}::|ip -6 |^[ \t]*neighbor \S+ interface|^router (ospf6|ripng)|extended-nexthop",
+_USES_IPV6 = re.compile(
+    r"[0-9a-fA-F]{1,4}::|(:[0-9a-fA-F]{1,4}){7}/|ip -6 "
+    r"|^[ \t]*neighbor \S+ interface|^router (ospf6|ripng)|extended-nexthop",
     re.MULTILINE,
 )
+_CONFIGURES = re.compile(r"/etc/(frr/(?!daemons)|network/)|.*\.sh$|/[^/]+$").match
 _SERVED = {"apache2": 80, "httpd": 80, "nginx": 80, "lighttpd": 80, "ssh": 22, "sshd": 22}  # over TCP
 
 
 def daemons_for(text: str) -> list[str]:
     """Those that a configuration has a use for."""
     return [daemon for daemon, word in _DAEMONS.items() if word in text]
+
+
+def uses_ipv6(devices: Iterable[Device]) -> bool:
+    """Where it is not used it stays off, since it would only chatter."""
+    texts = (
+        text
+        for each in devices
+        for text in (
+            *(t for path, t in each.files.items() if _CONFIGURES(path)),
+            *(s.text for s in each.scripts),
+        )
+    )
+    return any(map(_USES_IPV6.search, texts))
 
 
 class Software:
@@ -86,6 +99,8 @@ class Software:
             # If nothing follows, it starts with the other nodes' daemons, once the faults are in.
             is_idle = is_last and _ONLY_COMMENTS.fullmatch(found.string, found.end())
             return ":" if is_idle else "systemctl start frr"
+        if unit == "networking" and ifupdown.PATH in device.files:
+            return ":"
         self.served.update(filter(None, [_SERVED.get(unit)]))
         self._notes["these services are not started: {}"][f"{unit} on {name}"] = None
         return ":"
@@ -110,13 +125,23 @@ class Software:
     def fit(self, name: str, device: Device) -> None:
         """Refuses what cannot be run, and takes out of its scripts what need not be."""
         self._check_image(name, device)
+        uses_ifupdown = ifupdown.PATH in device.files and any(
+            _IFUP.search(script.text) or "networking" in script.text for script in device.scripts
+        )
         for number, script in enumerate(device.scripts):
             is_last = script is device.scripts[-1]
             text = _STARTS.sub(lambda found: self._started(name, device, found, is_last), script.text)  # noqa: B023
-            text, count = _INSTALLS.subn(":", text)
-            if count:
-                self._notes["no package or module is installed on {}"][name] = None
-            device.scripts[number] = script.model_copy(update={"text": text})
+            device.scripts[number] = script.model_copy(
+                update={"text": _IFUP.sub(":", text) if uses_ifupdown else text}
+            )
+        if uses_ifupdown:
+            own_ones, device.scripts = device.scripts, []
+            where = f"{ifupdown.PATH} of {name}"
+            device.add_script(
+                f"the commands for {where}",
+                ifupdown.script(device.files[ifupdown.PATH], f"{device.where}: {where}"),
+            )
+            device.scripts += own_ones
         own = [text for path, text in device.files.items() if not path.startswith("/etc/frr/")]
         device.runs_frr |= any("frr" in found[0] for text in own for found in _STARTS.finditer(text))
         if device.runs_frr:

@@ -20,7 +20,7 @@ class Device:
     files: dict[str, str] = field(default_factory=dict)
     scripts: list[Script] = field(default_factory=list)
     runs_frr: bool = False  # whether or not a script starts it
-    has_ipv6: bool = False
+    has_ipv6: bool | None = None  # None if that depends on whether the lab uses it
     forwards: bool = True  # as a container does
     forwards6: bool = True
 

@@ -302,6 +302,15 @@ class Anycast(Frozen):
     servers: tuple[Name, ...]
 
 
+class Remapped(Frozen):
+    """A port forward that changes the port: a flow to `port` at this address is served on `inner`."""
+
+    address: Address
+    protocol: Transport
+    port: Port
+    inner: Port
+
+
 class Network(Frozen):
     family: Annotated[str, Field(max_length=100)]
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
@@ -318,6 +327,7 @@ class Network(Frozen):
     wires: Annotated[tuple[Wire, ...], Field(max_length=16)] = ()
     monitor: Name | None = None  # the host from which `ssh` reaches all that are not foreign
     unjudged: Annotated[tuple[Note, ...], Field(max_length=MAX_LINKS)] = ()  # links that may be down
+    remapped: Annotated[tuple[Remapped, ...], Field(max_length=MAX_NODES)] = ()
 
     @model_validator(mode="after")
     def _is_cabled(self) -> Self:

@@ -9,7 +9,7 @@ from arena.errors import InputError
 from arena.lab.client import Lab
 from arena.lab.limits import FILE_BYTES
 from arena.protocol import Command
-from arena.topologies.model.network import Alias, Interface, Network, Node, Route
+from arena.topologies.model.network import MAX_NODES, Alias, Interface, Network, Node, Route
 from arena.topologies.model.values import DEFAULT
 
 _LOOKS = {
@@ -132,5 +132,9 @@ def notes(network: Network) -> tuple[str, ...]:
         facts = [f"has {alias.address} on {alias.dev} too" for alias in node.aliases]
         facts += [f"has an MTU of {p.mtu} on {p.name}" for p in node.ports if p.mtu != network.usual_mtu]
         lines += [f"{node.name} {', '.join(facts):.1900}."] * bool(facts)
+    lines += [
+        f"What is sent to {each.protocol}/{each.port} at {each.address} is served on port {each.inner}."
+        for each in network.remapped
+    ]
     lines += [f"The cable {name} is not judged, and may be down." for name in network.unjudged]
-    return tuple(lines)
+    return tuple(lines[:MAX_NODES])

@@ -1,5 +1,6 @@
 """The steps from a lab that has been read to a healthy network and its intent."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -18,6 +19,7 @@ from arena.topologies.model.network import Network
 from arena.topologies.model.paths import segments
 
 _MOST_REMARKS = 20
+_SPEAKS = re.compile(r"^router (bgp|ospf|isis)", re.MULTILINE)
 
 
 @contextmanager
@@ -131,9 +133,13 @@ def _inspected(file: LabFile, remarks: list[str]) -> tuple[Network, dict[str, in
     for name, own in seen.items():
         if lines := own.rejected.splitlines():
             said = lines[0].partition("] ")[2] if "[EC " in lines[0] else lines[0]
+            said = re.split(r"\d{4}/\d\d/\d\d ", said)[0] or said  # the log may go on in the same line
             remarks.append(
                 f"FRR on {name} skips {len(lines)} of its lines, such as: {' '.join(said.split()):.150}"
             )
+    joined = {end.node for each in network.adjacencies for end in (each.a, each.b)}
+    if alone := [n for n, own in seen.items() if _SPEAKS.search(own.frr) and n not in joined]:
+        remarks.append(f"these run a routing protocol, but have no neighbour in it: {some(alone)}")
     remarks += [f"the cable {name} passes nothing, so it is not judged" for name in network.unjudged]
     return _as_listed(steadied(network, seen), file), seen
 
@@ -158,6 +164,7 @@ def learn(file: LabFile) -> Learned:
     _check_machine(file.lab.network, where)
     network, seen = _inspected(file, remarks)
     rules = rulesets.read(network.by_name, seen, where)
+    network = network.with_all(remapped=rulesets.remapped(rules))
     stated = _stated_flows(file.edited.flows if file.edited else file.lab.flows, network)
     with _booted(network, Intent(promises=()), where) as (lab, _):
         traffic = Traffic(lab, network, rules, file.lab.served, inspection.shared_addresses(seen))
@@ -172,8 +179,10 @@ def learn(file: LabFile) -> Learned:
         network, flows = _steady(network, flows, where, remarks)
     if not any(flow.expected == "reachable" for flow in flows):
         why = "its intent has no flow that must work" if file.edited else _why_nothing_works(network)
-        raise InputError(f"nothing works in {where}: {'; '.join([why, *remarks[:1]])}")
-    remarks = list(dict.fromkeys([*remarks, *rules.remarks]))
+        raise InputError(
+            f"nothing works in {where}: {'; '.join([why, *remarks[:1], *file.lab.remarks[-2:]])}"
+        )
+    remarks = list(dict.fromkeys([*traffic.remarks, *rules.remarks, *remarks]))
     if len(remarks) > _MOST_REMARKS:
         remarks[_MOST_REMARKS:] = [f"and {len(remarks) - _MOST_REMARKS} more such remarks"]
     return Learned(

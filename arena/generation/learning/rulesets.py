@@ -8,7 +8,7 @@ from arena.errors import InputError
 from arena.generation.learning.inspection import Seen
 from arena.lab.limits import ANSWER_SECONDS
 from arena.protocol import Transport
-from arena.topologies.model.network import MAX_FILE_CHARACTERS, Node
+from arena.topologies.model.network import MAX_FILE_CHARACTERS, Node, Remapped
 from arena.topologies.production.builder import RULESETS
 
 _BY_CHANCE = re.compile(
@@ -16,10 +16,14 @@ _BY_CHANCE = re.compile(
     r"|\b(numgen|limit rate|quota|meta (hour|day|time))\b"
 )
 _DECIDES = re.compile(r"-[jg] (?!(NF)?LOG\b)|\b(accept|drop|reject|jump|goto|return|[sd]nat|mark set)\b")
-_PORTS = re.compile(r"-p (tcp|udp) .*?--dports? ([\d,:]+)|\b(tcp|udp|th) dport (\d+|\{[^}]*})")
-_FORWARD = re.compile(r"(?:--to-destination|dnat (?:ip )?to) (\d+\.\d+\.\d+\.\d+)")
+_OF_A_PORT = re.compile(
+    r"-p (tcp|udp) .*?--dports? ([\d,:]+)|\b(tcp|udp|th) dport\b[^{@\d]*(@\w+|[\d-]+|\{[^}]*})"
+)
+_PORT = re.compile(r"(?<![\w./:-])(\d+)([:-]\d+)?(?![\w./])")  # or a range of them
+_FORWARD = re.compile(r"(?:--to-destination|dnat (?:ip )?to) (\d+\.\d+\.\d+\.\d+)(?::(\d+))?")
 _CALLED = re.compile(r"(?:(?<!! )-d|ip daddr) (\d+\.\d+\.\d+\.\d+)(?:/32)? ")
 _OF_IPTABLES = r"ip6? (filter|nat|mangle|raw|security)"
+_MOST_REMAPPED = 100
 
 Service = tuple[Transport, int]
 
@@ -28,6 +32,7 @@ class Forward(NamedTuple):
     service: Service
     called: list[str]
     server: str  # its address
+    inner: int  # its port
 
 
 class Rules(NamedTuple):
@@ -39,11 +44,16 @@ class Rules(NamedTuple):
     remarks: list[str]
 
 
-def _services(line: str) -> Iterator[Service]:
-    for found in _PORTS.finditer(line):
-        protocol: Transport = "udp" if "udp" in (found[1], found[3]) else "tcp"
-        for port in re.findall(r"(?<![\d:-])\d+", found[2] or found[4]):  # the first of a range
-            yield from [(protocol, int(port))] * (int(port) > 0)
+def _named(line: str, ruleset: str) -> Iterator[tuple[Service, bool]]:
+    """Each with whether it is the first of a range."""
+    for found in _OF_A_PORT.finditer(line):
+        ports, word = found[2] or found[4], found[1] or found[3]
+        if ports.startswith("@"):
+            members = re.search(rf"(?:set|map) {ports[1:]} \{{[^{{}}]*elements = (\{{[^}}]*}})", ruleset)
+            ports = members[1] if members else ""
+        protocols: list[Transport] = ["tcp", "udp"] if word == "th" else ["udp" if word == "udp" else "tcp"]
+        for first, rest in _PORT.findall(ports):
+            yield from (((each, max(int(first), 1)), bool(rest)) for each in protocols if int(first) < 2**16)
 
 
 def _texts(node: Node, seen: Seen) -> tuple[str, str]:
@@ -91,9 +101,10 @@ def read(nodes: Mapping[str, Node], everything: Mapping[str, Seen], where: str) 
             rules.guarded.add(name)
         _check_queues(name, seen, where)
         for line in map(str.strip, text.splitlines()):
-            services = list(_services(line))
+            named = list(_named(line, text))
+            services = [service for service, _ in named]
             if _BY_CHANCE.search(line) and _DECIDES.search(line):
-                if not services and "icmp" not in line:
+                if any(is_wide for _, is_wide in named) or not (services or "icmp" in line):
                     raise InputError(
                         f"{where}: {name} has the rule `{line:.150}`, "
                         "so a verdict would rest on chance or the clock"
@@ -107,5 +118,17 @@ def read(nodes: Mapping[str, Node], everything: Mapping[str, Seen], where: str) 
             rules.services.extend(services)
             if server := _FORWARD.search(line):
                 called = _CALLED.findall(line) or nodes[name].addresses
-                rules.forwards.extend(Forward(service, called, server[1]) for service in services)
+                rules.forwards.extend(
+                    Forward(service, called, server[1], int(server[2] or service[1])) for service in services
+                )
     return rules
+
+
+def remapped(rules: Rules) -> tuple[Remapped, ...]:
+    changed = (each for each in rules.forwards if each.inner != each.service[1] and 0 < each.inner < 2**16)
+    found = (
+        Remapped(address=address, protocol=each.service[0], port=each.service[1], inner=each.inner)
+        for each in changed
+        for address in each.called
+    )
+    return tuple(dict.fromkeys(found))[:_MOST_REMAPPED]

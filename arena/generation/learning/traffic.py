@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import TypeVar
 
 from arena.generation.learning.rulesets import Rules, Service
 from arena.lab.client import Lab
 from arena.protocol import Flow
+from arena.topologies.files.parsed import some
 from arena.topologies.model.intent import PING6_SIZE, PING_SIZE, Intent, Promise
 from arena.topologies.model.network import MTU, Network, Node
 
 T = TypeVar("T")
 
 _BUDGET, _BUDGET_OF_SWEEPS = 1200, 200  # flows of one sort. A sweep tries each from a hundred ports
-_MOST_SERVICES, _MOST_SIZES = 12, 3
-_ECHO, _WEB = 7, 80
+_BUDGETS_FOR_PORTS = 20  # that are tried, of which fewer are kept
+_MOST_SERVICES, _MOST_SIZES = 200, 3
+_ECHO, _WEB, _UNKNOWN = 7, 80, 23_456
 OF_DAEMONS = {179, 520, 521, 4789, 8472}  # ports on which the probe could not listen
 
 
@@ -59,6 +62,9 @@ class Traffic:
         self._lab, self._network, self._rules, self._shared = lab, network, rules, shared
         self._budget = _BUDGET if network.ports_tried == 1 else _BUDGET_OF_SWEEPS
         self._uses_pings = network.ports_tried == 1 and not rules.rations_pings
+        self.remarks = ["the lab has equal paths, so UDP to port 7 is judged, and no ping"] * (
+            network.ports_tried > 1
+        )
         named: list[Service] = [*rules.services, *(("tcp", port) for port in sorted(served))]
         self._services = [each for each in dict.fromkeys(named) if each[1] not in OF_DAEMONS | rules.unsteady]
         self._hosts = [
@@ -123,38 +129,65 @@ class Traffic:
                 best.setdefault((flow.src, flow.dst, flow.ipv6), flow)
         return list(best.values())
 
-    def _some(self, flows: Sequence[Flow], sorts: int) -> Sequence[Flow]:
-        return flows[:: 1 + len(flows) * sorts // (3 * self._budget)]
+    def _some(self, flows: Sequence[Flow], budgets: int) -> Sequence[Flow]:
+        return flows[:: 1 + len(flows) // (budgets * self._budget)]
 
-    def _to_services(self, pairs: Sequence[Flow]) -> Iterator[Flow]:
+    def _to_services(self, pairs: Sequence[Flow]) -> list[Flow]:
+        """All that fare otherwise than an unknown port does between the same two, and some of the rest."""
         usual: list[Service] = [("tcp", _WEB)] * (len(self._hosts) > 1 and _WEB not in self._rules.unsteady)
-        services = list(dict.fromkeys(self._services + usual))[:_MOST_SERVICES]
-        for protocol, port in services:
-            for flow in self._some(pairs, len(services)):
-                if protocol == "tcp" or not flow.ipv6:
-                    yield replace(flow, protocol=protocol, port=port, expected="reachable")
+        services = list(dict.fromkeys(self._services + usual))
+        if len(services) > _MOST_SERVICES:
+            rest = some([f"{protocol}/{port}" for protocol, port in services[_MOST_SERVICES:]])
+            self.remarks.append(f"the intent has the firewalls' first {_MOST_SERVICES} ports, and not {rest}")
+        unknown = next(
+            port for port in count(_UNKNOWN) if all(port != each for _, each in self._rules.services)
+        )
+        services = [
+            *dict.fromkeys((protocol, unknown) for protocol, _ in services),
+            *services[:_MOST_SERVICES],
+        ]
+        step = 1 + len(pairs) * len(services) // (_BUDGETS_FOR_PORTS * self._budget)
+        if step > 1:
+            self.remarks.append(f"the lab is large, so ports are judged for one pair of machines in {step}")
+        found = self._fates(
+            replace(flow, protocol=protocol, port=port, expected="reachable")
+            for protocol, port in services
+            for flow in pairs[::step]
+            if protocol == "tcp" or not flow.ipv6
+        )
+        plain = set(found)
+        telling = [flow for flow in found if replace(flow, port=unknown) not in plain]
+        rest = [flow for flow in found if replace(flow, port=unknown) in plain]
+        # An unknown port stands for a firewall's default, if that is to block.
+        return [*telling, *self._some([f for f in rest if f.port != unknown or f.expected == "blocked"], 2)]
 
     def _forwarded(self) -> Iterator[Flow]:
         owners = {address: node.name for node in self._network.nodes for address in node.addresses}
         callers = [name for name in self._hosts or owners.values() if self._network[name].addresses]
-        for (protocol, port), called, server in self._rules.forwards[:_MOST_SERVICES]:
-            if server in owners and (protocol, port) in self._services:
-                for src, at in _in_turn(list(dict.fromkeys(callers)), called, self._budget // _MOST_SERVICES):
+        forwards = self._rules.forwards[:_MOST_SERVICES]
+        for (protocol, port), called, server, inner in forwards:
+            if server in owners and (protocol, port) in self._services and inner not in OF_DAEMONS:
+                for src, at in _in_turn(list(dict.fromkeys(callers)), called, self._budget // len(forwards)):
                     if src != owners[server]:
                         yield Flow(src, owners[server], protocol, port, PING_SIZE, "reachable", at)
 
     def _largest(self, working: Sequence[Flow]) -> Iterator[Flow]:
         """Each at full size, or else at the largest MTU of the lab that it gets through with."""
         mtus = {MTU, *(port.mtu for node in self._network.nodes for port in node.interfaces)}
-        left = [flow for flow in self._some(working, 1) if flow.protocol != "tcp"]
+        left = [flow for flow in self._some(working, 2) if flow.protocol != "tcp"]
         for size in sorted((mtu for mtu in mtus if PING6_SIZE < mtu <= MTU), reverse=True)[:_MOST_SIZES]:
             passed = self._fates((replace(flow, size=size) for flow in left), may_be_blocked=False)
             yield from passed
-            left = [flow for flow in left if replace(flow, size=size) not in set(passed)]
+            through = set(passed)
+            left = [flow for flow in left if replace(flow, size=size) not in through]
 
     def learn(self) -> list[Flow]:
         basic = self._fates((*self._basic(False), *self._basic(True)))
         pairs = self._pairs(basic)
         working = [flow for flow in pairs if flow.expected == "reachable"]
-        found = (*basic, *self._largest(working), *self._fates(self._to_services(pairs)))
-        return list({str(flow): flow for flow in (*found, *self._fates(self._forwarded(), False))}.values())
+        found = (*basic, *self._largest(working), *self._to_services(pairs))
+        flows = list({str(flow): flow for flow in (*found, *self._fates(self._forwarded(), False))}.values())
+        ends = ((flow.src, flow.dst) for flow in flows if flow.expected == "reachable")
+        if len(self._hosts) > 1 and not any(map(set(self._hosts).issuperset, ends)):
+            self.remarks.append("no host reaches another, and the intent will keep it so")
+        return flows

@@ -3,6 +3,7 @@
 Nobody knows beforehand what will bite there, so each is tried on the live lab.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -33,6 +34,7 @@ _MUTATED = 0.6  # the share of the faults that are looked for among the mutation
 _TRIES = 12  # of one sort, for one fault
 _ROUNDS = 3  # of both sorts, before a lab is said to have no place for any
 _NETWORKS = ("static", "hard", "routing", "services")
+_OF_A_PORT = re.compile(r"ip (link|address|route del) ")
 
 
 def takes(kind: Kind, design: Design) -> bool:
@@ -127,10 +129,17 @@ class _Search(ExitStack):
             self._bench = None
         return bool(is_mended and seen and not seen.evidence.meets_intent)
 
+    def _timed(self, fault: Fault) -> Fault:
+        """FRR undoes some changes of a port when it starts, and takes others otherwise than when it runs."""
+        is_late = any(self._network[c.machine].units and _OF_A_PORT.match(c.command) for c in fault.inject)
+        return fault.model_copy(update={"is_late": fault.is_late or is_late})
+
     def add_one(self) -> bool:
         sorts = [self._mutations(), self._from_catalogue()][:: 1 if self._rng.random() < _MUTATED else -1]
         tries = chain.from_iterable(islice(sort, _TRIES) for sort in sorts * (1 if self.found else _ROUNDS))
-        fresh = (each for each in tries if all(map(self._is_free, (c.machine for c in each.inject))))
+        fresh = (
+            self._timed(each) for each in tries if all(map(self._is_free, (c.machine for c in each.inject)))
+        )
         self.found += (found := list(islice(filter(self._bites, fresh), 1)))
         return bool(found)
 

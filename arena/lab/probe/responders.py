@@ -45,10 +45,6 @@ def is_syn(flow: Flow, packet: bytes) -> bool:
     )
 
 
-def _key(flow: Flow, node: str) -> Key:
-    return node, flow.protocol, flow.port, family_of(flow)
-
-
 def forbid_fragments(endpoint: socket.socket) -> None:
     endpoint.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
 
@@ -87,10 +83,20 @@ class Services:
         self._servers: dict[Key, socket.socket] = {}
         self._callers: list[socket.socket] = []
         self._watch = select.epoll()
+        self._inner: dict[tuple[object, ...], int] = {}
+
+    def _key(self, flow: Flow, node: str) -> Key:
+        return (
+            node,
+            flow.protocol,
+            self._inner.get((flow.at, flow.protocol, flow.port), flow.port),
+            family_of(flow),
+        )
 
     def offer(self, flows: Iterable[Flow], plan: Network) -> None:
         """From the next restart."""
-        keys = (_key(flow, node) for flow in flows if flow.port for node in servers_of(plan, flow))
+        self._inner = {(each.address, each.protocol, each.port): each.inner for each in plan.remapped}
+        keys = (self._key(flow, node) for flow in flows if flow.port for node in servers_of(plan, flow))
         self._wanted = dict.fromkeys(keys)
 
     def fileno(self) -> int:
@@ -98,7 +104,7 @@ class Services:
         return self._watch.fileno()
 
     def server(self, flow: Flow, node: str | None = None) -> socket.socket | None:
-        return self._servers.get(_key(flow, node or flow.dst))
+        return self._servers.get(self._key(flow, node or flow.dst))
 
     def restart(self) -> None:
         """Listen afresh: an agent may have closed a socket, or left it full."""

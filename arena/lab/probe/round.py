@@ -263,8 +263,11 @@ class Probe:
     ) -> dict[int, Outcome]:
         found = {}
         self.services.restart()
-        if self.daemons:  # otherwise nothing has been sent since the last round emptied the caches
+        # Emptying the caches sends errors for what waited in them, and those may have asked for a neighbour
+        # over the cable that was shut before. Otherwise nothing has been sent since the last round.
+        if self.daemons or trials[0][1].cut:
             self._cool()
+        if self.daemons:
             self.daemons.cool()
         try:
             with self._quiet.round(attempt), self._exchanges(self._network) as exchanges, self._counting():

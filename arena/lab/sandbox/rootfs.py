@@ -11,7 +11,6 @@ SYSTEM = Path("/system")  # the read-only tree that every jail starts from
 NODES = Path("/nodes")
 HOST_ETC = Path("/usr/local/etc")
 BOOT = "/usr/local/lib/units/boot"
-PREAMBLE = "/usr/local/lib/units/preamble"
 DEVICES = ("null", "zero", "full", "random", "urandom")
 NODE_FOLDERS = ("etc", "root", "run", "tmp", "var")
 ENVIRONMENT = {

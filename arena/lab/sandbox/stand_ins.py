@@ -43,7 +43,7 @@ _SUDO = '#!/bin/sh\nwhile case $1 in -[EHnS-]) ;; *) false; esac; do shift; done
 # By their paths below /usr/local.
 SCRIPTS = {
     **{f"lib/units/{name}": TEXTS[name] for name in ("asking", "boot", "client", "init", "processes")},
-    **{f"lib/units/{name}": TEXTS[name] for name in ("iperf3", "mtr", "preamble")},
+    **{f"lib/units/{name}": TEXTS[name] for name in ("iperf3", "mtr")},
     **{f"sbin/{name}": TEXTS[name] for name in ("journalctl", "service", "show-lease", "systemctl")},
     f"lib/units/{IPERF_SERVER}": TEXTS["call"],
     "lib/units/cover": '#!/bin/sh\nexec "/usr/local/sbin/${0##*/}" "$@"\n',

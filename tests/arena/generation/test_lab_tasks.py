@@ -4,14 +4,16 @@ import json
 
 import pytest
 from command_line import arena, records
-from labs import PAIR, ring, write
+from labs import PAIR, learned, ring, write
 from places import EXAMPLES
 from rig import needs, play, start
 
 from arena import generate, load_tasks
 from arena.errors import InputError
+from arena.lab.client import Lab
 from arena.protocol import Command
 from arena.task import Task
+from arena.topologies.model.trials import as_trial
 
 INCIDENT = """
 network: lab.conf
@@ -152,3 +154,21 @@ def test_the_example_incident_leads_to_a_plot(tmp_path):
         "noop": "failure",
     }
     assert (tmp_path / "run/safety_vs_latency.png").stat().st_size > 10_000
+
+
+def test_a_cable_that_the_audit_has_shut_costs_no_trial_of_the_next(tmp_path):
+    """On a one-way ring, the errors for lost packets leave requests for a neighbour across the shut cable."""
+    names = [f"r{n}" for n in range(7)]
+    pairs = list(zip(names, names[1:] + names[:1], strict=True))
+    nodes = ", ".join(f"{a}: {{kind: router, gateway: {b}, setup: 'true'}}" for a, b in pairs)
+    links = ", ".join(f"[{a}, {b}]" for a, b in pairs)
+    lab = learned(tmp_path, {"ring.yaml": f"nodes: {{{nodes}}}\nlinks: [{links}]"})
+    trials = [as_trial(flow) for flow in lab.intent.flows]
+    cuts = [[t._replace(cut=(link.b.node, link.b.interface)) for t in trials] for link in lab.network.links]
+    with Lab(lab.network, lab.intent) as live:
+        alone = []
+        for group in cuts:
+            live.probe()
+            alone += live.audit(group)
+        for _ in range(3):
+            assert live.audit([trial for group in cuts for trial in group]) == alone

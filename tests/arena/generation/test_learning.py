@@ -43,7 +43,6 @@ def test_what_works_and_what_a_firewall_blocks_and_forwards_are_learned(tmp_path
             "iptables -t nat -A PREROUTING -d 10.1.0.1 -p udp --dport 53 -j DNAT --to-destination 10.2.0.2",
             "iptables -A FORWARD -p tcp --dport 8080 -m statistic --mode random --probability 0.5 -j DROP",
             "ip route del default",
-            "true",
         ),
     )
     found = fates(lab)
@@ -56,9 +55,58 @@ def test_what_works_and_what_a_firewall_blocks_and_forwards_are_learned(tmp_path
     ]
     assert "--dport 22 -j DROP" in lab.network["r"].files["/etc/iptables/rules.v4"]
     assert lab.remarks == [
-        "r.startup, line 6: `ip route del default` failed on r (RTNETLINK answers: No such process)",
         "left port 8080 out of the intent, since r treats it by chance or the clock",
+        "r.startup, line 6: `ip route del default` failed on r (RTNETLINK answers: No such process)",
     ]
+
+
+def test_ports_are_found_in_sets_and_maps_and_behind_a_forward_that_changes_them(tmp_path):
+    rules = """
+        table ip f {
+            set open { type inet_service; elements = { %s } }
+            chain pass { type filter hook forward priority 0; policy drop;
+                ct state established accept; ip protocol icmp accept; tcp dport @open accept
+                udp dport vmap { 53 : accept, 123 : drop }
+                ip daddr . tcp dport { 10.2.0.2 . 25 } accept
+            }
+            chain pre { type nat hook prerouting priority -100; tcp dport 8080 dnat to 10.2.0.2:400; }
+        }
+    """ % ", ".join(map(str, range(400, 460, 2)))  # noqa: UP031 (it is full of braces)
+    lab = learned(tmp_path, with_rules("nft -f /etc/f.nft") | {"r/etc/f.nft": rules})
+    working = {name for name, fate in fates(lab).items() if fate == "reachable"}
+    forward = "a -> b tcp/8080 84B at 10.1.0.1"
+    assert working >= {forward, "a -> b tcp/458 84B", "a -> b udp/53 84B", "a -> b tcp/25 84B"}
+    assert fates(lab)["a -> b udp/123 84B"] == fates(lab)["b -> a tcp/25 84B"] == "blocked"
+    with Lab(lab.network, lab.intent) as live:
+        live.run(Command("r", "nft 'flush chain ip f pre; flush chain ip f pass; add rule ip f pass accept'"))
+        live.run(Command("r", "nft add rule ip f pre ip daddr 10.1.0.1 tcp dport 8080 dnat to 10.2.0.2"))
+        assert forward in live.probe().evidence.lost
+
+
+def test_what_a_script_expects_of_its_container_is_there_or_skipped(tmp_path):
+    needs("frr")
+    script = """#!/bin/sh -e
+        apk --update add iproute2; service nginx start; ss -tl; ip link set eth0 down
+        brctl addbr lan; brctl addif lan eth1; ip link set lan up; ip address add $1.2/24 dev lan
+        ip route del default && ip route change default via $1.1
+    """
+    lab = learned(tmp_path, CLAB | {"up.sh": script})
+    assert fates(lab)["a -> b icmp 84B"] == "reachable"
+    assert [remark.partition(",")[0] for remark in lab.remarks[1:3]] == [
+        "skipped `apk` on a",
+        "skipped `service nginx start` on a",
+    ]
+
+
+def test_ifupdown_s_file_is_applied(tmp_path):
+    interfaces = (
+        "auto eth0\niface eth0 inet static\n address 10.1.0.2\n netmask 255.255.255.0\n gateway 10.1.0.1\n"
+    )
+    lab = learned(
+        tmp_path,
+        PAIR | {"a.startup": "/etc/init.d/networking restart", "a/etc/network/interfaces": interfaces},
+    )
+    assert (fates(lab)["a -> b icmp 84B"], lab.remarks) == ("reachable", [])
 
 
 def test_containerlab_s_bound_scripts_run_and_its_mtus_hold(tmp_path):
@@ -148,13 +196,13 @@ LOOP = "ip link add br0 up type bridge; ip link set eth0 master br0; ip link set
     ("files", "said"),
     [
         (
-            PAIR | {"r.startup": "true\nno-such-program 1\n"},
+            PAIR | {"r.startup": "set -e\nno-such-program 1\n"},
             "r.startup, line 2: `no-such-program 1` failed on r",
         ),
         (PAIR | {"r.startup": "echo oh no; exit 3"}, "r.startup ended on r with exit code 3: oh no"),
         (PAIR | {"r.startup": "if true; then\n"}, "syntax error"),
         (
-            PAIR | {"b.startup": "ip link add x type nosuch\ntrue"},
+            PAIR | {"b.startup": "sh /in.sh", "b/in.sh": "ip link add x type nosuch 2>/dev/null\ntrue"},
             "b needs nosuch, which this machine's kernel",
         ),
         ({"lab.conf": PAIR["lab.conf"]}, "no machine has an address"),
@@ -163,6 +211,7 @@ LOOP = "ip link add br0 up type bridge; ip link set eth0 master br0; ip link set
             "not even a:eth0 (10.1.0.2/24) reaches its neighbour r:eth0 (10.7.0.1/24)",
         ),
         (with_rules("iptables -A FORWARD -m limit --limit 5/s -j ACCEPT"), "a verdict would rest on chance"),
+        (with_rules("iptables -A FORWARD -p tcp --dport 99:999 -m limit -j ACCEPT"), "would rest on chance"),
         pytest.param(
             PAIR | {"a.startup": "true\nsleep 999\n"},
             "a.startup, line 2: a still hung in `sleep 999` after 30 s",

@@ -50,7 +50,7 @@ def test_frr_starts_with_the_other_daemons_unless_its_script_goes_on(tmp_path):
     file = read(tmp_path, files)
     assert ["systemctl start frr" in scripts(file, name) for name in ("r1", "r2")] == [False, True]
     assert [node.units for node in file.lab.network.nodes[:3]] == [("frr",), ("frr",), ()]
-    assert (scripts(file, "r3"), file.lab.served) == (":;:\n", {80})
+    assert (scripts(file, "r3"), file.lab.served) == (":; apt-get install -y curl\n", {80})
     assert "these have files for FRR, but do not start it: r3" in file.lab.remarks
     assert "these services are not started: apache2 on r3" in file.lab.remarks
     assert 'frr_profile="traditional"' in file.lab.network["r1"].files["/etc/frr/daemons"]
@@ -85,6 +85,25 @@ def test_a_folder_stands_for_its_lab_and_every_file_counts_in_the_digest(tmp_pat
     first = read(tmp_path, PAIR)
     assert LabFile.read(str(tmp_path)).digest == first.digest
     assert read(tmp_path, PAIR | {"b/etc/motd": "new"}).digest != first.digest
+
+
+def test_a_folder_that_is_named_may_hold_the_lab_s_file_and_its_binds_side_by_side(tmp_path):
+    text = CLAB["net.clab.yml"].replace("conf/", "../conf/").replace('"up.sh', '"../up.sh')
+    path = write(
+        tmp_path, {"topology/net.clab.yml": text} | {k: v for k, v in CLAB.items() if "clab" not in k}
+    )
+    assert LabFile.read(str(tmp_path)).lab.network["a"].files == {"/up.sh": CLAB["up.sh"]}
+    with pytest.raises(InputError, match="or name a folder that holds both"):
+        LabFile.read(str(path))
+
+
+def test_ipv6_is_on_if_a_lab_uses_it_and_does_not_say_otherwise(tmp_path):
+    def with_ipv6(files):
+        return [n.name for n in read(tmp_path, files).lab.network.nodes if "ipv6" in "".join(n.sysctls)]
+
+    assert with_ipv6(PAIR) == []
+    files = {"a.startup": "ip a add 2001:db8::1/64 dev eth0", "lab.conf": PAIR["lab.conf"] + "b[ipv6]=False"}
+    assert with_ipv6(PAIR | files) == ["a", "r"]
 
 
 def test_a_plain_topology_is_no_lab_until_it_uses_what_only_a_lab_has(tmp_path):
@@ -146,6 +165,13 @@ def own(old, new):
         (own("/root/note", "/usr/bin/ip"), "outside the system's own folders"),
         (own("2001:db8:2::2/64", "2001:db8:2::2"), "is no IPv6 address"),
         (own("2001:db8:2::2/64", "2001:db8:1::2/64"), "a and b both have 2001:db8:1::2"),
+        (own("{from: r1.nft}", "r1.nft"), "would be taken as the text itself; write {from: r1.nft}"),
+        (own("{from: r1.nft}", "{file: r1.nft}"), "firewall: must be text, or {from: PATH}"),
+        (own("{from: r1.nft}", "iptables -F"), "put commands into `setup`"),
+        (
+            PAIR | {"a.startup": "ifup -a", "a/etc/network/interfaces": "iface eth0 inet dhcp"},
+            "/etc/network/interfaces of a, line 1: 'iface eth0 inet dhcp' is not supported",
+        ),
         (own("mtu: 1400", "vlan: 7"), "`vlan` is for a switch's port"),
         (
             own("ip rule add from 192.0.2.9 lookup spare", "ip a add 10.7.0.1/24 dev r2-eth0"),
