@@ -137,8 +137,8 @@ class Traffic:
         usual: list[Service] = [("tcp", _WEB)] * (len(self._hosts) > 1 and _WEB not in self._rules.unsteady)
         services = list(dict.fromkeys(self._services + usual))
         if len(services) > _MOST_SERVICES:
-            rest = some([f"{protocol}/{port}" for protocol, port in services[_MOST_SERVICES:]])
-            self.remarks.append(f"the intent has the firewalls' first {_MOST_SERVICES} ports, and not {rest}")
+            left = some([f"{protocol}/{port}" for protocol, port in services[_MOST_SERVICES:]])
+            self.remarks.append(f"the intent has the firewalls' first {_MOST_SERVICES} ports, and not {left}")
         unknown = next(
             port for port in count(_UNKNOWN) if all(port != each for _, each in self._rules.services)
         )
