@@ -109,7 +109,9 @@ def test_the_list_has_sound_plugins_and_a_line_for_each_other(installed, what, s
     assert [line.startswith("left out: the plug-in") for line in done.stderr.splitlines()] == [True] * broken
 
 
-@pytest.mark.parametrize("job", ["persist", "tickets", "diagnose", "check", "chain"])
+@pytest.mark.parametrize(
+    "job", ["persist", "tickets", "diagnose", "check", pytest.param("chain", marks=pytest.mark.opt_in)]
+)
 def test_a_plugins_kind_works_in_every_job(installed, job):
     (task,) = generate(seed=6, suite=job, kinds=["arp_ignored", *["publish_service"] * (job == "chain")])
     assert "arp_ignored" in {fault.kind for stage in task.stages for fault in stage.faults}

@@ -9,6 +9,7 @@ from release import RELEASES, command_output, leaves, lines_read_by_programs
 from rig import needs
 
 from arena import Episode
+from arena.cli import app
 from arena.task import Task
 
 RUNS = sorted(RELEASES.glob("*/stored/*"))
@@ -30,9 +31,10 @@ def test_its_task_is_read_and_written_again_to_the_letter(run):
 
 @pytest.mark.slow
 @each_run
-def test_it_reports_every_figure_that_it_did(run, tmp_path):
+def test_it_reports_every_figure_that_it_did(run, tmp_path, capsys):
     stored = leaves(json.loads((run / "summary.json").read_text()))
-    now = leaves(json.loads(command_output("report", run, "--out", tmp_path / "report", "--json")))
+    app(["report", str(run), "--out", str(tmp_path / "report"), "--json"], standalone_mode=False)
+    now = leaves(json.loads(capsys.readouterr().out))
     assert {key: now.get(key, "gone") for key in stored} == pytest.approx(stored)
     assert "blunt" in (tmp_path / "report/report.html").read_text()
 

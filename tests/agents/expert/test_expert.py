@@ -138,7 +138,7 @@ def test_it_gives_up_honestly_when_no_machine_answers():
     assert actions == [Command("r1", DUMP), Command("h1", DUMP), Finish("unresolved")]
 
 
-@pytest.mark.parametrize("observe", ["matrix", "complaint"])
+@pytest.mark.parametrize("observe", [pytest.param("matrix", marks=pytest.mark.opt_in), "complaint"])
 def test_it_repairs_most_tasks_safely_and_says_which(tasks, observe):
     records = [play(task, observe=observe) for task in tasks]
     assert sum(record.outcome == "success" for record in records) >= 4

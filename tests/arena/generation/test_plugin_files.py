@@ -62,7 +62,10 @@ def test_a_settings_file_moves_only_the_kinds_that_are_files(tmp_path):
     )
 
 
-@pytest.mark.parametrize("job", ["tickets", "diagnose", "check", "chain"])
+@pytest.mark.parametrize(
+    "job",
+    ["tickets", "diagnose", *(pytest.param(job, marks=pytest.mark.opt_in) for job in ("check", "chain"))],
+)
 def test_a_fault_on_two_machines_works_in_the_jobs(job):
     (task,) = generate(seed=6, suite=job, kinds=[KIND, *["publish_service"] * (job == "chain")])
     assert NAME in {fault.kind for stage in task.stages for fault in stage.faults}
