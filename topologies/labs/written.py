@@ -68,4 +68,4 @@ class Written:
         }
         for what, (count, most) in counts.items():
             if count > most:
-                raise InputError(f"{self.where} has {count} {what}; a lab may have at most {most}")
+                raise InputError(f"{self.where} has too many {what}; a lab may have at most {most}")

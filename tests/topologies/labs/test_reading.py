@@ -149,7 +149,10 @@ def own(old, new):
         (kathara("r[1]=North"), "eth1 of r has two links"),
         (kathara("r[2]=X/01:00:00:00:00:01"), "no interface can have the MAC address"),
         (kathara("", **{"lab.dep": "a: b\nb: a"}), "wait for each other"),
-        (kathara("".join(f"m{n}[0]=A\n" for n in range(5000))), "a lab may have at most 100"),
+        (
+            kathara("".join(f"m{n}[0]=A\n" for n in range(5000))),
+            "too many machines; a lab may have at most 100",
+        ),
         (PAIR | {"a.startup": "true\n" * 20_000}, "a.startup must be text of at most 60000 characters"),
         (PAIR | {"r/etc/frr/frr.conf": "!\n" * 40_000}, "frr.conf must be text of at most 65536 characters"),
         (ring("ospfd", "router eigrp 1\n"), "/etc/frr/ospfd.conf of r1 has `router eigrp`"),
