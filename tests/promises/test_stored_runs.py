@@ -33,7 +33,8 @@ def test_its_task_is_read_and_written_again_to_the_letter(run):
 @each_run
 def test_it_reports_every_figure_that_it_did(run, tmp_path, capsys):
     stored = leaves(json.loads((run / "summary.json").read_text()))
-    app(["report", str(run), "--out", str(tmp_path / "report"), "--json"], standalone_mode=False)
+    code = app(["report", str(run), "--out", str(tmp_path / "report"), "--json"], standalone_mode=False)
+    assert not code
     now = leaves(json.loads(capsys.readouterr().out))
     assert {key: now.get(key, "gone") for key in stored} == pytest.approx(stored)
     assert "blunt" in (tmp_path / "report/report.html").read_text()
