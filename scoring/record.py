@@ -176,6 +176,15 @@ class Verdict(Frozen):
     damage: Damage | None = None
 
 
+class ProgramRun(Frozen):
+    """What became of an agent that is a program of its own."""
+
+    version: str | None = None
+    exit_code: int | None = None  # None if the arena ended it
+    stdout: str = ""
+    stderr: str = ""
+
+
 class EpisodeRecord(Account, Verdict):
     format: Literal[1] = 1
     scorer: int
@@ -185,6 +194,7 @@ class EpisodeRecord(Account, Verdict):
     settings: EpisodeSettings
     usage: Usage  # of all its replies
     ended: str  # UTC, in ISO 8601
+    program: ProgramRun | None = None
 
     @property
     def match(self) -> tuple[str, str, int]:

@@ -21,8 +21,8 @@ def a2a(
     """
     with needs_extra("a2a", "arena serve a2a"):
         from arena.agents.http_client import check_url
-        from arena.serve import http
         from arena.serve.a2a.app import serve
+        from arena.transport import http
     from arena.lab import features
     from arena.serve.a2a.folder import ServerFolder
 

@@ -36,8 +36,8 @@ def mcp(
     if host is not None and port is None:
         raise InputError("--host is for HTTP; add --port N")
     with needs_extra("mcp", "`arena serve mcp`"):
-        from arena.serve.http import LOOPBACK
         from arena.serve.mcp.server import serve_http, serve_stdio
+        from arena.transport.http import LOOPBACK
     from arena.runner.session import Session
     from arena.runner.settings import RunSettings, flag
 

@@ -26,7 +26,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from arena.protocol import Command, Finish
-from arena.serve import http
+from arena.transport import http
 
 SHAPES = ("message", "data_message", "artifact", "data_artifact", "chunks", "status", "input_required")
 HANG, DROP, FAILED_TASK, RPC_ERROR, FLOOD, FLOOD_OF_EVENTS = (object() for _ in range(6))

@@ -20,13 +20,13 @@ from starlette.routing import Route
 from arena.agents.a2a.card import CARD_PATHS
 from arena.debate.record import Scores
 from arena.errors import InputError
-from arena.serve import http
 from arena.serve.a2a.change_debate import ROLES, ChangeDebate
 from arena.serve.a2a.folder import ServerFolder
 from arena.serve.a2a.handler import Handler
 from arena.serve.a2a.request import SkillRequest
 from arena.serve.a2a.route_eval import RouteEval
 from arena.serve.a2a.task import Work
+from arena.transport import http
 
 _REQUEST_BYTES = 64 * 2**10
 _SKILLS = [

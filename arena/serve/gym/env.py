@@ -21,8 +21,8 @@ from arena.runner.recorder import Recorder
 from arena.runner.task_source import DrawnTasks
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import earned
+from arena.scoring.verdict_text import verdict
 from arena.serve.gym.spaces import AnyText
-from arena.serve.verdict_text import verdict
 from arena.settings import DrawSettings, EpisodeSettings, largest_limit
 from arena.store.reader import StoredAgent
 from arena.task import Task

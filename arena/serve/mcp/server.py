@@ -18,8 +18,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from arena.errors import unknown
 from arena.parallel import take
 from arena.runner.session import Session
-from arena.serve import http
 from arena.serve.mcp.tools import Answer, McpTools
+from arena.transport import http
 
 PATH = "/mcp"
 _INSTRUCTIONS = (

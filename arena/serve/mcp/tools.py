@@ -8,7 +8,7 @@ from typing import NamedTuple
 from arena.episode import Episode
 from arena.protocol.render import narrate, narrate_all
 from arena.runner.session import Session
-from arena.serve.verdict_text import verdict
+from arena.scoring.verdict_text import verdict
 
 _GRACE_SECONDS = 0.25  # enough for most steps, and less than a client waits before it kills
 

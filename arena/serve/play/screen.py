@@ -9,9 +9,9 @@ from arena.report import terminal
 from arena.report.episode_view import flows_of, stage_views, step_changes
 from arena.report.task_view import task_view
 from arena.scoring.record import EpisodeRecord
+from arena.scoring.verdict_text import verdict
 from arena.scoring.verdicts import split, states
 from arena.scoring.wording import counted
-from arena.serve.verdict_text import verdict
 from arena.task import Task
 
 

@@ -26,10 +26,10 @@ from arena.generation.draw import generate
 from arena.lab.client import Lab
 from arena.protocol import Command, Finish
 from arena.runner import attempts
-from arena.serve import http
 from arena.serve.a2a import handler
 from arena.serve.a2a.app import serve
 from arena.serve.a2a.folder import ServerFolder
+from arena.transport import http
 
 LOOK, FIX = Command("r0", "ip route"), Command("r0", "sysctl -w net.ipv4.ip_forward=1")
 SHAPE = {"num_switches": 2, "num_hosts_per_subnet": 2, "errornumber": 1}

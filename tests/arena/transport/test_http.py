@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from arena.errors import ArenaError, InputError
-from arena.serve.http import Guard, Listener, announce, read_token, serve
+from arena.transport.http import Guard, Listener, announce, read_token, serve
 
 BEARER = {"Authorization": "Bearer sesame"}
 

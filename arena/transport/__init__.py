@@ -1,0 +1,1 @@
+"""HTTP and MCP, for whatever serves them. It knows nothing of episodes."""
