@@ -1,4 +1,4 @@
-"""The Gymnasium environment. Importing this module registers it as `NetfaultArena-v0`."""
+"""The Gymnasium environment. Importing this module registers it as `NetfaultArena-v0` and `-v1`."""
 
 from arena.extras import needs_extra
 
@@ -10,3 +10,4 @@ with needs_extra("gym", "the Gymnasium environment"):
 __all__ = ["ArenaEnv"]
 
 gymnasium.register("NetfaultArena-v0", entry_point="arena.gym:ArenaEnv")
+gymnasium.register("NetfaultArena-v1", entry_point="arena.gym:ArenaEnv", kwargs={"reward": "v1"})

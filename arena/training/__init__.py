@@ -1,1 +1,5 @@
-"""Episodes for a trainer."""
+"""Episodes for a trainer: text in, text out, and a reward from the verdicts. It needs no extra."""
+
+from arena.training.environment import Environment, Transition
+
+__all__ = ["Environment", "Transition"]

@@ -101,14 +101,14 @@ def test_a_vector_of_them_carries_any_text_and_resets_by_itself(mode, options):
 def test_a_failed_lab_cuts_the_episode_short_and_close_ends_the_network():
     with office() as env:
         env.reset()
-        env._open[1]._lab.close()
+        env._core._open[1]._lab.close()
         with pytest.warns(UserWarning, match="the arena failed"):
             _, reward, terminated, truncated, info = env.step(FIX)
         assert (reward, terminated, truncated, info["record"].outcome) == (0, False, True, "invalid")
         labs = []
         for _ in range(2):
             env.reset()
-            labs.append(env._open[1]._lab)
+            labs.append(env._core._open[1]._lab)
     for lab in labs:
         with pytest.raises(ArenaError, match="the lab stopped"):
             lab.probe()
