@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from arena.protocol import Machine as Machine
     from arena.protocol import Observation as Observation
     from arena.protocol import Promise as Promise
+    from arena.protocol.chat import TOOLS as TOOLS
     from arena.settings import EpisodeSettings as EpisodeSettings
 else:  # so that a type checker still catches a misspelt name
     _NAMES = {
@@ -40,6 +41,7 @@ else:  # so that a type checker still catches a misspelt name
         "generation.task_file": "load_tasks",
         "protocol": "Adjacency Cable Closed Command Complaint End Failover Finish Flow Interface "
         "Inventory Machine Observation Promise",
+        "protocol.chat": "TOOLS",
         "settings": "EpisodeSettings",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -1,8 +1,9 @@
 """One agent on one fresh copy of one task. Every way of playing goes through this class."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 from operator import or_
@@ -14,7 +15,8 @@ from arena.jobs import JOBS
 from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.lab.messages import Result
-from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, Usage
+from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, ToolCall, Usage
+from arena.protocol.chat import read_message
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, Part, StageAccount, Step, Turn
 from arena.scoring.verdicts import SCORER, judge, moves
 from arena.settings import EpisodeSettings
@@ -55,18 +57,20 @@ class Episode:
             raise
         self._observe(_NO_STEP)
 
-    def step(self, action: Command | Finish | Mapping[str, object] | str | Reply) -> Observation:
-        """Run a command and measure the network. Text is parsed. What cannot be run costs a step too.
+    def step(self, action: object) -> Observation:
+        """Run a command and measure the network. What cannot be run costs a step too.
 
+        `action` is a `Command`, a `Finish`, a dict with the keys of either, or text, which is parsed. It may
+        also be an OpenAI-style assistant message, choice or tool call, as a dict or as an SDK's object.
         A finish closes the stage, and the last stage closes the episode.
         """
         if self.record:
             raise InputError("the episode is over; its result is in episode.record")
         began = time.monotonic()
-        reply = action if isinstance(action, Reply) else Reply(action)
-        text = reply.action if reply.text is None and isinstance(reply.action, str) else reply.text
+        reply = _as_reply(action)
         turn = Turn(
-            reply=None if text is None else as_text(text, _KEPT_REPLY),
+            reply=None if reply.text is None else as_text(reply.text, _KEPT_REPLY),
+            calls=_kept(reply.calls),
             usage=reply.usage,
             agent_seconds=round(max(0, began - self._observed_at - reply.waited_seconds), 4),
             waited_seconds=round(reply.waited_seconds, 4),
@@ -319,6 +323,22 @@ class Episode:
 
     def __exit__(self, *exception: object) -> None:
         self.finish()
+
+
+def _as_reply(action: object) -> Reply:
+    reply = action if isinstance(action, Reply) else Reply(action)
+    if message := read_message(reply.action):
+        return replace(reply, action=message.action, text=message.transcript, calls=message.calls)
+    return (
+        replace(reply, text=reply.action) if reply.text is None and isinstance(reply.action, str) else reply
+    )
+
+
+def _kept(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:
+    """Whole or not at all, since a part of them would be another reply."""
+    if sum(len(str(call)) for call in calls) > _KEPT_REPLY:
+        return ()
+    return tuple(ToolCall(*(as_text(part, _KEPT_REPLY) for part in (c.name, c.arguments))) for c in calls)
 
 
 def _record(

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from arena.evidence import Evidence, Rules
-from arena.protocol import Claim, Frozen, Usage
+from arena.protocol import Claim, Frozen, ToolCall, Usage
 from arena.settings import EpisodeSettings
 
 Ending = Literal[
@@ -35,6 +35,7 @@ class Turn(Frozen):
     usage: Usage | None = None
     agent_seconds: float = 0.0
     waited_seconds: float = 0.0
+    calls: tuple[ToolCall, ...] = ()  # the native ones, with which `reply` ends
 
 
 class Part(Frozen):

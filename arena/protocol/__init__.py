@@ -226,6 +226,17 @@ class Usage(Frozen):
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    """A model's native call, as it came."""
+
+    name: str
+    arguments: str  # meant to be JSON
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.arguments}"
+
+
+@dataclass(frozen=True)
 class Reply:
     """An action from a service, with what it took to get it."""
 
@@ -233,6 +244,7 @@ class Reply:
     text: str | None = None  # as it came, with any reasoning
     usage: Usage | None = None
     waited_seconds: float = 0.0  # lost to the service's failures, so not the agent's
+    calls: tuple[ToolCall, ...] = ()  # with which `text` ends
 
 
 class Observation(Frozen):
