@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from arena.agents.chat import Chat as Chat
     from arena.episode import Episode as Episode
     from arena.errors import ArenaError as ArenaError
     from arena.errors import InputError as InputError
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from arena.settings import EpisodeSettings as EpisodeSettings
 else:  # so that a type checker still catches a misspelt name
     _NAMES = {
+        "agents.chat": "Chat",
         "episode": "Episode",
         "errors": "ArenaError InputError",
         "generation.draw": "generate",

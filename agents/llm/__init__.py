@@ -1,7 +1,7 @@
 """A language model as an agent.
 
 `providers` finds the server and its key, and `client` makes one request of it. `agent` takes a turn: it
-sends the `conversation`, which opens with one of the `prompts`, and `reading` finds the action in the answer.
+sends the conversation in the form that `messages` gives it, and `messages` also reads the answer.
 """
 
 from collections.abc import Mapping
@@ -12,14 +12,14 @@ from arena.agents.llm.agent import ModelAgent, converse
 from arena.agents.llm.client import Client
 from arena.agents.llm.options import Options
 from arena.agents.llm.preflight import heeding_warnings, preflight
-from arena.agents.llm.prompts import Prompt
 from arena.agents.llm.providers import locate
+from arena.agents.prompts import Prompt
 
 
 def connect(argument: str, options: Mapping[str, object], reply_seconds: float) -> LoadedAgent:
     """`argument` is PROVIDER/MODEL. Raises InputError for whatever would fail every episode."""
     chosen = Options.read(argument, options)
-    prompt = Prompt(chosen)
+    prompt = Prompt(chosen.style, chosen.template)
     endpoint = locate(argument, chosen)
     with heeding_warnings(endpoint.spec):
         client = Client(endpoint, chosen, reply_seconds)

@@ -9,10 +9,10 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from arena.agents.llm.failures import classify, malformed
+from arena.agents.llm.messages import DEFINITIONS
 from arena.agents.llm.options import Options
 from arena.agents.llm.prices import Tariff, is_measured
 from arena.agents.llm.providers import Endpoint
-from arena.agents.llm.reading import TOOLS
 from arena.agents.llm.sdks import open_model
 from arena.errors import InputError
 
@@ -34,7 +34,7 @@ class Client:
     async def request(self, messages: Sequence[ModelMessage], with_tools: bool) -> ModelResponse:
         """One try. It raises only what `classify` gives."""
         # A call is never forced: many servers refuse that, and it turns some models' reasoning off.
-        parameters = ModelRequestParameters(function_tools=list(TOOLS) if with_tools else [])
+        parameters = ModelRequestParameters(function_tools=list(DEFINITIONS) if with_tools else [])
         try:
             response = await model_request(
                 self._model,

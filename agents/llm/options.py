@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from arena.agents.http_client import RETRIES
+from arena.agents.prompts import Style
 from arena.errors import InputError, explain, unknown
 from arena.protocol import Frozen
 
@@ -19,7 +20,7 @@ class Options(Frozen):
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     max_tokens: Annotated[int, Field(ge=1, le=10**8)] | None = None
     reasoning: Literal["off", "minimal", "low", "medium", "high", "xhigh"] | None = None
-    style: Literal["zero-shot", "chain-of-thought", "few-shot"] = "zero-shot"
+    style: Style = "zero-shot"
     template: str | None = None  # the file's text
     tools: Literal["auto", "native", "text"] = "auto"
     context_tokens: Annotated[int, Field(ge=1024, le=10**8)] | None = None

@@ -1,19 +1,24 @@
 """The words around the brief: a style or the user's template, and then the form of a reply."""
 
+from functools import cache
 from importlib.resources import files
+from typing import Literal, get_args
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
-from arena.agents.llm.options import Options
-from arena.errors import InputError
+from arena.errors import InputError, unknown
+
+Style = Literal["zero-shot", "chain-of-thought", "few-shot"]
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
 _SAMPLE_BRIEF = "The brief goes here."
 
 
+@cache
 def _packaged(name: str) -> Template:
-    return _JINJA.from_string(files(__package__).joinpath(f"{name}.jinja").read_text(encoding="utf-8"))
+    """By its path, since importing `llm` takes the extra."""
+    return _JINJA.from_string((files(__package__) / "llm" / f"{name}.jinja").read_text(encoding="utf-8"))
 
 
 def _checked(text: str) -> Template:
@@ -30,8 +35,10 @@ def _checked(text: str) -> Template:
 
 
 class Prompt:
-    def __init__(self, options: Options) -> None:
-        self._body = _packaged(options.style) if options.template is None else _checked(options.template)
+    def __init__(self, style: Style, template: str | None) -> None:
+        if style not in get_args(Style):
+            raise unknown("style", str(style), get_args(Style), listed=True)
+        self._body = _packaged(style) if template is None else _checked(template)
         self._form = _packaged("form")
 
     def render(self, brief: str, with_tools: bool) -> str:

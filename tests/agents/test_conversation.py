@@ -3,10 +3,10 @@
 import math
 
 import pytest
-from pydantic_ai.messages import ModelResponse, TextPart
 
-from arena.agents.llm.conversation import Conversation
+from arena.agents.conversation import Conversation
 from arena.protocol import Observation
+from arena.protocol.chat import Message
 
 BRIEFS = [f"Brief {stage}. " + "x" * 3000 for stage in range(4)]
 
@@ -17,9 +17,9 @@ def requests(room):
     for step in range(3 * len(BRIEFS)):
         brief = BRIEFS[step // 3]
         conversation.see(Observation(brief=brief, step=step, output="y" * 500, exit_code=0))
-        messages = conversation.messages(lambda brief: f"<{brief}>", with_tools=False)
-        yield brief, [part.content for message in messages for part in message.parts]
-        conversation.say(ModelResponse([TextPart(f"reply {step}")]))
+        first, later = conversation.fitted(lambda brief: f"<{brief}>")
+        yield brief, [first, *(text for pair in later for text in pair)]
+        conversation.say(f"reply {step}", Message(f"reply {step}"))
 
 
 def test_each_brief_comes_once_where_its_stage_began_and_nothing_earlier_changes():

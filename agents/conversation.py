@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, ToolReturnPart
+from pydantic_core import PydanticSerializationError, to_json
 
-from arena.agents.llm.reading import transcript
-from arena.protocol import Observation
+from arena.protocol import Observation, ToolCall
+from arena.protocol.chat import Message, arguments_of, tool_name
 from arena.protocol.render import narrate, under_brief
 
+Said = TypeVar("Said")  # a reply in the form of its API
 Opening = Callable[[str], str]  # puts the prompt around a brief
 
 _CHARACTERS_A_TOKEN = 2  # addresses and tables make far more tokens than prose does
@@ -34,22 +35,27 @@ def _clipped(text: str, length: float) -> str:
     return text[:half] + _GAP + text[-half:]
 
 
-def _replayed(response: ModelResponse, with_tools: bool) -> ModelResponse:
-    """In a form that servers take back: not empty, valid Unicode, and with calls only if they have tools."""
-    is_taken = with_tools if response.tool_calls else bool((response.text or "").strip())
-    if is_taken and not re.search("[\ud800-\udfff]", transcript(response)):
-        return response
-    said = transcript(response, with_thoughts=False).encode(errors="replace").decode()
-    return ModelResponse([TextPart(said.strip() or "(no reply)")])
+def text_instead(message: Message, with_tools: bool) -> str | None:
+    """What stands for a reply that servers do not take back: empty, not Unicode, or calls with no tools."""
+    is_taken = with_tools if message.calls else bool(message.text.strip())
+    if is_taken and not re.search("[\ud800-\udfff]", message.transcript):
+        return None
+    return message.said.encode(errors="replace").decode().strip() or "(no reply)"
 
 
-def _answering(response: ModelResponse, seen: str) -> ModelRequest:
-    """Every call gets an answer, or the server would refuse the history."""
-    if not response.tool_calls:
-        return ModelRequest.user_text_prompt(seen)
-    *earlier, last = response.tool_calls
-    answers = [*((call, "See the last call's result.") for call in earlier), (last, seen)]
-    return ModelRequest([ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in answers])
+def well_formed(call: ToolCall) -> ToolCall:
+    """Servers check the calls in a history too, so one bad call would fail every later request."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", tool_name(call.name))[:64] or "unnamed"
+    given, wrapped = arguments_of(call), {"INVALID_JSON": call.arguments}  # as pydantic-ai wraps them
+    try:
+        return ToolCall(name, to_json(wrapped if given is None else given).decode())
+    except PydanticSerializationError:  # too deep, or an escape that is not Unicode
+        return ToolCall(name, to_json(wrapped).decode())
+
+
+def results(calls: int, seen: str) -> list[str]:
+    """Every call gets one, or the server would refuse the history."""
+    return [*["See the last call's result."] * (calls - 1), seen]
 
 
 class _Seen(NamedTuple):
@@ -61,8 +67,8 @@ class _Seen(NamedTuple):
         return self._replace(text=_clipped(self.text, length))
 
 
-class Conversation:
-    """Observations and responses in turn. It begins and, when it is sent, ends with an observation.
+class Conversation(Generic[Said]):
+    """Observations and replies in turn. It begins and, when it is sent, ends with an observation.
 
     It opens with the brief of the oldest observation that is kept. A later brief comes where its stage began.
     """
@@ -70,19 +76,21 @@ class Conversation:
     def __init__(self, room: float) -> None:
         self._room = room
         self._seen: list[_Seen] = []
-        self._said: list[ModelResponse] = []
+        self._said: list[tuple[Said, int]] = []  # each with its size
         self._has_dropped = False
 
     def see(self, observation: Observation) -> None:
         self._seen.append(_Seen(narrate(observation), observation.brief, observation.step))
 
-    def say(self, response: ModelResponse) -> None:
-        self._said.append(response)
+    def say(self, said: Said, message: Message) -> None:
+        """`message` is what was read from `said`."""
+        self._said.append((said, len(message.transcript)))
 
     def _size(self) -> int:
         """Of all that can be cut."""
         outdated = (old.brief for old, new in pairwise(self._seen) if old.brief != new.brief)
-        return sum(map(len, [*outdated, *(seen.text for seen in self._seen), *map(transcript, self._said)]))
+        texts = [*outdated, *(seen.text for seen in self._seen)]
+        return sum(map(len, texts)) + sum(size for _, size in self._said)
 
     def _drop_oldest(self) -> None:
         del self._seen[0], self._said[0]
@@ -108,15 +116,15 @@ class Conversation:
         self._fit(size * 2 // 3)
         return self._size() < size
 
-    def messages(self, opening: Opening, with_tools: bool) -> list[ModelMessage]:
+    def fitted(self, opening: Opening) -> tuple[str, list[tuple[Said, str]]]:
+        """The first message, and then each reply with the text that answers it."""
         self._fit(self._room - len(opening(self._seen[-1].brief)))
         oldest = self._seen[0]
         note = f"[Your replies up to step {oldest.step} are left out to fit your context.]"
         # No system message, since some models' chat templates refuse one.
         first = "\n\n".join([opening(oldest.brief), *[note] * self._has_dropped, oldest.text])
-        messages: list[ModelMessage] = [ModelRequest.user_text_prompt(first)]
-        for response, (old, new) in zip(self._said, pairwise(self._seen), strict=True):
-            replayed = _replayed(response, with_tools)
-            text = new.text if new.brief == old.brief else under_brief(new.brief, new.text)
-            messages += [replayed, _answering(replayed, text)]
-        return messages
+        answers = (
+            new.text if new.brief == old.brief else under_brief(new.brief, new.text)
+            for old, new in pairwise(self._seen)
+        )
+        return first, [(said, answer) for (said, _), answer in zip(self._said, answers, strict=True)]
