@@ -1,0 +1,1 @@
+"""The Inspect AI interface."""

@@ -1,0 +1,1 @@
+"""The OpenEnv interface."""
