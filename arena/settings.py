@@ -1,5 +1,6 @@
 """The options of a draw and of an episode, each as one frozen object."""
 
+import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -40,6 +41,24 @@ def _one_or_several(names: object) -> object:
     return listed[0] if len(listed) == 1 else listed
 
 
+def _a_count_or_range(faults: object) -> object:
+    """One count stays a number, as run.json has always had it."""
+    if faults is None:
+        return None
+    if isinstance(faults, range) and faults and faults.step == 1:
+        faults = faults[0], faults[-1]
+    text = "-".join(map(str, faults)) if isinstance(faults, list | tuple) else str(faults).removesuffix(".0")
+    found = re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", text)
+    if not found or not 1 <= (fewest := int(found[1])) <= (most := int(found[2] or fewest)) <= MAX_FAULTS:
+        raise ValueError(f"it must be from 1 to {MAX_FAULTS}, or a range within that such as 1-3")
+    return fewest if fewest == most else (fewest, most)
+
+
+def _a_list(values: object) -> object:
+    return values.split(",") if isinstance(values, str) else values
+
+
+Weight = Annotated[float, Field(ge=0, le=1e9)]
 Names = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_several)]
 
 
@@ -83,11 +102,14 @@ class DrawSettings(Settings):
     """What to draw tasks from. What is None or empty is left to the suite and the seed.
 
     Several suites or networks give a mix, in which each suite on each network takes its turn.
+    With `weights`, one for each suite, the suites have those shares of the tasks instead.
     """
 
     suite: Names = "static"
     network: Names | None = None
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
     size: Annotated[str | int | None, BeforeValidator(_a_size)] = None
-    faults: Annotated[int, Field(ge=1, le=MAX_FAULTS)] | None = None
+    faults: Annotated[int | tuple[int, int] | None, BeforeValidator(_a_count_or_range)] = None
     kinds: tuple[str, ...] = ()
+    without: Annotated[tuple[str, ...], BeforeValidator(_a_list)] = ()  # kinds that are never drawn
+    weights: Annotated[tuple[Weight, ...], BeforeValidator(_a_list)] = ()

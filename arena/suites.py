@@ -1,5 +1,6 @@
 """The named populations of tasks. A suite draws candidates; the gates decide which become tasks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
 from typing import Any, NamedTuple
@@ -154,6 +155,18 @@ def chosen_suites(settings: DrawSettings) -> list[Suite]:
         else:
             found += map(SUITES[name].on, networks or [SUITES[name].network, *SUITES[name].also_on])
     return list({suite.name: suite for suite in found}.values())
+
+
+def shares_of(settings: DrawSettings) -> list[float]:
+    """Of each of `chosen_suites`. A suite's weight is split among its networks."""
+    names = (settings.suite,) if isinstance(settings.suite, str) else settings.suite
+    if len(settings.weights) != len(names) or not (total := sum(settings.weights)):
+        raise InputError(f"weights needs one number for each suite, {len(names)} in all, and one above 0")
+    shares: dict[str, float] = defaultdict(float)
+    for name, weight in zip(names, settings.weights, strict=True):
+        for suite in (own := chosen_suites(settings.model_copy(update={"suite": name}))):
+            shares[suite.name] += weight / total / len(own)
+    return list(shares.values())
 
 
 def size_of(settings: DrawSettings) -> str | int | None:

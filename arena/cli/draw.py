@@ -68,6 +68,8 @@ def draw(
     size: options.Size = None,
     faults: options.Faults = None,
     kinds: options.Kinds = None,
+    without: options.Without = None,
+    weights: options.Weights = None,
 ) -> None:
     """Picture a task's network."""
     from arena.runner.settings import flag

@@ -39,7 +39,10 @@ Size = Annotated[
         "small|medium|large|N",
     ),
 ]
-Faults = Annotated[int | None, option("Faults in each task (default: from 1 to 5, by the seed).", "N")]
+Faults = Annotated[
+    str | None,
+    option("Faults in each task, or a range such as 1-3 (default: from 1 to 5, by the seed).", "N|N-M"),
+]
 Kinds = Annotated[
     list[str] | None,
     option(
@@ -47,6 +50,14 @@ Kinds = Annotated[
         "FAULT",
         "--kind",
     ),
+]
+Without = Annotated[
+    list[str] | None,
+    option("Never draw this one of `arena list faults`, or this request. Repeatable.", "FAULT"),
+]
+Weights = Annotated[
+    str | None,
+    option("The share of each --suite in a mix, such as 3,1 (default: they take turns).", "W,W..."),
 ]
 Workers = Annotated[
     int | None,

@@ -18,6 +18,8 @@ def play(
     size: options.Size = None,
     faults: options.Faults = None,
     kinds: options.Kinds = None,
+    without: options.Without = None,
+    weights: options.Weights = None,
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,

@@ -50,6 +50,8 @@ def generate(
     size: options.Size = None,
     faults: options.Faults = None,
     kinds: options.Kinds = None,
+    without: options.Without = None,
+    weights: options.Weights = None,
     workers: options.Workers = None,
 ) -> None:
     """Draw tasks, prove them on live networks, and save them."""

@@ -1,11 +1,16 @@
 """From a seed to gated tasks. Task 7 is the same in a draw of 10 and of 1,000."""
 
+import math
 import os
 import secrets
 import warnings
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
+from itertools import accumulate
 from random import Random
+from typing import Self
 
 from arena import entrypoints
 from arena.errors import ArenaError, InputError, unknown
@@ -18,15 +23,41 @@ from arena.jobs.fault_gates import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
-from arena.suites import SUITES, Suite, chosen_suites, size_of
+from arena.suites import SUITES, Suite, chosen_suites, shares_of, size_of
 from arena.task import RULES, Task
 from arena.topologies.labs.reading import LabFile
 
 _ATTEMPTS = 200
+# Its multiples spread evenly between 0 and 1, so even a few tasks of a mix come close to its weights.
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def fresh_seed() -> str:
     return secrets.token_hex(16)
+
+
+def checked_seed(seed: str) -> str:
+    if not 1 <= len(seed) <= 200 or not seed.isprintable():
+        raise InputError("a seed must be a number, or up to 200 printable characters")
+    return seed
+
+
+def _built_in(name: str) -> list[Kind]:
+    """NetArena's type stands for all of its methods."""
+    return [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
+
+
+def _left_out(settings: DrawSettings) -> tuple[str, ...]:
+    """The full names. They need not be the suites' own, so that one list serves a whole curriculum."""
+    requests = {request: None for suite in SUITES.values() for request in suite.drawing.requests}
+    found: set[str] = set()
+    for name in settings.without:
+        if name in settings.kinds:
+            raise InputError(f"{name} is both asked for and left out")
+        if not (own := [name] if name in requests else [kind.name for kind in _built_in(name)]):
+            raise unknown("fault", name[:60], [*kinds(), *requests])
+        found.update(own)
+    return tuple(sorted(found))
 
 
 def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> list[Kind]:
@@ -36,9 +67,7 @@ def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> 
         return []
     for other in (other for other in SUITES.values() if name in other.drawing.requests):
         raise InputError(f"{name} is a request; add --suite {other.name}")
-    # NetArena's type stands for all of its methods.
-    found = [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
-    if not (found := [plugged] if (plugged := find_kind(name)) else found):
+    if not (found := [plugged] if (plugged := find_kind(name)) else _built_in(name)):
         raise unknown("fault", name, [*kinds(), *requests, *entrypoints.installed(entrypoints.FAULTS)])
     if not any(suite.takes(found[0]) for suite in suites):
         if isinstance(settings.topology, LabFile):
@@ -57,7 +86,9 @@ def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> 
 
 def _wanted_kinds(suite: Suite, settings: DrawSettings, named: Sequence[Kind]) -> list[Kind]:
     """Checks the options against the suite, before any network is built."""
-    if (settings.faults or 0) > (most := len(suite.fault_count_weights)):
+    most, is_range = len(suite.fault_count_weights), isinstance(settings.faults, tuple)
+    fewest = settings.faults[0] if isinstance(settings.faults, tuple) else settings.faults or 0
+    if fewest > most and (most or not is_range):
         limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
         raise InputError(f"a {suite.name} task has {limit}")
     if isinstance(settings.size, int) and not suite.design.takes_any_size:
@@ -76,19 +107,27 @@ def _wanted_kinds(suite: Suite, settings: DrawSettings, named: Sequence[Kind]) -
     return [kind for kind in taken if kind.name in kinds()]
 
 
+def _remaining(suite: Suite, wanted: Sequence[Kind], settings: DrawSettings) -> list[Kind]:
+    kept = [kind for kind in wanted if kind.name not in settings.without]
+    requests = set(suite.drawing.requests)
+    if (wanted and not kept) or (requests and requests.issubset(settings.without)):
+        raise InputError(f"--without leaves the suite {suite.name} nothing to draw")
+    return kept
+
+
 class Draw:
     """Making one checks the options and the machine; `run` does the work."""
 
     def __init__(self, seed: str, count: int, settings: DrawSettings, rules: Rules = RULES) -> None:
         if not 1 <= count <= MAX_TASKS:
             raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
-        if not 1 <= len(seed) <= 200 or not seed.isprintable():
-            raise InputError("a seed must be a number, or up to 200 printable characters")
-        self.seed, self.count, self._rules = seed, count, rules
-        self.suites = chosen_suites(settings := with_lab(settings))
+        self.seed, self.count, self._rules = checked_seed(seed), count, rules
+        settings = with_lab(settings.model_copy(update={"without": _left_out(settings)}))
+        self.suites = chosen_suites(settings)
+        self._bounds = list(accumulate(shares_of(settings)))[:-1] if settings.weights else None
         named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
         check_distinct(named)
-        self._wanted = [_wanted_kinds(suite, settings, named) for suite in self.suites]
+        self._wanted = [_remaining(s, _wanted_kinds(s, settings, named), settings) for s in self.suites]
         self.remarks: list[str] = []
         for suite in self.suites:
             settings, remarks, self._sources = choose_topology(settings, suite)
@@ -110,6 +149,12 @@ class Draw:
                 raise ArenaError(
                     f"{name} needs {self.unavailable[name]}, which this machine lacks; run `arena doctor`"
                 )
+
+    def seeded(self, seed: str) -> Self:
+        """The same draw from another seed, with no file read again."""
+        other = copy(self)
+        other.seed = checked_seed(seed)
+        return other
 
     @property
     def origin(self) -> dict[str, object]:
@@ -138,23 +183,37 @@ class Draw:
             return variety
         return Random(f"{self.seed}/{index}").choices(range(1, len(weights) + 1), weights)[0]
 
+    def _settings_for(self, index: int, suite: Suite) -> DrawSettings:
+        """With one number of faults in place of a range, of which a suite takes what it has room for."""
+        if not isinstance(self.settings.faults, tuple):
+            return self.settings
+        fewest, most = self.settings.faults
+        counts = range(fewest, min(most, len(suite.fault_count_weights)) + 1)
+        chosen = Random(f"{self.seed}/{index}").choice(counts) if counts else None
+        return self.settings.model_copy(update={"faults": chosen})
+
+    def _turn(self, index: int) -> int:
+        return index % len(self.suites) if self._bounds is None else bisect(self._bounds, index * _GOLDEN % 1)
+
     def task(self, index: int) -> tuple[Task, Counter[str]]:
         """One task, and the reasons for which the gates rejected draws before it.
 
         In a mix, it is the task that its suite alone would have at this index.
         """
-        suite = self.suites[turn := index % len(self.suites)]
+        suite = self.suites[turn := self._turn(index)]
         usable = [kind for kind in self._wanted[turn] if kind in self.kinds]
-        faults = self.settings.faults or self._fault_count(index, suite, usable)
+        settings = self._settings_for(index, suite)
+        faults = settings.faults or self._fault_count(index, suite, usable)
+        assert isinstance(faults, int)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"
         setting = {"rules": self._rules, "lacking": features.missing(), "seed": self.seed}
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
             try:
-                if task := suite.draw(
-                    index, faults, usable, self.settings, rng, rejected=replaced.total(), **setting
-                ):
+                task = suite.draw(index, faults, usable, settings, rng, rejected=replaced.total(), **setting)
+                # A search of a live network can come on a kind that it was not given.
+                if task and not any(f.kind in settings.without for s in task.stages for f in s.candidates):
                     return gate(task), replaced
             except Rejected as failure:
                 replaced[failure.reason] += 1
@@ -176,13 +235,14 @@ def generate(
     network: str | Sequence[str] | None = None,
     topology: str | os.PathLike[str] | None = None,
     size: str | int | None = None,
-    faults: int | None = None,
+    faults: int | tuple[int, int] | None = None,
     kinds: Sequence[str] = (),
+    without: Sequence[str] = (),
+    weights: Sequence[float] = (),
 ) -> list[Task]:
     """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
-    settings = DrawSettings(
-        suite=suite, network=network, topology=topology, faults=faults, kinds=kinds, size=size
-    )
+    networks = {"suite": suite, "weights": weights, "network": network, "topology": topology, "size": size}
+    settings = DrawSettings(**networks, faults=faults, kinds=kinds, without=without)
     draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)
     for remark in draw.remarks:
         warnings.warn(remark, stacklevel=2)

@@ -1,10 +1,9 @@
 """Five to fifteen requests and incidents, each on the network as the earlier ones should leave it."""
 
-from collections.abc import Sequence
 from itertools import product
 from random import Random
 
-from arena.faults.catalogue import Kind, on
+from arena.faults.catalogue import on
 from arena.faults.model import Fault
 from arena.faults.site import Site
 from arena.jobs.chain import shift
@@ -39,10 +38,8 @@ def _last_resort(site: Site, rng: Random) -> list[Fault]:
     return [incident.of_kind("second_table_drops")]
 
 
-def _incident(
-    network: Network, intent: Intent, focus: str | None, kinds: Sequence[Kind], rng: Random
-) -> ChainStage:
-    focused = Site(network, intent, rng, focus)
+def _incident(network: Network, intent: Intent, focus: str | None, draft: Draft, rng: Random) -> ChainStage:
+    focused, kinds = Site(network, intent, rng, focus), draft.kinds
     faults: list[Fault] = []
     # A host that was just isolated may have too few flows for several.
     for site, kind in product((focused, Site(network, intent, rng)), rng.sample(kinds, len(kinds))):
@@ -52,7 +49,7 @@ def _incident(
             faults.append(placed.incident._replace(inject=inject).of_kind(kind.name))
     if not faults:
         raise NoRoom
-    spares = (*faults[1:], *_last_resort(focused, rng))
+    spares = (*faults[1:], *(f for f in _last_resort(focused, rng) if f.kind not in draft.settings.without))
     return ChainStage(intent=intent, faults=(faults[0],), spares=spares, reference=faults[0].repair)
 
 
@@ -87,7 +84,7 @@ def draw(draft: Draft, rng: Random) -> Task:
             network, intent = stage.request.plan, stage.intent
             stages.append(ChainStage(**dict(stage)))
         else:
-            stages.append(_incident(network, intent, focus, draft.kinds, rng))
+            stages.append(_incident(network, intent, focus, draft, rng))
     return draft.task(first, *stages, before=before)
 
 

@@ -18,7 +18,8 @@ _NETWORKS = 12  # for one kind of request, since few have a link to drain
 
 
 def wanted_requests(settings: DrawSettings) -> list[str]:
-    return [name for name in REQUESTS if name in settings.kinds] or list(REQUESTS)
+    allowed = [name for name in REQUESTS if name not in settings.without]
+    return [name for name in allowed if name in settings.kinds] or allowed
 
 
 def requested(name: str, design: Design, network: Network, intent: Intent, rng: Random) -> ChangeStage | None:

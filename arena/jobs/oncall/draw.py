@@ -93,7 +93,8 @@ def _search(bench: Bench, whole: Seen, survey: Survey, intent: Intent, draft: Dr
     def allows(chance: Chance) -> bool:
         if draft.settings.kinds:
             return chance.mistake in kinds or (AUTOMATED in kinds and chance.mistake == "wrong_value")
-        return has_turn(chance.template, draft.seed, draft.number)
+        is_left_out = chance.mistake in draft.settings.without
+        return not is_left_out and has_turn(chance.template, draft.seed, draft.number)
 
     deck = Deck(survey, allows, rng)
     if not is_chosen and Random(f"{draft.seed}/{draft.number}/healthy").random() < _HEALTHY:

@@ -149,14 +149,14 @@ def draw(draft: Draft, rng: Random) -> Task:
     assert isinstance(file, LabFile)
     assert file.learned
     # In a small lab, several faults seldom leave every order of repair safe.
-    wanted = draft.settings.faults or max(1, draft.faults - draft.rejected // 2)
+    wanted = draft.faults if draft.settings.faults else max(1, draft.faults - draft.rejected // 2)
     with _Search(file.learned, draft, rng) as search:
         while len(search.found) < wanted and search.add_one():
             pass
     if not (faults := tuple(search.found)):
         named = "of the kinds that were named " * bool(draft.settings.kinds)
         raise InputError(f"{file.where} has no place where a fault {named}breaks a flow of its intent")
-    if len(faults) < (draft.settings.faults or 1):
+    if draft.settings.faults and len(faults) < wanted:
         raise Rejected("the lab had no room for so many faults")
     stage = Stage(intent=file.learned.intent, faults=faults, reference=repairs(faults))
     return draft.task(file.learned.network, stage)
