@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self
 
 from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
+from arena.lab import group
 from arena.lab.clock import library
 from arena.lab.daemons.base import check_daemons, daemons_of
 from arena.lab.limits import BOOT_SECONDS, DAEMON_SECONDS
@@ -138,7 +139,10 @@ class Lab:
         clock = library.compiled() if any(each.on_clock for each in daemons_of(*network.nodes)) else b""
         self._socket = _zygote.connect()
         self._connection = Connection(os.dup(self._socket.fileno()))
+        self._group = group.CURRENT.get()
         try:
+            if self._group:
+                self._group.add(self._socket)
             booting = BOOT_SECONDS * sum(node.boots for node in network.nodes)
             plans = network, _for_sending(intent), [*self._tools], disks or {}, clock
             self._ask("build", *plans, allow=booting)
@@ -296,6 +300,8 @@ class Lab:
         return answer
 
     def close(self) -> None:
+        if self._group:
+            self._group.remove(self._socket)
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)  # also if a forked child holds a copy
         self._socket.close()

@@ -1,32 +1,34 @@
 """One episode after another, each with a reward. Every interface for a trainer is a shell over this."""
 
-import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from numbers import Integral
 from pathlib import Path
-from random import Random
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from arena.episode import Episode
 from arena.errors import ArenaError, InputError, unknown
-from arena.generation.task_file import load_tasks
-from arena.protocol import Command, Finish, Observation, Reply
+from arena.generation.draw import checked_seed, fresh_seed
+from arena.protocol import Observation
 from arena.protocol.render import narrate, narrate_all
 from arena.runner.agent_specs import check_name
-from arena.runner.attempts import retried, start
 from arena.runner.recorder import Recorder
-from arena.runner.task_source import DrawnTasks
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import REWARDS
 from arena.scoring.verdict_text import verdict
 from arena.settings import DrawSettings, EpisodeSettings, largest_limit
 from arena.store.reader import StoredAgent
 from arena.task import Task
+from arena.training.forecast import Forecast, Request
+from arena.training.look_ahead import Coming, LookAhead, task_of
+from arena.training.sources import Fresh, Place, listed
 
-Action = str | Command | Finish | Mapping[str, object] | Reply
-Place = str | os.PathLike[str]
+Action = object  # whatever `Episode.step` takes
 
+_MOST_AHEAD = 32
 TEXT_LENGTH = 2**20
 _TRUNCATING = ("step_limit", "arena_error")
 
@@ -42,19 +44,29 @@ class Transition(NamedTuple):
     record: EpisodeRecord | None  # at the end. It can give the answer away
 
 
-def _listed(tasks: Sequence[Task] | Place) -> list[Task]:
-    found = load_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
-    if not isinstance(found, Sequence) or not all(isinstance(t, Task) and t.is_gated for t in found):
-        raise InputError("tasks must be a task file, or a list from generate() or load_tasks()")
-    if not found:
-        raise InputError("tasks holds no task that can be used")
-    return list(found)
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) >= 0
+
+
+def _check_names(options: Iterable[str], known: Sequence[str]) -> None:
+    for key in sorted(set(options).difference(known)):
+        raise unknown("option", key, known)
+
+
+def _for_drawing(option: str) -> InputError:
+    return InputError(f"{option} is for drawing tasks, and cannot be used with given ones")
+
+
+def _chance(seed: str) -> np.random.Generator:
+    """For a number, it is the one that Gymnasium makes, so every interface chooses alike."""
+    return np.random.default_rng(int(seed) if seed.isdecimal() else list(seed.encode()))
 
 
 class Environment:
-    """Each `reset` starts a task: a freshly drawn one, or one of `tasks`.
+    """Each `reset` starts a task: a freshly drawn one, or one of `tasks`. Use it from one thread at a time.
 
     `options` are those of `generate` (from `suite` on) and of `EpisodeSettings`. `reward` is "v1" or "v0".
+    While an episode is played, the next `ahead` tasks are drawn and the next lab is started; 0 does neither.
     With `out`, the episodes go to that run folder under `name`, and `close` concludes it.
     """
 
@@ -65,83 +77,123 @@ class Environment:
         out: Place | None = None,
         name: str = "policy",
         reward: str = "v1",
+        ahead: int = 3,
         **options: Any,
     ) -> None:
-        known = [*DrawSettings.model_fields, *EpisodeSettings.model_fields]
-        for key in sorted(options.keys() - known):
-            raise unknown("option", key, known)
+        _check_names(options, [*DrawSettings.model_fields, *EpisodeSettings.model_fields, "reward", "ahead"])
         if not isinstance(reward, str) or reward not in REWARDS:
             raise unknown("reward", f"{reward!s:.60}", REWARDS)
+        if not _is_count(ahead) or ahead > _MOST_AHEAD:
+            raise InputError(f"ahead must be a number of tasks from 0 to {_MOST_AHEAD}, not {ahead!r:.60}")
         drawing = {key: options.pop(key) for key in DrawSettings.model_fields if key in options}
         if tasks is not None and drawing:
-            raise InputError(f"{min(drawing)} is for drawing tasks, and cannot be used with given ones")
-        self._settings, self._name = EpisodeSettings(**options), name if out is None else check_name(name)
+            raise _for_drawing(min(drawing))
+        self._given, self._name = EpisodeSettings(**options), name if out is None else check_name(name)
         self._recorder = None if out is None else Recorder(Path(out), absolute=True)
-        self.tasks = None if tasks is None else _listed(tasks)
-        self._source = self.tasks or DrawnTasks(None, 1, DrawSettings(**drawing))
-        own = (
-            self._source.max_steps
-            if isinstance(self._source, DrawnTasks)
-            else largest_limit(task.max_steps for task in self._source)
-        )
-        self._settings = self._settings.limited(own)
-        for remark in self._source.remarks if isinstance(self._source, DrawnTasks) else ():
-            warnings.warn(remark, stacklevel=2)
-        self._reward, self._random, self._drawn = REWARDS[reward], Random(), 0
+        self._reward, self._ahead = REWARDS[reward], int(ahead)
+        self._look_ahead, self._forecast = LookAhead(self._name), Forecast()
+        self._source: Fresh | list[Task]
+        if tasks is None:
+            self._draw_from(DrawSettings(**drawing))
+        else:
+            self._source = listed(tasks)
+            self._settings = self._given.limited(largest_limit(task.max_steps for task in self._source))
+        self._next = Request(fresh_seed(), 0)
+        self._was_by_chance = False
         self._open: tuple[Task, Episode] | None = None
         self._is_concluded = False
+        self.chance = np.random.default_rng()  # chooses among given tasks
         self.earned = 0.0  # the latest episode's return so far
         self.record: EpisodeRecord | None = None  # of the latest episode, once it has ended
+
+    @property
+    def tasks(self) -> Sequence[Task] | None:
+        """Those that were given."""
+        return self._source if isinstance(self._source, list) else None
 
     @property
     def is_open(self) -> bool:
         """Whether an episode has begun and not ended."""
         return self._open is not None
 
-    def _choose(self, seed: int | str | None, index: int | None) -> Task:
-        if index is not None and (not isinstance(index, Integral) or int(index) < 0):
-            raise InputError(f"the task must be an index from 0, not {index!r:.60}")
-        if isinstance(self._source, list):
-            if index is not None and int(index) >= len(self._source):
-                raise InputError(f"there is no task {index}: the last is {len(self._source) - 1}")
-            if seed is not None:
-                self._random.seed(str(seed))
-            return self._random.choice(self._source) if index is None else self._source[index]
-        if seed is not None:
-            self._source, self._drawn = DrawnTasks(str(seed), 1, self._source.draw.settings), 0
-        index = self._drawn if index is None else int(index)
-        task = self._source.gate(index).task
-        assert task  # a draw replaces what the gates reject
-        self._drawn = index + 1
-        return task
+    def _draw_from(self, settings: DrawSettings) -> None:
+        self._source = Fresh(settings)
+        self._settings = self._given.limited(self._source.max_steps)
+        for remark in self._source.remarks:
+            warnings.warn(remark, stacklevel=3)
 
-    def _start(self, task: Task) -> Episode:
-        *failed, last = retried(lambda: start(task, self._name, self._settings))
-        for attempt in failed:
-            assert isinstance(attempt, EpisodeRecord)
-            warnings.warn(f"the arena failed, and tries again: {attempt.error}", stacklevel=3)
-        if isinstance(last, EpisodeRecord):
-            raise ArenaError(str(last.error))
-        return last
+    def set_curriculum(self, **options: Any) -> None:
+        """Changes these options of the draw, from the next reset on. The others, and the seed, stay."""
+        _check_names(options, [*DrawSettings.model_fields])
+        if isinstance(self._source, list):
+            raise _for_drawing("a curriculum")
+        self._draw_from(DrawSettings(**dict(self._source.settings) | options))
+        self._prepare()
+
+    def expect(self, tasks: Iterable[int], *, seed: int | str | None = None) -> None:
+        """Says which tasks of `seed`, or of the present seed, the next resets will ask for.
+
+        It changes no episode. It is for an order that cannot be guessed, and for the very first reset.
+        """
+        if not isinstance(tasks, Iterable):
+            raise InputError(f"expect takes a list of task numbers, not {tasks!r:.60}")
+        self._forecast.announce([self._request(seed, task) for task in tasks])
+        self._was_by_chance = False
+        self._prepare()
+
+    def _request(self, seed: int | str | None, task: int | None) -> Request:
+        if task is not None and not _is_count(task):
+            raise InputError(f"the task must be an index from 0, not {task!r:.60}")
+        if seed is not None and not isinstance(seed, Integral | str):
+            raise InputError(f"a seed must be a whole number or text, not {seed!r:.60}")
+        usual = self._next if seed is None else Request(checked_seed(str(seed)), 0)
+        if not self.tasks:
+            return usual if task is None else usual._replace(task=int(task))
+        if task is not None and task >= len(self.tasks):
+            raise InputError(f"there is no task {task}: the last is {len(self.tasks) - 1}")
+        return Request("", int(task or 0))
+
+    def _coming(self, request: Request) -> Coming:
+        source = self._source
+        return source[request.task % len(source)] if isinstance(source, list) else source.task(request)
+
+    def _prepare(self) -> None:
+        if not self._ahead or self._is_concluded:
+            return
+        if self.tasks and self._was_by_chance:
+            requests = [Request("", int(deepcopy(self.chance).integers(len(self.tasks))))]
+        else:
+            requests = self._forecast.coming(self._ahead)
+        self._look_ahead.prepare(list(map(self._coming, requests)), self._settings)
 
     def reset(self, *, seed: int | str | None = None, task: int | None = None) -> Transition:
         """Starts an episode, whose text is the brief. An open one is cut short.
 
         `seed` starts the tasks of `generate(seed)` from the first, or seeds the choice among given tasks.
-        `task` picks one by its number, from 0. Without it, the next is taken.
+        `task` picks one by its number, from 0. Without it, the next is taken, or one of the given by chance.
         """
         if self._is_concluded:
             raise InputError("close() has concluded the run folder; make a new environment")
-        chosen = self._choose(seed, task)
+        request, self._was_by_chance = self._request(seed, task), task is None
+        if self.tasks and seed is not None:
+            self.chance = _chance(str(seed))
+        if self.tasks and task is None:
+            request = Request("", int(self.chance.integers(len(self.tasks))))
+        if seed is not None:  # even if this draw fails
+            self._next = request._replace(task=0)
+        chosen = task_of(coming := self._coming(request))
+        self._next = request._replace(task=request.task + 1)
+        self._forecast.note(request)
         self._abandon("reset() came before the end")
         if self._recorder and not self._recorder.has_begun:
             self._recorder.begin([StoredAgent(name=self._name, spec="gym")], self._settings, 0)
-        episode = self._start(chosen)
+        episode = self._look_ahead.episode(coming, self._settings)
         text = narrate_all(episode.observation)
         if len(text) > TEXT_LENGTH:
             episode.finish()
             raise InputError(f"the brief of task {chosen.id} is longer than {TEXT_LENGTH} characters")
         self._open, self.earned, self.record = (chosen, episode), 0.0, None
+        self._prepare()
         return Transition(text, 0.0, False, False, episode.observation, None)
 
     def step(self, action: Action) -> Transition:
@@ -186,7 +238,8 @@ class Environment:
             self._file(task, episode.abort("stopped", why))
 
     def close(self) -> None:
-        """Ends the network, and concludes the run folder."""
+        """Ends every network and all work that was begun ahead, and concludes the run folder."""
+        self._look_ahead.close()
         if self._open:
             episode = self._open[1]
             if (episode.observation.step, episode.observation.stage) == (0, 1):

@@ -16,15 +16,20 @@ FIRST_CHANGE = 101
 
 class Monitor:
     def __init__(self, records: Records, network: Network) -> None:
-        self._records, self._network, self._began = records, network, datetime.now(UTC)
+        self._records, self._network = records, network
+        self.begin()
         self._failing: set[str] = set()
         self._lab: Lab | None = None
         self._booted: dict[str, int] = {}  # the length of each router's log when the work on that lab began
         self._live: dict[str, bytes] = {}
         self._noted: list[tuple[str, str, str]] = []
-        self._changed = [(self._when(change.ago, self._began), change) for change in records.changes]
         listings = {"mesh": self._mesh, "logs": self._logs, "changes": self._changes}
         self.tools = {name: self._tool(name, listing) for name, listing in listings.items()}
+
+    def begin(self) -> None:
+        """The history leads up to this moment."""
+        self._began = datetime.now(UTC)
+        self._changed = [(self._when(change.ago, self._began), change) for change in self._records.changes]
 
     def refresh(self, lab: Lab) -> None:
         """Collects the routers' logs. What they wrote while they first started is left out."""

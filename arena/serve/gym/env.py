@@ -1,6 +1,6 @@
 """The Gymnasium interface: `Environment`, with spaces and Gymnasium's way to seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium
@@ -10,7 +10,8 @@ from arena.errors import InputError, unknown
 from arena.protocol import REPLY_BYTES
 from arena.serve.gym.spaces import AnyText
 from arena.task import Task
-from arena.training.environment import TEXT_LENGTH, Action, Environment, Place
+from arena.training.environment import TEXT_LENGTH, Action, Environment
+from arena.training.sources import Place
 
 
 class ArenaEnv(gymnasium.Env[str, Action]):
@@ -40,10 +41,9 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         options = options or {}
         for key in sorted(options.keys() - {"task"}):
             raise unknown("reset option", key, ["task"])
-        task = options.get("task")
-        if task is None and self._core.tasks:
-            task = self.np_random.integers(len(self._core.tasks))
-        first = self._core.reset(seed=seed, task=task)
+        if self._core.tasks:  # `np_random` chooses among them, and has had the seed
+            self._core.chance, seed = self.np_random, None
+        first = self._core.reset(seed=seed, task=options.get("task"))
         return first.text, {"observation": first.observation}
 
     def step(self, action: Action) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -52,6 +52,14 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         text, reward, terminated, truncated, observation, record = self._core.step(action)
         info: dict[str, Any] = {"observation": observation}
         return text, reward, terminated, truncated, info | {"record": record} if record else info
+
+    def set_curriculum(self, **options: Any) -> None:
+        """As `Environment.set_curriculum`. A vector environment reaches it through `call`."""
+        self._core.set_curriculum(**options)
+
+    def expect(self, tasks: Iterable[int], *, seed: int | None = None) -> None:
+        """As `Environment.expect`."""
+        self._core.expect(tasks, seed=seed)
 
     def close(self) -> None:
         """Ends every network, and concludes the run folder."""

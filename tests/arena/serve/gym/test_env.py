@@ -18,7 +18,7 @@ from arena import ArenaError, Command, Finish, InputError, generate
 from arena.gym import ArenaEnv
 from arena.store.reader import StoredRun
 
-ID = "arena.gym:NetfaultArena-v0"
+ID, V1 = (f"arena.gym:NetfaultArena-v{version}" for version in (0, 1))
 IDLE = Command("h1", "true")
 HARM, UNDO = (Command("h3", f"sysctl net.ipv4.icmp_echo_ignore_all={value}") for value in (1, 0))
 
@@ -33,14 +33,14 @@ def test_all_its_tasks_have_the_largest_step_limit_among_them():
 
 
 def test_it_passes_the_checker_without_a_warning():
-    with warnings.catch_warnings(), closing(gymnasium.make(ID, faults=1)) as env:
+    with warnings.catch_warnings(), closing(gymnasium.make(V1, faults=1, topology="ring", ahead=1)) as env:
         warnings.simplefilter("error")
         check_env(env.unwrapped)
 
 
 def test_a_seed_gives_the_tasks_of_generate_in_order_and_info_keeps_their_secrets():
     tasks = generate(7, 2, faults=1)
-    with closing(ArenaEnv(faults=1)) as env:
+    with closing(ArenaEnv(faults=1, ahead=1)) as env:
         for task, how in zip([*tasks, tasks[1]], [{"seed": 7}, {}, {"options": {"task": 1}}], strict=True):
             text, info = env.reset(**how)
             assert info.keys() == {"observation"}
@@ -78,7 +78,7 @@ def test_rewards_and_endings_follow_the_verdict_of_a_plain_episode(options, acti
     assert results[-1][4]["record"].model_dump(include=verdicts) == direct.model_dump(include=verdicts)
 
 
-@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork", "ignore:.*v0 is out of date")
 @pytest.mark.parametrize(
     ("mode", "options"), [("sync", {}), ("async", {}), ("async", {"shared_memory": False})]
 )
