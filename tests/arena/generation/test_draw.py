@@ -1,3 +1,4 @@
+from collections import Counter
 from random import Random
 
 import pytest
@@ -5,10 +6,11 @@ import pytest
 from arena import Command, Episode, InputError, generate
 from arena.faults.catalogue import kinds
 from arena.faults.model import Fault
+from arena.generation import draw
 from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.settings import DrawSettings
-from arena.suites import SUITES
+from arena.suites import SUITES, shares_of
 from arena.task import Stage, Task
 from arena.topologies.designs import netarena
 from arena.topologies.model.network import Network, Route
@@ -50,6 +52,32 @@ def test_some_faults_mask_others():
     assert any(map(is_masked, generate(seed="masks", tasks=8, faults=3)))
 
 
+def ungated(monkeypatch, count, **options):
+    monkeypatch.setattr(draw, "gate", lambda task: task)
+    return generate("curriculum", count, **options)
+
+
+def test_a_range_of_faults_gives_each_number_that_a_suite_has_room_for(monkeypatch):
+    ranged = ungated(monkeypatch, 8, suite="netarena", faults="1-5")
+    fixed = {count: ungated(monkeypatch, 8, suite="netarena", faults=count) for count in (1, 2)}
+    assert {len(task.stage.faults) for task in ranged} == {1, 2}
+    assert ranged == [fixed[len(task.stage.faults)][index] for index, task in enumerate(ranged)]
+
+
+def test_what_is_left_out_is_never_drawn(monkeypatch):
+    kept, *others = dict.fromkeys(name.partition(":")[0] for name in kinds() if ":" in name)
+    request, *requests = SUITES["change"].drawing.requests
+    options = {"suite": ["netarena", "change"], "weights": [4, 1], "without": [*others, *requests]}
+    tasks = ungated(monkeypatch, 10, **options)
+    drawn = Counter(kind.partition(":")[0] for task in tasks for kind in task.stage.kinds())
+    assert drawn == {kept: 8, request: 2}
+
+
+def test_a_suites_weight_is_split_among_its_networks():
+    settings = DrawSettings(suite=["static", "production", "sdn"], weights="3,1,0")
+    assert shares_of(settings) == [0.75, 0.125, 0.125, 0]
+
+
 def test_the_netarena_suite_draws_all_19_methods():
     methods = [kind for kind in kinds().values() if kind.suite == "netarena"]
     tasks = [SUITES["netarena"].draw(0, 2, methods, DrawSettings(), Random(seed)) for seed in range(80)]
@@ -63,6 +91,14 @@ def test_the_netarena_suite_draws_all_19_methods():
         ({"topology": "torus"}, "choose from star"),
         ({"size": "huge"}, "size"),
         ({"faults": 6}, "faults"),
+        ({"faults": (3, 1)}, "a range within that"),
+        ({"suite": "netarena", "faults": "3-5"}, "at most 2"),
+        ({"without": ["routing_lop"]}, "did you mean routing_loop"),
+        ({"kinds": ["routing_loop"], "without": ["routing_loop"]}, "both asked for and left out"),
+        ({"suite": "change", "without": SUITES["change"].drawing.requests}, "nothing to draw"),
+        ({"weights": [1, 2]}, "one number for each suite"),
+        ({"weights": [0]}, "one above 0"),
+        ({"weights": "x"}, "weights"),
         ({"tasks": 0}, "from 1 to"),
         ({"kinds": ["remove_ip"]}, "add --suite netarena"),
         ({"suite": "netarena", "faults": 3}, "at most 2"),
