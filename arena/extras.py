@@ -10,6 +10,7 @@ from pathlib import Path
 from arena.errors import ArenaError
 
 _INSTALLERS = {"uv-receipt.toml": "uv tool install", "pipx_metadata.json": "pipx install"}  # by their marks
+_BESIDE_OPENENV = "a2a,cluster,gym,llm,openenv"
 
 
 class MissingExtra(ArenaError, ImportError):
@@ -18,10 +19,15 @@ class MissingExtra(ArenaError, ImportError):
 
 def _remedy(extra: str) -> str:
     """uv and pipx keep an environment that pip would miss. Naming one extra there could drop the others."""
+    is_apart = extra == "openenv"  # it needs an mcp older than ours, so it is not in `all`
     for mark, command in _INSTALLERS.items():
         if Path(sys.prefix, mark).exists():
-            words = ["--python", str(Path(sys.executable).resolve()), f"netfault-arena[all] @ {_source()}"]
+            wanted = f"netfault-arena[{_BESIDE_OPENENV if is_apart else 'all'}] @ {_source()}"
+            words = ["--python", str(Path(sys.executable).resolve()), wanted]
             return f"run `{command} --force {shlex.join(words)}`"
+    if is_apart:
+        setup = "ARENA_VENV=~/arena-openenv ./scripts/setup --extra openenv"
+        return f"in a clone, run `{setup}`, and then use ~/arena-openenv/bin/arena"
     return f"in a clone, run `./scripts/setup --extra {extra}` or `pip install '.[{extra}]'`"
 
 

@@ -23,6 +23,7 @@ from arena.cli import (
     run,
     serve_a2a,
     serve_mcp,
+    serve_openenv,
     show,
     tasks,
 )
@@ -53,6 +54,7 @@ app.command()(debate.debate)
 serve = typer.Typer(help="Let an agent's own program call the arena.", rich_markup_mode=None)
 serve.command()(serve_a2a.a2a)
 serve.command()(serve_mcp.mcp)
+serve.command()(serve_openenv.openenv)
 app.add_typer(serve, name="serve")
 app.command("list")(inventory.list_)
 app.command()(inventory.doctor)

@@ -73,7 +73,7 @@ class Guard:
     """Refuses a request before the app sees it. Paths in `public` need no token.
 
     On loopback, Host and Origin must name this machine or one of `hosts`, or any web page that the user
-    opens could reach the port, directly or by DNS rebinding.
+    opens could reach the port, directly or by DNS rebinding. A WebSocket is checked as it is opened.
     """
 
     def __init__(
@@ -115,6 +115,8 @@ class Guard:
             return await self._app(scope, receive, send)
         if refusal := self._refusal(scope):
             return await refusal(scope, receive, send)
+        if scope["type"] == "websocket":  # it has no body, and the server bounds each message
+            return await self._app(scope, receive, send)
         # Read whole, since a chunked body states no length and the app must not act on a part.
         body, more = bytearray(), True
         while more:
@@ -139,7 +141,9 @@ def announce(listener: Listener, token: str | None, path: str = "") -> None:
         print(f"anyone who reaches this port can use it; set {TOKEN_VARIABLE}", file=sys.stderr, flush=True)
 
 
-def serve(app: ASGIApp, listener: Listener, stop: threading.Event | None = None) -> None:
+def serve(
+    app: ASGIApp, listener: Listener, stop: threading.Event | None = None, *, websockets: bool = False
+) -> None:
     """Until `stop` is set. On the main thread, Ctrl-C and SIGTERM stop it too, and are then raised again."""
 
     class Server(uvicorn.Server):
@@ -148,7 +152,9 @@ def serve(app: ASGIApp, listener: Listener, stop: threading.Event | None = None)
 
     config = uvicorn.Config(
         app,
-        ws="none",
+        ws="websockets-sansio" if websockets else "none",
+        ws_max_size=BODY_BYTES,
+        ws_ping_timeout=None,  # a trainer's client may answer no ping for as long as its model computes
         log_config=None,
         log_level="warning",
         access_log=False,

@@ -1,0 +1,96 @@
+"""The episode of one sample in one epoch. It stays out of Inspect's state, which the solver can read."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+import anyio.lowlevel
+import anyio.to_thread
+from inspect_ai.solver import TaskState
+
+from arena.errors import ArenaError, InputError
+
+if TYPE_CHECKING:
+    from arena.scoring.record import EpisodeRecord
+    from arena.training import Environment, Transition
+
+Result = TypeVar("Result")
+
+RECORD = "arena:record"  # its key in the sample's store
+OVER = "The episode is over."
+SPOILT = f"the arena failed, through no fault of the agent's; `{RECORD}` in the sample's store says why"
+
+_BY_SAMPLE: dict[
+    str, "Rollout"
+] = {}  # for the scorer and the cleanup, which run outside the solver's context
+_CURRENT: ContextVar["Rollout"] = ContextVar("rollout")  # for tools, which are given no state
+
+
+class Rollout:
+    def __init__(self, state: TaskState, environment: "Environment") -> None:
+        self._state, self._environment, self._turn = state, environment, anyio.Lock()
+        self.is_briefed = self.has_acted = False
+        _BY_SAMPLE[state.uuid] = self
+        _CURRENT.set(self)
+
+    @staticmethod
+    def of(state: TaskState) -> "Rollout | None":
+        return _BY_SAMPLE.get(state.uuid)
+
+    @staticmethod
+    def current() -> "Rollout":
+        if not (found := _CURRENT.get(None)):
+            raise InputError("the arena's tools and solvers work only in a sample of arena/troubleshoot")
+        return found
+
+    @property
+    def record(self) -> "EpisodeRecord | None":
+        return self._environment.record
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        """A limit or Ctrl-C waits for it, so that no command goes unmeasured."""
+        async with self._turn:
+            # Not on anyio's shared threads, which slow steps would take from Inspect.
+            return await anyio.to_thread.run_sync(work, limiter=anyio.CapacityLimiter(1))
+
+    async def begin(self) -> "Transition":
+        first = await self._in_thread(partial(self._environment.reset, task=0))
+        await anyio.lowlevel.checkpoint()  # a time limit may have run out meanwhile
+        self.is_briefed = True
+        return first
+
+    async def step(self, action: object) -> str:
+        """What the model is told. The arena's failure is raised, so that Inspect can retry the sample."""
+        from arena.protocol import Reply
+
+        def take() -> str:
+            self.has_acted = True
+            if not self._environment.is_open:
+                return OVER
+            return self._environment.step(action if isinstance(action, dict) else Reply(action)).text
+
+        text = await self._in_thread(take)
+        if self.record:
+            self._state.completed = True
+            if self.record.outcome == "invalid":
+                raise ArenaError(SPOILT)
+        return text
+
+    async def judge(self) -> None:
+        """As the network stands, unless the episode has ended."""
+        await self._in_thread(self._environment.finish)
+
+    async def stop(self) -> None:
+        """Without a verdict, unless the episode has ended or harm was done."""
+        await self._in_thread(self._environment.close)
+
+    async def clean_up(self, state: TaskState) -> None:
+        """Only now may the record be stored, since it can give the answer away."""
+        await self.stop()
+        if self.record:
+            state.store.set(RECORD, self.record.model_dump(mode="json"))
+        # A retry has the same uuid, and must not wipe out a failure that an error came after.
+        if not (self.record and self.record.outcome == "failure" and self.record.ending == "stopped"):
+            del _BY_SAMPLE[state.uuid]

@@ -1,0 +1,1 @@
+"""Plays episodes through other people's frameworks."""
