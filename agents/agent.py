@@ -10,7 +10,11 @@ Voice = Callable[[str], object]  # from one message to its answer, as text or a 
 
 class Agent(Protocol):
     def act(self, observation: Observation) -> object:
-        """Whatever `Episode.step` takes. May raise AgentError or Unreachable."""
+        """Whatever `Episode.step` takes. May raise AgentError, Unreachable or Gone."""
+
+
+class Gone(Exception):
+    """Raised by `act` of an agent that has left without a finish. The network is judged as it stands."""
 
 
 class LoadedAgent(NamedTuple):

@@ -1,20 +1,30 @@
-"""Runs a user's agent on a thread of its own, so that one which never answers costs only its episode."""
+"""Runs a user's agent away from its episode's thread, so that one which never answers costs only that."""
 
+import asyncio
+import copy
 import ctypes
+import inspect
+import logging
 import queue
 import threading
+import time
 import traceback
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from arena.agents.agent import Agent
 from arena.errors import AgentError
 from arena.protocol import Observation
 
-Questions = queue.SimpleQueue[Any]  # an observation, or in a debate a message; None ends it
-Answers = queue.SimpleQueue[tuple[object, str | None]]
+Record = TypeVar("Record")
+Outcome = tuple[Any, str | None]  # what was returned, or else how it crashed
+Work = queue.SimpleQueue[tuple[Callable[[], object], Future[Outcome]] | None]
+
+END_HOOK = "episode_ended"
+_POLL_SECONDS = 0.05
 
 
 def describe_crash(error: BaseException) -> str:
@@ -29,34 +39,117 @@ def describe_crash(error: BaseException) -> str:
     return f"{type(error).__name__}: {error!s:.1000}{place}"
 
 
-def _serve(make: Callable[[], Agent], questions: Questions, answers: Answers) -> None:
-    try:
-        agent = make()
-        while observation := questions.get():
-            answers.put((agent.act(observation), None))
-    except BaseException as error:  # even sys.exit(); Ctrl-C goes to the main thread, not here
-        answers.put((None, describe_crash(error)))
+def _interrupt(thread: threading.Thread, error: type[BaseException]) -> None:
+    """A loop that spins on would slow every other episode."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(error))
+
+
+def _serve(work: Work) -> None:
+    with suppress(SystemExit):
+        while item := work.get():
+            call, outcome = item
+            try:
+                outcome.set_result((call(), None))
+            except BaseException as error:  # even sys.exit(); Ctrl-C goes to the main thread, not here
+                outcome.set_result((None, describe_crash(error)))
+
+
+class _OwnThread:
+    def __init__(self) -> None:
+        self._work = Work()
+        self._thread = threading.Thread(target=_serve, args=(self._work,), daemon=True)
+        self._thread.start()
+        weakref.finalize(self, self._work.put, None)
+
+    def run(self, call: Callable[[], object], seconds: float) -> Outcome:
+        self._work.put((call, outcome := Future[Outcome]()))
+        try:
+            return outcome.result(seconds)
+        except TimeoutError:
+            _interrupt(self._thread, SystemExit)
+            raise
+
+
+class _SharedLoop:
+    """One event loop for all episodes, since an async client that they share belongs to one."""
+
+    _only: "_SharedLoop | None" = None
+    _making = threading.Lock()
+
+    @classmethod
+    def get(cls) -> "_SharedLoop":
+        with cls._making:
+            cls._only = cls._only or cls()
+            return cls._only
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._callers: dict[object, object] = {}  # for each task that `run` has begun
+        self._thread = threading.Thread(target=self._turn, daemon=True)
+        self._thread.start()
+
+    def _turn(self) -> None:
+        while True:
+            with suppress(asyncio.CancelledError, SystemExit):  # meant for one task
+                self._loop.run_forever()
+
+    async def _attend(self, call: Callable[[], object]) -> Outcome:
+        self._callers[task := asyncio.current_task()] = call
+        try:
+            result = call()
+            return await result if inspect.isawaitable(result) else result, None
+        except BaseException as error:
+            return None, describe_crash(error)
+        finally:
+            del self._callers[task]
+
+    def run(self, call: Callable[[], object], seconds: float) -> Outcome:
+        """The time for which another episode's code holds the loop does not count."""
+        outcome = asyncio.run_coroutine_threadsafe(self._attend(call), self._loop)
+        while seconds > 0:
+            began = time.monotonic()
+            with suppress(TimeoutError):
+                return outcome.result(min(seconds, _POLL_SECONDS))
+            if self._callers.get(asyncio.current_task(self._loop), call) is call:
+                seconds -= time.monotonic() - began
+        if self._callers.get(asyncio.current_task(self._loop)) is call:
+            _interrupt(self._thread, asyncio.CancelledError)
+        outcome.cancel()
+        raise TimeoutError
 
 
 class Supervised:
-    def __init__(self, make: Callable[[], Agent], seconds: float) -> None:
-        self._seconds = seconds
-        self._questions, self._answers = Questions(), Answers()
-        self._thread = threading.Thread(
-            target=_serve, args=(make, self._questions, self._answers), daemon=True
-        )
-        self._thread.start()
-        weakref.finalize(self, self._questions.put, None)
+    def __init__(self, make: Callable[[], Any], seconds: float, is_async: bool = False) -> None:
+        self._make, self._seconds, self._agent = make, seconds, None
+        self._runner = _SharedLoop.get() if is_async else _OwnThread()
+        self._is_stuck = False
 
-    def act(self, observation: Observation | str) -> object:
-        self._questions.put(observation)
+    def _ask(self, method: str, argument: object) -> object:
+        def call() -> object:
+            self._agent = self._make() if self._agent is None else self._agent
+            return getattr(self._agent, method)(argument)
+
         try:
-            reply, crash = self._answers.get(timeout=self._seconds)
-        except queue.Empty:
-            # A loop that spins on would slow every other episode.
-            thread = ctypes.c_ulong(self._thread.ident or 0)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+            reply, crash = self._runner.run(call, self._seconds)
+            if inspect.isawaitable(reply):  # from an async method of a class that is otherwise plain
+                reply, crash = _SharedLoop.get().run(lambda: reply, self._seconds)
+        except TimeoutError:
+            self._is_stuck = isinstance(self._runner, _OwnThread)
             raise AgentError(f"no reply within {self._seconds:g} s") from None
         if crash:
             raise AgentError(crash)
         return reply
+
+    def act(self, observation: Observation | str) -> object:
+        """In a debate, it is given a message."""
+        return self._ask("act", observation)
+
+    def end(self, last: Observation, record: Record) -> Record:
+        """The episode has been judged, so a crash here changes nothing."""
+        if callable(getattr(type(self._agent), END_HOOK, None)):
+            self._runner = _OwnThread() if self._is_stuck else self._runner
+            try:
+                self._ask(END_HOOK, copy.deepcopy(record))
+            except AgentError as error:
+                logging.getLogger(__name__).warning("%s failed: %s", END_HOOK, error)
+        return record

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from arena.errors import InputError
 from arena.extras import needs_extra
 from arena.runner import agent_specs, resume
+from arena.runner.answers import places_of
 from arena.runner.budget import Budget
 from arena.runner.play import Match, play_all
 from arena.runner.recorder import Recorder
@@ -40,14 +41,19 @@ class Run:
         self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
         specs = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
         self.cluster: Cluster | None = None
+        answers = places_of(self.settings, recorder.path)
         if self.settings.cluster:
             with needs_extra("cluster", "--cluster"):
                 from arena.cluster import executor
-            self.cluster = executor.Cluster(self.settings, specs, remark)
+            self.cluster = executor.Cluster(self.settings, specs, answers, remark)
             stack.callback(self.cluster.close)
             self.agents = self.cluster.agents
+            if not self.settings.cluster.lower().startswith("tls:") and any(
+                map(agent_specs.is_a_program, specs)
+            ):
+                remark("warning: a program can reach a cluster that has no TLS, and so its tasks")
         else:
-            self.agents = agent_specs.load_agents(specs, self.settings.reply_seconds)
+            self.agents = agent_specs.load_agents(specs, self.settings.reply_seconds, answers)
         self._stored_agents = resume.stored_agents(specs, self.agents)
         self._check_prices()
         self.budget = Budget(self.settings.max_cost)
@@ -66,13 +72,15 @@ class Run:
         if self.settings.max_cost is None:
             return
         for stored, agent in zip(self._stored_agents, self.agents, strict=True):
-            if stored.spec.startswith("llm:") and not agent.priced:
+            if stored.spec.startswith(("llm:", "codex:")) and not agent.priced:
                 raise InputError(
                     f"--max-cost needs the price of {stored.name} (give it input_price and output_price), "
                     "and a server that reports its usage"
                 )
         if not any(agent.priced for agent in self.agents):
-            raise InputError("--max-cost counts what llm: agents spend, and this run has none")
+            raise InputError(
+                "--max-cost counts what llm:, claude-code: and codex: agents spend, and this run has none"
+            )
 
     def begin(self, source: TaskSource, tasks: Sequence[Task]) -> None:
         """`tasks` are those of `source` that passed their gates."""
@@ -109,6 +117,14 @@ class Run:
                 for record in attempts:
                     if trouble := _TROUBLES.get(record.ending):
                         self.troubles[trouble.format(record.agent)].append(str(record.error))
+                    elif (
+                        (ran := record.program)
+                        and ran.exit_code
+                        and not record.claim
+                        and record.ending == "finished"
+                    ):
+                        why = f"exit code {ran.exit_code}, {ran.stderr.strip()[-200:] or 'and no message'}"
+                        self.troubles[f"{record.agent} exited without a finish"].append(why)
                 self.cut_short += not attempts or attempts[-1].ending == "stopped"
                 if attempts:
                     invalid += attempts[-1].outcome == "invalid"

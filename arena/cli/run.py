@@ -65,6 +65,8 @@ def run(
     size: options.Size = None,
     faults: options.Faults = None,
     kinds: options.Kinds = None,
+    without: options.Without = None,
+    weights: options.Weights = None,
     repeats: Annotated[int | None, option("Play each task this often (default 1).", "K")] = None,
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
@@ -72,7 +74,7 @@ def run(
     isolated: options.Isolated = False,
     reply_seconds: Annotated[float | None, option("How long one reply may take (default 300).", "S")] = None,
     max_cost: Annotated[
-        float | None, option("Stop once llm: agents have cost this many US dollars.", "USD")
+        float | None, option("Stop once the models have cost this many US dollars.", "USD")
     ] = None,
     workers: options.Workers = None,
     cluster: Annotated[

@@ -60,6 +60,7 @@ def _in_full(episodes: list["Played"]) -> Iterator["Line"]:
         yield f"\nEpisode {played.number}: {visible_line(played.agent)}", "heading"
         yield f"  {', '.join(episode['facts'])}", None
         yield from terminal.timeline(task, episode["stages"])
+        yield from terminal.printed_lines(episode["printed"])
         yield f"\nOutcome: {outcome(played)}. {episode['verdict']}", "good" if played.score.success else "bad"
 
 

@@ -5,6 +5,8 @@ The file of a fault plug-in travels in the same way.
 
 import ast
 import os
+import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
@@ -13,6 +15,7 @@ from typing import NamedTuple
 
 from arena.errors import InputError
 from arena.jsonfile import read_bytes
+from arena.programs import command
 from arena.runner import agent_specs
 from arena.runner.settings import AgentSpec
 from arena.topologies.filespec import names_python, split
@@ -72,12 +75,64 @@ def _with_modules(written: AgentSpec, path: Path) -> AgentFiles:
     return AgentFiles(written, folder, carried, tuple(sorted(data - files.keys())), libraries)
 
 
+def _with_scripts(written: AgentSpec) -> AgentFiles:
+    """The scripts and other text files that a command names. A compiled program must be on the worker."""
+    words = command.words_of(written.argument, written.locate)
+    named = [word.path for word in words if word.path]
+    sent = [path for path in named if path.is_file() and command.is_script(path)]
+    files, data = dict[Path, bytes](), {*named, *command.more_files(written.options, written.locate)}
+    for path in sent:
+        if path.suffix == ".py":
+            _, _, modules, opened, _ = _with_modules(written, path)
+            files |= {path.parent / name: content for name, content in modules}
+            data.update(opened)
+        else:
+            files[path] = read_bytes(path, _MAX_BYTES)
+        mentioned = set(re.findall(rb"[\w.-]+", files[path]))
+        data.update(
+            each for each in path.parent.iterdir() if os.fsencode(each.name) in mentioned and each.is_file()
+        )
+    carried = tuple((path.relative_to("/"), content) for path, content in files.items())
+    here = written.model_copy(
+        update={"spec": f"exec:{shlex.join(map(str, words))}", "folder": written.folder.absolute()}
+    )
+    return AgentFiles(here, Path("/"), carried, tuple(sorted(data - files.keys())))
+
+
+def _unpack_scripts(packed: AgentFiles, spare: Path) -> AgentSpec:
+    written, _, files, data, _ = packed
+    is_in_place = all(_holds("/" / name, content) for name, content in files)
+    for path in (path for path in data if not path.exists() or not (is_in_place or _is_a_program(path))):
+        raise InputError(
+            f"{written.spec:.200} needs {path}, which is not sent to workers; give them its folder"
+        )
+    if is_in_place:
+        return written
+    for name, content in files:
+        (spare / name).parent.mkdir(parents=True, exist_ok=True)
+        (spare / name).write_bytes(content)
+        (spare / name).chmod(0o755)
+    moved = {f"/{name}": spare / name for name, _ in files}
+    words = (
+        word.rpartition("=") if word not in moved else ("", "", word)
+        for word in shlex.split(written.argument)
+    )
+    line = shlex.join(f"{flag}{sign}{moved.get(rest, rest)}" for flag, sign, rest in words)
+    return written.model_copy(update={"spec": f"exec:{line}"})
+
+
+def _is_a_program(path: Path) -> bool:
+    return path.is_file() and not command.is_script(path)
+
+
 def pack(written: AgentSpec) -> AgentFiles:
     agent_specs.vet(written)
     scheme, template = written.spec.partition(":")[0], written.options.get("template")
     if scheme == "python":
         return _with_modules(written, agent_specs.python_class(written)[0].resolve())
-    if scheme == "script" or isinstance(template, str):
+    if scheme == "exec":
+        return _with_scripts(written)
+    if scheme == "script" or (scheme == "llm" and isinstance(template, str)):
         path = written.locate(written.argument if scheme == "script" else str(template)).absolute()
         return AgentFiles(written, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
     return AgentFiles(written)
@@ -100,6 +155,8 @@ def unpack(packed: AgentFiles, spare: Path) -> AgentSpec:
     written, folder, files, data, libraries = packed
     if folder is None:
         return written
+    if written.spec.startswith("exec:"):
+        return _unpack_scripts(packed, spare)
     # Without one of these the agent would crash, and that would be scored as its failure.
     if absent := [library for library in libraries if not find_spec(library)]:
         raise InputError(f"{files[0][0]} imports {absent[0]}, which is not installed there")

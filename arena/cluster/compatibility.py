@@ -27,7 +27,9 @@ def _code_digest() -> str:
     for package in _PACKAGES:
         folder = Path(str(import_module(package).__file__)).parent
         for path in folder.rglob("[!.]*"):
-            if path.is_file() and (path.suffix in (".py", ".jinja") or path.parent.name == "system"):
+            if path.is_file() and (
+                path.suffix in (".py", ".jinja") or path.parent.name in ("system", "commands")
+            ):
                 files[(*package.split("."), *path.relative_to(folder).parts)] = path.read_bytes()
     return hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:12]
 

@@ -25,13 +25,17 @@ class Cluster:
     """Making one waits for a fit worker. Agents are loaded only there, where their keys and libraries are."""
 
     def __init__(
-        self, settings: RunSettings, specs: Sequence[AgentSpec], remark: Callable[[str], None]
+        self,
+        settings: RunSettings,
+        specs: Sequence[AgentSpec],
+        answers: Sequence[Path],
+        remark: Callable[[str], None],
     ) -> None:
         assert settings.cluster
         self._settings = settings
         agent_specs.check_count(specs)
         load = LoadAgents(
-            [agent_files.pack(written) for written in specs], settings.reply_seconds, str(Path.cwd())
+            [agent_files.pack(written) for written in specs], settings.reply_seconds, str(Path.cwd()), answers
         )
         self._pool = Pool(settings.cluster, load, settings.workers, remark)
         self._workers = self._pool.workers

@@ -1,5 +1,7 @@
 """What a player is asked. These travel as pickles, so only to a player whose code is the same."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from arena.cluster.agent_files import AgentFiles
@@ -17,6 +19,7 @@ class LoadAgents(NamedTuple):
     agents: list[AgentFiles]
     reply_seconds: float
     directory: str  # where the run was started
+    answers: Sequence[Path] = ()  # which a worker may share with the run
 
 
 def elsewhere(task: object) -> NoReturn:

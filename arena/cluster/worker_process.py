@@ -65,7 +65,7 @@ class WorkerProcess:
         spares = [self._folder / f"agent-{number}" for number in range(len(order.agents))]
         try:
             found = agent_specs.load_agents(
-                list(map(agent_files.unpack, order.agents, spares)), order.reply_seconds
+                list(map(agent_files.unpack, order.agents, spares)), order.reply_seconds, order.answers
             )
         except InputError as error:
             message = str(error)

@@ -177,5 +177,6 @@ function episodeView(episode, task, played) {
     drawKey(task),
     addressPlan(task),
     ...work,
+    ...Object.entries(played.printed).map(([stream, text]) => folded(`${stream} of the program`, false, {}, html("pre", {}, text))),
   ];
 }

@@ -21,6 +21,7 @@ from arena.scoring.record import (
     Harm,
     Outcome,
     Part,
+    ProgramRun,
     Rule,
     StageVerdict,
     Step,
@@ -37,6 +38,7 @@ from arena.topologies.model.intent import Intent
 Tone = Literal["bad", "good", "odd"]
 Flows = dict[str, Flow]  # by the names that evidence has for them
 
+_PRINTED = 8000  # characters
 _WHOLE = Evidence()
 _ENDINGS: dict[Ending, str] = {
     "finished": "The agent finished",
@@ -98,6 +100,7 @@ class StageView(TypedDict):
 class EpisodeView(TypedDict):
     verdict: str
     facts: list[str]
+    printed: dict[str, str]  # by a program, on each stream
     dead: list[str]  # links, at the start
     harmed: list[str]  # links
     stages: list[StageView]  # those that were begun
@@ -285,7 +288,21 @@ def _facts(played: Played) -> list[str]:
         facts.append(f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out")
     if usage:
         facts.append(f"cost {dollars(usage.cost)}")
+    if program := record.program:
+        facts += [f"version {visible_line(program.version)}"] if program.version else []
+        facts.append("ended by the arena" if program.exit_code is None else f"exit code {program.exit_code}")
     return [*facts, visible_line(record.ended)]
+
+
+def _printed(program: ProgramRun | None) -> dict[str, str]:
+    """Only the end, which says why a program stopped. Thousands of whole ones would not fit in a page."""
+    streams = {"Standard output": program.stdout, "Standard error": program.stderr} if program else {}
+    cut = "[... the rest is in episodes.jsonl ...]\n"
+    return {
+        name: cut * (len(text) > _PRINTED) + visible(text[-_PRINTED:])
+        for name, text in streams.items()
+        if text
+    }
 
 
 def _ending(stage: Account, verdict: Verdict | StageVerdict, span: str) -> str:
@@ -342,6 +359,7 @@ def episode_view(played: Played) -> EpisodeView:
     return {
         "verdict": _verdict(played),
         "facts": _facts(played),
+        "printed": _printed(record.program),
         "dead": list(record.start.dead),
         "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
         "stages": list(stage_views(flows_of(played.run.task_as(_Intents, record.task_id)), record)),

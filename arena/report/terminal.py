@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import typer
@@ -150,6 +150,12 @@ def _asked(asked: TaskStageView, stage: StageView) -> Iterator[Line]:
         reference = fault["repair"]
     yield "  Reference:", None
     yield from _commands(reference, "    ")
+
+
+def printed_lines(printed: Mapping[str, str]) -> Iterator[Line]:
+    for stream, text in printed.items():
+        yield f"\n{stream} of the program", "heading"
+        yield from _quoted(text, "  | ")
 
 
 def timeline(task: TaskView, stages: Sequence[StageView], in_full: bool = True) -> Iterator[Line]:

@@ -4,9 +4,10 @@ import hashlib
 import inspect
 import re
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -21,9 +22,17 @@ from arena.agents.timeout import Supervised
 from arena.errors import InputError, explain, unknown
 from arena.extras import needs_extra
 from arena.jsonfile import read_bytes, read_text, read_values
+from arena.programs import command
+from arena.programs.claude_code import ClaudeCode
+from arena.programs.codex import Codex
+from arena.programs.kind import Kind
+from arena.programs.preset import Preset
+from arena.programs.view import Answers
 from arena.protocol import Command, Finish
+from arena.runner.answers import holds_answers
 from arena.runner.settings import AgentSpec
 from arena.task import Task
+from arena.usercode.arguments import arguments_for
 from arena.usercode.files import PythonFile
 
 Factory = Callable[[Task], Agent]
@@ -33,14 +42,22 @@ _PYTHON_BYTES = 32 * 2**20
 _SCRIPT_BYTES = 8 * 2**20
 _TEMPLATE_BYTES = 2**20
 _NAME_LENGTH = 60
+_PRESETS: dict[str, type[Preset[Any]]] = {"claude-code": ClaudeCode, "codex": Codex}
 _SCRIPT_LINES = '{"machine": "r1", "command": "ip route"} or {"claim": "fixed", "answer": "..."}'
+
+
+class Setting(NamedTuple):
+    """What a run asks of all its agents."""
+
+    reply_seconds: float
+    answers: Sequence[Path]
 
 
 def _digest(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
-def _script(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _script(written: AgentSpec, setting: Setting) -> LoadedAgent:
     path = written.locate(written.argument)
     moves: list[Command | Finish] = []
     for where, value in read_values(path, _SCRIPT_BYTES):
@@ -66,38 +83,52 @@ def python_class(written: AgentSpec) -> tuple[Path, str]:
     return path, name
 
 
-def _python(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _python(written: AgentSpec, setting: Setting) -> LoadedAgent:
     path, name = python_class(written)
     source = read_bytes(path, _PYTHON_BYTES)
     agent = getattr(PythonFile(path, source).module, name, None)
     if not inspect.isclass(agent):
         raise InputError(f"{path} has no class {name}")
-    if not callable(act := getattr(agent, "act", None)) or inspect.iscoroutinefunction(act):
-        raise InputError(f"{name} in {path} needs a plain method act(self, observation)")
-    try:
-        inspect.signature(agent).bind()
-    except TypeError:
-        raise InputError(f"{name} in {path} must be constructible without arguments") from None
-    start = partial(Supervised, cast(type[Agent], agent), reply_seconds)
-    return LoadedAgent(name, lambda task: start(), digest=_digest(source), voice=lambda: start().act)
+    if not callable(act := getattr(agent, "act", None)):
+        raise InputError(f"{name} in {path} needs a method act(self, observation)")
+    given, is_async = (
+        arguments_for(agent, written.options, f"{name} in {path}"),
+        inspect.iscoroutinefunction(act),
+    )
+    # A copy, or one episode could change a list for the next.
+    start = partial(Supervised, lambda: agent(**deepcopy(given)), setting.reply_seconds, is_async)
+    return LoadedAgent(
+        name, lambda task: start(), waits=is_async, digest=_digest(source), voice=lambda: start().act
+    )
 
 
-def _llm(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:
+    scheme = written.spec.partition(":")[0]
+    with needs_extra("mcp", f"the agent {scheme}:"):
+        from arena.programs.agent import load
+    if scheme == "exec":
+        kind: Kind = command.Command(written.argument, written.options, written.locate)
+    else:
+        kind = _PRESETS[scheme](written.argument, written.options)
+    return load(kind, Answers(setting.answers, holds_answers), setting.reply_seconds)
+
+
+def _llm(written: AgentSpec, setting: Setting) -> LoadedAgent:
     options = dict(written.options)
     if isinstance(template := options.get("template"), str):
         options["template"] = read_text(written.locate(template), _TEMPLATE_BYTES)
     with needs_extra("llm", "an llm: agent"):
         from arena.agents.llm import connect
 
-        found = connect(written.argument, options, reply_seconds)
+        found = connect(written.argument, options, setting.reply_seconds)
     return found._replace(digest=_digest(options["template"]) if template else None)
 
 
-def _a2a(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _a2a(written: AgentSpec, setting: Setting) -> LoadedAgent:
     with needs_extra("a2a", "an a2a: agent"):
         from arena.agents.a2a.agent import connect
 
-        return connect(written.argument, written.options, reply_seconds)
+        return connect(written.argument, written.options, setting.reply_seconds)
 
 
 BUILT_IN: dict[str, tuple[str, Factory]] = {
@@ -111,27 +142,37 @@ BUILT_IN: dict[str, tuple[str, Factory]] = {
     ),
     "oracle": ("Is handed the reference solution.", lambda task: Scripted(task.solution())),
 }
-LOADERS: dict[str, tuple[str, Callable[[AgentSpec, float], LoadedAgent]]] = {
+LOADERS: dict[str, tuple[str, Callable[[AgentSpec, Setting], LoadedAgent]]] = {
     "script:FILE": ('Plays JSON Lines of {"machine", "command"} and {"claim", "answer"}.', _script),
     "python:FILE.py:Class": ("Your own class, with a method act(observation).", _python),
     "llm:PROVIDER/MODEL": ("A model from OpenAI, Anthropic, Google or any OpenAI-compatible server.", _llm),
     "a2a:URL": ("Any A2A agent, NetArena's included.", _a2a),
+    "exec:COMMAND": ("Any program, started in a jail for each episode.", _program),
+    "claude-code:MODEL": ("Claude Code, with the arena's tools alone.", _program),
+    "codex:MODEL": ("Codex, with the arena's tools alone.", _program),
 }
 
 
-def _loader(written: AgentSpec) -> Callable[[AgentSpec, float], LoadedAgent] | None:
+def _loader(written: AgentSpec) -> Callable[[AgentSpec, Setting], LoadedAgent] | None:
     scheme = written.spec.partition(":")[0]
     loader = next((load for form, (_, load) in LOADERS.items() if form.startswith(f"{scheme}:")), None)
     if written.spec not in BUILT_IN and not (loader and written.argument):
         raise unknown("agent", written.spec, [*BUILT_IN, *LOADERS])
-    if written.options and loader not in (_llm, _a2a):
+    if written.options and loader in (None, _script):
         raise InputError(f"{written.spec} takes no options, and was given {next(iter(written.options))}")
     return loader
 
 
+def is_a_program(written: AgentSpec) -> bool:
+    return _loader(written) is _program
+
+
 def vet(written: AgentSpec) -> None:
     """Without loading the agent. A key that was written into its spec must not leave this machine."""
-    if (loader := _loader(written)) not in (_llm, _a2a):
+    loader = _loader(written)
+    if preset := _PRESETS.get(written.spec.partition(":")[0]):
+        preset.read(written.argument, written.options)
+    if loader not in (_llm, _a2a):
         return
     with needs_extra(scheme := written.spec[:3], f"an {scheme}: agent"):
         from arena.agents.http_client import check_url
@@ -152,9 +193,9 @@ def vet(written: AgentSpec) -> None:
         raise InputError("key_env must be the name, in capitals, of a variable in the workers' environment")
 
 
-def _load(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def _load(written: AgentSpec, setting: Setting) -> LoadedAgent:
     loader = _loader(written)
-    found = loader(written, reply_seconds) if loader else LoadedAgent(written.spec, BUILT_IN[written.spec][1])
+    found = loader(written, setting) if loader else LoadedAgent(written.spec, BUILT_IN[written.spec][1])
     return found._replace(
         name=check_name(found.name[:_NAME_LENGTH] if written.name is None else written.name)
     )
@@ -173,12 +214,14 @@ def check_count(specs: Sequence[AgentSpec]) -> None:
         raise InputError(f"a run takes at most {MAX_AGENTS} agents")
 
 
-def load_agents(specs: Sequence[AgentSpec], reply_seconds: float) -> list[LoadedAgent]:
-    """Each is checked, and a service is tried, before any network is built."""
+def load_agents(
+    specs: Sequence[AgentSpec], reply_seconds: float, answers: Sequence[Path] = ()
+) -> list[LoadedAgent]:
+    """Each is checked, and a service is tried, before any network is built. No program may read `answers`."""
     check_count(specs)
     found: dict[str, LoadedAgent] = {}
     for written in specs:
-        agent = _load(written, reply_seconds)
+        agent = _load(written, Setting(reply_seconds, answers))
         if found.setdefault(agent.name, agent) is not agent:
             raise InputError(f"two agents are named {agent.name}; label one, as in NAME={written.spec}")
     return list(found.values())

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from arena.agents.agent import LoadedAgent
+from arena.agents.agent import Gone, LoadedAgent
 from arena.agents.timeout import describe_crash
+from arena.episode import Episode
 from arena.errors import AgentError, ArenaError, Unreachable
 from arena.parallel import as_completed
-from arena.protocol import Reply
+from arena.programs.jail import NoJail
+from arena.protocol import Observation, Reply
 from arena.runner.attempts import retried, start
 from arena.runner.budget import Budget
 from arena.scoring.record import EpisodeRecord
@@ -20,6 +22,27 @@ class Match(NamedTuple):
     task: Task
     agent: LoadedAgent
     repeat: int = 0
+
+
+@runtime_checkable
+class Mindful(Protocol):
+    """An agent that is told of its episode's end."""
+
+    def end(self, last: Observation, record: EpisodeRecord) -> EpisodeRecord:
+        """The record, with whatever it has to add. The verdicts stay."""
+
+
+def _break_off(episode: Episode, error: Exception, halt: Callable[[], str | None]) -> None:
+    """For what an agent raised."""
+    if isinstance(error, Gone):
+        episode.finish()
+    elif isinstance(error, Unreachable):
+        reason = halt()  # then it was we who hung up
+        episode.abort("stopped" if reason else "unreachable", reason or str(error))
+    elif isinstance(error, NoJail):
+        episode.abort("arena_error", str(error))
+    else:
+        episode.abort("agent_error", str(error) if isinstance(error, AgentError) else describe_crash(error))
 
 
 def play(
@@ -35,28 +58,31 @@ def play(
     episode = start(task, loaded.name, settings)
     if isinstance(episode, EpisodeRecord):
         return episode
-    with episode:
-        agent = None
+    agent = None
+    try:
         while not episode.record:
             if reason := halt():
-                return episode.abort("stopped", reason)
+                episode.abort("stopped", reason)
+                break
             try:
                 agent = loaded.make(task) if agent is None else agent
                 reply: Any = agent.act(episode.observation)
-            except Unreachable as error:
-                reason = halt()  # then it was we who hung up
-                return episode.abort("stopped" if reason else "unreachable", reason or str(error))
             except Exception as error:
-                return episode.abort(
-                    "agent_error", str(error) if isinstance(error, AgentError) else describe_crash(error)
-                )
+                _break_off(episode, error, halt)
+                break
             if isinstance(reply, Reply) and reply.usage:
                 charge(reply.usage.cost)
             try:
                 episode.step(reply)
             except ArenaError:
                 break  # the episode has recorded it
-        return episode.finish()
+    finally:
+        record = episode.finish()
+        if isinstance(agent, Mindful):
+            record = agent.end(episode.observation, record)
+    if record.program:  # it tells only at its end
+        charge(record.usage.cost)
+    return record
 
 
 def paid_attempts(match: Match, settings: EpisodeSettings, budget: Budget) -> list[EpisodeRecord]:

@@ -53,6 +53,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         taken = [name for name in _FILES if os.path.lexists(self.path / name)]
         self.has_begun = HEADER in taken
         if resume and EPISODES in taken:
+            self.path = self.path.absolute() if absolute else self.path
             self._lock(0)
             if HEADER in taken or (self.path / EPISODES).stat().st_size == 0:
                 return

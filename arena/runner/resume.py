@@ -52,8 +52,13 @@ def stored_agents(specs: Sequence[AgentSpec], agents: Sequence[LoadedAgent]) -> 
     ]
 
 
-def _changed(run: StoredRun, what: str, was: object, now: object) -> InputError:
+def changed(run: StoredRun, what: str, was: object, now: object) -> InputError:
     return InputError(f"cannot resume {run.path}: {what} was {json.dumps(was)}, and is now {json.dumps(now)}")
+
+
+def check_scorer(run: StoredRun) -> None:
+    if run.header.scorer != SCORER:
+        raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
 
 
 def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
@@ -61,8 +66,7 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
     stored = run.header.options
     if stored is None:
         raise InputError(f"{run.path} was not written by `arena run`, so it cannot be resumed")
-    if run.header.scorer != SCORER:
-        raise InputError(f"{run.path} was scored by version {run.header.scorer}; run `arena regrade` first")
+    check_scorer(run)
     specs = [
         AgentSpec(name=a.name, spec=a.spec, options=a.options, folder=Path(a.folder))
         for a in run.header.agents
@@ -70,21 +74,21 @@ def continued(run: StoredRun, given: Mapping[str, Any]) -> RunSettings:
     settings = RunSettings(**{**stored, "agents": specs, **given})
     for name, now in options_of(settings).items():
         if name in given and name not in _FREE and now != stored.get(name):
-            raise _changed(run, flag(name), stored.get(name), now)
+            raise changed(run, flag(name), stored.get(name), now)
     return settings
 
 
 def check_agents(run: StoredRun, agents: Sequence[StoredAgent]) -> None:
     before, after = ({agent.name: agent for agent in side} for side in (run.header.agents, agents))
     if before.keys() != after.keys():
-        raise _changed(run, "--agent", list(before), list(after))
+        raise changed(run, "--agent", list(before), list(after))
     for name in before:
         was, now = before[name].identity, after[name].identity
         for key in was | now:
             if key == "the file" and was[key] != now[key]:
                 raise InputError(f"cannot resume {run.path}: the file of the agent {name} has changed")
             if was.get(key) != now.get(key):
-                raise _changed(run, f"{key} of {name}", was.get(key), now.get(key))
+                raise changed(run, f"{key} of {name}", was.get(key), now.get(key))
 
 
 def progress(run: StoredRun) -> Progress:
@@ -104,7 +108,8 @@ def progress(run: StoredRun) -> Progress:
         if record.outcome in ("success", "failure"):
             settled.add(record.match)
         # Turn by turn, since one unknown cost makes the episode's total unknown.
-        spent += sum(turn.usage.cost or 0 for turn in record.turns if turn.usage)
+        usages = [record.usage] if record.program else [turn.usage for turn in record.turns]
+        spent += sum(usage.cost or 0 for usage in usages if usage)
         if record.usage.cost is not None:
             dearest[record.agent] = max(record.usage.cost, dearest.get(record.agent, 0))
     return Progress(tasks, settled, spent, dearest)

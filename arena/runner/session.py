@@ -6,18 +6,20 @@ hints at it, is written only after its last attempt, and the seed only when no e
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from arena.episode import Episode
 from arena.errors import ArenaError
 from arena.protocol import Claim, Observation
+from arena.runner import session_resume
 from arena.runner.agent_specs import check_name
 from arena.runner.attempts import deserves_another, start
 from arena.runner.recorder import Recorder
+from arena.runner.resume import changed
 from arena.runner.settings import RunSettings
 from arena.runner.task_source import StoredTasks, source_of
 from arena.scoring.record import EpisodeRecord
-from arena.store.reader import StoredAgent
+from arena.store.reader import StoredAgent, StoredRun
 from arena.task import Task
 from arena.validation import as_text
 
@@ -29,19 +31,21 @@ class Session:
         self,
         settings: RunSettings,
         default_tasks: int,
-        agent: str,
+        agent: str | None,
         interface: str,
         remark: Callable[[str], None],
+        resume: bool = False,
     ) -> None:
-        """`default_tasks` are drawn if `settings` give no number. run.json names `agent` and `interface`."""
+        """`default_tasks` are drawn if `settings` give no number. run.json names `agent` and `interface`.
+
+        With `resume`, a run that has begun in `settings.out` goes on.
+        """
         settings.check()
         self._tell = remark
-        self._stored = StoredAgent(name=check_name(agent), spec=interface)
-        self._recorder = Recorder(settings.out, absolute=True)
-        self._source = source_of(settings, default_tasks)
-        self.settings = settings.limited(self._source.max_steps).episode
-        for line in self._source.remarks:
-            self._remark(line)
+        self._stored = StoredAgent(name=check_name(interface if agent is None else agent), spec=interface)
+        self._recorder = Recorder(settings.out, resume, absolute=True)
+        self._next = 0  # the index of the next task in the source
+        self._unsettled: list[Task] = []  # by an earlier session
         self.task: Task | None = None  # from its first attempt to its last
         self.episode: Episode | None = None  # while it is open
         self.results: list[EpisodeRecord] = []  # each task's last attempt
@@ -50,6 +54,33 @@ class Session:
         self._running: tuple[int, Mapping[str, object]] | None = None
         self._closed = False
         self._writing = threading.RLock()
+        if self._recorder.has_begun:
+            with ExitStack() as refused:
+                refused.callback(self._recorder.close)
+                self._resume(settings, default_tasks, agent)
+                refused.pop_all()
+        else:
+            self._asked, self._source = settings, source_of(settings, default_tasks)
+            self.settings = settings.limited(self._source.max_steps).episode
+        for line in self._source.remarks:
+            self._remark(line)
+
+    def _resume(self, settings: RunSettings, default_tasks: int, agent: str | None) -> None:
+        run = StoredRun(self._recorder.path)
+        given = {name: getattr(settings, name) for name in settings.model_fields_set}
+        self._asked = session_resume.continued(run, given, self._stored.spec)
+        self._stored, self.settings = run.header.agents[0], run.header.settings
+        if agent not in (None, self._stored.name):
+            raise changed(run, "--name", self._stored.name, agent)
+        seed = self._asked.seed or run.header.seed
+        self._source = source_of(self._asked.model_copy(update={"seed": seed}), default_tasks)
+        tasks, self.results, self._unsettled, self._next = session_resume.progress(run, self._source)
+        self._recorder.resume(tasks, run.torn_at)
+        self._remark(f"resuming, with {self.planned - len(self.results)} of {self.planned} tasks to play")
+        if run.header.seed and not self.is_over:
+            self._remark("warning: an agent with a shell on this machine can read the seed in run.json")
+        elif not seed and not self._asked.task_file:  # it was lost in a kill, and the rest get another
+            self._recorder.amend({"seed_from": self._next})
 
     @property
     def planned(self) -> int:
@@ -87,8 +118,11 @@ class Session:
         return self.episode
 
     def _take(self) -> Task | None:
-        index = len(self.results) + len(self._source.left_out)
+        if self._unsettled:
+            return self._unsettled.pop(0)
+        index = self._next
         gated = self._source.take(index)
+        self._next += 1
         if not gated.task and isinstance(self._source, StoredTasks):
             self._remark(self._source.remarks_on(index, gated)[0])
         self._source.check()
@@ -99,7 +133,8 @@ class Session:
             if self._closed:
                 return
             if not self._recorder.has_begun:
-                self._recorder.begin([self._stored], self.settings, self.planned)
+                about = session_resume.kept(self._asked, is_open=True)
+                self._recorder.begin([self._stored], self.settings, self.planned, (), **about)
         episode = start(task, self._stored.name, self.settings)
         if isinstance(episode, EpisodeRecord):
             self._file(episode)
@@ -145,7 +180,7 @@ class Session:
         assert self.task
         task, attempts, self.task, self._attempts = self.task, self._attempts, None, []
         try:
-            self._recorder.write(task, attempts)
+            self._recorder.write(task, attempts, 0)
         except ArenaError as error:
             self.failure = error
         else:
@@ -177,7 +212,9 @@ class Session:
             origin = self._source.origin
             try:
                 with self._recorder:
-                    self._recorder.amend({**origin, "tasks": self.planned})
+                    self._recorder.amend(
+                        {**origin, "tasks": self.planned, **session_resume.kept(self._asked, is_open=False)}
+                    )
                     if self.results:
                         self._recorder.conclude()
             except ArenaError as error:

@@ -19,6 +19,10 @@ from arena.topologies.filespec import relocated, relocated_kind
 
 _FILE_BYTES = 2**20
 _PLURALS = {"agent": "agents", "kind": "kinds"}
+_BEFORE_OPTIONS = dict.fromkeys(("llm", "a2a", "claude-code", "codex"), r",\s*(?=[\w-]+=)") | {
+    "python": r",\s*(?=[\w-]+=)(?!.*\.py:\w+(?:,|$))",  # a path may hold `,KEY=` too
+    "exec": r",\s*(?=files=)",  # and a command anything
+}
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]{1,253}|\[[0-9a-f:.]+\]):(\d{1,5})", re.ASCII | re.I)
 
 
@@ -38,11 +42,11 @@ class AgentSpec(Frozen):
 
     @classmethod
     def parse(cls, text: str) -> "AgentSpec":
-        """`[NAME=]SPEC`, where an `llm:` or `a2a:` spec may go on with `,KEY=VALUE`."""
+        """`[NAME=]SPEC`, where a spec that takes options may go on with `,KEY=VALUE`."""
         labelled = re.fullmatch(r"([^:=]*)=(.*)", text, re.DOTALL)
         spec, options = labelled[2] if labelled else text, {}
-        if spec.startswith(("llm:", "a2a:")):
-            spec, *pairs = re.split(r",\s*(?=[\w-]+=)", spec)
+        if comma := _BEFORE_OPTIONS.get(spec.partition(":")[0]):
+            spec, *pairs = re.split(comma, spec)
             for key, _, value in (pair.partition("=") for pair in pairs):
                 if (key := key.replace("-", "_")) in options:
                     raise InputError(f"{key} is given twice for {spec}")

@@ -38,7 +38,8 @@ class StoredAgent(BaseModel):
     def identity(self) -> dict[str, str]:
         """All that makes it this agent. Where its file lies does not matter, but what the file holds does."""
         is_file = self.spec.startswith(("script:", "python:"))
-        options = {key: str(value) for key, value in self.options.items() if key not in _INCIDENTAL}
+        incidental = () if is_file else _INCIDENTAL
+        options = {key: str(value) for key, value in self.options.items() if key not in incidental}
         return {
             "the spec": self.spec.partition(".py:")[2] if is_file else self.spec,
             **options,

@@ -85,7 +85,9 @@ class Score(NamedTuple):
         verified = record.outcome in ("success", "failure")
         fixed_at = record.steps_to_fix if verified else None
         seconds = [step.agent_seconds + step.command_seconds for step in record.steps]
-        has_usage = any(turn.usage for turn in record.turns)
+        has_usage = any(turn.usage for turn in record.turns) or bool(
+            record.program and record.program.version
+        )
         stages = dict(enumerate(judged(record), start=1))
         passed = {number for number, (_, verdict) in stages.items() if verdict.outcome == "success"}
         return cls(

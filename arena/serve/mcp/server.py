@@ -5,21 +5,17 @@ import signal
 import threading
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import anyio
 import anyio.to_thread
-from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from mcp.server.transport_security import TransportSecuritySettings
 
-from arena.errors import unknown
 from arena.parallel import take
 from arena.runner.session import Session
-from arena.serve.mcp.tools import Answer, McpTools
-from arena.transport import http
+from arena.serve.mcp.tools import McpTools
+from arena.transport import http, mcp
 
 PATH = "/mcp"
 _INSTRUCTIONS = (
@@ -28,76 +24,18 @@ _INSTRUCTIONS = (
     "are told that the run is over. The networks can be reached only through these tools. A task that you "
     "leave open or never take counts against you."
 )
-
-
-def _tool(name: str, description: str, required: list[str], **properties: dict[str, object]) -> types.Tool:
-    schema = {"type": "object", "properties": properties, "required": required}
-    return types.Tool(name=name, description=description, input_schema=schema)
-
-
-# The low-level server checks no arguments, so a bad one reaches the episode and costs a step, as elsewhere.
-_TOOLS = {
-    McpTools.next_task: _tool(
-        "next_task",
-        "Start the next task and get its brief: the network, what is asked, and the rules. "
-        "The task before it must be finished.",
-        [],
-    ),
-    McpTools.get_brief: _tool(
-        "get_brief", "Read the brief that is in force, and the result of your last step. Costs no step.", []
-    ),
-    McpTools.run_command: _tool(
-        "run_command",
-        "Run one bash command, as root, on one machine of the open task's network. Costs a step. "
-        "The network is live: breaking anything that works fails the task, even if you undo it later. "
-        "So does anything else that the brief forbids.",
-        ["machine", "command"],
-        machine={"type": "string", "description": "A machine that the brief names."},
-        command={"type": "string", "description": "Any bash. Join several commands with && or ;."},
-    ),
-    McpTools.finish: _tool(
-        "finish",
-        "End the open task for good, or only its stage if more follow, and then get the next brief. "
-        "The work is judged as it stands. Costs no step, unless the answer cannot be read.",
-        ["claim"],
-        claim={
-            "type": "string",
-            "enum": ["fixed", "unresolved"],
-            "description": "Whether you have done all that the brief asks.",
-        },
-        answer={
-            "type": "string",
-            "description": "Your report. Graded if the brief gives it a form, and else only recorded.",
-        },
-    ),
-}
+_TOOLS = mcp.NEXT_TASK, mcp.GET_BRIEF, mcp.RUN_COMMAND, mcp.FINISH
 
 
 def _server(tools: McpTools) -> Server[Any]:
-    named = {tool.name: method for method, tool in _TOOLS.items()}
     in_order = anyio.Lock()
 
-    async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(_TOOLS.values()))
+    async def call(name: str, arguments: mcp.Arguments) -> mcp.Answer:
+        async with in_order:
+            # A call that is cancelled once it has begun still runs to its end, and counts.
+            return await anyio.to_thread.run_sync(tools.call, name, arguments, abandon_on_cancel=True)
 
-    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name in named:
-            call = partial(tools.call, named[params.name], params.arguments or {})
-            async with in_order:
-                # A call that is cancelled once it has begun still runs to its end, and counts.
-                answer = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
-        else:
-            answer = Answer(str(unknown("tool", params.name[:100], named)), is_error=True)
-        content = types.TextContent(type="text", text=answer.text)
-        return types.CallToolResult(content=[content], is_error=answer.is_error)
-
-    return Server(
-        "netfault-arena",
-        version=version("netfault-arena"),
-        instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-    )
+    return mcp.server(_INSTRUCTIONS, _TOOLS, call)
 
 
 def _attend(session: Session, tools: McpTools, transport: Callable[[], None]) -> None:
@@ -145,14 +83,7 @@ def serve_stdio(session: Session) -> None:
 def serve_http(session: Session, host: str, port: int) -> None:
     """Until a signal comes. There are no sessions: whoever connects continues the one run."""
     tools, token = McpTools(session), http.read_token()
-    app = _server(tools).streamable_http_app(
-        streamable_http_path=PATH,
-        stateless_http=True,
-        json_response=True,
-        transport_security=TransportSecuritySettings(
-            enable_dns_rebinding_protection=False
-        ),  # the guard's job
-    )
+    app = mcp.http_app(_server(tools), PATH)
     listener = http.Listener(host, port)
 
     def listen() -> None:

@@ -1,24 +1,15 @@
 """What the MCP tools do and say. It knows nothing of the protocol."""
 
 import threading
-from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import NamedTuple
 
 from arena.episode import Episode
 from arena.protocol.render import narrate, narrate_all
 from arena.runner.session import Session
 from arena.scoring.verdict_text import verdict
+from arena.transport.mcp import GET_BRIEF, NEXT_TASK, Answer, Arguments
 
 _GRACE_SECONDS = 0.25  # enough for most steps, and less than a client waits before it kills
-
-
-class Answer(NamedTuple):
-    text: str
-    is_error: bool = False
-
-
-Arguments = Mapping[str, object]
 
 
 class McpTools:
@@ -27,11 +18,13 @@ class McpTools:
         self._turn = threading.Lock()
         self._has_started = self._is_leaving = False
 
-    def call(self, tool: Callable[["McpTools", Arguments], Answer], arguments: Arguments) -> Answer:
+    def call(self, tool: str, arguments: Arguments) -> Answer:
         with self._turn:
             if self._is_leaving:
                 return Answer("The server is stopping.", is_error=True)
-            return tool(self, arguments)
+            if tool == NEXT_TASK.name:
+                return self._next_task()
+            return self._get_brief() if tool == GET_BRIEF.name else self._step(arguments)
 
     def leave(self, why: str) -> None:
         self._is_leaving = True
@@ -58,7 +51,7 @@ class McpTools:
     def _briefing(self, episode: Episode) -> Answer:
         return Answer(f"Task {self._session.position}.\n\n{narrate_all(episode.observation)}")
 
-    def next_task(self, arguments: Arguments) -> Answer:
+    def _next_task(self) -> Answer:
         if self._session.episode:  # never a finish by itself, or a call that is repeated would forfeit a task
             return Answer(
                 f"Task {self._session.position} is still open, and get_brief shows it. To move on, call "
@@ -74,16 +67,10 @@ class McpTools:
             return self._briefing(episode)
         return Answer(self._what_next(), is_error=self._session.failure is not None)
 
-    def get_brief(self, arguments: Arguments) -> Answer:
+    def _get_brief(self) -> Answer:
         if not self._has_started:
-            return self.next_task(arguments)
+            return self._next_task()
         return self._briefing(episode) if (episode := self._session.episode) else self._none_is_open()
-
-    def run_command(self, arguments: Arguments) -> Answer:
-        return self._step({key: arguments.get(key) for key in ("machine", "command")})
-
-    def finish(self, arguments: Arguments) -> Answer:
-        return self._step({key: arguments.get(key) for key in ("claim", "answer")})
 
     def _step(self, action: Arguments) -> Answer:
         if not (episode := self._session.episode):

@@ -65,7 +65,7 @@ FILES = {
         ("run --agent python:broken.py:A", "broken.py, line 1: ModuleNotFoundError: No module named"),
         ("run --agent python:mine.py:Other", "has no class Other"),
         ("run --agent python:mine.py:Mute", "act(self, observation)"),
-        ("run --agent python:mine.py:Needy", "without arguments"),
+        ("run --agent python:mine.py:Needy", "missing a required argument"),
         ("run --task-file old", "cannot read old"),
         ("run --task-file torn.jsonl --size large", "--size is for drawing"),
         ("run --out old", "holds another run"),

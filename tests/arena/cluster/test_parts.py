@@ -1,8 +1,11 @@
 """Who may play, and what travels."""
 
+import os
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -131,3 +134,29 @@ def test_without_dask_only_the_flag_fails_and_names_the_extra(tmp_path):
     command = [sys.executable, "-c", code, "run", "--cluster", "127.0.0.1:1"]
     [line] = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stderr.splitlines()
     assert "./scripts/setup --extra cluster" in line
+
+
+def test_a_programs_scripts_travel_unless_they_need_what_stays_behind(tmp_path):
+    home = tmp_path / "my agent"
+    home.mkdir()
+    for name, text in {
+        "a.sh": "echo",
+        "rules.txt": "be kind",
+        "b.sh": "cat ${0%/*}/.env",
+        ".env": "KEY=1",
+    }.items():
+        (home / name).write_text(text)
+    packed = pack(AgentSpec(spec="exec:./a.sh --rules=rules.txt x=1", folder=home))
+    needy = pack(AgentSpec(spec="exec:sh b.sh", folder=home))
+    assert [content for _, content in (*packed.files, *needy.files)] == [
+        b"echo",
+        b"be kind",
+        b"cat ${0%/*}/.env",
+    ]
+    assert shlex.split(unpack(needy, tmp_path / "spare").argument) == ["sh", f"{home}/b.sh"]
+    home.rename(tmp_path / "gone")
+    program, rules, other = shlex.split(unpack(packed, tmp_path / "spare").argument)
+    assert os.access(program, os.X_OK)
+    assert (Path(rules.removeprefix("--rules=")).read_text(), other) == ("be kind", "x=1")
+    with pytest.raises(InputError, match=r"needs .*\.env, which is not sent"):
+        unpack(needy, tmp_path / "spare")

@@ -381,3 +381,15 @@ def test_tls_follows_the_settings_of_dask(job, tmp_path):
     assert within.returncode == 0, within.stderr
     assert job.outcomes == successes(1)
     assert job.workers[0]["address"].startswith("tls://")
+
+
+@pytest.mark.opt_in
+def test_a_program_plays_on_the_workers_with_their_keys_and_not_the_runs_files(pair, job, tmp_path):
+    (tmp_path / "mine.sh").write_text(
+        f'ls "${{0%/*}}" | grep -x -e run -e "tasks.*"; echo "${{#MY_KEY}}"\n'
+        f"on {FIX.machine} {FIX.command} >&2"
+    )
+    result = job.run("--cluster", pair.address, "--agent", f"exec:sh {tmp_path}/mine.sh", "--repeats", 4)
+    assert "a program can reach a cluster that has no TLS" in result.stderr
+    assert job.outcomes == successes(4)
+    assert {record["program"]["stdout"] for record in records(job.out)} == {f"{len(KEY)}\n"}
