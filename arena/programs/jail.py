@@ -20,7 +20,10 @@ HOME, WORK, BIN, CONFIG = (f"{TOP}/{name}" for name in ("home", "work", "bin", "
 KEPT_BYTES = 2**19  # of each stream: its head and its tail
 _DISK_BYTES = 2**30
 _LINE_BYTES = 16 * 2**20
-_NOT_PASSED = re.compile(r"(ARENA|DASK|XDG|DBUS|SSH|SUDO)_.*|(OLD)?PWD|TMP(DIR)?|TEMP|DISPLAY|BASH_ENV|_")
+_NOT_PASSED = re.compile(
+    r"(ARENA|DASK|XDG|DBUS|SSH|SUDO)_.*|(OLD)?PWD|TMP(DIR)?|TEMP|DISPLAY|BASH_ENV|_"
+    r"|CLAUDECODE|CLAUDE_CONFIG_DIR|CODEX_HOME|CODEX_SANDBOX.*"  # of a coding agent that started the arena
+)
 _SECRET = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSWORD", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
