@@ -100,6 +100,12 @@ class Episode:
                 self._go_on(stage, step)
         return self.observation
 
+    def restart_clock(self) -> None:
+        """Before the first step of an episode that was built ahead, so that its wait shows nowhere."""
+        self._observed_at = time.monotonic()
+        if self._job.monitor:
+            self._job.monitor.begin()
+
     def finish(self, claim: Claim | None = None, answer: str | None = None) -> EpisodeRecord:
         """End the episode, if it has not ended, and return its record. Stages still to come are forfeit."""
         if claim not in (None, "fixed", "unresolved"):
