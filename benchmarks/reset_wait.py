@@ -22,13 +22,13 @@ EPISODES, STEPS = int(os.environ.get("ARENA_EPISODES", "20")), int(os.environ.ge
 LOOKS = ("ip route", "iptables -S", "ip -br link", "nft list ruleset", "ip -br address")
 
 
-def actions(routers: list[str]) -> list[dict[str, str]]:
+def actions(machine: str) -> list[dict[str, str]]:
     """Looks, of which every fifth gives way to a route that nothing uses, and then the finish."""
     commands = (
         f"ip route add blackhole 203.0.113.{step}" if step % 5 == 3 else LOOKS[step % 5]
         for step in range(STEPS - 1)
     )
-    steps = [{"machine": routers[n % len(routers)], "command": text} for n, text in enumerate(commands)]
+    steps = [{"machine": machine, "command": text} for text in commands]
     return [*steps, {"claim": "unresolved"}]
 
 
@@ -42,8 +42,7 @@ def train(suite: str, seed: int) -> dict[str, list[float]]:
             _, info = env.reset(seed=None if episode else seed)
             resets.append(perf_counter() - began)
             steps.append(0.0)
-            machines = info["observation"].inventory.machines
-            for action in actions([each.name for each in machines if each.kind == "router"]):
+            for action in actions(info["observation"].violations[0].src):
                 sleep(THINKING)
                 began = perf_counter()
                 info = env.step(json.dumps(action))[4]

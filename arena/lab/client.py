@@ -203,6 +203,10 @@ class Lab:
         """Once the faults are in: removes the traces of putting them there."""
         self._ask("level", extent)
 
+    def stop_clock(self) -> None:
+        """The daemons' own, until the next command. A probe does that too."""
+        self._ask("stop_clock")
+
     def disks(self) -> dict[str, bytes]:
         disks: dict[str, bytes] = self._ask("pack")
         return disks

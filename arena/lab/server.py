@@ -314,6 +314,10 @@ class Server:
             remove_home(self._apart.popitem()[1].home)
         level(self._network, self._namespaces, self._jails, self._jail, extent)
 
+    def stop_clock(self) -> None:
+        if self._probe.daemons:
+            self._probe.daemons.stop_clock()
+
     def has_carrier(self, link: Link) -> bool:
         return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
 

@@ -128,9 +128,10 @@ class Persist(Job[PersistStage]):
         self.inject(lab, list(map(self._left_in_the_files, stage.faults)))
         if self.task.rules > 1:
             lab.level("files")
-            return opening
-        for node in self.task.network.nodes:  # or the files' times would show which one was edited
-            lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
+        else:
+            for node in self.task.network.nodes:  # or the files' times would show which one was edited
+                lab.run(Command(node.name, "find /etc -exec touch -h {} +"))
+        lab.stop_clock()  # the first step may be long in coming, and a probe would leave new traces
         return opening
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:

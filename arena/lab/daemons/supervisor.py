@@ -96,6 +96,9 @@ class Daemons:
         self._quiet.threads.follow(pid for pid, name in names.items() if name not in self._restless)
         self._clock.stop(pid for pid, name in names.items() if name in self._on_clock)
 
+    def stop_clock(self) -> None:
+        self._follow()
+
     def _rest(self) -> None:
         with suppress(Disturbed), self._quiet.round(0):
             pass

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from arena import ArenaError, Command, Finish, generate
 from arena.generation.draw import Draw
 from arena.jobs.monitoring import tools
 from arena.lab import client
+from arena.lab.clock.library import SETTING
 from arena.parallel import in_order
 from arena.training import Environment
 
@@ -51,6 +52,16 @@ def is_alive(lab):
         return bool(lab.probe())
     except ArenaError:
         return False
+
+
+def clock_settings(pid):
+    """Of the labs among its descendants."""
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in listing.read_text().split():
+                yield from clock_settings(child)
+    with suppress(OSError):
+        yield int.from_bytes(Path(f"/proc/{pid}/root{SETTING}").read_bytes(), sys.byteorder)
 
 
 def played(env, **how):
@@ -164,23 +175,17 @@ def test_a_monitoring_hosts_history_leads_up_to_the_reset(monkeypatch):
 
 
 @pytest.mark.opt_in
-def test_routers_that_waited_longer_than_their_dead_interval_have_not_aged():
+@pytest.mark.parametrize("suite", ["routing", "persist"])
+def test_the_routers_clock_stands_while_their_lab_waits(suite):
     needs("frr")
-    (task,) = generate("waiting", suite="routing", kinds=["bgp_wrong_remote_as"], faults=1, topology="ring")
-    uptime = Command(
-        task.stage.reference[0].machine,
-        "vtysh -c 'show bgp summary json' | jq '[.ipv4Unicast.peers[].peerUptimeMsec] | max / 1000 | floor'",
-    )
-    found = []
-    for wait in (0, 45):
-        with Environment([task]) as env:
-            env.expect([0])
-            until(is_at_rest)
-            time.sleep(wait)
-            env.reset()
-            found.append(int(env.step(uptime).observation.output))
-            assert [env.step(move) for move in task.solution()][-1].record.outcome == "success"
-    assert abs(found[1] - found[0]) < 20
+    (task,) = generate("waiting", suite=suite, network="routing", kinds=["bgp_wrong_remote_as"], faults=1)
+    with Environment([task]) as env:
+        env.expect([0])
+        until(is_at_rest)
+        # A command would start the clock, so its setting is read from outside. An odd one runs.
+        assert {setting & 1 for setting in clock_settings(os.getpid())} == {0}
+        env.reset()
+        assert [env.step(move) for move in task.solution()][-1].record.outcome == "success"
 
 
 @pytest.mark.opt_in
