@@ -20,12 +20,16 @@ _SHORTEST = 600  # characters of an observation
 _GAP = "\n[... left out to fit your context ...]\n"
 
 
+def reply_tokens(context_tokens: int, max_tokens: int | None) -> int:
+    """The share of a context that is kept for the reply."""
+    return min(max_tokens, context_tokens // 2) if max_tokens else min(context_tokens // 4, 16_000)
+
+
 def room_in(context_tokens: int | None, max_tokens: int | None) -> float:
     """The characters that a request may have, if the reply is to fit too."""
     if context_tokens is None:
         return math.inf
-    reply = min(max_tokens, context_tokens // 2) if max_tokens else min(context_tokens // 4, 16_000)
-    return (context_tokens - reply) * _CHARACTERS_A_TOKEN
+    return (context_tokens - reply_tokens(context_tokens, max_tokens)) * _CHARACTERS_A_TOKEN
 
 
 def _clipped(text: str, length: float) -> str:

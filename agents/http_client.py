@@ -21,7 +21,9 @@ from arena.protocol import REPLY_BYTES
 T = TypeVar("T")
 
 RETRIES = 5
-_LONGEST_WAIT = 120  # a service that asks for more is as good as down
+BUSY_STATUSES = (429, 529)
+_BUSY_TRIES = 3  # for the price of one retry, so that the usual five last five minutes
+_SECONDS_A_RETRY = 120  # a service that asks for more waiting than this, in all, is as good as down
 _RESPONSE_BYTES = 8 * REPLY_BYTES  # with its envelope, escapes and reasoning
 _EVENT_BYTES, _STREAM_BYTES = 512, 64 * 2**20
 _BACKOFF = wait_exponential_jitter(initial=0.5, max=30, jitter=0.5)
@@ -33,6 +35,10 @@ class Transient(Exception):
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
         self.retry_after = retry_after
+
+
+class Busy(Transient):
+    """A rate limit or an overload, which often takes minutes to pass."""
 
 
 class _Silent(Transient):
@@ -69,14 +75,17 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 async def persist(attempt: Callable[[], Awaitable[T]], seconds: float, retries: int) -> tuple[T, float]:
     """The result, and the seconds lost before the try that gave it. Raises Unreachable in the end."""
-    began, silences = time.monotonic(), 0
+    began, silences, busy = time.monotonic(), 0, 0
 
     async def once() -> tuple[T, float]:
-        nonlocal silences
+        nonlocal silences, busy
         waited = time.monotonic() - began
         try:
             async with asyncio.timeout(seconds):
                 return await attempt(), waited
+        except Busy:
+            busy += 1
+            raise
         except TimeoutError:
             silences += 1
             raise _Silent(f"no reply within {seconds:g} s") from None
@@ -85,8 +94,10 @@ async def persist(attempt: Callable[[], Awaitable[T]], seconds: float, retries: 
         return getattr(state.outcome and state.outcome.exception(), "retry_after", None) or 0
 
     def give_up(state: RetryCallState) -> bool:
+        spent = state.attempt_number - busy + busy / _BUSY_TRIES
+        asks_too_much = asked_wait(state) and state.idle_for + asked_wait(state) > retries * _SECONDS_A_RETRY
         # A time-out costs minutes, so it gets one more try and not five.
-        return state.attempt_number > retries or silences > 1 or asked_wait(state) > _LONGEST_WAIT
+        return spent > retries or silences > 1 or bool(asks_too_much)
 
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(Transient),

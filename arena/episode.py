@@ -71,6 +71,7 @@ class Episode:
         turn = Turn(
             reply=None if reply.text is None else as_text(reply.text, _KEPT_REPLY),
             calls=_kept(reply.calls),
+            tools=reply.tools,
             usage=reply.usage,
             agent_seconds=round(max(0, began - self._observed_at - reply.waited_seconds), 4),
             waited_seconds=round(reply.waited_seconds, 4),

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from arena.evidence import Evidence, Rules
-from arena.protocol import Claim, Frozen, ToolCall, Usage
+from arena.protocol import Claim, Frozen, ToolCall, ToolMode, Usage
 from arena.settings import EpisodeSettings
 
 Ending = Literal[
@@ -36,6 +36,7 @@ class Turn(Frozen):
     agent_seconds: float = 0.0
     waited_seconds: float = 0.0
     calls: tuple[ToolCall, ...] = ()  # the native ones, with which `reply` ends
+    tools: ToolMode | None = None  # if the arena itself asked a model
 
 
 class Part(Frozen):

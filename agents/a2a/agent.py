@@ -17,7 +17,9 @@ from arena.agents.a2a.exchange import exchange
 from arena.agents.a2a.prompt import PromptType, Transcript
 from arena.agents.agent import LoadedAgent
 from arena.agents.http_client import (
+    BUSY_STATUSES,
     RETRIES,
+    Busy,
     Oversized,
     Transient,
     cause_of,
@@ -62,7 +64,8 @@ def _blame(error: Exception) -> Exception:
         code = refusal.response.status_code
         reason = f"HTTP {code} from {refusal.request.url}"
         if code in (408, 429) or code >= 500:
-            return Transient(reason, retry_after(refusal.response.headers))
+            sort = Busy if code in BUSY_STATUSES else Transient
+            return sort(reason, retry_after(refusal.response.headers))
         if code in (401, 403):
             return _Refused(reason)
         return Unreachable(reason) if code < 400 or code in (404, 405) else AgentError(reason)

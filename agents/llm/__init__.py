@@ -2,6 +2,7 @@
 
 `providers` finds the server and its key, and `client` makes one request of it. `agent` takes a turn: it
 sends the conversation in the form that `messages` gives it, and `messages` also reads the answer.
+`failures`, `endings` and `truncation` tell the server's faults from the model's.
 """
 
 from collections.abc import Mapping
@@ -29,5 +30,5 @@ def connect(argument: str, options: Mapping[str, object], reply_seconds: float) 
         lambda task: ModelAgent(client, prompt, found.takes_tools),
         waits=True,
         voice=lambda: partial(converse, client),
-        priced=client.tariff.is_known and found.reports_usage,
+        priced=found.is_priced,
     )

@@ -34,12 +34,12 @@ def message_of(response: ModelResponse, hide_key: Callable[[str], str] = str) ->
     def joined(kind: type[TextPart | ThinkingPart]) -> str:
         return "\n".join(part.content for part in response.parts if isinstance(part, kind) and part.content)
 
-    refusal = (response.provider_details or {}).get("refusal")
+    details = response.provider_details or {}
     return Message(
-        text=hide_key(joined(TextPart) or str(refusal or "")),
+        text=hide_key(joined(TextPart) or str(details.get("refusal", ""))),
         calls=tuple(_call(part, hide_key) for part in response.tool_calls),
         thought=hide_key(joined(ThinkingPart)),
-        finish_reason=response.finish_reason,
+        finish_reason=response.finish_reason or details.get("finish_reason"),
     )
 
 

@@ -24,6 +24,7 @@ class Options(Frozen):
     template: str | None = None  # the file's text
     tools: Literal["auto", "native", "text"] = "auto"
     context_tokens: Annotated[int, Field(ge=1024, le=10**8)] | None = None
+    truncation: Literal["stop", "ignore"] = "stop"
     input_price: Price | None = None
     output_price: Price | None = None
     retries: Annotated[int, Field(ge=0, le=20)] = RETRIES

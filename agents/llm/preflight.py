@@ -11,8 +11,7 @@ from pydantic_ai.messages import ModelRequest
 
 from arena.agents.http_client import Oversized, Transient, wait_for
 from arena.agents.llm.client import Client
-from arena.agents.llm.failures import NotListening, Refused
-from arena.agents.llm.prices import is_measured
+from arena.agents.llm.failures import BadCall, NotListening, Refused, ToolsRefused
 from arena.errors import InputError, NoAnswer
 
 _SECONDS = 30
@@ -23,22 +22,34 @@ class Abilities(NamedTuple):
     """What was not disproved is assumed."""
 
     takes_tools: bool
-    reports_usage: bool = True
+    is_priced: bool
 
 
 async def _try(client: Client, with_tools: bool) -> Abilities:
     try:
         async with asyncio.timeout(min(client.reply_seconds, _SECONDS)):
             response = await client.request([ModelRequest.user_text_prompt(_QUESTION)], with_tools)
-    except (Refused, NotListening) as failure:
-        # Not every server says that it is the tools which it objects to.
-        if with_tools and client.options.tools == "auto" and isinstance(failure, Refused):
-            return await _try(client, with_tools=False)
-        sort = NoAnswer if isinstance(failure, NotListening) else InputError
-        raise sort(f"{client.endpoint.spec}: {failure}") from None
-    except (Transient, TimeoutError, Oversized):
-        return Abilities(takes_tools=client.options.tools != "text")
-    return Abilities(with_tools, is_measured(response.usage))
+    except NotListening as failure:
+        raise NoAnswer(f"{client.endpoint.spec}: {failure}") from None
+    except (Transient, TimeoutError, Oversized, BadCall):
+        return Abilities(client.options.tools != "text", client.tariff.is_known)
+    except Refused as failure:
+        return await _try_with_less(client, with_tools, failure)
+    return Abilities(with_tools, client.tariff.usage(response.usage).cost is not None)
+
+
+async def _try_with_less(client: Client, with_tools: bool, failure: Refused) -> Abilities:
+    """Not every server says what it objects to."""
+    if with_tools and client.asks_for_one_call:
+        client.asks_for_one_call = False
+        return await _try(client, with_tools=True)
+    if not with_tools or client.options.tools != "auto":
+        remedy = "; try tools=text" if isinstance(failure, ToolsRefused) else ""
+        raise InputError(f"{client.endpoint.spec}: {failure}{remedy}") from None
+    found = await _try(client, with_tools=False)
+    if not found.takes_tools:
+        client.remark_on_text(failure)
+    return found
 
 
 def preflight(client: Client) -> Abilities:

@@ -1,4 +1,4 @@
-"""What a reply cost: at the user's prices, or by the list that is installed with genai-prices."""
+"""What a reply cost: at the user's prices, by OpenRouter's bill, or by genai-prices' installed list."""
 
 from genai_prices import calc_price
 from genai_prices.types import PriceCalculation
@@ -33,6 +33,9 @@ class Tariff:
         reading, writing = self._options.input_price, self._options.output_price
         if reading is not None and writing is not None:
             return (used.input_tokens * reading + used.output_tokens * writing) / 1e6
+        # It has several providers for a model, each with its own price.
+        if self._endpoint.api == "openrouter" and used.cost is not None and 0 <= float(used.cost) < 1e6:
+            return float(used.cost)
         listed = self._listed(used)
         return float(listed.total_price) or None if listed else None  # some are listed without a price
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 Transport = Literal["icmp", "tcp", "udp"]
 Expectation = Literal["reachable", "blocked"]
 Claim = Literal["fixed", "unresolved"]
+ToolMode = Literal["native", "text"]  # whether a model is offered tools, or asked for JSON in text
 
 REPLY_BYTES = 2**20  # a longer reply ends the episode
 
@@ -245,6 +246,7 @@ class Reply:
     usage: Usage | None = None
     waited_seconds: float = 0.0  # lost to the service's failures, so not the agent's
     calls: tuple[ToolCall, ...] = ()  # with which `text` ends
+    tools: ToolMode | None = None
 
 
 class Observation(Frozen):

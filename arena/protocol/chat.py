@@ -34,14 +34,11 @@ TOOLS = [
     ),
 ]
 THOUGHT_KEYS = ("reasoning", "reasoning_content")  # servers differ
+# Reasons for a reply's end, as the servers spell them.
+CONTEXT_FULL = ("model_context_window_exceeded", "model_length")
+BROKE_OFF = re.compile(r"error|abort|cancel|insufficient_system|^other$", re.IGNORECASE)
 
 _KEYS = {tool["function"]["name"]: tuple(tool["function"]["parameters"]["properties"]) for tool in TOOLS}
-# Half of "down, then up" would be harm that was never meant.
-_UNFINISHED = {
-    "length": "The reply was cut off at the token limit. Write less.",
-    "content_filter": "The reply was refused, or stopped by a content filter.",
-    "error": "The reply broke off. Send it again.",
-}
 
 
 def tool_name(given: str) -> str:
@@ -77,6 +74,15 @@ def _action_of(call: ToolCall) -> dict[str, object] | Garbled:
     return {key: given.get(key) for key in _KEYS[name]}
 
 
+def _unfinished(finish_reason: str) -> str | None:
+    """Half of "down, then up" would be harm that was never meant."""
+    if finish_reason in ("length", "max_tokens", *CONTEXT_FULL):
+        return "The reply was cut off at the token limit. Write less."
+    if finish_reason in ("content_filter", "sensitive"):
+        return "The reply was refused, or stopped by a content filter."
+    return "The reply broke off. Send it again." if BROKE_OFF.search(finish_reason) else None
+
+
 @dataclass(frozen=True)
 class Message:
     """One reply of a model's, from whichever API."""
@@ -100,8 +106,8 @@ class Message:
         """For `Episode.step`, which parses text, checks a call's arguments and ends on what is too large."""
         if len(self.said) > REPLY_BYTES:
             return self.said
-        if self.finish_reason in _UNFINISHED:
-            return Garbled(_UNFINISHED[self.finish_reason])
+        if objection := _unfinished(self.finish_reason or ""):
+            return Garbled(objection)
         if not self.calls:
             return self.text
         first, *others = map(_action_of, self.calls)

@@ -6,10 +6,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile, pairwise, takewhile
 
+from arena.protocol.tagged_calls import START, tagged_call
+
 Action = dict[str, object]
 
 _KEYS = ("machine", "command", "claim", "answer")
-_LANDMARK = re.compile(r"""\{\s{0,200}["']|<(/?)(think|thinking|reasoning)>""", re.IGNORECASE)
+_THOUGHT = r"(?:seed:)?(?:think|thinking|reasoning)"
+# Those of gpt-oss and Gemma, which do not end with the same tag and a slash.
+_THOUGHT_ENDS = {"<|channel|>analysis<|message|>": "<|end|>", "<|channel>thought": "<channel|>"}
+_LANDMARK = re.compile(
+    rf"""\{{\s{{0,200}}["']|(?P<call>{START})"""
+    rf"|(?P<thought>(?i:<{_THOUGHT}>)|\[THINK\]|{'|'.join(map(re.escape, _THOUGHT_ENDS))})"
+    rf"|(?P<thought_end>(?i:</{_THOUGHT}>)|\[/THINK\])"
+)
 _MEANT_AS_ACTION = re.compile(r"""["'](?:machine|command|claim)["']\s*:""", re.IGNORECASE)
 _HAS_COMMAND = re.compile(r"""["']command["']\s*:\s*["']""", re.IGNORECASE)
 # As models dress a line up: `- **Machine:** r1`, `1. "command": ...`.
@@ -26,6 +35,7 @@ _LEFT_OPEN = re.compile(r"""\\$|(?<!<)<<-?\s?['"]?[A-Za-z_]""")  # a continued l
 _DRESSED_LINE = re.compile(r"[\s>-]{0,40}(\*\*|`)(\w{1,9}: .*)\1\s{0,9}")
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'[^'\\]*+')"""
 _NEARLY_JSON = re.compile(rf"\{{(?:\s*+{_STRING}\s*+:\s*+{_STRING}\s*+(?:,|(?=\}})))++\s*+\}}")
+_UNCLOSED = "The reply's tool call has a tag that is not closed, or is out of place."
 _MOST_FAILURES = 200  # each one costs a pass over the reply
 
 
@@ -77,8 +87,15 @@ def _actions_in(value: object, depth: int = 0) -> Iterator[Action]:
         yield from _actions_in(list(value.values()), depth)
 
 
+def _end_of_thought(text: str, opening: re.Match[str]) -> int:
+    tag = opening[0]
+    closing = _THOUGHT_ENDS.get(tag, f"{tag[0]}/{tag[1:]}")
+    found = re.compile(re.escape(closing), re.IGNORECASE).search(text, opening.end())
+    return found.end() if found else len(text)
+
+
 def _scan(text: str) -> tuple[list[object], str]:
-    """The JSON objects and the prose around them, without what was only thought.
+    """The JSON objects, the tagged calls and the prose around them, without what was only thought.
 
     One pass does both, so that a tag inside a command's string stays part of the command.
     """
@@ -88,13 +105,21 @@ def _scan(text: str) -> tuple[list[object], str]:
     broken = None
     is_lost = False  # a command was in what is broken, so no later action stands for the whole reply
     while mark := _LANDMARK.search(text, at):
-        if mark[1]:  # a closing tag alone: the chat template opened the thought
+        if mark["thought_end"]:  # a closing tag alone: the chat template opened the thought
             values, prose, broken, is_lost = [], [], None, False
             kept = at = mark.end()
-        elif mark[2]:
+        elif mark["thought"]:
             prose.append(text[kept : mark.start()])
-            closing = re.compile(f"</{mark[2]}>", re.IGNORECASE).search(text, mark.end())
-            kept = at = closing.end() if closing else len(text)
+            kept = at = _end_of_thought(text, mark)
+        elif mark["call"]:
+            if call := tagged_call(text, mark.start()):
+                values.append(_without_repeats(call[0]))
+                prose.append(text[kept : mark.start()])
+                kept = at = call[1]
+            elif (failures := failures + 1) > _MOST_FAILURES:
+                raise Unreadable(_UNCLOSED)
+            else:
+                at, broken, is_lost = mark.end(), _UNCLOSED, True
         else:
             try:
                 value, at = _DECODER.raw_decode(text, mark.start())
@@ -104,7 +129,8 @@ def _scan(text: str) -> tuple[list[object], str]:
                 if not (mended := _nearly_json(text, mark.start())):
                     at = max(mark.end(), getattr(error, "pos", 0))  # a piece of a broken object is no answer
                     if _MEANT_AS_ACTION.search(text, mark.start(), at + 200):
-                        broken = getattr(error, "msg", "it is too deep").removesuffix(" at")
+                        flaw = getattr(error, "msg", "it is too deep").removesuffix(" at")
+                        broken = f"The reply's JSON is not valid ({flaw})."
                         following = _LANDMARK.search(text, at)
                         end = following.start() if following else len(text)
                         is_lost |= bool(_HAS_COMMAND.search(text, mark.start(), end))
@@ -115,7 +141,7 @@ def _scan(text: str) -> tuple[list[object], str]:
                 prose.append(text[kept : mark.start()])
                 kept, broken = at, broken if is_lost else None
     if broken:
-        raise Unreadable(f"The reply's JSON is not valid ({broken}).")
+        raise Unreadable(broken)
     return values, "\n".join([*prose, text[kept:]])
 
 

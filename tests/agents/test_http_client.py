@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import time
 from email.utils import formatdate
+from functools import partial
 from itertools import repeat
 
 import pytest
@@ -9,6 +10,8 @@ from model_stub import ModelStub, Raw
 
 from arena.agents import http_client as service
 from arena.agents.http_client import (
+    RETRIES,
+    Busy,
     Oversized,
     Transient,
     cause_of,
@@ -19,6 +22,8 @@ from arena.agents.http_client import (
     wait_for,
 )
 from arena.errors import InputError, Unreachable
+
+BACKOFF = service._BACKOFF
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +52,36 @@ def test_the_wait_that_a_server_asks_for_is_kept_and_reported():
 
 @pytest.mark.parametrize(
     ("failure", "retries", "tries"),
-    [(Transient("down"), 0, 1), (Transient("down"), 3, 4), (Transient("down", float("inf")), 3, 1)],
+    [
+        (Transient("down"), 0, 1),
+        (Transient("down"), 3, 4),
+        (Transient("down", float("inf")), 3, 1),
+        (Busy("down"), 0, 1),
+        (Busy("down"), 2, 7),
+    ],
 )
 def test_tries_are_bounded(failure, retries, tries):
     attempt, waiting = failing(*[failure] * 10)
     with pytest.raises(Unreachable, match=rf"down \({tries} tr"):
         wait_for(persist(attempt, 60, retries))
     assert len(waiting) == 10 - tries
+
+
+@pytest.mark.parametrize(
+    ("failure", "least", "most"),
+    [(Transient("down"), 15, 20), (Busy("down"), 300, 310), (Busy("down", 200), 600, 600)],
+)
+def test_a_busy_service_is_waited_for_for_minutes(failure, least, most, monkeypatch):
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr(service, "_BACKOFF", BACKOFF)
+    monkeypatch.setattr(service, "AsyncRetrying", partial(service.AsyncRetrying, sleep=sleep))
+    with pytest.raises(Unreachable):
+        wait_for(persist(failing(*[failure] * 100)[0], 60, RETRIES))
+    assert least <= sum(slept) <= most
 
 
 def test_silence_gets_one_more_try():

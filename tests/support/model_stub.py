@@ -1,11 +1,13 @@
-"""A model server on loopback that speaks OpenAI's chat and Responses APIs, Anthropic's and Google's.
+"""A model server on loopback that speaks OpenAI's chat and Responses APIs, Anthropic's, Google's and AWS's.
 
 with ModelStub(script(run("r0", "ip route"), finish("fixed"))) as stub:
     arena("run", "--agent", stub.spec())
 """
 
 import json
+import struct
 import threading
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,6 +26,7 @@ class Answer:
     thought: str = ""
     tokens: tuple[int, int] | None = (1000, 100)
     cut_off: bool = False
+    reason: str | None = None  # for its end, in the API's own words
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Request:
     @property
     def api(self):
         ends = {"completions": "chat", "responses": "responses", "messages": "anthropic"}
+        ends |= {"converse": "bedrock", "converse-stream": "bedrock"}
         return ends.get(self.path.partition("?")[0].rpartition("/")[2], "google")
 
     @property
@@ -103,7 +107,8 @@ def _chat(answer):
         ]
     reason = "length" if answer.cut_off else "tool_calls" if answer.calls else "stop"
     body = {"id": "chat", "object": "chat.completion", "created": 1, "model": "stub"}
-    body["choices"] = [{"index": 0, "message": message, "finish_reason": reason}]
+    body["choices"] = [{"index": 0, "message": message, "finish_reason": answer.reason or reason}]
+    body["provider"] = "stub"  # as OpenRouter names it
     if used := answer.tokens:
         body["usage"] = {"prompt_tokens": used[0], "completion_tokens": used[1], "total_tokens": sum(used)}
     return body
@@ -139,7 +144,7 @@ def _anthropic(answer):
     reason = "max_tokens" if answer.cut_off else "tool_use" if answer.calls else "end_turn"
     usage = dict(zip(("input_tokens", "output_tokens"), answer.tokens or (0, 0), strict=True))
     head = {"id": "msg", "type": "message", "role": "assistant", "model": "stub"}
-    return {**head, "content": content, "stop_reason": reason, "usage": usage}
+    return {**head, "content": content, "stop_reason": answer.reason or reason, "usage": usage}
 
 
 def _anthropic_events(message):
@@ -165,16 +170,62 @@ def _google(answer):
     parts = [{"text": answer.thought, "thought": True}] if answer.thought else []
     parts += [{"text": answer.text}] if answer.text else []
     parts += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in answer.calls]
-    reason = "MAX_TOKENS" if answer.cut_off else "STOP"
+    reason = answer.reason or ("MAX_TOKENS" if answer.cut_off else "STOP")
     body = {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]}
     if used := answer.tokens:
         body["usageMetadata"] = {"promptTokenCount": used[0], "candidatesTokenCount": used[1]}
     return body
 
 
+def _bedrock(answer):
+    content = [{"reasoningContent": {"reasoningText": {"text": answer.thought}}}] if answer.thought else []
+    content += [{"text": answer.text}] if answer.text else []
+    content += [
+        {"toolUse": {"toolUseId": f"use_{next(_IDS)}", "name": name, "input": arguments}}
+        for name, arguments in answer.calls
+    ]
+    reason = answer.reason or ("max_tokens" if answer.cut_off else "tool_use" if answer.calls else "end_turn")
+    used = answer.tokens or (0, 0)
+    usage = {"inputTokens": used[0], "outputTokens": used[1], "totalTokens": sum(used)}
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": reason,
+        "usage": usage,
+    }
+
+
+def _aws_event(kind, payload):
+    """In AWS's binary framing: two lengths, a checksum, headers of type string, the payload, a checksum."""
+    headers = b"".join(
+        struct.pack(f"!B{len(name)}sBH{len(value)}s", len(name), name, 7, len(value), value)
+        for name, value in {b":message-type": b"event", b":event-type": kind.encode()}.items()
+    )
+    rest = headers + json.dumps(payload).encode()
+    lengths = struct.pack("!II", len(rest) + 16, len(headers))
+    event = lengths + struct.pack("!I", zlib.crc32(lengths)) + rest
+    return event + struct.pack("!I", zlib.crc32(event))
+
+
+def bedrock_events(answer):
+    body, events = _bedrock(answer), [("messageStart", {"role": "assistant"})]
+    for index, block in enumerate(body["output"]["message"]["content"]):
+        place, delta = {"contentBlockIndex": index}, block
+        if use := block.get("toolUse"):
+            delta = {"toolUse": {"input": _as_text(use.pop("input"))}}
+            events.append(("contentBlockStart", place | {"start": block}))
+        elif thought := block.get("reasoningContent"):
+            delta = {"reasoningContent": thought["reasoningText"]}
+        events += [("contentBlockDelta", place | {"delta": delta}), ("contentBlockStop", place)]
+    events += [("messageStop", {"stopReason": body["stopReason"]}), ("metadata", {"usage": body["usage"]})]
+    return [_aws_event(*event) for event in events]
+
+
 def encode(request, answer):
     encoders = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "google": _google}
-    body = encoders[request.api](Answer(answer) if isinstance(answer, str) else answer)
+    answer = Answer(answer) if isinstance(answer, str) else answer
+    if request.path.endswith("converse-stream"):
+        return Raw(200, b"".join(bedrock_events(answer)))
+    body = (encoders | {"bedrock": _bedrock})[request.api](answer)
     if request.api == "anthropic" and request.body.get("stream"):
         return Raw(200, _anthropic_events(body).encode(), {"Content-Type": "text/event-stream"})
     return Raw(200, json.dumps(body).encode())
@@ -223,7 +274,8 @@ class ModelStub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def base_url(self, provider="openai"):
-        return self.url if provider in ("anthropic", "google") else f"{self.url}/v1"
+        is_bare = provider in ("anthropic", "google", "azure", "azure-responses", "bedrock")
+        return self.url if is_bare else f"{self.url}/v1"
 
     def spec(self, model="openai/stub", **options):
         """For `--agent`."""

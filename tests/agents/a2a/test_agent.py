@@ -152,6 +152,12 @@ def test_a_failure_of_the_service_is_retried_and_not_charged_to_the_agent(mishap
     assert agent.messages[0] == agent.messages[1]
 
 
+def test_a_busy_agent_gets_more_tries_than_a_broken_one(monkeypatch):
+    monkeypatch.setattr("arena.agents.http_client._BACKOFF", lambda state: 0)
+    with A2aStub(in_turn(Status(429), Status(529), Status(429), LOOK)) as agent:
+        assert parse(ask(agent, retries=1).action) == LOOK
+
+
 @pytest.mark.parametrize(
     ("mishap", "error", "words"),
     [

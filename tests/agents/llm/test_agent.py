@@ -10,7 +10,6 @@ import pytest
 from model_stub import Answer, ModelStub, Raw, encode, error, finish, run, script
 from rig import FIX, deaf_office
 
-from arena.agents import http_client
 from arena.runner import agent_specs
 from arena.runner.play import Match, play
 from arena.runner.settings import AgentSpec
@@ -21,11 +20,6 @@ REPAIR = run(FIX.machine, FIX.command)
 REPAIR_TEXT = json.dumps(dict(FIX))
 LOOK = run("r0", "true")
 KEY = "sk-do/not-tell-0123456789"
-
-
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr(http_client, "_BACKOFF", lambda state: 0)
 
 
 def played(stub, model="openai/stub", reply_seconds=60, max_steps=30, **options):
@@ -144,8 +138,9 @@ def test_a_server_without_tools_is_asked_for_text(refusal):
         return lambda request: refusal if "tools" in request.body else respond(request)
 
     with ModelStub(without_tools(script(REPAIR_TEXT, "claim: fixed")), without_tools(script("OK"))) as stub:
-        assert played(stub).outcome == "success"
+        record = played(stub)
     assert len(stub.requests) == 2
+    assert (record.outcome, record.steps[0].tools, record.closing.tools) == ("success", "text", "text")
     assert not speaks_of_tools(stub.requests[0])
     assert "exactly one JSON object" in stub.requests[0].text
 

@@ -17,13 +17,6 @@ APIS = ["openai", "openai-responses", "anthropic", "google"]
 KEY = "sk-do-not-tell-0123456789"
 
 
-@pytest.fixture(autouse=True)
-def no_keys(monkeypatch):
-    for provider in PROVIDERS.values():
-        for name in filter(None, (provider.url_variable, *provider.key_variables)):
-            monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture
 def stub():
     with ModelStub(script(finish())) as server:
@@ -126,7 +119,7 @@ def test_a_refusal_stops_the_run(stub, api, answer, words, monkeypatch):
     assert words in str(caught.value)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", [*APIS, "bedrock"])
 def test_nothing_listening_stops_the_run(api):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -137,7 +130,7 @@ def test_nothing_listening_stops_the_run(api):
 def test_a_redirect_is_not_followed(stub):
     with ModelStub(script(finish())) as other:
         stub.preflight = script(Raw(307, headers={"Location": f"{other.url}/v1/messages"}))
-        for api in APIS:
+        for api in [*APIS, "bedrock"]:
             with pytest.raises(InputError, match="307"):
                 reach(stub, f"{api}/stub")
     assert not other.preflights

@@ -203,6 +203,65 @@ def test_no_text_breaks_the_parser_or_makes_it_invent_a_command(text):
         assert all(word in text for word in found.command.split())
 
 
+def tagged(markup, **arguments):
+    opening, argument, closing = markup
+    return opening + "".join(argument % pair for pair in arguments.items()) + closing
+
+
+QWEN = ("<tool_call>\n<function=run>\n", "<parameter=%s>\n%s\n</parameter>\n", "</function>\n</tool_call>")
+MARKUPS = [
+    QWEN,
+    ('<minimax:tool_call>\n<invoke name="run">', '\n<parameter name="%s">%s</parameter>', "\n</invoke>"),
+    ("<tool_call>run\n", "<arg_key>%s</arg_key>\n<arg_value>%s</arg_value>\n", "</tool_call>"),
+    ("<|tool_call>call:run{", '%s:<|"|>%s<|"|>,', "}<tool_call|>"),
+]
+TAGGED, TAGGED_OTHER = (tagged(QWEN, **json.loads(each)) for each in (ROUTE, OTHER))
+THOUGHTS = [
+    "<think>%s</think>",
+    "%s</think>",
+    "<seed:think>%s</seed:think>",
+    "[THINK]%s[/THINK]",
+    "<|channel|>analysis<|message|>%s<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<|channel>thought\n%s<channel|>",
+]
+
+
+@seeded
+@given(st.sampled_from(MARKUPS), awkward, prose, st.sampled_from(THOUGHTS), st.data())
+def test_any_command_survives_a_models_own_markup_and_no_part_of_it_is_run(
+    markup, words, before, thought, data
+):
+    command = ("echo " + words.replace("\0", "")).strip()
+    call = tagged(markup, machine="h1", command=command)
+    rejected = data.draw(st.sampled_from([OTHER, TAGGED_OTHER, TAGGED_OTHER[:70]]))
+    assert vet(thought % rejected + before + call, MACHINES) == Command("h1", command)
+    plain = tagged(markup, machine="h1", command="ip link set h1-eth0 down; ip link set h1-eth0 up")
+    assert isinstance(vet(plain[: data.draw(st.integers(0, len(plain) - len(markup[2])))], MACHINES), Refusal)
+
+
+def test_a_tagged_finish_and_llamas_json_in_tags_are_understood():
+    assert vet(tagged(QWEN, claim="fixed", answer=REPORT), MACHINES) == Finish("fixed", REPORT)
+    assert vet(f"<function=run>{ROUTE}</function>", MACHINES) == Command("r0", "ip route")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TAGGED + TAGGED_OTHER,
+        TAGGED + OTHER,
+        TAGGED_OTHER[:70] + TAGGED,
+        TAGGED.replace("</parameter>", "", 1),
+        tagged(QWEN, machine="r0", command="echo '</parameter>'; true"),
+        tagged(QWEN, machine="r0", command="true</parameter><parameter=command>reboot"),
+        "<function=run><parameter=a>" * 30_000,
+        *(thought.partition("%s")[0] + TAGGED for thought in THOUGHTS if not thought.startswith("%s")),
+    ],
+    ids=lambda text: ascii(text[:30]),
+)
+def test_a_tagged_call_that_is_ambiguous_or_only_thought_is_refused(text):
+    assert isinstance(vet(text, MACHINES), Refusal)
+
+
 def test_an_episode_takes_text_keeps_it_and_counts_protocol_errors_apart():
     reply = f"Try this:\nmachine: {FIX.machine}\ncommand: {FIX.command}"
     with start(deaf_office()) as episode:

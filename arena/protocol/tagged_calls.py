@@ -1,0 +1,59 @@
+"""A tool call in a model's own markup, which a server without the right parser passes on as text."""
+
+import re
+from typing import NamedTuple
+
+
+class _Markup(NamedTuple):
+    """Regular expressions. An argument is its `key`, which captures the name, its value and `value_end`."""
+
+    opening: str
+    key: str
+    value_end: str
+    closing: str
+
+
+_MARKUPS = (
+    # Qwen
+    _Markup(r"<function=[\w.]{1,64}>", r"<parameter=(\w{1,64})>", "</parameter>", "</function>|</tool_call>"),
+    # MiniMax
+    _Markup(r'<invoke name="[\w.]{1,64}">', r'<parameter name="(\w{1,64})">', "</parameter>", "</invoke>"),
+    # GLM
+    _Markup(
+        r"<tool_call>\s{0,9}[\w.]{1,64}",
+        r"<arg_key>(\w{1,64})</arg_key>\s{0,99}<arg_value>",
+        "</arg_value>",
+        "</tool_call>",
+    ),
+    # Gemma
+    _Markup(r"<\|tool_call>call:[\w.]{1,64}\{", r'(\w{1,64}):<\|"\|>', r'<\|"\|>,?', r"\}"),
+)
+# With its first key, since Llama puts JSON after the same opening as Qwen's.
+_STARTS = {re.compile(rf"{each.opening}(?=\s{{0,99}}{each.key})"): each for each in _MARKUPS}
+_SPACE = re.compile(r"\s*")
+
+START = "|".join(start.pattern for start in _STARTS)
+
+
+def _past_space(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
+
+
+def tagged_call(text: str, at: int) -> tuple[list[tuple[str, object]], int] | None:
+    """The arguments of the call that `START` found at `at`, and its end. None unless it is whole.
+
+    Nothing in a value is escaped, so one that seems to hold a tag may be two values, or half of one.
+    """
+    start, markup = next((found, each) for start, each in _STARTS.items() if (found := start.match(text, at)))
+    key, value_end, closing = map(re.compile, markup[1:])
+    arguments: list[tuple[str, object]] = []
+    at = _past_space(text, start.end())
+    while name := key.match(text, at):
+        end = value_end.search(text, name.end())
+        if not end or key.search(text, name.end(), end.start()):
+            return None
+        arguments.append((name[1], text[name.end() : end.start()].strip()))
+        at = _past_space(text, end.end())
+    closed = closing.match(text, at)
+    return (arguments, closed.end()) if closed else None
