@@ -1,14 +1,16 @@
 """The messages that `llm:` sends, in OpenAI's form, for a program that calls its model itself."""
 
+from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import asdict
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from arena.agents.conversation import Conversation, results, room_in, text_instead, well_formed
 from arena.agents.prompts import Prompt, Style
 from arena.errors import InputError
-from arena.protocol import Observation
+from arena.protocol import Observation, ToolCall
 from arena.protocol.chat import THOUGHT_KEYS, Message, calls_in, field_of, message_in, read_message
 
 Json = dict[str, Any]
@@ -18,11 +20,29 @@ def _present(source: object, *keys: str) -> Json:
     return {key: deepcopy(value) for key in keys if (value := field_of(source, key))}
 
 
-def _answering(said: Json, seen: str) -> list[Json]:
+def spelled(call: ToolCall, call_id: str) -> Json:
+    """As an item of `tool_calls` that a server takes."""
+    return {"id": call_id, "type": "function", "function": asdict(well_formed(call))}
+
+
+def call_ids() -> Iterator[str]:
+    return (f"call{number:05}" for number in count(1))  # Mistral takes only nine letters or digits
+
+
+def answering(said: Json, seen: str) -> list[Json]:
+    """The messages that tell the model `seen` after its message `said`."""
     if not (calls := said.get("tool_calls")):
         return [{"role": "user", "content": seen}]
     answers = zip(calls, results(len(calls), seen), strict=True)
     return [{"role": "tool", "tool_call_id": call["id"], "content": text} for call, text in answers]
+
+
+def _fill_in_thoughts(messages: list[Json]) -> None:
+    """Once a model has reasoned, DeepSeek wants that field on each call since the last user message."""
+    keys = {key for message in messages for key in THOUGHT_KEYS if key in message}
+    for message in takewhile(lambda message: message["role"] != "user", reversed(messages)):
+        if len(keys) == 1 and "tool_calls" in message:
+            message.setdefault(min(keys), "")
 
 
 class Chat:
@@ -47,7 +67,7 @@ class Chat:
         self._conversation = Conversation[Json](room_in(context_tokens, max_tokens))
         self._latest: Observation | None = None
         self._unanswered: tuple[Json, Message] | None = None
-        self._ids = (f"call{number:05}" for number in count(1))  # Mistral takes only nine letters or digits
+        self._ids = call_ids()
 
     def opening(self, observation: Observation) -> str:
         """The text of the first message, if the chat began with `observation`. The chat is not changed."""
@@ -85,8 +105,10 @@ class Chat:
         first, later = self._conversation.fitted(self._around)
         found = [{"role": "user", "content": first}]
         for said, seen in later:
-            found += [said, *_answering(said, seen)]
-        return deepcopy([*found, self._unanswered[0]] if self._unanswered else found)
+            found += [said, *answering(said, seen)]
+        found = deepcopy([*found, self._unanswered[0]] if self._unanswered else found)
+        _fill_in_thoughts(found)
+        return found
 
     def _replayed(self, source: object, message: Message) -> Json:
         """With what some servers want back: the reasoning, and the signatures on it and on the calls."""
@@ -95,12 +117,7 @@ class Chat:
         said = {"role": "assistant", "content": message.text or None}
         said |= _present(source, *THOUGHT_KEYS, "reasoning_details")
         calls = [
-            {
-                "id": field_of(given, "id") or next(self._ids),
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
-                **_present(given, "extra_content"),
-            }
-            for given, call in zip(calls_in(source), map(well_formed, message.calls), strict=True)
+            spelled(call, field_of(given, "id") or next(self._ids)) | _present(given, "extra_content")
+            for given, call in zip(calls_in(source), message.calls, strict=True)
         ]
         return said | {"tool_calls": calls} if calls else said
