@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from arena.cli import options
 from arena.cli.console import remark
-from arena.errors import unknown
+from arena.errors import InputError, unknown
 
 
 def export(
@@ -19,18 +21,21 @@ def export(
         ),
     ],
     out: Annotated[Path, options.option("A new file.", "FILE")],
+    failures: Annotated[bool, typer.Option("--failures", help="With chat: keep the failures too.")] = False,
 ) -> None:
     """Write the episodes of runs in a format that other tools read."""
-    from arena.export import FORMATS, Export
+    from arena.export import CHAT_WITH_FAILURES, FORMATS, Export
     from arena.scoring.wording import counted
     from arena.store import writer
     from arena.store.collection import Collection
 
     if form not in FORMATS:
         raise unknown("format", form, FORMATS)
+    if failures and form != "chat":
+        raise InputError(f"--failures goes with --format chat; {form} has the failures already")
     writer.check_new_file(out)
     collection = Collection(folders)
-    job = Export(collection, FORMATS[form])
+    job = Export(collection, CHAT_WITH_FAILURES if failures else FORMATS[form])
     writer.write_new_file(out, job.lines())
     for line in [*collection.remarks, *job.remarks]:
         remark(line)

@@ -22,6 +22,7 @@ FORMATS = {
     "atif": Format(atif.line),
     "chat": Format(chat.line, objection=chat.objection),
 }
+CHAT_WITH_FAILURES = Format(chat.line, objection=chat.objection_with_failures)
 
 
 class Export:

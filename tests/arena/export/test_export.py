@@ -13,11 +13,12 @@ import rig
 import stored
 from command_line import arena
 
-from arena import Command, Finish
+from arena import TOOLS, Chat, Command, Finish
 from arena.cli.export import export
 from arena.errors import InputError
 from arena.protocol import Reply
 from arena.protocol.render import narrate, narrate_all
+from arena.scoring.reward import earned_v1
 from arena.store.collection import Collection
 
 HARBOR = "harbor==0.26.0"
@@ -37,8 +38,8 @@ def run(tmp_path_factory):
 
 @pytest.fixture
 def exported(tmp_path):
-    def read(form, *runs):
-        export(list(runs), form, out := tmp_path / f"out.{form}")
+    def read(form, *runs, failures=False):
+        export(list(runs), form, out := tmp_path / f"out.{form}{failures}", failures)
         with out.open(newline="", encoding="utf-8") as file:
             return list(csv.DictReader(file) if form == "csv" else map(json.loads, file))
 
@@ -134,8 +135,47 @@ def test_a_chat_has_exactly_what_the_agent_was_shown_on_a_live_network(tmp_path,
             {"role": role, "content": content}
             for turn in zip(seen, said, strict=True)
             for role, content in zip(("user", "assistant"), turn, strict=True)
-        ]
+        ],
+        "task_id": task.id,
+        "outcome": "success",
+        "reward": earned_v1(episode.record),
     }
+
+
+def test_a_chat_keeps_native_calls_and_with_the_flag_a_failure_and_its_slips(tmp_path, exported):
+    def call(name, **arguments):
+        return {"type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+    look, task, chat = call("run", machine="r0", command="echo é"), rig.deaf_office(), Chat()
+    replies = [
+        {"role": "assistant", "content": "I look.", "tool_calls": [look]},
+        {"role": "assistant", "content": "Both.", "tool_calls": [look, call("shell")]},
+        "No action.",
+        {"role": "assistant", "content": "Done.", "tool_calls": [call("finish", claim="fixed")]},
+    ]
+    with rig.start(task) as episode:
+        for reply in replies:
+            chat.see(episode.observation)
+            chat.say(reply)
+            episode.step(reply)
+    others = [stored.record(task, how, how) for how in "sui"] + [stored.record(task, "psychic", "s")]
+    run = stored.write(tmp_path / "run", [task], [episode.record, *others], specs={"psychic": "oracle"})
+    failure, success = exported("chat", run, failures=True)
+    assert exported("chat", run) == [success]
+    assert failure["messages"][1:] == chat.messages()[1:]
+    assert (failure["tools"], failure["outcome"], "tools" in success) == (TOOLS, "failure", False)
+    assert failure["reward"] == earned_v1(episode.record) < 0 < success["reward"]
+    with pytest.raises(InputError, match="--failures goes with --format chat"):
+        exported("csv", run, failures=True)
+
+
+def test_every_kind_of_failure_exports_as_a_whole_chat(run, tmp_path, exported):
+    chats = exported("chat", run, eventful.write_jobs(tmp_path / "jobs"), failures=True)
+    assert {chat["outcome"] for chat in chats} == {"success", "failure"}
+    for chat in chats:
+        roles = [message["role"] for message in chat["messages"]]
+        assert roles == ["user", "assistant"] * max(1, len(roles) // 2)
+        assert all(message["content"] for message in chat["messages"])
 
 
 def test_a_chat_is_made_only_of_what_is_worth_imitating(tmp_path, exported, capsys):
