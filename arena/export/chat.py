@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from arena.agents.chat import Json, answering, call_ids, spelled
+from arena.agents.conversation import text_instead
 from arena.export.transcript import Move, shown, stored_agent
 from arena.protocol.chat import TOOLS, Message
 from arena.protocol.parse import Unreadable, parse
@@ -60,7 +61,8 @@ def _content(move: Move) -> str:
 
 def _said(move: Move, ids: Iterator[str]) -> Json:
     if not (calls := move.turn.calls):
-        return {"role": "assistant", "content": _content(move)}
+        words = _content(move)
+        return {"role": "assistant", "content": text_instead(Message(words), with_tools=False) or words}
     content = (move.turn.reply or "").removesuffix(Message(calls=calls).said).removesuffix("\n")
     return {
         "role": "assistant",

@@ -151,6 +151,7 @@ def test_a_chat_keeps_native_calls_and_with_the_flag_a_failure_and_its_slips(tmp
         {"role": "assistant", "content": "I look.", "tool_calls": [look]},
         {"role": "assistant", "content": "Both.", "tool_calls": [look, call("shell")]},
         "No action.",
+        "",
         {"role": "assistant", "content": "Done.", "tool_calls": [call("finish", claim="fixed")]},
     ]
     with rig.start(task) as episode:
