@@ -130,7 +130,7 @@ class EnvironmentFactory:
 
     def set_curriculum(self, **options: Any) -> None:
         """As `Environment.set_curriculum`, for every environment, from the next batch on."""
-        with Environment(self._tasks, **self._options | {"ahead": 0}) as checked:
+        with Environment(self._tasks, **self._options) as checked:
             checked.set_curriculum(**options)
         self._options = self._options | options
         for environment, _ in self._made:

@@ -1,6 +1,8 @@
 """Scripted tool calls through Inspect and through the environment for TRL, and labs to watch meanwhile."""
 
 import asyncio
+import logging
+from unittest.mock import patch
 
 from arena.lab.client import Lab
 from arena.protocol import Command
@@ -72,15 +74,17 @@ def inspect_log(task, folder, replies, task_options=None, **options):
     import inspect_ai
 
     (folder / "tasks").write_text(task.to_json())
-    [log] = inspect_ai.eval(
-        "arena/troubleshoot",
-        task_args={"task_file": str(folder / "tasks"), **(task_options or {})},
-        model=inspect_model(*replies),
-        log_dir=str(folder / "logs"),
-        display="none",
-        log_realtime=False,
-        **options,
-    )
+    with patch.object(logging.root, "handlers", []):  # Inspect would leave its own there for other tests
+        [log] = inspect_ai.eval(
+            "arena/troubleshoot",
+            task_args={"task_file": str(folder / "tasks"), **(task_options or {})},
+            model=inspect_model(*replies),
+            log_dir=str(folder / "logs"),
+            display="none",
+            log_realtime=False,
+            ctl_server=False,
+            **options,
+        )
     return log
 
 

@@ -220,7 +220,12 @@ def test_the_example_plays_drawn_tasks_and_its_log_can_be_scored_again(tmp_path)
     assert inspect(tmp_path, "eval", "arena/troubleshoot", *drawing, *solver).returncode == 0
     [path] = (tmp_path / "logs").glob("2*.json")
     assert means(logs(tmp_path)[0]) == SUCCESS
-    assert inspect(tmp_path, "score", path, "--action", "overwrite", "--overwrite").returncode == 0
+    assert (
+        inspect(
+            tmp_path, "score", path, "--scorer", "arena/verdict", "--action", "overwrite", "--overwrite"
+        ).returncode
+        == 0
+    )
     assert means(logs(tmp_path)[0]) == SUCCESS
 
 

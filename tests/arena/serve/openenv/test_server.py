@@ -118,6 +118,7 @@ def test_labs_end_with_their_session_and_with_the_server(tasks):
         socket.send(json.dumps({"type": kind, "data": data}))
         return json.loads(socket.recv())
 
+    slow_step = json.dumps({"type": "step", "data": {"machine": "h1", "command": "sleep 4"}})
     with serving("--task-file", tasks, "--sessions", 1, "--ahead", 0) as server:
         idle = set(psutil.Process(server.pid).children(recursive=True))
 
@@ -129,6 +130,7 @@ def test_labs_end_with_their_session_and_with_the_server(tasks):
             with opened(server.url) as second:
                 assert json.loads(second.recv())["data"]["code"] == "CAPACITY_REACHED"
             assert (lab := started())
+            first.send(slow_step)
         assert psutil.wait_procs(lab, 20)[1] == []
 
         with opened(server.url) as third:
@@ -143,7 +145,7 @@ def test_labs_end_with_their_session_and_with_the_server(tasks):
             )
             ask(third, "reset")
             lab = started()
-            third.send(json.dumps({"type": "step", "data": {"machine": "h1", "command": "sleep 5"}}))
+            third.send(slow_step)
             server.send_signal(signal.SIGTERM)
             assert server.wait(30) == 130
         assert psutil.wait_procs(lab, 20)[1] == []
