@@ -4,7 +4,7 @@ import json
 
 import gymnasium
 
-env = gymnasium.make("arena.gym:NetfaultArena-v0", faults=1, kinds=["forwarding_off", "blackhole_route"])
+env = gymnasium.make("arena.gym:NetfaultArena-v1", faults=1, kinds=["forwarding_off", "blackhole_route"])
 for episode in range(3):
     text, info = env.reset(seed=7 if episode == 0 else None)
     routers = [each.name for each in info["observation"].inventory.machines if each.kind == "router"]
