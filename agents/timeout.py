@@ -84,7 +84,8 @@ class _SharedLoop:
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        self._callers: dict[object, object] = {}  # for each task that `run` has begun
+        self._owners: weakref.WeakKeyDictionary[asyncio.Future[Any], object] = weakref.WeakKeyDictionary()
+        self._loop.set_task_factory(self._task)
         self._thread = threading.Thread(target=self._turn, daemon=True)
         self._thread.start()
 
@@ -93,28 +94,44 @@ class _SharedLoop:
             with suppress(asyncio.CancelledError, SystemExit):  # meant for one task
                 self._loop.run_forever()
 
+    def _task(self, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+        """It belongs to the call that started it, however indirectly."""
+        task, parent = asyncio.Task(work, loop=loop, **options), asyncio.current_task(loop)
+        self._owners[task] = parent and self._owners.get(parent)
+        return task
+
     async def _attend(self, call: Callable[[], object]) -> Outcome:
-        self._callers[task := asyncio.current_task()] = call
+        task = asyncio.current_task()
+        assert task
+        self._owners[task] = call
         try:
             result = call()
             return await result if inspect.isawaitable(result) else result, None
         except BaseException as error:
             return None, describe_crash(error)
-        finally:
-            del self._callers[task]
+
+    def _cancel(self, call: object) -> None:
+        for task in [task for task, owner in self._owners.items() if owner is call]:
+            task.cancel()
 
     def run(self, call: Callable[[], object], seconds: float) -> Outcome:
         """The time for which another episode's code holds the loop does not count."""
         outcome = asyncio.run_coroutine_threadsafe(self._attend(call), self._loop)
-        while seconds > 0:
+        left, holder, held_since = seconds, None, 0.0
+        while left > 0:
             began = time.monotonic()
             with suppress(TimeoutError):
-                return outcome.result(min(seconds, _POLL_SECONDS))
-            if self._callers.get(asyncio.current_task(self._loop), call) is call:
-                seconds -= time.monotonic() - began
-        if self._callers.get(asyncio.current_task(self._loop)) is call:
+                return outcome.result(min(left, _POLL_SECONDS))
+            if (task := asyncio.current_task(self._loop)) is not holder:
+                holder, held_since = task, began
+            if holder is None or self._owners.get(holder) is call:
+                left -= time.monotonic() - began
+            elif began - held_since > 2 * seconds:  # its own episode has ended, or would have stopped it
+                _interrupt(self._thread, asyncio.CancelledError)
+                holder = None
+        self._loop.call_soon_threadsafe(self._cancel, call)
+        if holder and self._owners.get(holder) is call:
             _interrupt(self._thread, asyncio.CancelledError)
-        outcome.cancel()
         raise TimeoutError
 
 

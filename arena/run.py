@@ -21,6 +21,7 @@ from arena.task import Task
 if TYPE_CHECKING:
     from arena.cluster.executor import Cluster
 
+_IF_A_FILE_LACKS = " (it starts in an empty folder; if it lacks a file, add ,files=PATH and begin a new run)"
 _TROUBLES = {
     "agent_error": "{} crashed",
     "unreachable": "the service of {} failed",
@@ -124,7 +125,9 @@ class Run:
                         and record.ending == "finished"
                     ):
                         why = f"exit code {ran.exit_code}, {ran.stderr.strip()[-200:] or 'and no message'}"
-                        self.troubles[f"{record.agent} exited without a finish"].append(why)
+                        self.troubles[f"{record.agent} exited without a finish"].append(
+                            why + _IF_A_FILE_LACKS * (not record.steps)
+                        )
                 self.cut_short += not attempts or attempts[-1].ending == "stopped"
                 if attempts:
                     invalid += attempts[-1].outcome == "invalid"

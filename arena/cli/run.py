@@ -1,5 +1,6 @@
 """`arena run`."""
 
+import shlex
 import sys
 import threading
 from contextlib import ExitStack
@@ -99,7 +100,7 @@ def run(
         moved = (
             f" --cluster {given['cluster'] or 'none'}" if recorder.has_begun and "cluster" in given else ""
         )
-        way_on = f"to go on: arena run --resume --out {recorder.path}{moved}"
+        way_on = f"to go on: arena run --resume --out {shlex.quote(str(recorder.path))}{moved}"
         with stdout_to_stderr(), ExitStack() as closing:
             try:
                 invalid = _play(Run(recorder, given, closing, remark))

@@ -75,12 +75,24 @@ def _with_modules(written: AgentSpec, path: Path) -> AgentFiles:
     return AgentFiles(written, folder, carried, tuple(sorted(data - files.keys())), libraries)
 
 
+def _named_beside(script: Path, text: bytes) -> Iterator[Path]:
+    """A file by its whole name. Next to a `/`, also a folder, or a file without its suffix."""
+    words = set(map(os.fsdecode, re.findall(rb"[\w.-]+", text)))
+    in_paths = set(map(os.fsdecode, re.findall(rb"(?<=/)[\w.-]+|[\w.-]+(?=/)", text)))
+    for each in script.parent.iterdir():
+        if {each.name, each.stem} & in_paths or (each.name in words and each.is_file()):
+            yield each
+    if ".." in in_paths:
+        yield script.parent.parent
+
+
 def _with_scripts(written: AgentSpec) -> AgentFiles:
     """The scripts and other text files that a command names. A compiled program must be on the worker."""
     words = command.words_of(written.argument, written.locate)
     named = [word.path for word in words if word.path]
     sent = [path for path in named if path.is_file() and command.is_script(path)]
     files, data = dict[Path, bytes](), {*named, *command.more_files(written.options, written.locate)}
+    data.update(filter(None, [command.local_module(words, written.locate)]))
     for path in sent:
         if path.suffix == ".py":
             _, _, modules, opened, _ = _with_modules(written, path)
@@ -88,10 +100,7 @@ def _with_scripts(written: AgentSpec) -> AgentFiles:
             data.update(opened)
         else:
             files[path] = read_bytes(path, _MAX_BYTES)
-        mentioned = set(re.findall(rb"[\w.-]+", files[path]))
-        data.update(
-            each for each in path.parent.iterdir() if os.fsencode(each.name) in mentioned and each.is_file()
-        )
+        data.update(_named_beside(path, files[path]))
     carried = tuple((path.relative_to("/"), content) for path, content in files.items())
     here = written.model_copy(
         update={"spec": f"exec:{shlex.join(map(str, words))}", "folder": written.folder.absolute()}

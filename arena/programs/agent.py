@@ -1,5 +1,6 @@
 """A program in one episode. The runner asks for a reply, and gets the program's next call."""
 
+import logging
 import queue
 import re
 import time
@@ -38,8 +39,9 @@ class ProgramAgent:
         launch = self._kind.launch(narrate_all(observation) + "\n", endpoint.url)
         variables = {"PATH": f"{BIN}:{inherited()['PATH']}", **endpoint.variables, **launch.variables}
         launch = launch._replace(variables=variables, files={**endpoint.files, **launch.files})
+        hear = (self._reader.hear, self._reader.overhear) if self._kind.is_followed else (None, None)
         try:
-            return endpoint, Jail(launch, mounts, self._reader.hear if self._kind.is_followed else None)
+            return endpoint, Jail(launch, mounts, hear)
         except NoJail:
             endpoint.close()
             raise
@@ -58,8 +60,10 @@ class ProgramAgent:
 
     def act(self, observation: Observation) -> object:
         endpoint, jail = self._running = self._running or self._start(observation)
+        while observation.notice and not endpoint.calls.empty():  # they were meant for the stage before
+            endpoint.calls.get().result.set_result(Result(observation, observation, is_late=True))
         self._answer(observation)
-        deadline = time.monotonic() + self._seconds
+        deadline, turns = time.monotonic() + self._seconds, self._reader.turns
         while time.monotonic() < deadline:
             has_exited = jail.has_exited  # asked first, so that its last call is not missed
             try:
@@ -72,7 +76,7 @@ class ProgramAgent:
             if call.action is not None:
                 return call.action
             self._answer(observation)
-        raise self._reader.silence(self._seconds)
+        raise self._reader.silence(self._seconds, self._reader.turns - turns)
 
     def end(self, last: Observation, record: EpisodeRecord) -> EpisodeRecord:
         if not self._running:
@@ -99,6 +103,8 @@ def load(kind: Kind, answers: Answers, reply_seconds: float) -> LoadedAgent:
         raise ArenaError(f"cannot make a jail for {kind.name}: {tried.last_line}; run `arena doctor`")
     if tried.exit_code:
         raise InputError(f"{kind.name} cannot start in its jail: {tried.last_line}")
+    for line in tried.stderr.splitlines() if kind.files else ():
+        logging.getLogger(__name__).warning("warning: %s", line)
     version = found[0] if (found := re.search(r"\d+\.\d+\S{0,40}", tried.stdout)) else None
     mounts = cache(look)  # once more, when the run's folder exists
     return LoadedAgent(

@@ -28,8 +28,10 @@ class _Events(Events):
     def note(self, event: dict[str, Any]) -> None:
         if event["type"] == "assistant":  # it reports these two as errors of the API
             is_refusal = event["message"].get("stop_reason") == "refusal"
-            self._is_the_models_doing = is_refusal or event.get("error") == "max_output_tokens"
-            self.failure = None
+            is_long = event.get("error") == "max_output_tokens" and "context window" not in str(event)
+            self._is_the_models_doing, self.failure = is_refusal or is_long, None
+        elif event["type"] == "user":  # the result of a call, or a prod
+            self.turns += 1
         elif event["type"] == "result":
             self._note_result(event)
         elif event.get("subtype") == "api_retry":

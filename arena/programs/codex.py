@@ -43,9 +43,15 @@ class _Events(Events):
         super().__init__()
         self._cost, self._usage = cost, Usage()
 
+    def overhear(self, line: bytes) -> None:
+        self.turns += b"codex_core::tools::router" in line  # a call that it refuses makes no event
+
     def note(self, event: dict[str, Any]) -> None:
         if event["type"] == "error":
             self.failure = str(event["message"])
+        elif event["type"] == "item.completed" and event["item"]["type"] != "error":
+            self.failure = None
+            self.turns += event["item"]["type"] == "mcp_tool_call"
         elif event["type"] == "turn.failed":
             message = str(event["error"]["message"])
             self.has_ended, self.failure = True, None if _THE_MODELS_DOING.search(message) else message

@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from arena.errors import InputError, unknown
-from arena.programs.jail import Ended, Launch
+from arena.programs.jail import Ended, Launch, inherited
 from arena.programs.kind import Kind, Reader
 
 Locate = Callable[[str], Path]
@@ -19,7 +20,10 @@ SERVICE_FAILED = 75  # EX_TEMPFAIL
 _FOR_A_SHELL = re.compile(r"\|\|?|&&?|;|\d?[<>]>?(&\d)?")
 _A_SCRIPT = re.compile(r"[\w./~][\w./-]*\.(sh|bash|py|[cm]?js|ts|rb|pl)")
 _HASHED_BYTES = 32 * 2**20
-_READABLE = 'for file; do test -r "$file" || { echo "$file is hidden, as answers are" >&2; exit 1; }; done'
+_READABLE = """
+for file; do test -r "$file" || echo "$file is hidden from the program, since it may hold answers" >&2; done
+test -r "$1" && test -r "$2"
+"""
 
 
 class Word(NamedTuple):
@@ -54,6 +58,16 @@ def words_of(command: str, locate: Locate) -> list[Word]:
     if re.match(r"\w+=", texts[0]):
         raise InputError(f"exec: starts no shell; export {texts[0].partition('=')[0]} before the run")
     return [_word(text, locate, not number) for number, text in enumerate(texts)]
+
+
+def local_module(words: Sequence[Word], locate: Locate) -> Path | None:
+    """What `python -m NAME` would find in the folder of the run's command line."""
+    for name in (word.text.partition(".")[0] for before, word in pairwise(words) if before.text == "-m"):
+        if name.isidentifier() and Path(str(words[0])).name.startswith("python"):
+            return next(
+                (path for end in ("", ".py") if (path := locate(name + end).absolute()).exists()), None
+            )
+    return None
 
 
 def more_files(options: Mapping[str, object], locate: Locate) -> list[Path]:
@@ -127,15 +141,24 @@ class Command(Kind):
         ]
         self.name = (own[0] if own else program).stem
         self.digest = hashlib.sha256(b"\0".join(_head(path, _HASHED_BYTES) for path in own)).hexdigest()[:16]
-        self._needed = [*self.programs, *own[:1]]
+        self._named = [
+            program,
+            *(own[:1] or [program]),
+            *(path for path in self.files if path not in own[:1]),
+        ]
+        self._variables: dict[str, str] = {}
+        if module := local_module(self._words, locate):
+            self.files, self.name = [*self.files, module], module.stem
+            earlier = inherited().get("PYTHONPATH")
+            self._variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(module.parent), earlier]))
         if program.name in ("sh", "bash") and own and b"\r\n" in _head(own[0], 4096):
             raise InputError(f"{own[0]} was saved for Windows, and a shell cannot run it; run dos2unix on it")
 
     def trial(self) -> Launch:
-        return Launch(["sh", "-c", _READABLE, "sh", *map(str, self._needed)])
+        return Launch(["sh", "-c", _READABLE, "sh", *map(str, self._named)])
 
     def launch(self, brief: str, url: str) -> Launch:
-        return Launch(list(map(str, self._words)), stdin=brief)
+        return Launch(list(map(str, self._words)), self._variables, stdin=brief)
 
     def reader(self) -> Reader:
         return _Plain()

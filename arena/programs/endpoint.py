@@ -20,6 +20,7 @@ from arena.transport import http, mcp
 NOT_RUN = 125  # the exit code of a command that the arena did not take
 _TIMED_OUT = 124
 _OVER = "The episode is over, and nothing more can be done. Stop now."
+_LATE = "Nothing was done, since the stage had closed. The call that closed it has the next brief."
 _INSTRUCTIONS = (
     "Operate one live network, which can be reached only through these tools. Do what the brief asks with "
     "run_command, and call finish. In a task of several stages, finish returns the next stage's brief."
@@ -30,6 +31,7 @@ _SCRIPT = files(__package__).joinpath("commands/on").read_text(encoding="utf-8")
 class Result(NamedTuple):
     before: Observation
     after: Observation
+    is_late: bool = False  # its stage closed while it waited
 
     @property
     def was_a_step(self) -> bool:
@@ -49,6 +51,8 @@ def _for_a_model(result: Result | None, is_action: bool) -> mcp.Answer:
     if not result:
         return mcp.Answer(_OVER, is_error=True)
     seen = result.after
+    if result.is_late and is_action:
+        return mcp.Answer(_LATE, is_error=True)
     if not is_action or seen.notice:
         return mcp.Answer(narrate_all(seen), result.was_refused)
     step = [narrate(seen.model_copy(update={"done": False}))] if result.was_a_step else []
@@ -60,7 +64,7 @@ def _for_a_shell(result: Result | None, is_finish: bool) -> tuple[int, str, str]
     if not result:
         return NOT_RUN, "", _OVER
     seen = result.after
-    if result.was_refused or (not is_finish and not result.was_a_step):
+    if result.was_refused or result.is_late or (not is_finish and not result.was_a_step):
         return NOT_RUN, "", _for_a_model(result, True).text
     if is_finish:
         return (0, narrate_all(seen) + "\n", "") if seen.notice else (0, "", _OVER)
@@ -92,7 +96,8 @@ class Endpoint:
     @property
     def files(self) -> dict[str, str]:
         config = {"mcpServers": {"arena": {"type": "http", "url": self.url}}}
-        return {CONFIG: json.dumps(config), f"{BIN}/on": _SCRIPT, f"{BIN}/finish": _SCRIPT}
+        script = _SCRIPT.replace("@URL@", self.url)  # so that it works in an empty environment too
+        return {CONFIG: json.dumps(config), f"{BIN}/on": script, f"{BIN}/finish": script}
 
     async def _ask(self, action: mcp.Arguments | None) -> Result | None:
         call = Call(action, Future())

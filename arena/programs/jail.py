@@ -15,6 +15,8 @@ from arena.agents.redaction import redact
 from arena.errors import ArenaError
 from arena.lab.kernel import linux
 
+Hear = Callable[[bytes], None] | None
+
 TOP = "/run/arena"
 HOME, WORK, BIN, CONFIG = (f"{TOP}/{name}" for name in ("home", "work", "bin", "mcp.json"))
 KEPT_BYTES = 2**19  # of each stream: its head and its tail
@@ -42,22 +44,26 @@ class Launch(NamedTuple):
 def inherited() -> dict[str, str]:
     """The user's variables, keys included, but none that leads to the arena or to the user's desktop."""
     kept = {name: value for name, value in os.environ.items() if not _NOT_PASSED.fullmatch(name)}
+    for name in kept.keys() & {"PATH", "PYTHONPATH"}:  # the program starts in another folder
+        kept[name] = os.pathsep.join(
+            str(Path(each).absolute()) for each in kept[name].split(os.pathsep) if each
+        )
     kept.setdefault("PYTHONUSERBASE", str(Path.home() / ".local"))  # where `pip install --user` puts it
     if any(name.lower() in ("http_proxy", "all_proxy") for name in kept):  # which cannot reach the endpoint
         direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
         kept |= {"no_proxy": direct, "NO_PROXY": direct}
-    return kept | {"HOME": HOME, "PATH": os.environ.get("PATH", os.defpath)}
+    return kept | {"HOME": HOME, "PATH": kept.get("PATH", os.defpath)}
 
 
 class _Stream:
     """Reads a pipe to its end on a thread, so that the program never waits to write."""
 
-    def __init__(self, pipe: IO[bytes], hear: Callable[[bytes], None] | None = None) -> None:
+    def __init__(self, pipe: IO[bytes], hear: Hear = None) -> None:
         self._head, self._tail, self._tail_bytes, self._count = bytearray(), deque[bytes](), 0, 0
         self._thread = threading.Thread(target=self._read, args=(pipe, hear), daemon=True)
         self._thread.start()
 
-    def _read(self, pipe: IO[bytes], hear: Callable[[bytes], None] | None) -> None:
+    def _read(self, pipe: IO[bytes], hear: Hear) -> None:
         read = partial(pipe.readline, _LINE_BYTES) if hear else partial(os.read, pipe.fileno(), 2**16)
         with pipe:
             for piece in iter(read, b""):
@@ -99,10 +105,8 @@ def _holding(text: str, stack: ExitStack) -> int:
 class Jail:
     """Making one starts the program. It dies with the thread that made it, and so with the arena."""
 
-    def __init__(
-        self, launch: Launch, view: Sequence[str], hear: Callable[[bytes], None] | None = None
-    ) -> None:
-        """`view` is from `view.view`, and `hear` is given each line of standard output."""
+    def __init__(self, launch: Launch, view: Sequence[str], hear: Sequence[Hear] = (None, None)) -> None:
+        """`view` is from `view.view`. `hear` are given the lines of standard output and error."""
         self._environment = inherited() | dict(launch.variables)
         words = ["bwrap", "--unshare-all", "--unshare-user", "--share-net", "--cap-drop", "ALL"]
         words += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
@@ -131,7 +135,7 @@ class Jail:
                 raise NoJail(f"cannot start bwrap: {error.strerror}; run `arena doctor`") from None
         assert self._process.stdout
         assert self._process.stderr
-        self._streams = _Stream(self._process.stdout, hear), _Stream(self._process.stderr)
+        self._streams = _Stream(self._process.stdout, hear[0]), _Stream(self._process.stderr, hear[1])
 
     @property
     def has_exited(self) -> bool:

@@ -11,16 +11,21 @@ from arena.protocol import Usage
 class Reader:
     """Follows one episode's output."""
 
+    turns = 0  # that its model is known to have had
+
     def hear(self, line: bytes) -> None:
         """Each line of standard output, as it comes. It must not raise."""
+
+    def overhear(self, line: bytes) -> None:
+        """The same, of standard error."""
 
     def provider_failure(self, ended: Ended) -> str | None:
         """Of a program that exited without a finish: why that is not to be held against it."""
         return None
 
-    def silence(self, seconds: float) -> Exception:
-        """What to raise for a program that makes no call."""
-        return AgentError(f"no call within {seconds:g} s")
+    def silence(self, seconds: float, turns: int) -> Exception:
+        """What to raise for a program that does not act, though its model had that many `turns`."""
+        return AgentError(f"no step or finish within {seconds:g} s")
 
     @property
     def usage(self) -> Usage:

@@ -16,6 +16,7 @@ from arena.protocol import Frozen
 
 Options = TypeVar("Options", bound=Frozen)
 
+_GOING_ROUND = 5  # turns without a step
 CALL_SECONDS = 3600  # for one call of a tool. The arena has limits of its own
 HOW = """
 # How to act
@@ -43,9 +44,13 @@ class Events(Reader):
             return None
         return self.failure or f"the program exited with {ended.exit_code}: {ended.last_line}"
 
-    def silence(self, seconds: float) -> Exception:
-        """As for an `llm:` agent, the wait is the service's."""
-        return Unreachable(f"no call within {seconds:g} s" + f": {self.failure}" * bool(self.failure))
+    def silence(self, seconds: float, turns: int) -> Exception:
+        """As for an `llm:` agent, the wait is the service's, unless that has kept answering."""
+        if turns >= _GOING_ROUND and not self.failure:
+            return super().silence(seconds, turns)
+        return Unreachable(
+            f"no step or finish within {seconds:g} s" + f": {self.failure}" * bool(self.failure)
+        )
 
 
 class Preset(Kind, Generic[Options]):

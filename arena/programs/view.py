@@ -2,10 +2,10 @@
 
 # ruff: noqa: PTH110, PTH113, PTH114 (Path's methods raise where they may not look)
 
-import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,16 @@ _FEW = 200  # entries of a folder
 
 _PREFIXES = Path("/"), Path("/usr"), Path("/usr/local")
 _PARTS = "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include"
+_LIBRARIES = *_PARTS, "share", "versions", "envs", "pkgs", "Cellar"
+_MARKS = (
+    ".git",
+    ".venv",
+    "venv",
+    "node_modules",
+    "package.json",
+    "pyproject.toml",
+    "requirements.txt",
+)  # of a project
 # Named one by one, since /etc may hold a cluster's keys and a coding agent's settings.
 _ETC = """
     alternatives ca-certificates crypto-policies gai.conf group host.conf hosts java* ld.so.cache localtime
@@ -102,16 +112,32 @@ def _outermost(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in known if known.isdisjoint(path.parents))
 
 
-def _search(top: Path, answers: Answers, depth: float = math.inf) -> Iterator[Path]:
+def _own(files: Collection[Path], environment: Mapping[str, str]) -> list[Path]:
+    """With the folder and the project of each file, and whatever is linked from there."""
+    folders = {each.parent for file in files if file.is_file() for each in (file, _real(file))}
+    for start in [*folders, *filter(os.path.isdir, files)]:
+        above = takewhile(lambda folder: not _is_shared(_real(folder)), [start, *start.parents])
+        folders.update(islice((each for each in above if any(os.path.exists(each / m) for m in _MARKS)), 1))
+    folders = {folder for folder in folders if not _is_shared(_real(folder))}
+    linked = (entry for folder in folders for entry in _entries(folder) if os.path.islink(entry))
+    return [
+        *files,
+        *folders,
+        *(entry for entry in linked if not _is_shared(_real(entry))),
+        *_listed(environment.get("PYTHONPATH", "")),
+    ]
+
+
+def _search(top: Path, answers: Answers, skipped: Collection[str] = ()) -> Iterator[Path]:
     yield from filter(answers.are_in, top.parents)
     waiting, count = [top], 0
     while waiting:
         if os.path.islink(path := waiting.pop()):
             continue
-        is_library = path.name == "node_modules" or os.path.exists(path / "pyvenv.cfg")
+        is_library = path.name in ("node_modules", *skipped) or os.path.exists(path / "pyvenv.cfg")
         if path.name == ".git" or answers.are_in(path):  # a repository may have held task files
             yield path
-        elif len(path.parts) - len(top.parts) < depth and not is_library:
+        elif not is_library:
             waiting += (entries := _entries(path))
             if (count := count + len(entries)) > MOST_FILES:
                 raise InputError(f"{top} has over {MOST_FILES:,} files; give the program a folder of its own")
@@ -134,12 +160,9 @@ def view(
     programs: Collection[Path], files: Collection[Path], environment: Mapping[str, str], answers: Answers
 ) -> list[str]:
     """As bwrap's arguments. `programs` come with their installations, and `files` with their folders."""
-    beside = (folder for file in files if file.is_file() for folder in (file.parent, _real(file).parent))
-    own = [
-        *files,
-        *(folder for folder in beside if not _is_shared(_real(folder))),
-        *_listed(environment.get("PYTHONPATH", "")),
-    ]
+    own = _own(files, environment)
+    pythons = (entry / "bin/python" for top in own for entry in _entries(top))  # of virtual environments
+    programs = [*programs, *pythons]
     system, installed, own = (
         list(filter(os.path.exists, paths))
         for paths in (_system(), set(_installed(programs, environment)), own)
@@ -148,9 +171,9 @@ def view(
     shown = _outermost([*map(_real, wanted), *(link for path in wanted for link in _links(path))])
     hidden, searched = set(map(_real, answers.places)), _outermost(map(_real, own))
     hidden.update(found for top in searched for found in _search(top, answers))
-    # What looks like an installation can be a project, with `runs` at its top.
+    # What looks like an installation can be a project, with runs in it.
     others = set(_outermost(map(_real, [*system, *installed]))).difference(map(_real, system))
-    hidden.update(found for top in others for found in _search(top, answers, depth=2))
+    hidden.update(found for top in others for found in _search(top, answers, _LIBRARIES))
     # Entry by entry, what is made there later stays out of view too, as the folder of another run.
     small = {path for path in searched if 0 < len(_entries(path)) <= _FEW}
     mounts = [mount for path in shown for mount in _mounts(path, hidden, path in small)]

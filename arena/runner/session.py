@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
-from arena.episode import Episode
+from arena.episode import Episode, make_record
 from arena.errors import ArenaError
 from arena.protocol import Claim, Observation
 from arena.runner import session_resume
@@ -16,12 +16,15 @@ from arena.runner.agent_specs import check_name
 from arena.runner.attempts import deserves_another, start
 from arena.runner.recorder import Recorder
 from arena.runner.resume import changed
+from arena.runner.session_resume import OpenTask
 from arena.runner.settings import RunSettings
 from arena.runner.task_source import StoredTasks, source_of
 from arena.scoring.record import EpisodeRecord
 from arena.store.reader import StoredAgent, StoredRun
 from arena.task import Task
 from arena.validation import as_text
+
+_KILLED = "the server was killed"
 
 
 class Session:
@@ -46,6 +49,7 @@ class Session:
         self._recorder = Recorder(settings.out, resume, absolute=True)
         self._next = 0  # the index of the next task in the source
         self._unsettled: list[Task] = []  # by an earlier session
+        self._killed = 0  # attempts at the open task that ended with their session, and have no record yet
         self.task: Task | None = None  # from its first attempt to its last
         self.episode: Episode | None = None  # while it is open
         self.results: list[EpisodeRecord] = []  # each task's last attempt
@@ -74,12 +78,21 @@ class Session:
             raise changed(run, "--name", self._stored.name, agent)
         seed = self._asked.seed or run.header.seed
         self._source = source_of(self._asked.model_copy(update={"seed": seed}), default_tasks)
-        tasks, self.results, self._unsettled, self._next = session_resume.progress(run, self._source)
-        self._recorder.resume(tasks, run.torn_at)
+        known = {record.task_id for _, record in run.records() if record.outcome == "failure"}
+        self._recorder.resume(run.tasks(), run.torn_at)
+        if (killed := session_resume.left_open(run)) and killed.task and killed.record:
+            if killed.task.id not in known:
+                self._recorder.write(
+                    killed.task, [*self._lost(killed.task, killed.attempts - 1), killed.record], 0
+                )
+            (run.path / session_resume.OPEN).unlink()
+        elif killed:
+            self._killed = killed.attempts
+        self.results, self._unsettled, self._next = session_resume.progress(StoredRun(run.path), self._source)
         self._remark(f"resuming, with {self.planned - len(self.results)} of {self.planned} tasks to play")
-        if run.header.seed and not self.is_over:
-            self._remark("warning: an agent with a shell on this machine can read the seed in run.json")
-        elif not seed and not self._asked.task_file:  # it was lost in a kill, and the rest get another
+        if (run.header.seed or self._asked.task_file or self._unsettled) and not self.is_over:
+            self._remark(f"warning: an agent with a shell on this machine can find answers in {run.path}")
+        if not seed and not self._asked.task_file:  # it was lost in a kill, and the rest get another
             self._recorder.amend({"seed_from": self._next})
 
     @property
@@ -135,6 +148,7 @@ class Session:
             if not self._recorder.has_begun:
                 about = session_resume.kept(self._asked, is_open=True)
                 self._recorder.begin([self._stored], self.settings, self.planned, (), **about)
+            OpenTask(attempts=self._killed + 1).write(self._recorder.path)
         episode = start(task, self._stored.name, self.settings)
         if isinstance(episode, EpisodeRecord):
             self._file(episode)
@@ -157,8 +171,18 @@ class Session:
                 raise
         if episode.record:
             self._file(episode.record)
+        else:
+            self._keep_failure(episode.snapshot(_KILLED))
         self._running = None
         return episode.observation
+
+    def _lost(self, task: Task, count: int) -> list[EpisodeRecord]:
+        return [make_record(task, self._stored.name, self.settings, [], "stopped", _KILLED)] * count
+
+    def _keep_failure(self, so_far: EpisodeRecord) -> None:
+        with self._writing, suppress(ArenaError):  # a full disk is told of when the episode is written
+            if so_far.outcome == "failure" and not self._closed:
+                OpenTask(attempts=self._killed + 1, task=self.task, record=so_far).write(self._recorder.path)
 
     def finish(self, claim: Claim | None) -> None:
         assert self.episode
@@ -179,8 +203,10 @@ class Session:
     def _write(self) -> None:
         assert self.task
         task, attempts, self.task, self._attempts = self.task, self._attempts, None, []
+        lost, self._killed = self._lost(task, self._killed), 0
         try:
-            self._recorder.write(task, attempts, 0)
+            self._recorder.write(task, [*lost, *attempts], 0)
+            (self._recorder.path / session_resume.OPEN).unlink(missing_ok=True)
         except ArenaError as error:
             self.failure = error
         else:

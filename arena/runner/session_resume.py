@@ -3,17 +3,21 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from arena.errors import InputError
+from arena.protocol import Frozen
 from arena.runner import resume
 from arena.runner.settings import RunSettings, flag
 from arena.runner.task_source import Gated, StoredTasks, TaskSource
 from arena.scoring.record import EpisodeRecord
 from arena.settings import DrawSettings
 from arena.store.reader import StoredRun
+from arena.store.writer import replace_file
 from arena.task import REVISION, Task
 
+OPEN = "open.json"
 _SECRET = {"seed", "task_file", *DrawSettings.model_fields}
 
 
@@ -57,8 +61,25 @@ def continued(run: StoredRun, given: Mapping[str, Any], interface: str) -> RunSe
     return settings
 
 
+class OpenTask(Frozen):
+    """On disk while a task is open, so that killing the server earns no clean slate."""
+
+    attempts: int  # that were begun
+    # Only once it has failed, so that it has no answer left to give away.
+    task: Task | None = None
+    record: EpisodeRecord | None = None
+
+    def write(self, folder: Path) -> None:
+        replace_file(folder / OPEN, [self.model_dump_json().encode()])
+
+
+def left_open(run: StoredRun) -> OpenTask | None:
+    if not (run.path / OPEN).exists():
+        return None
+    return next((found for _, _, found in run.lines(OPEN, OpenTask)), None)
+
+
 class Progress(NamedTuple):
-    tasks: list[Task]  # all that were reached
     results: list[EpisodeRecord]  # of those that are settled
     unsettled: list[Task]
     next_index: int  # in the source, of the first that was never reached
@@ -79,4 +100,4 @@ def progress(run: StoredRun, source: TaskSource) -> Progress:
         reasons = getattr(run.header, "left_out", None) or {}
         for at in (at for at in range(index) if places[at] not in reached):
             source.note(at, Gated(None, reasons.get(source.named[at].name, "it failed its gates")))
-    return Progress(tasks, list(settled.values()), [task for task in tasks if task.id not in settled], index)
+    return Progress(list(settled.values()), [task for task in tasks if task.id not in settled], index)

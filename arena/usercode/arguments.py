@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter
+from pathlib import PurePath
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
@@ -14,7 +15,7 @@ def _converted(value: object, parameter: Parameter) -> object:
     """A command line gives only text. The annotation says what is meant, or else the default does."""
     kind = parameter.annotation
     if kind is Parameter.empty or isinstance(kind, str):
-        kind = type(parameter.default) if isinstance(parameter.default, int | float) else object
+        kind = type(parameter.default) if isinstance(parameter.default, int | float | PurePath) else object
     with suppress(PydanticUserError):  # a type that only the class knows how to make
         return TypeAdapter(kind).validate_python(value)
     return value
@@ -22,7 +23,10 @@ def _converted(value: object, parameter: Parameter) -> object:
 
 def arguments_for(made: type, options: Mapping[str, object], what: str) -> dict[str, object]:
     """Keywords with which `made` can be constructed. `what` names it in an error."""
-    signature = inspect.signature(made)
+    try:
+        signature = inspect.signature(made)
+    except ValueError:  # its constructor is a built-in type's
+        signature = inspect.Signature()
     with suppress(Exception):  # an annotation in quotes may name what is not imported
         signature = inspect.signature(made, eval_str=True)
     by_keyword = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY

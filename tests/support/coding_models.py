@@ -45,6 +45,8 @@ def responses(move, number, model):
     if "tool" in move:
         item = {"type": "function_call", "call_id": f"call_{number}", "namespace": "mcp__arena"}
         item |= {"name": move["tool"], "arguments": json.dumps(move["arguments"])}
+    if move.get("stop") == "model_context_window_exceeded":
+        return [{"type": "response.failed", "response": {"error": {"code": "context_length_exceeded"}}}]
     if "stop" in move:
         reason = {"refusal": "content_filter", "max_tokens": "max_output_tokens"}[move["stop"]]
         return [{"type": "response.incomplete", "response": {"incomplete_details": {"reason": reason}}}]

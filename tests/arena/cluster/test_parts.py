@@ -153,6 +153,9 @@ def test_a_programs_scripts_travel_unless_they_need_what_stays_behind(tmp_path):
         b"be kind",
         b"cat ${0%/*}/.env",
     ]
+    (home / "lib").mkdir()
+    (home / "c.js").write_text("require('./rules'); require('./lib/x')")
+    assert pack(AgentSpec(spec="exec:node c.js", folder=home)).data == (home / "lib", home / "rules.txt")
     assert shlex.split(unpack(needy, tmp_path / "spare").argument) == ["sh", f"{home}/b.sh"]
     home.rename(tmp_path / "gone")
     program, rules, other = shlex.split(unpack(packed, tmp_path / "spare").argument)

@@ -16,7 +16,8 @@ from dask_cluster import wait_until
 from places import EXAMPLES
 from rig import FIX, deaf_office
 
-from arena import generate
+from arena import Observation, generate
+from arena.agents.agent import Gone
 from arena.errors import InputError
 from arena.programs.jail import KEPT_BYTES
 from arena.runner.agent_specs import load_agents
@@ -140,6 +141,34 @@ def test_it_reaches_its_service_and_a_second_episode_finds_nothing_of_the_first(
         ("success", ".:\n\n/run/arena/home:\n404")
     ] * 2
     assert not (tmp_path / "note").exists()
+
+
+def test_a_module_and_a_relative_pythonpath_are_found_and_on_needs_no_environment(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", "src")
+    written(tmp_path / "src/cure.py", f"WORDS = {['on', FIX.machine, FIX.command]}")
+    written(
+        tmp_path / "mine/__main__.py",
+        "import cure, os, shutil\nos.execve(shutil.which('on'), cure.WORDS, {})",
+    )
+    (tmp_path / "tasks.jsonl").write_text(deaf_office().to_json())
+    record = played("exec:python3 -m mine,files=tasks.jsonl")
+    assert (record.agent, record.outcome) == ("mine", "success")
+    assert "tasks.jsonl is hidden from the program" in caplog.text
+
+
+def test_calls_that_wait_while_a_stage_closes_do_not_reach_the_next(tmp_path):
+    text = "finish fixed >/dev/null & a=$!; finish fixed >/dev/null; b=$?; wait $a; echo $(($? + b))"
+    [loaded] = load_agents([AgentSpec.parse(f"exec:{written(tmp_path / 'mine.sh', text)}")], 60)
+    agent = loaded.make(None)
+    agent.act(Observation(brief="first"))
+    wait_until(agent._running[0].calls.qsize)
+    with pytest.raises(Gone):
+        agent.act(Observation(brief="second", notice="Next."))
+    assert agent._running[1].end().stdout == "125\n"
+    agent._running[0].close()
 
 
 CLIENT = """

@@ -92,9 +92,9 @@ def calls(moves):
     ]
 
 
-def run(served, tmp_path, task, script, *specs):
+def run(served, tmp_path, task, script, *specs, seconds=300):
     (tmp_path / "tasks.jsonl").write_text(task.to_json())
-    agents = [word for spec in specs for word in ("--agent", spec)]
+    agents = [word for spec in specs for word in ("--agent", spec)] + [f"--reply-seconds={seconds}"]
     _, requests = served(
         script, *ARENA, "run", "--task-file", tmp_path / "tasks.jsonl", "--out", tmp_path / "run", *agents
     )
@@ -154,10 +154,13 @@ def test_a_failure_of_the_provider_is_unverified_and_the_models_own_is_not(serve
         "stops-at-once": [],
         "stops-when-done": repair,
         "refuses": [{"stop": "refusal"}],
+        "overflows": [{"stop": "model_context_window_exceeded"}],
         "rambles": [{"stop": "max_tokens"}],
     }
     found, _ = run(served, tmp_path, task, script, *(f"{preset}:{model}" for model in script))
-    expected = dict.fromkeys(script, "failure") | {"down": "unverified", "wrong-key": "unverified"}
+    expected = dict.fromkeys(script, "failure") | dict.fromkeys(
+        ["down", "wrong-key", "overflows"], "unverified"
+    )
     expected |= {"down-after-finish": "success", "stops-when-done": "success"}
     assert {model: record["outcome"] for model, record in found.items()} == expected
     assert found["stops-at-once"]["usage"] == {
@@ -167,6 +170,13 @@ def test_a_failure_of_the_provider_is_unverified_and_the_models_own_is_not(serve
     }
     assert "401" in found["wrong-key"]["error"]
     assert KEY not in json.dumps(found)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_model_that_goes_round_without_a_step_has_failed(served, tmp_path, task, preset):
+    script = {name: [{"tool": name, "arguments": {}}] * 5000 for name in ("get_brief", "absent")}
+    found, _ = run(served, tmp_path, task, script, *(f"{preset}:{model}" for model in script), seconds=20)
+    assert [record["ending"] for record in found.values()] == ["agent_error"] * 2
 
 
 @pytest.mark.parametrize(("preset", "model"), PRESETS.items())

@@ -35,7 +35,8 @@ def test_of_its_folder_it_sees_all_but_the_answers(tmp_path):
     own = {
         "agent.sh": "",
         "lib/prompt.txt": "",
-        "agent.toml": "seed = 1\nmodel = 'x'",
+        "agent.toml": "seed = 1\n[agent]\nmodel = 'x'",
+        "util.py": 'x = {"errordetail": 1}',
         "data.jsonl": '{"id": 1}',
     }
     answers = {
@@ -45,16 +46,18 @@ def test_of_its_folder_it_sees_all_but_the_answers(tmp_path):
         "lib/deep/copy": TASK,
         "pretty.json": "\ufeff" + json.dumps([json.loads(TASK)], indent=2),
         "run.toml": "seed = 'x'\ntasks = 3",
+        "run.log": f"drawing\nseed {'0a' * 16}\n",
+        "queries.json": '[{"num_switches": 2, "errordetail": {}}]',
         "lab/r1.startup": "",
         ".git/objects/ab": "",
     }
     tree(tmp_path / "mine", own | answers)
-    tree(tmp_path, {"outside.txt": ""})
-    for name, target in (("in", "lib/deep/copy"), ("out", "../outside.txt"), ("last", "runs/old")):
+    tree(tmp_path, {"outside.txt": "", "linked.txt": ""})
+    for name, target in (("in", "lib/deep/copy"), ("out", "../linked.txt"), ("last", "runs/old")):
         (tmp_path / "mine" / name).symlink_to(target)
     mounts = look([tmp_path / "mine/agent.sh"], [tmp_path / "mine/lab"])
     tree(tmp_path / "mine", {"later/tasks.jsonl": TASK})
-    assert seen(tmp_path, mounts) == {f"mine/{name}" for name in own}
+    assert seen(tmp_path, mounts) == {"linked.txt", "mine/out", *(f"mine/{name}" for name in own)}
 
 
 def test_what_a_release_stored_is_known_for_answers():
@@ -82,8 +85,23 @@ def test_of_the_home_it_sees_only_what_is_named_and_what_is_installed(tmp_path, 
 
 
 def test_a_project_that_looks_like_an_installation_keeps_its_runs_hidden(tmp_path):
-    tree(tmp_path, dict.fromkeys(["bin/tool", "lib/code", "runs/a/tasks.jsonl", "runs/a/episodes.jsonl"], ""))
+    tree(tmp_path, dict.fromkeys(["bin/tool", "lib/code", "x/y/a/tasks.jsonl", "x/y/a/episodes.jsonl"], ""))
     assert seen(tmp_path, look([], PATH=f"{tmp_path}/bin:{os.defpath}")) == {"bin/tool", "lib/code"}
+
+
+def test_it_sees_its_whole_project_and_the_python_of_its_environment(tmp_path):
+    own = [
+        "p/src/agent.js",
+        "p/node_modules/x/index.js",
+        "p/.venv/pyvenv.cfg",
+        "py/bin/python",
+        "py/lib/os.py",
+    ]
+    tree(tmp_path, dict.fromkeys([*own, "other.txt"], ""))
+    (tmp_path / "py/bin/python").chmod(0o755)
+    (tmp_path / "p/.venv/bin").mkdir()
+    (tmp_path / "p/.venv/bin/python").symlink_to(tmp_path / "py/bin/python")
+    assert seen(tmp_path, look([tmp_path / own[0]])) == {*own, "p/.venv/bin/python"}
 
 
 def test_a_folder_that_is_reached_by_a_link_keeps_its_answers_hidden(tmp_path):

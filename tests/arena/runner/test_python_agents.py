@@ -105,7 +105,8 @@ def test_it_is_told_of_every_ending_and_cannot_change_it(
     assert "episode_ended failed: RuntimeError: too late" in caplog.text
 
 
-def test_async_episodes_share_a_loop_and_one_that_blocks_it_alone_is_timed_out():
+@pytest.mark.parametrize("in_a_child", [False, True])
+def test_async_episodes_share_a_loop_and_one_that_blocks_it_alone_is_timed_out(in_a_child):
     loops, has_begun = set(), asyncio.Event()
 
     class Waits:
@@ -116,6 +117,9 @@ def test_async_episodes_share_a_loop_and_one_that_blocks_it_alone_is_timed_out()
 
     class Blocks:
         async def act(self, observation):
+            await (asyncio.gather(self.block()) if in_a_child else self.block())
+
+        async def block(self):
             loops.add(asyncio.get_running_loop())
             has_begun.set()
             while True:

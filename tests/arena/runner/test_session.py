@@ -214,3 +214,19 @@ def test_when_a_kill_has_lost_a_fresh_seed_the_rest_come_from_another(session_of
     header = json.loads((tmp_path / "run/run.json").read_text())
     assert (header["seed_from"], header["tasks"]) == (1, 2)
     assert endings(tmp_path)[1][0] == generate(header["seed"], 2, faults=1, size="small")[1].id
+
+
+def test_a_kill_hides_neither_an_attempt_nor_its_harm(session_of, tmp_path, said):
+    session = session_of(deaf_office(), deaf_office())
+    for step in (FIX, FIX, HARM, FIX):
+        session.take_next()
+        session.step(dict(step))
+        assert ("by_hand" in (tmp_path / "run/open.json").read_text()) == (step is HARM)
+        if session.task.id == "t0":
+            kill(session)
+            session = resumed(tmp_path, said, task_file=tmp_path / "tasks")
+    session.finish("fixed")
+    session.close()
+    killed = [("t0", outcome, "stopped") for outcome in ("unverified", "unverified", "failure")]
+    assert endings(tmp_path) == [*killed, ("t1", "success", "finished")]
+    assert not (tmp_path / "run/open.json").exists()
