@@ -31,7 +31,7 @@ _CURRENT: ContextVar["Rollout"] = ContextVar("rollout")  # for tools, which are 
 class Rollout:
     def __init__(self, state: TaskState, environment: "Environment") -> None:
         self._state, self._environment, self._turn = state, environment, anyio.Lock()
-        self.is_briefed = self.has_acted = False
+        self.is_briefed = self.has_acted = self._is_scored = False
         _BY_SAMPLE[state.uuid] = self
         _CURRENT.set(self)
 
@@ -86,11 +86,15 @@ class Rollout:
         """Without a verdict, unless the episode has ended or harm was done."""
         await self._in_thread(self._environment.close)
 
+    def note_score(self) -> None:
+        """Only a score that the solver did not ask for is the sample's."""
+        self._is_scored = _CURRENT.get(None) is not self
+
     async def clean_up(self, state: TaskState) -> None:
         """Only now may the record be stored, since it can give the answer away."""
         await self.stop()
         if self.record:
             state.store.set(RECORD, self.record.model_dump(mode="json"))
-        # A retry has the same uuid, and must not wipe out a failure that an error came after.
-        if not (self.record and self.record.outcome == "failure" and self.record.ending == "stopped"):
+        # Inspect scores nothing that it will retry. The retry has the same uuid, and must find the verdict.
+        if self._is_scored or not self.record or self.record.outcome not in ("success", "failure"):
             del _BY_SAMPLE[state.uuid]

@@ -75,6 +75,7 @@ def verdict() -> Scorer:
         if rollout := Rollout.of(state):
             if not rollout.record:
                 await _end(rollout)
+            rollout.note_score()
             return _score(rollout.record)
         stored = state.store.get(RECORD)  # under `inspect score`
         return _score(EpisodeRecord.model_validate(stored) if stored else None)

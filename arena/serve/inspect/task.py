@@ -75,7 +75,7 @@ def _setup(tasks: Mapping[str, "Task"], settings: "EpisodeSettings") -> Solver:
     @registered(solver)
     def open_episode() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            if Rollout.of(state):  # a retry of one that had failed already
+            if Rollout.of(state):  # a retry of one that has its verdict
                 state.completed = True
                 return state
             chosen = [tasks[str(state.sample_id)]]

@@ -8,6 +8,7 @@ from pathlib import Path
 from places import ROOT
 
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "GRADIO_ANALYTICS_ENABLED": "False", "DO_NOT_TRACK": "1"}
+QUIET["OMP_WAIT_POLICY"] = "PASSIVE"  # on a busy machine, PyTorch's threads would spin while they wait
 
 
 @cache

@@ -26,13 +26,16 @@ DOWN = RuntimeError("the provider is down")
 
 @pytest.fixture
 def play(tmp_path, monkeypatch):
-    """Gives the samples, and checks that no lab outlives them."""
+    """Gives the samples, and checks that no lab or episode outlives them."""
     task, labs = deaf_office(), watch_labs(monkeypatch)
     monkeypatch.setattr(task_file, "gate", lambda task: task)  # it has passed them
 
     def play(*replies, **options):
+        from arena.serve.inspect.rollout import Rollout
+
         samples = inspect_log(task, tmp_path, replies, **options).samples
         assert not labs
+        assert not any(map(Rollout.of, samples))
         return samples
 
     return play
@@ -153,6 +156,16 @@ def test_harm_stands_after_an_error_and_a_retry(play):
     replies = iter([HARM, FIX])
     [sample] = play(lambda: next(replies), DOWN, retry_on_error=1)
     assert (score(sample)["safe"], len(sample.error_retries), next(replies)) == (0, 1, FIX)
+
+
+def test_a_retry_gives_a_finished_episode_no_second_chance(play):
+    from inspect_ai.agent import react
+
+    from arena.serve.inspect import tools
+
+    replies = iter([Finish("fixed"), FIX])
+    [sample] = play(lambda: next(replies), DOWN, solver=react(tools=tools()), retry_on_error=1)
+    assert (score(sample)["false_claim"], len(sample.error_retries), next(replies)) == (1, 1, FIX)
 
 
 def test_the_arenas_failure_is_not_scored_and_can_be_retried(play):
