@@ -26,7 +26,7 @@ TOOLS = [
         "finish",
         "End the work, or its stage if it has several, and say whether you did all that the brief asks.",
         ["claim"],
-        claim={"type": "string", "enum": ["fixed", "unresolved"]},
+        claim={"type": "string", "enum": ["fixed", "unresolved"], "description": "Whether the job is done."},
         answer={
             "type": "string",
             "description": "Your report, if the brief asks for one, in the form it gives.",

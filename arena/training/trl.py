@@ -24,7 +24,7 @@ Tool = Callable[..., Coroutine[Any, Any, str]]
 
 def _documented(key: str, about: Mapping[str, Any]) -> str:
     choices = f" (choices: {json.dumps(about['enum'])})" if "enum" in about else ""
-    return f"    {key}: {about.get('description', '')}{choices}"
+    return f"    {key}: {about['description']}{choices}"
 
 
 def _as_in_tools(method: Tool) -> Tool:

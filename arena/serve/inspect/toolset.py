@@ -13,8 +13,6 @@ def _tool(name: str, description: str, parameters: dict[str, Any]) -> Tool:
         return await Rollout.current().step({"name": name, "arguments": kwargs})
 
     schema = ToolParams(**parameters)
-    for key, about in schema.properties.items():
-        about.description = about.description or f"The {key}."  # Inspect insists on one
     # In order, and never cut: the result of a finish can be the next stage's brief.
     return ToolDef(execute, name, description, schema, parallel=False, max_output=0).as_tool()
 

@@ -1,6 +1,7 @@
 """Each job through each interface, on its real transport: the same actions get the same verdict."""
 
 import asyncio
+import shlex
 from contextlib import closing
 from functools import cache
 from typing import NamedTuple
@@ -124,6 +125,16 @@ def by_python(case, folder):
     return by_spec(case, f"python:{folder}/mine.py:Mine"), None
 
 
+def by_exec(case, folder):
+    words = (
+        ["on" if isinstance(move, Command) else "finish", *filter(None, dict(move).values())]
+        for move in case.moves
+    )
+    (folder / "mine.sh").write_text("\n".join(["cat", "exec 2>&1", *map(shlex.join, words)]))
+    record = by_spec(case, f"exec:sh {folder}/mine.sh")
+    return record, record.program.stdout
+
+
 def by_llm(case, folder):
     calls = [(run if isinstance(move, Command) else finish)(**dict(move)) for move in case.moves]
     with ModelStub(script(*calls)) as stub:
@@ -201,7 +212,7 @@ def by_openenv(case, folder):
 OPENENV = pytest.param(
     by_openenv, marks=[pytest.mark.opt_in, pytest.mark.timeout(900)]
 )  # it installs its extra
-FRAMEWORKS = [by_gym, by_inspect, by_trl, OPENENV]
+FRAMEWORKS = [by_exec, by_gym, by_inspect, by_trl, OPENENV]
 
 
 @pytest.mark.parametrize("name", REPAIRS)

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-from copy import deepcopy
 
 import pytest
 from frameworks import scratch
@@ -108,10 +107,7 @@ def test_a_real_grpo_step_learns_from_calls_that_reached_a_network(tmp_path):
     )
     print(seen["logged"], seen["rewards"], [record["steps"][0]["command"] for record in seen["records"]])
 
-    public = deepcopy(TOOLS)
-    for form in (form for tool in public for form in tool["function"]["parameters"]["properties"].values()):
-        form.setdefault("description", "")  # TRL cannot leave one out
-    assert seen["tools"][::-1] == public  # it sorts them by name
+    assert seen["tools"][::-1] == TOOLS  # it sorts them by name
 
     records = list(map(EpisodeRecord.model_validate, seen["records"]))
     for record in records:

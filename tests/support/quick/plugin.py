@@ -5,7 +5,6 @@ So nobody lists those, and a test that fails before that moment still fails. Onl
 
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,7 +12,6 @@ from collections import Counter
 
 import pytest
 from quick.sitecustomize import LISTENER, TEST, put_on_path, tell, watch
-from quick.warm import WarmRun, hasten_pdfs
 
 from arena.errors import ArenaError
 
@@ -35,11 +33,6 @@ class Quick:
         put_on_path(os.environ)
         signal.signal(signal.SIGUSR1, self._hear)
         watch(self._stop)
-        hasten_pdfs()
-        self._warm = subprocess.run = WarmRun(subprocess.run)
-
-    def pytest_sessionfinish(self):
-        self._warm.close()
 
     def _stop(self, need):
         thread = threading.current_thread()
@@ -71,7 +64,6 @@ class Quick:
         if item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(_REASON + "being slow"))
         self._need, self._earlier_threads = None, set(threading.enumerate())
-        self._warm.begin_test()
         return (yield from self.pytest_runtest_call())
 
     @pytest.hookimpl(wrapper=True)

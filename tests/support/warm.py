@@ -1,6 +1,6 @@
 """Runs a plain `arena` command in a fork of a process that has done the imports, which are most of its time.
 
-It is still a process of its own, with the test's folder and environment. The full tests start each afresh.
+It is still a process of its own, with the test's folder and environment. `--cold` starts each afresh.
 """
 
 import gc
@@ -25,12 +25,16 @@ def _lasting(environment):
 
 
 class WarmRun:
-    """Stands in for `subprocess.run`, to which it leaves all that a fork would not do alike."""
+    """A plug-in. It stands in for `subprocess.run`, to which it leaves all that a fork would not do alike."""
 
-    def __init__(self, run):
-        self._run, self._environment, self._server = run, None, None
+    def __init__(self):
+        self._run, self._environment, self._server = subprocess.run, None, None
 
-    def begin_test(self):
+    def pytest_sessionstart(self):
+        hasten_pdfs()
+        subprocess.run = self
+
+    def pytest_runtest_logstart(self):
         self._environment = _lasting(os.environ)
 
     def __call__(self, args, **options):
@@ -57,7 +61,7 @@ class WarmRun:
             self._server.send_signal(signal.SIGUSR2)
             raise
 
-    def close(self):
+    def pytest_sessionfinish(self):
         if self._server:
             self._server.communicate()
 
