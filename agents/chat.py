@@ -89,7 +89,7 @@ class Chat:
         self._latest, self._unanswered = observation, None
 
     def say(self, reply: object) -> None:
-        """Add the model's reply: text, or an assistant message, a choice or a tool call in OpenAI's form."""
+        """Add the model's reply: text, or a completion, choice, message or tool call in OpenAI's form."""
         if not self._latest or self._unanswered:
             raise InputError("a reply must follow an observation; give that to Chat.see first")
         if not (message := Message(reply) if isinstance(reply, str) else read_message(reply)):

@@ -11,8 +11,14 @@ url, model = sys.argv[1:]
 
 def complete(messages):
     body = json.dumps({"model": model, "messages": messages, "tools": arena.TOOLS}).encode()
-    with urlopen(Request(f"{url}/chat/completions", body, {"Content-Type": "application/json"})) as response:
-        return json.load(response)["choices"][0]
+    request = Request(f"{url}/chat/completions", body, {"Content-Type": "application/json"})
+    for _ in range(5):
+        with urlopen(request) as response:
+            choice = json.load(response)["choices"][0]
+        # A reply that the server broke off would cost the model a step.
+        if choice.get("finish_reason") not in ("abort", "error") and not choice.get("error"):
+            return choice
+    sys.exit("the server keeps breaking off its replies")
 
 
 [task] = arena.generate(seed=7)

@@ -1,7 +1,6 @@
 """One model in one episode, or in one exchange."""
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -17,8 +16,8 @@ from arena.agents.llm.truncation import InputCounts
 from arena.agents.prompts import Prompt
 from arena.errors import Unreachable
 from arena.protocol import Garbled, Observation, Reply, Usage
-from arena.protocol.chat import Message
-from arena.protocol.parse import Unreadable, parse
+from arena.protocol.chat import IN_THOUGHT, Message
+from arena.protocol.parse import holds_action
 
 _CHECK_PARSER = "if that is frequent, check the server's parsers for this model, or try tools=text"
 
@@ -38,10 +37,9 @@ def converse(client: Client, message: str) -> Reply:
 
 
 def _acts_only_in_thought(message: Message) -> bool:
-    if not message.said.strip() and message.action == message.text:
-        with suppress(Unreadable):
-            return bool(parse(message.thought))
-    return False
+    if message.said.strip():
+        return message.action is IN_THOUGHT
+    return message.action == message.text and holds_action(message.thought)
 
 
 class ModelAgent:
@@ -49,7 +47,7 @@ class ModelAgent:
         self._client, self._prompt, self._with_tools = client, prompt, with_tools
         context_tokens = client.options.context_tokens or client.tariff.context_tokens
         self._conversation = Conversation[ModelResponse](room_in(context_tokens, client.options.max_tokens))
-        self._counts = InputCounts()
+        self._counts = InputCounts(client.habits)
 
     def act(self, observation: Observation) -> Reply:
         self._conversation.see(observation)
@@ -112,7 +110,8 @@ class ModelAgent:
         usage = (
             self._client.tariff.usage(failure.used) if failure.used and is_measured(failure.used) else None
         )
-        return Reply(Garbled(f"Your tool call could not be read ({failure})."), usage=usage)
+        objection = Garbled(f"Your tool call could not be read ({failure}).")
+        return Reply(objection, text=failure.rest.transcript or None, usage=usage)
 
     def _read(self, messages: list[ModelMessage], response: ModelResponse) -> Reply:
         client, used = self._client, response.usage

@@ -17,6 +17,7 @@ from arena.agents.llm.options import Options
 from arena.agents.llm.prices import Tariff
 from arena.agents.llm.providers import Endpoint
 from arena.agents.llm.sdks import open_model
+from arena.agents.llm.truncation import Habits
 from arena.errors import InputError
 
 
@@ -26,6 +27,7 @@ class Client:
         self.tariff = Tariff(endpoint, options)
         self._model = open_model(endpoint, reply_seconds)
         self.asks_for_one_call = "parallel_tool_calls" not in self._model.unsupported_settings
+        self.habits = Habits()
         self._remarked: set[str] = set()
         self._remarking = threading.Lock()
         sampling = options.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
@@ -71,6 +73,6 @@ class Client:
             )
         except Exception as error:  # on a body of the wrong shape, an SDK may raise anything
             raise classify(error, self.endpoint, with_tools) from None
-        if failure := failure_in(response, self.endpoint, self.options.max_tokens):
+        if failure := failure_in(response, self.endpoint, self.options.max_tokens, with_tools):
             raise failure
         return response

@@ -10,6 +10,7 @@ from pydantic_ai.usage import RequestUsage
 from arena.agents.http_client import BUSY_STATUSES, Busy, Oversized, Transient, cause_of, retry_after
 from arena.agents.llm.providers import Endpoint
 from arena.errors import Unreachable
+from arena.protocol.chat import Message
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -32,6 +33,10 @@ _BAD_CALL = _any_of(
     r"failed to parse input at pos|output that does not match the expected",  # llama.cpp
     r"tokens remaining in message header|while expecting start token|unknown role: \w+<\|",  # gpt-oss
     r"invalid sequence as part of ToolUse",  # Bedrock
+)
+_BAD_REQUEST = _any_of(
+    r"pars(e|ing) (the )?(\w+ )?(messages|request|history|tools|template)\b",  # llama.cpp
+    r"\bmessages(\[|\.)\d",
 )
 _BRIEF_DROPPED = _any_of("no user query found")  # Qwen's template, on what Ollama has left of the history
 _PARALLEL = _any_of("parallel[ _]tool")
@@ -75,6 +80,10 @@ class OneCallRefused(ToolsRefused):
 class BadCall(Refused):
     """The model's own call was malformed, and the server kept it back. The message is for the model."""
 
+    def __init__(self, reason: str, used: RequestUsage | None = None, rest: Message | None = None) -> None:
+        super().__init__(reason, used)
+        self.rest = rest or Message()  # what the server did pass on
+
 
 def _innermost(body: object) -> object:
     """The object that holds the message, or else the message."""
@@ -109,6 +118,12 @@ def _status_of(error: exceptions.ModelAPIError) -> int | None:
     return int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else None
 
 
+def _blames_the_call(clues: str) -> bool:
+    """Not if it speaks of the request first. What follows may be a quotation of the model."""
+    call, request = _BAD_CALL.search(clues), _BAD_REQUEST.search(clues)
+    return call is not None and (request is None or request.start() >= call.end())
+
+
 def _of_error(error: exceptions.ModelAPIError, endpoint: Endpoint, with_tools: bool) -> Exception:
     status = _status_of(error)
     body = error.body if error.body or isinstance(error, exceptions.ModelHTTPError) else error.message
@@ -123,7 +138,7 @@ def _of_error(error: exceptions.ModelAPIError, endpoint: Endpoint, with_tools: b
 
     # llama.cpp and Ollama say all these with a 500.
     is_about_content = status in (None, 400, 404, 422, 424, 500, 501, 502)
-    if is_about_content and _BAD_CALL.search(clues):  # first, since it quotes whatever the model wrote
+    if is_about_content and _blames_the_call(clues):  # first, since it quotes whatever the model wrote
         return BadCall(words)
     if isinstance(error, exceptions.ModelAuthenticationError) or status == 401:
         return Refused(saying(_key_advice(endpoint)))

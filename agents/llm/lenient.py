@@ -1,12 +1,13 @@
-"""Models that take the tool calls of servers which stray from OpenAI's form."""
+"""Models that take the tool calls and errors of servers which stray from OpenAI's form."""
 
 from typing import Any
 
 from openai.types.chat import ChatCompletion
+from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.models.openrouter import OpenRouterModel
 
-from arena.protocol.chat import as_json, calls_in, field_of
+from arena.protocol.chat import as_json, calls_in, error_in, field_of
 
 
 def _mend(call: Any) -> None:
@@ -19,6 +20,8 @@ def _mend(call: Any) -> None:
 
 class LenientChatModel(OpenAIChatModel):
     def validate_completion(self, response: ChatCompletion) -> Any:
+        if response.choices and (error := error_in(response)):  # pydantic-ai would read the choice
+            raise ModelAPIError(self.model_name, "an error beside the reply", body={"error": error})
         for choice in response.choices or ():
             for call in calls_in(choice.message):
                 _mend(call)

@@ -16,7 +16,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from arena.agents.conversation import Conversation, Opening, results, text_instead, well_formed
 from arena.protocol import ToolCall
-from arena.protocol.chat import TOOLS, Message, as_json
+from arena.protocol.chat import TOOLS, Message, as_json, worst_reason
 
 DEFINITIONS = tuple(
     ToolDefinition(
@@ -39,7 +39,7 @@ def message_of(response: ModelResponse, hide_key: Callable[[str], str] = str) ->
         text=hide_key(joined(TextPart) or str(details.get("refusal", ""))),
         calls=tuple(_call(part, hide_key) for part in response.tool_calls),
         thought=hide_key(joined(ThinkingPart)),
-        finish_reason=response.finish_reason or details.get("finish_reason"),
+        finish_reason=worst_reason(response.finish_reason, str(details.get("finish_reason") or "")),
     )
 
 

@@ -25,14 +25,23 @@ class Abilities(NamedTuple):
     is_priced: bool
 
 
-async def _try(client: Client, with_tools: bool) -> Abilities:
+async def _try(client: Client, with_tools: bool, had_bad_call: bool = False) -> Abilities:
+    assumed = Abilities(client.options.tools != "text", client.tariff.is_known)
     try:
         async with asyncio.timeout(min(client.reply_seconds, _SECONDS)):
             response = await client.request([ModelRequest.user_text_prompt(_QUESTION)], with_tools)
     except NotListening as failure:
         raise NoAnswer(f"{client.endpoint.spec}: {failure}") from None
-    except (Transient, TimeoutError, Oversized, BadCall):
-        return Abilities(client.options.tools != "text", client.tariff.is_known)
+    except (Transient, TimeoutError, Oversized):
+        return assumed
+    except BadCall as failure:
+        if not with_tools or failure.rest.text.strip():
+            return assumed
+        if not had_bad_call:
+            return await _try(client, with_tools, had_bad_call=True)
+        # The question asks for no call, so this server would charge the model for every step.
+        words = f"{client.endpoint.url} twice found a bad tool call in the connection check ({failure})"
+        return await _try_without_tools(client, with_tools, ToolsRefused(words))
     except Refused as failure:
         return await _try_with_less(client, with_tools, failure)
     return Abilities(with_tools, client.tariff.usage(response.usage).cost is not None)
@@ -43,6 +52,10 @@ async def _try_with_less(client: Client, with_tools: bool, failure: Refused) -> 
     if with_tools and client.asks_for_one_call:
         client.asks_for_one_call = False
         return await _try(client, with_tools=True)
+    return await _try_without_tools(client, with_tools, failure)
+
+
+async def _try_without_tools(client: Client, with_tools: bool, failure: Refused) -> Abilities:
     if not with_tools or client.options.tools != "auto":
         remedy = "; try tools=text" if isinstance(failure, ToolsRefused) else ""
         raise InputError(f"{client.endpoint.spec}: {failure}{remedy}") from None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arena.protocol import REPLY_BYTES, Garbled, Reply, ToolCall
+from arena.protocol.thoughts import ends_in_thought
 
 
 def _tool(name: str, description: str, required: list[str], **properties: object) -> dict[str, Any]:
@@ -37,13 +38,20 @@ THOUGHT_KEYS = ("reasoning", "reasoning_content")  # servers differ
 # Reasons for a reply's end, as the servers spell them.
 CONTEXT_FULL = ("model_context_window_exceeded", "model_length")
 BROKE_OFF = re.compile(r"error|abort|cancel|insufficient_system|^other$", re.IGNORECASE)
+CUT_OFF = ("length", "max_tokens", "max_output_tokens", "incomplete")
+_FILTERED = ("content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content")
 
-_KEYS = {tool["function"]["name"]: tuple(tool["function"]["parameters"]["properties"]) for tool in TOOLS}
+IN_THOUGHT = Garbled("The tool call is inside a thought that is not closed. End the thought, then call.")
+TOOL_KEYS = {tool["function"]["name"]: tuple(tool["function"]["parameters"]["properties"]) for tool in TOOLS}
 
 
 def tool_name(given: str) -> str:
-    """Without the namespace and the control tokens that some servers' parsers leave on it."""
-    return re.sub(r"^(?:functions|default_api)[.:]", "", given.partition("<|")[0].strip())
+    """Without the namespace, Kimi's index and the control tokens that some servers' parsers leave on it."""
+    return re.sub(r"^(?:functions|default_api)[.:]|:[0-9]{1,9}$", "", given.partition("<|")[0].strip())
+
+
+def no_such_tool(name: str) -> str:
+    return f"There is no tool {name!r:.60}, only run and finish."
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -67,20 +75,26 @@ def arguments_of(call: ToolCall) -> dict[str, object] | None:
 
 
 def _action_of(call: ToolCall) -> dict[str, object] | Garbled:
-    if (name := tool_name(call.name)) not in _KEYS:
-        return Garbled(f"There is no tool {call.name!r:.60}, only run and finish.")
+    if (name := tool_name(call.name)) not in TOOL_KEYS:
+        return Garbled(no_such_tool(call.name))
     if (given := arguments_of(call)) is None:
         return Garbled(f"The arguments of {name} must be one JSON object, with each key once.")
-    return {key: given.get(key) for key in _KEYS[name]}
+    return {key: given.get(key) for key in TOOL_KEYS[name]}
 
 
 def _unfinished(finish_reason: str) -> str | None:
     """Half of "down, then up" would be harm that was never meant."""
-    if finish_reason in ("length", "max_tokens", *CONTEXT_FULL):
+    if finish_reason.lower() in (*CUT_OFF, *CONTEXT_FULL):
         return "The reply was cut off at the token limit. Write less."
-    if finish_reason in ("content_filter", "sensitive"):
+    if finish_reason.lower() in _FILTERED:
         return "The reply was refused, or stopped by a content filter."
     return "The reply broke off. Send it again." if BROKE_OFF.search(finish_reason) else None
+
+
+def worst_reason(*reasons: str | None) -> str | None:
+    """Of those given for one reply's end. A router may say "stop" where its provider said "length"."""
+    given = [reason for reason in reasons if reason]
+    return next(filter(_unfinished, given), given[0] if given else None)
 
 
 @dataclass(frozen=True)
@@ -110,6 +124,8 @@ class Message:
             return Garbled(objection)
         if not self.calls:
             return self.text
+        if ends_in_thought(self.text):  # the server took the call out of what was only considered
+            return IN_THOUGHT
         first, *others = map(_action_of, self.calls)
         if any(other != first for other in others):
             return Garbled("The reply has more than one tool call. Make one, and wait for its result.")
@@ -165,15 +181,43 @@ def _content(message: object) -> str:
     return "\n".join(_text(part, "text") for part in parts if _text(part, "type") in ("text", "output_text"))
 
 
+def _choice_in(source: object) -> object:
+    """That of a completion with only one. Anything else is its own."""
+    choices = field_of(source, "choices")
+    return choices[0] if isinstance(choices, list | tuple) and len(choices) == 1 else source
+
+
 def message_in(source: object) -> object:
-    """That of a choice. Anything else is its own."""
-    return field_of(source, "message") or source
+    """That of a choice or a completion. Anything else is its own."""
+    choice = _choice_in(source)
+    return field_of(choice, "message") or choice
+
+
+def error_in(source: object) -> object:
+    """The error that a completion or its choice holds, if any. Some servers fill in a blank one."""
+    for error in (field_of(_choice_in(source), "error"), field_of(source, "error")):
+        is_blank = isinstance(error, Mapping) and not any(error.values())
+        if error and not is_blank and str(field_of(error, "code")) not in ("0", "200"):
+            return error
+    return None
+
+
+def _finish_reason(source: object) -> str | None:
+    choice, message = _choice_in(source), message_in(source)
+    # The Responses API marks each item instead.
+    is_incomplete = any(_text(item, "status") == "incomplete" for item in (message, *calls_in(message)))
+    return worst_reason(
+        "error" if error_in(source) else None,
+        _text(choice, "finish_reason"),
+        _text(choice, "native_finish_reason"),
+        "incomplete" if is_incomplete else None,
+    )
 
 
 def read_message(source: object) -> Message | None:
-    """An assistant message, a choice that holds one, or one tool call: a dict or an SDK's object.
+    """An assistant message, a choice or completion that holds one, or a tool call: a dict or an SDK's object.
 
-    None if it is none of these. Only a choice tells whether the reply was cut off.
+    None if it is none of these. A chat message alone does not tell whether it was cut off.
     """
     if any(field_of(source, key) is not None for key in ("machine", "command", "claim")):
         return None  # an action already, whatever else it holds
@@ -186,5 +230,5 @@ def read_message(source: object) -> Message | None:
         text=refusal or _content(message),
         calls=calls,
         thought=next(filter(None, (_text(message, key) for key in THOUGHT_KEYS)), ""),
-        finish_reason="content_filter" if refusal else _text(source, "finish_reason") or None,
+        finish_reason="content_filter" if refusal else _finish_reason(source),
     )

@@ -6,18 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile, pairwise, takewhile
 
-from arena.protocol.tagged_calls import START, tagged_call
+from arena.protocol.chat import TOOL_KEYS, no_such_tool, tool_name
+from arena.protocol.tagged_calls import START, begins_a_call, tagged_call, tool_named_before
+from arena.protocol.thoughts import CLOSING, OPENING, end_of_thought
 
 Action = dict[str, object]
 
 _KEYS = ("machine", "command", "claim", "answer")
-_THOUGHT = r"(?:seed:)?(?:think|thinking|reasoning)"
-# Those of gpt-oss and Gemma, which do not end with the same tag and a slash.
-_THOUGHT_ENDS = {"<|channel|>analysis<|message|>": "<|end|>", "<|channel>thought": "<channel|>"}
 _LANDMARK = re.compile(
-    rf"""\{{\s{{0,200}}["']|(?P<call>{START})"""
-    rf"|(?P<thought>(?i:<{_THOUGHT}>)|\[THINK\]|{'|'.join(map(re.escape, _THOUGHT_ENDS))})"
-    rf"|(?P<thought_end>(?i:</{_THOUGHT}>)|\[/THINK\])"
+    rf"""\{{\s{{0,200}}["']|(?P<call>{START})|(?P<thought>{OPENING})|(?P<thought_end>{CLOSING})"""
 )
 _MEANT_AS_ACTION = re.compile(r"""["'](?:machine|command|claim)["']\s*:""", re.IGNORECASE)
 _HAS_COMMAND = re.compile(r"""["']command["']\s*:\s*["']""", re.IGNORECASE)
@@ -84,14 +81,16 @@ def _actions_in(value: object, depth: int = 0) -> Iterator[Action]:
         if isinstance(arguments := value.get("arguments"), str):
             with suppress(ValueError, RecursionError):
                 value["arguments"] = _DECODER.decode(arguments)
-        yield from _actions_in(list(value.values()), depth)
+        name = value.get("name") if "arguments" in value or "parameters" in value else None
+        for action in _actions_in(list(value.values()), depth):
+            yield _as_call_of(name, action) if isinstance(name, str) else action
 
 
-def _end_of_thought(text: str, opening: re.Match[str]) -> int:
-    tag = opening[0]
-    closing = _THOUGHT_ENDS.get(tag, f"{tag[0]}/{tag[1:]}")
-    found = re.compile(re.escape(closing), re.IGNORECASE).search(text, opening.end())
-    return found.end() if found else len(text)
+def _as_call_of(name: str, action: Action) -> Action:
+    """As if the server had recognised the call. An objection waits, since this may prove to be a thought."""
+    if (keys := TOOL_KEYS.get(tool_name(name))) is None:
+        return {"objection": no_such_tool(name)}
+    return {key: value for key, value in action.items() if key in (*keys, "objection")}
 
 
 def _scan(text: str) -> tuple[list[object], str]:
@@ -110,12 +109,13 @@ def _scan(text: str) -> tuple[list[object], str]:
             kept = at = mark.end()
         elif mark["thought"]:
             prose.append(text[kept : mark.start()])
-            kept = at = _end_of_thought(text, mark)
+            kept = at = end_of_thought(text, mark) or len(text)
         elif mark["call"]:
             if call := tagged_call(text, mark.start()):
-                values.append(_without_repeats(call[0]))
+                tool, arguments, at = call
+                values.append({"name": tool, "arguments": _without_repeats(arguments)})
                 prose.append(text[kept : mark.start()])
-                kept = at = call[1]
+                kept = at
             elif (failures := failures + 1) > _MOST_FAILURES:
                 raise Unreadable(_UNCLOSED)
             else:
@@ -136,12 +136,15 @@ def _scan(text: str) -> tuple[list[object], str]:
                         is_lost |= bool(_HAS_COMMAND.search(text, mark.start(), end))
                     continue
                 value, at = mended
-            if any(_actions_in(value)):
-                values.append(value)
+            if list(_actions_in(value)):
+                named = tool_named_before(text, mark.start())
+                values.append({"name": named, "arguments": value} if named else value)
                 prose.append(text[kept : mark.start()])
                 kept, broken = at, broken if is_lost else None
     if broken:
         raise Unreadable(broken)
+    if values and begins_a_call(text[kept:]):  # the first may be the "down" of "down, then up"
+        raise Unreadable(_UNCLOSED)
     return values, "\n".join([*prose, text[kept:]])
 
 
@@ -260,6 +263,8 @@ def parse(text: str) -> Action:
     """Whether its machine and command make sense is for `arena.validation` to say."""
     values, prose = _scan(text)
     actions = [action for value in values for action in _actions_in(value)]
+    if objection := next((action["objection"] for action in actions if "objection" in action), None):
+        raise Unreadable(objection)
     has_step = any(action.get("command") for action in actions)
     try:
         written, answers = _from_lines(prose)
@@ -279,3 +284,9 @@ def parse(text: str) -> Action:
         return actions[0]
     in_json = [action["answer"] for action in actions if action.get("answer")]
     return _with_answer(actions[0], in_json or answers)
+
+
+def holds_action(text: str) -> bool:
+    with suppress(Unreadable):
+        return bool(parse(text))
+    return False

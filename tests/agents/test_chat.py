@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from model_stub import Answer, ModelStub, Raw, encode, finish, run, script
+from model_stub import Answer, ModelStub, Raw, encode, finish, run
 from places import ROOT
 
 from arena import TOOLS, Chat, InputError, Observation
@@ -98,9 +98,10 @@ def test_it_needs_no_extra():
 
 
 def test_the_example_plays_an_episode(monkeypatch, capsys):
-    with ModelStub(script(run("no-such", "true"), finish("unresolved"))) as stub:
+    answers = [run("r0", "true", reason="abort"), run("no-such", "true"), finish("unresolved")]
+    with ModelStub(lambda request: answers.pop(0)) as stub:
         monkeypatch.setattr(sys, "argv", ["chat_loop.py", stub.base_url(), "stub"])
         runpy.run_path(ROOT / "examples/chat_loop.py")
     assert capsys.readouterr().out == "failure, steps: 1\n"
     assert stub.requests[1].body["tools"] == TOOLS
-    assert "There is no machine" in stub.requests[1].messages[-1]["content"]
+    assert "There is no machine" in stub.requests[2].messages[-1]["content"]

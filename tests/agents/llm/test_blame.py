@@ -7,7 +7,7 @@ import pytest
 from model_stub import Answer, ModelStub, Raw, bedrock_events, encode, error, finish, run, script
 
 from arena.agents.llm import connect
-from arena.errors import Unreachable
+from arena.errors import InputError, Unreachable
 from arena.protocol import Command, Garbled, Observation
 from arena.validation import vet
 
@@ -55,6 +55,13 @@ def edited(answer, edit):
     return respond
 
 
+def with_choice(answer, **fields):
+    return edited(answer, lambda body: body["choices"][0].update(fields))
+
+
+DIED = {"code": 502, "message": "the upstream died"}
+
+
 def aws_error(status, kind, message):
     return Raw(status, json.dumps({"message": message}).encode(), {"x-amzn-ErrorType": kind})
 
@@ -74,6 +81,9 @@ def from_upstream(status, words):
         ("vllm/m", error(500, "unexpected tokens remaining in message header")),
         ("vllm/m", error(200, "Failed to parse tool call arguments as JSON", code=500)),
         (ROUTER, from_upstream(400, '{"error": {"code": "tool_use_failed"}}')),
+        ("vllm/m", error(500, "error parsing tool call: raw='echo failed to parse messages'")),
+        ("vllm/m", Answer(reason="tool_calls")),
+        (ROUTER, Answer("I look first.", reason="tool_calls")),
         ("google/m", Answer(reason="MALFORMED_FUNCTION_CALL")),
         ("google/m", replace(HARM, reason="UNEXPECTED_TOOL_CALL")),
         (NOVA, replace(HARM, reason="malformed_tool_use")),
@@ -92,12 +102,36 @@ def test_a_call_that_the_server_keeps_back_costs_a_step_and_the_tools_stay(stub,
 
 def test_a_bad_call_at_the_check_or_in_a_debate_is_no_refusal(stub):
     bad = error(400, code="tool_use_failed")
-    stub.preflight = script(bad)
+    checks = [bad, "OK"]
+    stub.preflight = lambda request: checks.pop(0)
     loaded = load(stub)
     assert replies(stub, 1, LOOK, loaded=loaded)[0].tools == "native"
     waiting = [bad, "I object."]
     stub.respond = lambda request: waiting.pop(0)
     assert loaded.voice()("Well?").action == "I object."
+
+
+def test_a_server_that_finds_a_bad_call_in_every_check_refuses_tools(stub, caplog):
+    stub.preflight = lambda request: error(400, code="tool_use_failed") if "tools" in request.body else "OK"
+    assert replies(stub, 1, "claim: fixed")[0].tools == "text"
+    assert (len(stub.preflights), caplog.text.count("falling back")) == (3, 1)
+    with pytest.raises(InputError, match="try tools=text"):
+        load(stub, tools="native")
+
+
+def test_a_server_that_announces_a_call_beside_any_text_keeps_its_tools(stub, caplog):
+    stub.preflight = script(Answer("OK", reason="tool_calls"))
+    [reply] = replies(stub, 1, Answer(json.dumps(STEP), reason="tool_calls"))
+    assert (vet(reply.action, ["r0"]), reply.tools, caplog.text) == (Command(**STEP), "native", "")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Failed to parse messages: Missing tool call type", "messages[1]: could not parse the tool call"],
+)
+def test_an_error_about_the_calls_in_the_request_costs_no_step(stub, words):
+    [reply] = replies(stub, 1, error(400, words), "claim: fixed")
+    assert (reply.action, reply.tools) == ("claim: fixed", "text")
 
 
 @pytest.mark.parametrize(
@@ -111,6 +145,11 @@ def test_a_bad_call_at_the_check_or_in_a_debate_is_no_refusal(stub):
         ("vllm/m", error(200, "the upstream went away", code=502)),
         ("vllm/m", error(200, "the upstream went away")),
         ("vllm/m", error(500, "a worker died while calling a tool")),
+        *((model, with_choice(HARM, finish_reason=None, error=DIED)) for model in ("vllm/m", ROUTER)),
+        ("vllm/m", edited(Answer(), lambda body: body.update(error=DIED))),
+        ("vllm/m", with_choice(Answer(tokens=None), finish_reason=None)),
+        *(("vllm/m", Answer(tokens=(0, 0), reason=why)) for why in ("stop", "length", "tool_calls")),
+        (ROUTER, Answer(tokens=(0, 0))),
         (ROUTER, replace(HARM, reason="error")),
         (ROUTER, error(200, "the upstream went away", code=502)),
         ("google/m", replace(HARM, reason="OTHER")),
@@ -130,6 +169,8 @@ def test_a_reply_that_the_service_broke_off_is_asked_for_again(stub, model, answ
     [
         ("vllm/m", error(200, "no such key", code=401), "wants a key"),
         ("vllm/m", error(200, "top up", code=402), "quota or credit"),
+        ("vllm/m", with_choice(HARM, error={"code": 402, "message": "top up"}), "quota or credit"),
+        ("vllm/m", Answer(tokens=None, reason="content_filter"), "before the model saw it"),
         ("azure/m", error(400, "filtered", code="content_filter"), "before the model saw it"),
         ("vllm/m", error(500, "no user query found in messages"), "OLLAMA_CONTEXT_LENGTH"),
     ],
@@ -163,9 +204,21 @@ def test_a_full_context_cuts_the_history_and_costs_no_step(stub, model, answer):
     assert last.usage.input_tokens == 1000 + getattr(answer, "tokens", [0])[0]  # all that was billed
 
 
-@pytest.mark.parametrize("tokens", [(2192, 6000), (8000, 100)])
-def test_a_reply_that_had_its_room_and_was_cut_off_is_the_models_fault(stub, tokens):
-    [reply] = replies(stub, 1, replace(HARM, cut_off=True, tokens=tokens))
+RAMBLE = replace(HARM, tokens=(2000, 30768))
+
+
+@pytest.mark.parametrize(
+    ("model", "answer"),
+    [
+        *(("vllm/m", replace(HARM, cut_off=True, tokens=tokens)) for tokens in [(2192, 6000), (8000, 100)]),
+        ("vllm/m", replace(RAMBLE, reason="model_length")),
+        ("anthropic/claude-sonnet-5-5", replace(RAMBLE, reason="model_context_window_exceeded")),
+        (CLAUDE, replace(RAMBLE, reason="model_context_window_exceeded")),
+        *((ROUTER, with_choice(HARM, native_finish_reason=why)) for why in ("length", "MAX_TOKENS")),
+    ],
+)
+def test_a_reply_that_had_its_room_and_was_cut_off_is_the_models_fault(stub, model, answer):
+    [reply] = replies(stub, 1, answer, model=model)
     assert "cut off" in reply.action.reason
 
 
@@ -206,6 +259,12 @@ def test_a_call_in_the_reasoning_is_not_run_and_the_user_is_told_once(stub, capl
     assert caplog.text.count("reasoning parser looks wrong") == 1
 
 
+def test_a_call_from_a_thought_that_is_not_closed_is_not_run(stub, caplog):
+    [reply] = replies(stub, 1, replace(HARM, text="<think>One bad idea would be"))
+    assert "not closed" in reply.action.reason
+    assert "reasoning parser looks wrong" in caplog.text
+
+
 def counted(*inputs, answer=LOOK):
     return [replace(answer, tokens=(tokens, 100)) for tokens in inputs]
 
@@ -222,10 +281,46 @@ def test_a_server_that_drops_the_brief_ends_the_episode_with_the_remedy(stub, ou
     assert replies(stub, len(inputs), *counted(*inputs), output=output, truncation="ignore")
 
 
+WORDS = "well " * 900
+
+
+@pytest.mark.parametrize(
+    ("answer", "output"),
+    [
+        (LOOK, "10.0.0.1/24\n" * 100),
+        (Answer(WORDS), "x"),
+        (run("r0", f"echo {WORDS}"), "x"),
+        (replace(LOOK, thought=WORDS), "x"),  # too much growth without it, and too little with it
+    ],
+    ids=["punctuation", "text", "arguments", "thought"],
+)
+def test_a_large_step_does_not_hide_a_dropped_brief(stub, answer, output):
+    with pytest.raises(Unreachable, match="dropped the brief"):
+        replies(stub, 2, *counted(2000, 2600, answer=answer), output=output)
+
+
+def test_thoughts_are_expected_only_of_a_server_that_has_counted_them(stub):
+    loaded, thinking = load(stub), replace(LOOK, thought=WORDS)
+    replies(stub, 3, *counted(2000, 2100, 2200, answer=thinking), loaded=loaded)
+    replies(stub, 3, *counted(2000, 3000, 4000, answer=thinking), loaded=loaded)
+    replies(stub, 2, *counted(2000, 2100, answer=Answer("Well.", thought=WORDS)), loaded=loaded)
+    with pytest.raises(Unreachable, match="dropped the brief"):
+        replies(stub, 2, *counted(2000, 2100, answer=thinking), loaded=loaded)
+
+
+def then_look(answer, tokens=2100):
+    return [*counted(2000, answer=answer), *counted(tokens)]
+
+
 def test_counts_that_have_another_cause_are_not_taken_for_that(stub):
     long = "x " * 1500
     thinking = [replace(LOOK, thought="Hm.", tokens=(tokens, 900)) for tokens in (2000, 3000)]
     for answers, options in [
+        (then_look(Answer(f"{WORDS}</think>Well.")), {}),  # the template strips the thought
+        (then_look(replace(LOOK, text=WORDS)), {}),  # or shows only the call
+        (then_look(run("r0", WORDS, text="Well.")), {}),  # or only the text
+        (then_look(Answer("<tool_call>" * 200), 2350), {}),  # each is one token
+        (counted(2000, 2900), {"output": "/usr/lib don't " * 300}),  # marks that join a word
         (counted(9, 9, 9), {"output": long}),  # made up
         (counted(2000, 3600, 3500, 3500), {"output": long, "context_tokens": 7000}),  # we cut the history
         ([*thinking, Answer("Well.", tokens=(4000, 5)), *counted(2400)], {}),  # the template drops thoughts

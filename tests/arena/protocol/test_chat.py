@@ -47,6 +47,13 @@ SDK = Choice.model_validate(choice(message(call())))
         message(content=TEXT, reasoning='{"claim": "fixed"}'),
         message(content=[{"type": "reasoning", "text": "claim: fixed"}, {"type": "text", "text": TEXT}]),
         choice(message(call())),
+        {"choices": [choice(message(call()))], "error": None},
+        {"choices": [SDK], "error": {"code": 0, "message": "success"}},
+        choice(message(call())) | {"native_finish_reason": "STOP"},
+        call("functions.run:0"),
+        call()["function"] | {"type": "function_call", "status": "completed"},
+        message(call(), content="<think>Hm.</think>"),
+        message(call(), content='A `<think>` tag, or "echo <think>".'),
         SDK,
         SDK.message,
         SDK.message.tool_calls[0],
@@ -70,6 +77,13 @@ def test_each_form_gives_the_step(source):
         (message(refusal=TEXT), "refused"),
         (choice(message(call()), "length"), "cut off"),
         (choice(message(call()), "abort"), "broke off"),
+        ({"choices": [choice(message(call()), "length")]}, "cut off"),
+        (choice(message(call())) | {"native_finish_reason": "MAX_TOKENS"}, "cut off"),
+        (choice(message(call()), None) | {"error": {"code": 502}}, "broke off"),
+        (call()["function"] | {"type": "function_call", "status": "incomplete"}, "cut off"),
+        (message(content=TEXT, status="incomplete"), "cut off"),
+        (message(call(), content="<think>One bad idea would be"), "not closed"),
+        (message(call(), content="<think>Hm.</think> [THINK]Or"), "not closed"),
     ],
 )
 def test_what_is_not_one_whole_action_is_refused(source, words):
@@ -81,6 +95,10 @@ def test_what_is_not_one_whole_action_is_refused(source, words):
 )
 def test_anything_else_is_left_as_it_is(source):
     assert read_message(source) is None
+
+
+def test_no_choice_is_picked_from_several():
+    assert read_message({"choices": [SDK, SDK]}) is None
 
 
 @seeded

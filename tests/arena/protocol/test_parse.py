@@ -239,8 +239,22 @@ def test_any_command_survives_a_models_own_markup_and_no_part_of_it_is_run(
     assert isinstance(vet(plain[: data.draw(st.integers(0, len(plain) - len(markup[2])))], MACHINES), Refusal)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        TAGGED.replace("run", "functions.run:0"),
+        TAGGED.replace("</tool_call>", "<tool_call>"),
+        f"{TAGGED} That was a `<function=run>` call.",
+        f"{TAGGED_OTHER.replace('run', 'explain')}</think>{TAGGED}",
+    ],
+)
+def test_stray_tags_beside_one_whole_call_do_no_harm(text):
+    assert vet(text, MACHINES) == Command("r0", "ip route")
+
+
 def test_a_tagged_finish_and_llamas_json_in_tags_are_understood():
-    assert vet(tagged(QWEN, claim="fixed", answer=REPORT), MACHINES) == Finish("fixed", REPORT)
+    call = tagged(QWEN, claim="fixed", answer=REPORT).replace("=run>", "=finish>")
+    assert vet(call, MACHINES) == Finish("fixed", REPORT)
     assert vet(f"<function=run>{ROUTE}</function>", MACHINES) == Command("r0", "ip route")
 
 
@@ -249,6 +263,12 @@ def test_a_tagged_finish_and_llamas_json_in_tags_are_understood():
     [
         TAGGED + TAGGED_OTHER,
         TAGGED + OTHER,
+        *(TAGGED + opening for opening, _, _ in MARKUPS),
+        TAGGED + '<tool_call>{"name": "run", "argu',
+        *(tagged(markup, **json.loads(ROUTE)).replace("run", "explain") for markup in MARKUPS),
+        TAGGED.replace("run", "finish"),
+        f"<function=explain>{ROUTE}</function>",
+        f'<tool_call>{{"name": "explain", "arguments": {ROUTE}}}</tool_call>',
         TAGGED_OTHER[:70] + TAGGED,
         TAGGED.replace("</parameter>", "", 1),
         tagged(QWEN, machine="r0", command="echo '</parameter>'; true"),
