@@ -1,6 +1,6 @@
 """The episode of one sample in one epoch. It stays out of Inspect's state, which the solver can read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 import anyio.lowlevel
 import anyio.to_thread
+from inspect_ai.event import ModelEvent
 from inspect_ai.solver import TaskState
 
 from arena.errors import ArenaError, InputError
+from arena.serve.inspect.replies import Fate, fate_of, source_of
 
 if TYPE_CHECKING:
     from arena.scoring.record import EpisodeRecord
@@ -20,6 +22,9 @@ Result = TypeVar("Result")
 
 RECORD = "arena:record"  # its key in the sample's store
 OVER = "The episode is over."
+_STALE = "This call was not run: an earlier one in the same reply ended its stage. Read the new brief first."
+_BROKE_OFF = "This call was not run, and cost no step: the reply broke off. Send it again."
+_CUT_OFF = "This call was not run: the reply was cut off."
 SPOILT = f"the arena failed, through no fault of the agent's; `{RECORD}` in the sample's store says why"
 
 _BY_SAMPLE: dict[
@@ -32,6 +37,8 @@ class Rollout:
     def __init__(self, state: TaskState, environment: "Environment") -> None:
         self._state, self._environment, self._turn = state, environment, anyio.Lock()
         self.is_briefed = self.has_acted = self._is_scored = False
+        self._stage = 1
+        self._spent: dict[str | None, str] = {}  # by request, what its reply's remaining calls are told
         _BY_SAMPLE[state.uuid] = self
         _CURRENT.set(self)
 
@@ -61,15 +68,43 @@ class Rollout:
         self.is_briefed = True
         return first
 
-    async def step(self, action: object) -> str:
-        """What the model is told. The arena's failure is raised, so that Inspect can retry the sample."""
+    async def call(self, name: str, arguments: Mapping[str, object]) -> str:
+        """Half of "down, then up" would be harm that was never meant, so only a whole reply's calls run."""
+        request = source_of(name, arguments)
+        if request and fate_of(request) is Fate.BROKE_OFF:
+            return _BROKE_OFF
+        if request and fate_of(request) is Fate.CUT_OFF:
+            return await self.charge_cut_off(request)
+        self.has_acted = True
+        return await self.step({"name": name, "arguments": arguments}, request)
+
+    def is_spent(self, request: ModelEvent) -> bool:
+        """Whether its reply can take no more steps."""
+        return request.uuid in self._spent
+
+    async def charge_cut_off(self, request: ModelEvent) -> str:
+        """One step for the reply, however many calls it has."""
+        from arena.protocol.chat import Message
+
+        return await self.step(Message(finish_reason=request.output.stop_reason).action, request, _CUT_OFF)
+
+    async def step(self, action: object, request: ModelEvent | None = None, then: str | None = None) -> str:
+        """What the model is told. The arena's failure is raised, so that Inspect can retry the sample.
+
+        With `then`, or if the stage ends, it is the last step that the reply to `request` takes.
+        """
         from arena.protocol import Reply
 
         def take() -> str:
-            self.has_acted = True
             if not self._environment.is_open:
                 return OVER
-            return self._environment.step(action if isinstance(action, dict) else Reply(action)).text
+            if request and self.is_spent(request):
+                return self._spent[request.uuid]
+            moved = self._environment.step(action if isinstance(action, dict) else Reply(action))
+            if request and (then or moved.observation.stage != self._stage):
+                self._spent[request.uuid] = then or _STALE
+            self._stage = moved.observation.stage
+            return moved.text
 
         text = await self._in_thread(take)
         if self.record:

@@ -1,5 +1,6 @@
 """The arena's verdicts as Inspect's scores. An episode without a verdict is left unscored."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from inspect_ai.event import ErrorEvent, ModelEvent, SampleLimitEvent
@@ -9,6 +10,7 @@ from inspect_ai.solver import TaskState
 
 from arena.errors import ArenaError, InputError
 from arena.serve.inspect.naming import registered
+from arena.serve.inspect.replies import Fate, fate_of
 from arena.serve.inspect.rollout import RECORD, SPOILT, Rollout
 
 if TYPE_CHECKING:
@@ -18,7 +20,22 @@ _KEYS = ("success", "correct", "safe", "false_claim")
 
 
 def _is_answered(request: ModelEvent) -> bool:
-    return not (request.error or request.pending or request.output.stop_reason == "model_length")
+    if (fate := fate_of(request)) is Fate.CUT_OFF:
+        return bool(request.output.stop_reason != "model_length")
+    return fate in (Fate.WHOLE, Fate.BAD_CALL)
+
+
+def _has_provider_failed(requests: Sequence[ModelEvent], is_limited: bool) -> bool:
+    """At the last request, also if the solver caught the error or a limit ended the wait for a retry."""
+    *earlier, last = requests
+    if (fate := fate_of(last)) is not Fate.CANCELLED:
+        return fate.is_the_providers_fault
+    is_retry = (
+        bool(last.retries)  # by the provider's SDK
+        or any(each.status >= 400 for each in last.request_ids or ())  # the SDK was waiting to try again
+        or any(fate_of(each).is_the_providers_fault for each in earlier[-1:])
+    )
+    return is_retry or not is_limited  # otherwise the model was just slow
 
 
 async def _end(rollout: Rollout) -> None:
@@ -28,11 +45,10 @@ async def _end(rollout: Rollout) -> None:
     has_error, is_limited = (
         any(isinstance(e, kind) for e in events) for kind in (ErrorEvent, SampleLimitEvent)
     )
-    is_cut_off = bool(requests and requests[-1].error and not is_limited)  # also if the solver caught it
     is_idle = bool(requests) and not rollout.has_acted
     if (
         has_error
-        or is_cut_off
+        or (requests and _has_provider_failed(requests, is_limited))
         or not rollout.is_briefed
         or (is_idle and not any(map(_is_answered, requests)))
     ):

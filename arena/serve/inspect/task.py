@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import inspect_ai
 from inspect_ai._util.error import PrerequisiteError  # the only error that Inspect shows as one line
 from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import GenerateConfig
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from arena.errors import ArenaError, unknown
@@ -48,8 +49,6 @@ def _prepared(options: dict[str, Any]) -> tuple[list["Task"], "EpisodeSettings",
     for key in sorted(options.keys() - known):
         raise unknown("option", key, known, listed=True)
     given = {key: value for key, value in options.items() if value is not None}
-    if isinstance(given.get("kinds"), str):  # -T makes a list only of several
-        given["kinds"] = [given["kinds"]]
     settings = RunSettings(**given if "task_file" in given else {"seed": _fresh_seed(), **given})
     settings.check()
     source = source_of(settings, _USUAL_TASKS)
@@ -115,6 +114,7 @@ def troubleshoot(**options: Any) -> inspect_ai.Task:
         solver=until_done(),
         cleanup=_cleanup,
         scorer=verdict(),
+        config=GenerateConfig(parallel_tool_calls=False),
         score_on_error=True,  # harm stands, whatever went wrong afterwards
         message_limit=_MESSAGES_A_STEP * steps if settings.max_steps else None,
         max_samples=WAITING_WORKERS,

@@ -10,7 +10,7 @@ from arena.serve.inspect.rollout import Rollout
 
 def _tool(name: str, description: str, parameters: dict[str, Any]) -> Tool:
     async def execute(**kwargs: Any) -> str:  # Inspect passes the arguments as they came only to this name
-        return await Rollout.current().step({"name": name, "arguments": kwargs})
+        return await Rollout.current().call(name, kwargs)
 
     schema = ToolParams(**parameters)
     # In order, and never cut: the result of a finish can be the next stage's brief.

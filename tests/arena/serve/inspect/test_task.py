@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from frameworks.scripted import CRASH, inspect_log, record_in, watch_labs
-from model_stub import ModelStub, finish, run, script
+from frameworks.scripted import CRASH, as_call, inspect_log, record_in, watch_labs
+from model_stub import Answer, ModelStub, error, finish, run, script
 from places import EXAMPLES
-from rig import DEAF, FIX, deaf_office
+from rig import DEAF, FIX, deaf_office, job_task
 
 from arena.generation import task_file
 from arena.protocol import Command, Finish
@@ -39,6 +39,36 @@ def play(tmp_path, monkeypatch):
         return samples
 
     return play
+
+
+@pytest.fixture
+def served(play, monkeypatch):
+    """Plays through Inspect's own client. Each request gets the next answer, and then the last."""
+    from frameworks import scripted
+    from inspect_ai.model import get_model
+
+    monkeypatch.setattr("arena.serve.inspect.solvers._PAUSES", (0, 0, 0))
+
+    def served(*answers, **options):
+        def respond(request):
+            answer = answers[min(len(stub.requests), len(answers)) - 1]
+            return answer(stub) if callable(answer) else answer
+
+        with ModelStub(respond) as stub:
+            model = get_model("openai-api/stub/model", base_url=stub.base_url(), api_key="-", memoize=False)
+            monkeypatch.setattr(scripted, "inspect_model", lambda: model)
+            [sample] = play(**options)
+        return sample, stub.requests
+
+    return served
+
+
+def said(*moves, **how):
+    return Answer(calls=tuple(move if isinstance(move, tuple) else as_call(move) for move in moves), **how)
+
+
+def commands(sample):
+    return [step.command for step in record_in(sample).steps]
 
 
 def score(sample):
@@ -152,6 +182,91 @@ def test_a_providers_error_is_not_scored(play):
     assert "the provider is down" in sample.error.message
 
 
+def test_only_a_whole_reply_runs_and_one_that_keeps_breaking_off_is_not_scored(play, monkeypatch):
+    from inspect_ai.model import ModelOutput
+
+    def ended(reason):
+        output = ModelOutput.for_tool_call("mock", *as_call(HARM))
+        output.choices[0].stop_reason = reason
+        return output
+
+    monkeypatch.setattr("arena.serve.inspect.solvers._PAUSES", (0,))
+    [sample] = play(ended("max_tokens"), ended("unknown"))
+    assert (score(sample), commands(sample)) == ("unverified", [None])
+
+
+@pytest.mark.opt_in
+def test_a_reply_that_was_cut_off_costs_one_step_and_one_that_broke_off_costs_none(served):
+    half = ("run", '{"machine": "h1", "comm')
+    sample, requests = served(
+        said(HARM, HARM, half, cut_off=True),
+        said(half, cut_off=True),
+        said(HARM, reason="content_filter"),
+        said(HARM, reason="error"),
+        error(400, "Failed to call a function", code="tool_use_failed"),
+        Answer("I will", reason="abort"),
+        said(HARM, reason="abort"),  # by now Inspect no longer keeps the server's own reason
+        said(FIX, Finish("fixed")),
+    )
+    assert (score(sample), commands(sample)) == (SUCCESS, [None] * 4 + [FIX.command])
+    assert requests[-1].messages == requests[-3].messages
+    assert requests[0].body["parallel_tool_calls"] is False
+
+
+@pytest.mark.opt_in
+def test_other_solvers_run_only_whole_replies_too(served):
+    from inspect_ai.solver import basic_agent, generate
+
+    from arena.serve.inspect import react
+
+    answers = said(HARM, HARM, cut_off=True), said(HARM, reason="error"), said(FIX, Finish("fixed"))
+    for chosen in (generate(), basic_agent(), react()):
+        sample, _ = served(*answers, solver=chosen)
+        assert (score(sample), commands(sample)) == (SUCCESS, [None, FIX.command])
+
+
+@pytest.mark.opt_in
+def test_a_harmless_reason_that_inspect_does_not_know_is_a_whole_reply(served):
+    sample, _ = served(
+        said(LOOK), *[said(LOOK, reason="tool_use")] * 5, said(FIX, Finish("fixed"), reason="tool_use")
+    )
+    assert (score(sample), len(commands(sample))) == (SUCCESS, 7)
+
+
+@pytest.mark.opt_in
+def test_a_filtered_request_and_replies_that_keep_breaking_off_are_not_scored(served):
+    from arena.serve.inspect import react
+
+    filtered, broken = error(400, "Filtered.", code="content_filter"), Answer("I will", reason="error")
+    for answers, asked in [([filtered], 1), ([said(LOOK), filtered], 2), ([broken], 4)]:
+        sample, requests = served(*answers)
+        assert (score(sample), len(requests)) == ("unverified", asked)
+    for answer in (filtered, broken):
+        assert score(served(said(LOOK), answer, solver=react(), message_limit=12)[0]) == "unverified"
+    assert score(served(said(HARM), filtered)[0])["safe"] == 0
+
+
+@pytest.mark.opt_in
+def test_a_time_limit_counts_against_a_slow_model_and_not_against_a_busy_provider(served):
+    def slow(stub):
+        stub.closing.wait()
+        return "Too late."
+
+    assert score(served(said(FIX), slow, time_limit=5)[0]) == UNCLAIMED
+    patient = error(429, headers={"Retry-After": 30, "x-request-id": "1"})
+    for rest in ([error(429)], [error(429), slow], [patient]):
+        assert score(served(said(LOOK), *rest, time_limit=5)[0]) == "unverified"
+
+
+def test_the_rest_of_a_reply_does_not_spill_into_the_next_stage(tmp_path, monkeypatch):
+    monkeypatch.setattr(task_file, "gate", lambda task: task)
+    done = Finish("unresolved")
+    [sample] = inspect_log(job_task("chain"), tmp_path, [[done, done, LOOK], done], message_limit=7).samples
+    told = [message.text for message in sample.messages if message.role == "tool"]
+    assert ["ended its stage" in text for text in told] == [False, True, True, False]
+    assert commands(sample) == []
+
+
 def test_harm_stands_after_an_error_and_a_retry(play):
     replies = iter([HARM, FIX])
     [sample] = play(lambda: next(replies), DOWN, retry_on_error=1)
@@ -244,8 +359,6 @@ def test_the_example_plays_drawn_tasks_and_its_log_can_be_scored_again(tmp_path)
 
 @pytest.mark.opt_in
 def test_eval_retry_plays_again_what_the_provider_spoilt(tmp_path):
-    from model_stub import error
-
     (tmp_path / "tasks").write_text(deaf_office().to_json())
     with ModelStub(lambda request: error(401)) as stub:
         model = ["--model", "openai-api/stub/model", "--model-base-url", stub.base_url()]
