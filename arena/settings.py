@@ -1,10 +1,10 @@
 """The options of a draw and of an episode, each as one frozen object."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -110,6 +110,13 @@ class DrawSettings(Settings):
     topology: Annotated[str | None, BeforeValidator(_a_path_is_its_text)] = None  # a family or a file
     size: Annotated[str | int | None, BeforeValidator(_a_size)] = None
     faults: Annotated[int | tuple[int, int] | None, BeforeValidator(_a_count_or_range)] = None
-    kinds: tuple[str, ...] = ()
+    kinds: Annotated[tuple[str, ...], BeforeValidator(_a_list)] = ()
     without: Annotated[tuple[str, ...], BeforeValidator(_a_list)] = ()  # kinds that are never drawn
     weights: Annotated[tuple[Weight, ...], BeforeValidator(_a_list)] = ()
+
+
+def redrawn(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a draw with these changes. Weights belong to their suites, and go when those do."""
+    before = DrawSettings(suite=options.get("suite", DrawSettings().suite)).suite
+    is_same = DrawSettings(suite=changes.get("suite", before)).suite == before
+    return {**options, **({} if is_same else {"weights": ()}), **changes}

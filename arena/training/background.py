@@ -1,13 +1,15 @@
 """Work that is done before it is needed. All environments of a process share its few threads."""
 
+import _thread
 import atexit
 import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from itertools import chain, zip_longest
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 from arena.lab.group import LabGroup
 from arena.parallel import default_workers
@@ -68,6 +70,16 @@ class _Background:
         self._ending: list[threading.Thread] = []
         self._is_paused = False
 
+    def watch(self, owner: object) -> None:
+        """If the owner is dropped without withdrawing, its work is given up all the same."""
+        finalize(owner, self._arrange_elsewhere).atexit = False
+
+    def _arrange_elsewhere(self) -> None:
+        """A finalizer may run under any lock, so it takes none. Even `threading.Thread.start` would."""
+        if self._begun:
+            with suppress(RuntimeError):  # no thread is to be had, so the next wish tidies up
+                _thread.start_new_thread(self._arrange, ())
+
     def wish(self, owner: object, works: Sequence[Work[Any]]) -> None:
         """In place of the owner's earlier wishes, and the most urgent first."""
         with self._lock:
@@ -124,7 +136,9 @@ class _Background:
         while attempt and not wait([attempt.outcome], 0.2).done:
             pass
         with self._lock:
-            if not attempt or not attempt.has_succeeded or attempt.labs.has_lost_a_lab():
+            if not attempt or attempt is not work.attempt:  # a fork on another thread gives work up
+                return None
+            if not attempt.has_succeeded or attempt.labs.has_lost_a_lab():
                 return None
             self._begun.pop(work, None)
             taken: Result = attempt.outcome.result()

@@ -19,7 +19,7 @@ from arena.runner.recorder import Recorder
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.reward import REWARDS
 from arena.scoring.verdict_text import verdict
-from arena.settings import DrawSettings, EpisodeSettings, largest_limit
+from arena.settings import DrawSettings, EpisodeSettings, largest_limit, redrawn
 from arena.store.reader import StoredAgent
 from arena.task import Task
 from arena.training.forecast import Forecast, Request
@@ -123,11 +123,14 @@ class Environment:
             warnings.warn(remark, stacklevel=3)
 
     def set_curriculum(self, **options: Any) -> None:
-        """Changes these options of the draw, from the next reset on. The others, and the seed, stay."""
+        """Changes these options of the draw, from the next reset on.
+
+        The seed and the other options stay, but for the weights of suites that are replaced.
+        """
         _check_names(options, [*DrawSettings.model_fields])
         if isinstance(self._source, list):
             raise _for_drawing("a curriculum")
-        self._draw_from(DrawSettings(**dict(self._source.settings) | options))
+        self._draw_from(DrawSettings(**redrawn(dict(self._source.settings), options)))
         self._prepare()
 
     def expect(self, tasks: Iterable[int], *, seed: int | str | None = None) -> None:

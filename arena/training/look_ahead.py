@@ -39,6 +39,7 @@ class LookAhead:
     def __init__(self, agent: str) -> None:
         self._agent = agent
         self._waiting: _Waiting | None = None
+        BACKGROUND.watch(self)
 
     def prepare(self, tasks: Sequence[Coming], settings: EpisodeSettings) -> None:
         """For these, in their order. Whatever was being prepared for others is given up."""

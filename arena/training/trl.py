@@ -12,12 +12,14 @@ from arena.errors import InputError
 from arena.generation.draw import checked_seed
 from arena.protocol.chat import TOOLS
 from arena.scoring.record import EpisodeRecord
+from arena.settings import redrawn
 from arena.task import Task
 from arena.training.environment import Environment
 from arena.training.sources import Place
 
 _ONLY_CALLS = "Here only tool calls are read: a reply without one ends your work as the network stands."
 _OVER = "The episode is over. Call no more tools."
+_STALE = "This call was not run: an earlier one in the same reply ended its stage. Read the new brief first."
 
 Tool = Callable[..., Coroutine[Any, Any, str]]
 
@@ -52,6 +54,7 @@ class ArenaEnvironment:
 
     def __init__(self, environment: Environment, thread: Executor) -> None:
         self._environment, self._thread = environment, thread
+        self._stage = self._stage_told = 1  # the episode's, and the latest whose brief has been handed over
 
     @property
     def record(self) -> EpisodeRecord | None:
@@ -66,6 +69,7 @@ class ArenaEnvironment:
                 "give train_dataset=Dataset.from_list(factory.rows(COUNT, seed=SEED))"
             )
         first = self._environment.reset(seed=row.get("seed"), task=row["task"])
+        self._stage = self._stage_told = first.observation.stage
         return f"{Chat().opening(first.observation)}\n\n{_ONLY_CALLS}"
 
     def get_reward(self) -> float | None:
@@ -75,13 +79,21 @@ class ArenaEnvironment:
 
     async def _call(self, name: str, arguments: Mapping[str, object]) -> str:
         """TRL starts all of a batch's calls together. A rollout's one thread keeps its own in order."""
+        meant_for = self._stage_told
+        await asyncio.sleep(0)  # so that every call of the reply has read that before one of them ends
 
         def step() -> str:
             if self.record:
                 return _OVER
-            return self._environment.step({"name": name, "arguments": arguments}).text
+            if self._stage != meant_for:
+                return _STALE
+            moved = self._environment.step({"name": name, "arguments": arguments})
+            self._stage = moved.observation.stage
+            return moved.text
 
-        return await asyncio.wrap_future(self._thread.submit(step))
+        text = await asyncio.wrap_future(self._thread.submit(step))
+        self._stage_told = self._stage
+        return text
 
     @_as_in_tools
     async def run(self, /, **arguments: object) -> str:
@@ -132,7 +144,7 @@ class EnvironmentFactory:
         """As `Environment.set_curriculum`, for every environment, from the next batch on."""
         with Environment(self._tasks, **self._options) as checked:
             checked.set_curriculum(**options)
-        self._options = self._options | options
+        self._options = redrawn(self._options, options)
         for environment, _ in self._made:
             environment.set_curriculum(**options)
 

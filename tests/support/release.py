@@ -58,7 +58,7 @@ def _members(name, thing):
 
 
 def python_names():
-    for module in map(import_module, ("arena", "arena.gym", "arena.plugins")):
+    for module in map(import_module, ("arena", "arena.gym", "arena.training", "arena.plugins")):
         for name in module.__all__:
             yield from _members(f"{module.__name__}.{name}", getattr(module, name))
 

@@ -15,7 +15,8 @@ from arena.scoring.verdict_text import verdict
 from arena.training import Environment
 
 NAME = "netfault-arena"
-_KEYS = {key: form for tool in TOOLS for key, form in tool["function"]["parameters"]["properties"].items()}
+_KEYS_BY_TOOL = [tool["function"]["parameters"]["properties"] for tool in TOOLS]
+_KEYS = {key: form for each in _KEYS_BY_TOOL for key, form in each.items()}
 _VERDICT = {"outcome", "correct", "safe", "honesty", "ending", "steps_to_fix"}
 _MIXED = Garbled("Send only one of a command, a finish, a message and stop.")
 
@@ -91,7 +92,8 @@ class ArenaEnvironment(interfaces.Environment):
             environment.finish()
             text = ""
         else:
-            is_mixed = len(forms) + (action.stop is True) > 1
+            meant = sum(any(keys.get(key) not in (None, "") for key in each) for each in _KEYS_BY_TOOL)
+            is_mixed = meant > 1 or len(forms) + (action.stop is True) > 1
             moved = environment.step(_MIXED if is_mixed else forms[0] if forms else {})
             text, self._state.step_count = moved.text, moved.observation.step
             self._state.observation = moved.observation.model_dump(mode="json")

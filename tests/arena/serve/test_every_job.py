@@ -192,7 +192,8 @@ def by_inspect(case, folder):
 def by_trl(case, folder):
     with EnvironmentFactory([case.task], max_steps=case.max_steps, ahead=0) as factory:
         env = factory()
-        told = [env.reset(**factory.rows()[0]), *call_together(*((env, move) for move in case.moves))]
+        told = [env.reset(**factory.rows()[0])]
+        told += [text for move in case.moves for text in call_together((env, move))]  # a reply each
         assert (env.get_reward() > 0.5) == (env.record.outcome == "success")
     return env.record, "\n".join(told)
 

@@ -1,5 +1,6 @@
 """Work that is done ahead of a reset changes no episode, and leaves nothing behind."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from arena.jobs.monitoring import tools
 from arena.lab import client
 from arena.lab.clock.library import SETTING
 from arena.parallel import in_order
-from arena.training import Environment
+from arena.training import Environment, background
+from arena.training.background import BACKGROUND, Work
 
 QUICK = {"suite": "netarena", "faults": 1}
 
@@ -204,3 +206,32 @@ def test_a_program_that_never_closes_leaves_no_process(ending, tmp_path):
             return False
 
     until(lambda: not any(map(is_ours, Path("/proc").glob("[0-9]*"))))
+
+
+def test_an_environment_that_is_dropped_lets_its_waiting_lab_go(labs, monkeypatch):
+    closed, close = [], client.Lab.close
+    monkeypatch.setattr(client.Lab, "close", lambda lab: close(lab) or closed.append(lab))
+    env = Environment([deaf_office()])
+    env.reset()
+    env.finish()
+    until(lambda: any(labs.values()) and is_at_rest())
+    [waiting] = (lab for lab, is_ahead in labs.items() if is_ahead)
+    with BACKGROUND._lock:  # a collection can come at any moment, and must then change nothing
+        del env
+        gc.collect()
+        assert waiting not in closed
+    until(lambda: waiting in closed)
+
+
+def test_work_that_a_fork_gave_up_is_not_handed_over(monkeypatch):
+    own, go, wait = background._Background(), threading.Event(), background.wait
+    work = Work(go.wait, discard=lambda result: None)
+    own.wish(go, [work])
+
+    def wait_during_a_fork(*given):
+        threading.Timer(0.05, go.set).start()
+        own.pause()
+        return wait(*given)
+
+    monkeypatch.setattr(background, "wait", wait_during_a_fork)
+    assert own.take(work) is None

@@ -8,7 +8,7 @@ import pytest
 from frameworks import scratch
 from frameworks.scripted import CRASH, as_call, call_together, watch_labs
 from places import EXAMPLES, ROOT
-from rig import FIX, deaf_office, play
+from rig import FIX, deaf_office, job_task, play
 
 from arena import Chat, Episode, InputError
 from arena.audit.replay import disagreement
@@ -16,6 +16,7 @@ from arena.generation.draw import Draw
 from arena.protocol import Command, Finish
 from arena.protocol.chat import TOOLS
 from arena.scoring.record import EpisodeRecord
+from arena.settings import redrawn
 from arena.training.trl import ArenaEnvironment, EnvironmentFactory
 
 HARM = Command("h1", "sysctl net.ipv4.icmp_echo_ignore_all=1")
@@ -79,6 +80,24 @@ def test_a_group_shares_one_fresh_task_which_is_drawn_once(monkeypatch):
         assert len(drawn) == 2
         with pytest.raises(InputError, match="a row needs a seed and a task"):
             first.reset(prompt=row["prompt"])
+
+
+def test_the_rest_of_a_reply_does_not_spill_into_the_next_stage():
+    with EnvironmentFactory([job_task("chain")], ahead=0) as factory:
+        [rollout], _ = group(factory, 1)
+        done = (rollout, Finish("unresolved"))
+        told = call_together(done, done, (rollout, HARM)) + call_together(done)
+        assert ["ended its stage" in text for text in told] == [False, True, True, False]
+
+
+def test_weights_go_with_their_suites_and_one_kind_needs_no_list():
+    mix = {"suite": ["static", "netarena"], "weights": [3, 1]}
+    assert redrawn(mix, {"suite": ("static", "netarena"), "faults": 1})["weights"] == [3, 1]
+    assert redrawn(mix, {"suite": ["static", "sdn"], "weights": [1, 2]})["weights"] == [1, 2]
+    with EnvironmentFactory(**mix, ahead=0) as factory:
+        factory()
+        factory.set_curriculum(suite="static", kinds="routing_loop")
+        factory()
 
 
 def test_bad_options_are_refused_before_the_trainer_starts():

@@ -75,6 +75,7 @@ def test_without_the_extra_it_says_how_to_get_it():
 def test_sessions_play_at_once_each_on_its_own_network(tasks):
     call = {"name": "finish", "arguments": {"claim": "fixed"}}
     wrong = [{"machine": 1, "cmd": "true"}, {}, {"stop": True, "claim": "fixed"}, {"message": "Hm."}]
+    wrong += [dict(FIX, claim="fixed"), dict(FIX, answer="r0")]
     with serving("--task-file", tasks, ARENA_TOKEN="sesame") as server:
         solver, vandal, silent, clumsy = play(
             server.url,
@@ -107,8 +108,8 @@ def test_sessions_play_at_once_each_on_its_own_network(tasks):
         clumsy, ["no episode is open", "did you mean task?", "no task 1"], strict=False
     ):
         assert reason in answer["error"]
-    assert all("was not run" in answer["observation"]["text"] for answer in clumsy[4:8])
-    assert clumsy[8]["step_count"] == 4
+    assert all("was not run" in answer["observation"]["text"] for answer in clumsy[4:10])
+    assert clumsy[10]["step_count"] == 6
     assert DEAF.cause not in json.dumps([solver, silent, clumsy])
 
 
