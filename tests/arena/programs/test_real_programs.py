@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from coding_models import TOKENS_IN, TOKENS_OUT
 from command_line import ARENA, records
+from frameworks.coding_models import TOKENS_IN, TOKENS_OUT
 from places import ROOT
 
 from arena import Command, generate
@@ -65,7 +65,7 @@ def served(programs, tmp_path):
         alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         server = [
             sys.executable,
-            ROOT / "tests/support/coding_models.py",
+            ROOT / "tests/support/frameworks/coding_models.py",
             tmp_path / "script.json",
             tmp_path / "log",
         ]
