@@ -52,6 +52,7 @@ def _serve(work: Work) -> None:
                 outcome.set_result((call(), None))
             except BaseException as error:  # even sys.exit(); Ctrl-C goes to the main thread, not here
                 outcome.set_result((None, describe_crash(error)))
+            del item, call  # they hold the agent's supervisor, whose end is what ends this thread
 
 
 class _OwnThread:

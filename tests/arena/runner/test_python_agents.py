@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -131,3 +133,13 @@ def test_async_episodes_share_a_loop_and_one_that_blocks_it_alone_is_timed_out(i
             Supervised(Blocks, 1.5, is_async=True).act("?")
         assert waiting.result() == "done"
     assert len(loops) == 1
+
+
+def test_an_agent_and_its_thread_end_with_their_episode():
+    class Mine:
+        def act(self, observation):
+            return weakref.ref(self), threading.current_thread()
+
+    agent, thread = Supervised(Mine, 30).act("?")
+    thread.join(10)
+    assert (thread.is_alive(), agent()) == (False, None)
