@@ -14,6 +14,7 @@ from arena.runner.play import Match, play_all
 from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec, RunSettings
 from arena.runner.task_source import TaskSource
+from arena.scoring.record import EpisodeRecord
 from arena.settings import largest_limit
 from arena.store.reader import StoredRun
 from arena.task import Task
@@ -27,6 +28,17 @@ _TROUBLES = {
     "unreachable": "the service of {} failed",
     "arena_error": "the arena failed",
 }
+
+
+def _trouble_in(record: EpisodeRecord) -> tuple[str, str] | None:
+    """Its kind, and its own error."""
+    if kind := _TROUBLES.get(record.ending):
+        return kind.format(record.agent), str(record.error)
+    ran = record.program
+    if not ran or not ran.exit_code or record.claim or record.ending != "finished":
+        return None
+    why = f"exit code {ran.exit_code}, {ran.stderr.strip()[-200:] or 'and no message'}"
+    return f"{record.agent} exited without a finish", why + _IF_A_FILE_LACKS * (not record.steps)
 
 
 class Run:
@@ -116,18 +128,8 @@ class Run:
             for match, attempts in ended:
                 self._recorder.write(match.task, attempts, match.repeat)
                 for record in attempts:
-                    if trouble := _TROUBLES.get(record.ending):
-                        self.troubles[trouble.format(record.agent)].append(str(record.error))
-                    elif (
-                        (ran := record.program)
-                        and ran.exit_code
-                        and not record.claim
-                        and record.ending == "finished"
-                    ):
-                        why = f"exit code {ran.exit_code}, {ran.stderr.strip()[-200:] or 'and no message'}"
-                        self.troubles[f"{record.agent} exited without a finish"].append(
-                            why + _IF_A_FILE_LACKS * (not record.steps)
-                        )
+                    if trouble := _trouble_in(record):
+                        self.troubles[trouble[0]].append(trouble[1])
                 self.cut_short += not attempts or attempts[-1].ending == "stopped"
                 if attempts:
                     invalid += attempts[-1].outcome == "invalid"

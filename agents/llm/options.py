@@ -6,14 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from arena.agents.http_client import RETRIES
+from arena.agents.own_prices import OwnPrices
 from arena.agents.prompts import Style
 from arena.errors import InputError, explain, unknown
-from arena.protocol import Frozen
-
-Price = Annotated[float, Field(ge=0, le=1e6)]  # US dollars for a million tokens
 
 
-class Options(Frozen):
+class Options(OwnPrices):
     base_url: str | None = None
     key_env: str | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -25,8 +23,6 @@ class Options(Frozen):
     tools: Literal["auto", "native", "text"] = "auto"
     context_tokens: Annotated[int, Field(ge=1024, le=10**8)] | None = None
     truncation: Literal["stop", "ignore"] = "stop"
-    input_price: Price | None = None
-    output_price: Price | None = None
     retries: Annotated[int, Field(ge=0, le=20)] = RETRIES
 
     @field_validator("*", mode="before")
@@ -38,8 +34,6 @@ class Options(Frozen):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("input_price and output_price go together")
         if {"style", "template"} <= self.model_fields_set:
             raise ValueError("a template replaces the style, so give only one of them")
         if self.max_tokens and self.context_tokens and self.max_tokens >= self.context_tokens:

@@ -30,9 +30,8 @@ class Tariff:
             return None
 
     def _cost(self, used: RequestUsage) -> float | None:
-        reading, writing = self._options.input_price, self._options.output_price
-        if reading is not None and writing is not None:
-            return (used.input_tokens * reading + used.output_tokens * writing) / 1e6
+        if (own := self._options.own_cost(used.input_tokens, used.output_tokens)) is not None:
+            return own
         # It has several providers for a model, each with its own price.
         if self._endpoint.api == "openrouter" and used.cost is not None and 0 <= float(used.cost) < 1e6:
             return float(used.cost)

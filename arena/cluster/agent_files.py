@@ -108,6 +108,12 @@ def _with_scripts(written: AgentSpec) -> AgentFiles:
     return AgentFiles(here, Path("/"), carried, tuple(sorted(data - files.keys())))
 
 
+def _write(files: Iterable[tuple[Path, bytes]], folder: Path) -> None:
+    for name, content in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
 def _unpack_scripts(packed: AgentFiles, spare: Path) -> AgentSpec:
     written, _, files, data, _ = packed
     is_in_place = all(_holds("/" / name, content) for name, content in files)
@@ -117,11 +123,10 @@ def _unpack_scripts(packed: AgentFiles, spare: Path) -> AgentSpec:
         )
     if is_in_place:
         return written
-    for name, content in files:
-        (spare / name).parent.mkdir(parents=True, exist_ok=True)
-        (spare / name).write_bytes(content)
-        (spare / name).chmod(0o755)
+    _write(files, spare)
     moved = {f"/{name}": spare / name for name, _ in files}
+    for path in moved.values():
+        path.chmod(0o755)
     words = (
         word.rpartition("=") if word not in moved else ("", "", word)
         for word in shlex.split(written.argument)
@@ -179,9 +184,7 @@ def unpack(packed: AgentFiles, spare: Path) -> AgentSpec:
             )
     if not is_in_place:
         folder = spare
-        for name, content in files:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        _write(files, folder)
     scheme, path = written.spec.partition(":")[0], folder / files[0][0]
     if scheme == "llm":
         return written.model_copy(update={"options": written.options | {"template": str(path)}})

@@ -21,7 +21,6 @@ class Options(Frozen):
 
 
 class _Events(Events):
-    _usage = Usage()
     _has_tools = True
     _is_the_models_doing = False
 
@@ -47,15 +46,11 @@ class _Events(Events):
             self.failure = str(event.get("result") or event["subtype"])
         models = event["modelUsage"].values()
         is_guessed = any(each.get("costBasis") == "unknown" for each in models)  # at another model's price
-        self._usage = Usage(
+        self.usage = Usage(
             input_tokens=sum(each[key] for each in models for key in _INPUT),
             output_tokens=sum(each["outputTokens"] for each in models),
             cost=None if is_guessed else event["total_cost_usd"],
         )
-
-    @property
-    def usage(self) -> Usage:
-        return self._usage
 
 
 class ClaudeCode(Preset[Options]):

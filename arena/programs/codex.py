@@ -5,17 +5,14 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
-
+from arena.agents.own_prices import OwnPrices
 from arena.errors import InputError
 from arena.extras import needs_extra
 from arena.programs.jail import HOME, Launch
 from arena.programs.preset import CALL_SECONDS, HOW, Events, Preset
-from arena.protocol import Frozen, Usage
-
-Price = Annotated[float, Field(ge=0, le=1e6)]  # US dollars for a million tokens
+from arena.protocol import Usage
 
 _KEYS = "CODEX_API_KEY", "OPENAI_API_KEY"
 _OPENAI = "https://api.openai.com/v1"
@@ -26,22 +23,14 @@ _OFF = """
 """
 
 
-class Options(Frozen):
+class Options(OwnPrices):
     reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
-    input_price: Price | None = None
-    output_price: Price | None = None
-
-    @model_validator(mode="after")
-    def _agree(self) -> Self:
-        if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("input_price and output_price go together")
-        return self
 
 
 class _Events(Events):
     def __init__(self, cost: Callable[[int, int, int], float | None]) -> None:
         super().__init__()
-        self._cost, self._usage = cost, Usage()
+        self._cost = cost
 
     def overhear(self, line: bytes) -> None:
         self.turns += b"codex_core::tools::router" in line  # a call that it refuses makes no event
@@ -60,11 +49,7 @@ class _Events(Events):
             read, written = used["input_tokens"], used["output_tokens"]
             if read:  # no request is empty, so a server that counts none has not counted
                 cost = self._cost(read, used["cached_input_tokens"], written)
-                self._usage = Usage(input_tokens=read, output_tokens=written, cost=cost)
-
-    @property
-    def usage(self) -> Usage:
-        return self._usage
+                self.usage = Usage(input_tokens=read, output_tokens=written, cost=cost)
 
 
 class Codex(Preset[Options]):
@@ -79,8 +64,8 @@ class Codex(Preset[Options]):
         self.priced = self._cost(1000, 0, 1000) is not None
 
     def _cost(self, read: int, cached: int, written: int) -> float | None:
-        if self.options.input_price is not None and self.options.output_price is not None:
-            return (read * self.options.input_price + written * self.options.output_price) / 1e6
+        if (own := self.options.own_cost(read, written)) is not None:
+            return own
         with needs_extra("mcp", "the agent codex:"):
             import genai_prices
         used = genai_prices.Usage(input_tokens=read, cache_read_tokens=cached, output_tokens=written)

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -59,7 +58,7 @@ class _Stream:
     """Reads a pipe to its end on a thread, so that the program never waits to write."""
 
     def __init__(self, pipe: IO[bytes], hear: Hear = None) -> None:
-        self._head, self._tail, self._tail_bytes, self._count = bytearray(), deque[bytes](), 0, 0
+        self._head, self._tail, self._count = bytearray(), bytearray(), 0
         self._thread = threading.Thread(target=self._read, args=(pipe, hear), daemon=True)
         self._thread.start()
 
@@ -72,18 +71,15 @@ class _Stream:
                     hear(piece)
                 room = KEPT_BYTES // 2 - len(self._head)
                 self._head += piece[:room]
-                self._tail.append(piece[room:])
-                self._tail_bytes += len(self._tail[-1])
-                while len(self._tail) > 1 and self._tail_bytes - len(self._tail[0]) >= KEPT_BYTES // 2:
-                    self._tail_bytes -= len(self._tail.popleft())
+                self._tail += piece[room:]
+                del self._tail[: -KEPT_BYTES // 2]
 
     def text(self) -> str:
         """Waits until the last process that could write has ended."""
         self._thread.join()
-        tail = b"".join(self._tail)[-KEPT_BYTES // 2 :]
-        lost = self._count - len(self._head) - len(tail)
+        lost = self._count - len(self._head) - len(self._tail)
         gap = f"\n[... {lost:,} bytes left out ...]\n".encode() if lost else b""
-        return (self._head + gap + tail).decode(errors="replace")
+        return (self._head + gap + self._tail).decode(errors="replace")
 
 
 class Ended(NamedTuple):

@@ -12,6 +12,7 @@ class Reader:
     """Follows one episode's output."""
 
     turns = 0  # that its model is known to have had
+    usage = Usage()
 
     def hear(self, line: bytes) -> None:
         """Each line of standard output, as it comes. It must not raise."""
@@ -26,10 +27,6 @@ class Reader:
     def silence(self, seconds: float, turns: int) -> Exception:
         """What to raise for a program that does not act, though its model had that many `turns`."""
         return AgentError(f"no step or finish within {seconds:g} s")
-
-    @property
-    def usage(self) -> Usage:
-        return Usage()
 
 
 class Kind:

@@ -41,6 +41,7 @@ BROKE_OFF = re.compile(r"error|abort|cancel|insufficient_system|^other$", re.IGN
 CUT_OFF = ("length", "max_tokens", "max_output_tokens", "incomplete")
 _FILTERED = ("content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content")
 
+STALE = "This call was not run: an earlier one in the same reply ended its stage. Read the new brief first."
 IN_THOUGHT = Garbled("The tool call is inside a thought that is not closed. End the thought, then call.")
 TOOL_KEYS = {tool["function"]["name"]: tuple(tool["function"]["parameters"]["properties"]) for tool in TOOLS}
 

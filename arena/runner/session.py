@@ -1,7 +1,7 @@
 """One agent's way through a run's tasks, in order and at its own pace. Each task is played once.
 
 The agent may be able to read this machine's disk and this process's messages. So a task, and whatever
-hints at it, is written only after its last attempt, and the seed only when no episode is left to come.
+hints at it, is written only once it has ended or failed, and the seed only when the session closes.
 """
 
 import threading

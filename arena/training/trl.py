@@ -10,7 +10,7 @@ from typing import Any, Self
 from arena.agents.chat import Chat
 from arena.errors import InputError
 from arena.generation.draw import checked_seed
-from arena.protocol.chat import TOOLS
+from arena.protocol.chat import STALE, TOOLS
 from arena.scoring.record import EpisodeRecord
 from arena.settings import redrawn
 from arena.task import Task
@@ -19,7 +19,6 @@ from arena.training.sources import Place
 
 _ONLY_CALLS = "Here only tool calls are read: a reply without one ends your work as the network stands."
 _OVER = "The episode is over. Call no more tools."
-_STALE = "This call was not run: an earlier one in the same reply ended its stage. Read the new brief first."
 
 Tool = Callable[..., Coroutine[Any, Any, str]]
 
@@ -86,7 +85,7 @@ class ArenaEnvironment:
             if self.record:
                 return _OVER
             if self._stage != meant_for:
-                return _STALE
+                return STALE
             moved = self._environment.step({"name": name, "arguments": arguments})
             self._stage = moved.observation.stage
             return moved.text

@@ -8,9 +8,8 @@ from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
 from inspect_ai.model import ModelOutput
 
-from arena.protocol.chat import BROKE_OFF, TOOLS
+from arena.protocol.chat import BROKE_OFF, TOOL_KEYS
 
-_NAMES = {tool["function"]["name"] for tool in TOOLS}
 _BAD_CALL = re.compile(
     r"tool_use_failed|output_parse_failed|error parsing tool call|tool call validation failed", re.IGNORECASE
 )
@@ -38,7 +37,7 @@ def latest_turn() -> ModelEvent | None:
     """The latest request that offered our tools or got a call of one, so not an approver's or a summary's."""
     for request in reversed(requests()):
         named = [tool.name for tool in request.tools] + [name for name, _ in _calls(request.output)]
-        if _NAMES.intersection(named):
+        if TOOL_KEYS.keys() & named:
             return request
     return None
 

@@ -12,6 +12,8 @@ from inspect_ai.event import ModelEvent
 from inspect_ai.solver import TaskState
 
 from arena.errors import ArenaError, InputError
+from arena.protocol import Reply
+from arena.protocol.chat import STALE, Message
 from arena.serve.inspect.replies import Fate, fate_of, source_of
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ Result = TypeVar("Result")
 
 RECORD = "arena:record"  # its key in the sample's store
 OVER = "The episode is over."
-_STALE = "This call was not run: an earlier one in the same reply ended its stage. Read the new brief first."
 _BROKE_OFF = "This call was not run, and cost no step: the reply broke off. Send it again."
 _CUT_OFF = "This call was not run: the reply was cut off."
 SPOILT = f"the arena failed, through no fault of the agent's; `{RECORD}` in the sample's store says why"
@@ -84,8 +85,6 @@ class Rollout:
 
     async def charge_cut_off(self, request: ModelEvent) -> str:
         """One step for the reply, however many calls it has."""
-        from arena.protocol.chat import Message
-
         return await self.step(Message(finish_reason=request.output.stop_reason).action, request, _CUT_OFF)
 
     async def step(self, action: object, request: ModelEvent | None = None, then: str | None = None) -> str:
@@ -93,7 +92,6 @@ class Rollout:
 
         With `then`, or if the stage ends, it is the last step that the reply to `request` takes.
         """
-        from arena.protocol import Reply
 
         def take() -> str:
             if not self._environment.is_open:
@@ -102,7 +100,7 @@ class Rollout:
                 return self._spent[request.uuid]
             moved = self._environment.step(action if isinstance(action, dict) else Reply(action))
             if request and (then or moved.observation.stage != self._stage):
-                self._spent[request.uuid] = then or _STALE
+                self._spent[request.uuid] = then or STALE
             self._stage = moved.observation.stage
             return moved.text
 
