@@ -122,7 +122,7 @@ def test_a_call_whose_caller_has_gone_is_not_run(lab):
 
 
 def test_the_caller_keeps_to_its_caps_while_a_call_runs(lab):
-    crowd = "ssh h1 sleep 1 & sleep 0.3; for n in {1..140}; do sleep 0.4 & done; wait"
+    crowd = "ssh h1 sleep 3 & sleep 0.3; for n in {1..140}; do sleep 1.5 & done; wait"
     assert lab.run(Command("noc", crowd), strict=True).over_caps
 
 
