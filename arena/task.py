@@ -166,6 +166,9 @@ class Task(Frozen):
 
     format: Literal[1]
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+    canary: Annotated[str, Field(max_length=300)] | None = (
+        None  # of a public set, for filters of training data
+    )
     revision: int
     rules: Rules = 1
     suite: Annotated[str, Field(max_length=64)]

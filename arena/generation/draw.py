@@ -27,6 +27,7 @@ from arena.suites import SUITES, Suite, chosen_suites, shares_of, size_of
 from arena.task import RULES, Task
 from arena.topologies.labs.reading import LabFile
 
+OPTIONAL_FEATURES = "optional-features"  # for --without: all that needs one
 _ATTEMPTS = 200
 # Its multiples spread evenly between 0 and 1, so even a few tasks of a mix come close to its weights.
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -54,8 +55,13 @@ def _left_out(settings: DrawSettings) -> tuple[str, ...]:
     for name in settings.without:
         if name in settings.kinds:
             raise InputError(f"{name} is both asked for and left out")
-        if not (own := [name] if name in requests else [kind.name for kind in _built_in(name)]):
-            raise unknown("fault", name[:60], [*kinds(), *requests])
+        if name == OPTIONAL_FEATURES:
+            own = [
+                name,
+                *(each.name for each in kinds().values() if features.OPTIONAL.intersection(each.needs)),
+            ]
+        elif not (own := [name] if name in requests else [kind.name for kind in _built_in(name)]):
+            raise unknown("fault", name[:60], [*kinds(), *requests, OPTIONAL_FEATURES])
         found.update(own)
     return tuple(sorted(found))
 
@@ -207,7 +213,8 @@ class Draw:
         assert isinstance(faults, int)
         replaced: Counter[str] = Counter()
         last = "the network had no place for them"
-        setting = {"rules": self._rules, "lacking": features.missing(), "seed": self.seed}
+        lacking = features.missing().union(features.OPTIONAL if OPTIONAL_FEATURES in settings.without else ())
+        setting = {"rules": self._rules, "lacking": lacking, "seed": self.seed}
         for attempt in range(_ATTEMPTS):
             rng = Random(f"{self.seed}/{index}/{attempt}")
             try:

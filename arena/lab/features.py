@@ -90,6 +90,12 @@ FEATURES = {
     **{unit: Feature("", daemon.trial, remedy=daemon.remedy) for unit, daemon in DAEMONS.items()},
 }
 
+# Some networks are built of these four. The other features of the kernel only add faults and traffic.
+OF_NETWORKS = ("nat", "vxlan", "macvlan", "ipv6")
+OPTIONAL = frozenset(
+    name for name, each in FEATURES.items() if not (each.required or each.remedy or name in OF_NETWORKS)
+)
+
 # A line for each: its name, its exit code, and the start of its errors.
 _TRY = r"""said=$( ({1}) 2>&1 >/dev/null); printf '%s %d %.300s\n' {0} $? "${{said//$'\n'/ }}";"""
 _lock = threading.Lock()
