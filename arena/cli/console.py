@@ -25,10 +25,11 @@ def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
 
 
-def read_runs(folders: Sequence[Path]) -> "Collection":
+def read_runs(folders: Sequence[Path], labels: Sequence[str] | None = ()) -> "Collection":
+    """`labels` are the values of `options.Labels`."""
     from arena.store.collection import Collection
 
-    collection = Collection(folders)
+    collection = Collection(folders, labels or ())
     for line in collection.remarks:
         remark(line)
     return collection

@@ -86,6 +86,14 @@ Isolated = Annotated[
 Out = Annotated[Path | None, option("The run folder (default: a new one in runs/).", "DIR")]
 Run = Annotated[Path, typer.Argument(help="A run folder.", metavar="DIR")]
 Runs = Annotated[list[Path], typer.Argument(help="Run folders.", metavar="DIR...")]
+Labels = Annotated[
+    list[str] | None,
+    option(
+        "Rename an agent, in every run or in one. Agents that are given one name count as one. Repeatable.",
+        "[DIR:]OLD=NEW",
+        "--label",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

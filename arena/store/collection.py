@@ -12,6 +12,7 @@ from arena.scoring.record import EpisodeRecord
 from arena.scoring.statistics.rows import Score, Traits
 from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
 from arena.settings import EpisodeSettings
+from arena.store.labels import given_names
 from arena.store.reader import DEBATES, EPISODES, TASKS, StoredAgent, StoredRun
 from arena.task import RULES, Task
 
@@ -41,7 +42,7 @@ class Collection:
     The same agent on the same tasks in two runs has more repeats. Different agents of one name are numbered.
     """
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], labels: Sequence[str] = ()) -> None:
         self.runs = [StoredRun(path) for path in paths]
         seen: dict[str, StoredRun] = {}
         for run in self.runs:
@@ -49,6 +50,7 @@ class Collection:
                 raise InputError(f"{run.path} holds debates and no episodes; read it with `arena show`")
             if (twin := seen.setdefault(run.header.id, run)) is not run:
                 raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
+        self._labels = given_names(self.runs, labels)
         self._names: dict[tuple[str, str], str] = {}
         self._showings: dict[tuple[str, Terms], Showing] = {}
         self.task_sets: dict[str, list[Traits]] = {}  # by the digest that terms hold
@@ -71,7 +73,7 @@ class Collection:
         planned = {rules: len(part) for rules, part in parts.items()} if len(parts) > 1 else {}
         parts = parts or {RULES: []}
         agents = {stored.name: stored for stored in header.agents}
-        names = {name: self._name(stored) for name, stored in agents.items()}
+        names = {name: self._labels.get((run, name)) or self._name(stored) for name, stored in agents.items()}
         modes = {rules: {task.observe for task in part} for rules, part in parts.items()}
         # Tasks that ask for different modes were still all played under one rule: each its own.
         mixed = {rules for rules in parts if len(modes[rules]) > 1 and not header.settings.observe}

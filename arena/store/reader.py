@@ -32,11 +32,13 @@ class StoredAgent(BaseModel):
     spec: str
     options: dict[str, JsonValue] = {}
     folder: str = "."
-    digest: str | None = None
+    digest: str | None = None  # of its main file
+    # The digest of each file beside that one which it may import or run. None if that was not recorded.
+    modules: dict[str, str] | None = None
 
     @property
     def identity(self) -> dict[str, str]:
-        """All that makes it this agent. Where its file lies does not matter, but what the file holds does."""
+        """All that it was given as, but for `modules`. What its file holds matters, not where it lies."""
         is_file = self.spec.startswith(("script:", "python:"))
         incidental = () if is_file else _INCIDENTAL
         options = {key: str(value) for key, value in self.options.items() if key not in incidental}

@@ -51,6 +51,11 @@ class Statistics(Frozen):
     correct_interval: Interval | None = None
     safe_rate: float | None = None
     safe_interval: Interval | None = None
+    harmless_rate: float | None = None  # as `safe_rate`, but of the verified episodes alone
+    harmless_interval: Interval | None = None
+    harm_per_episode: float | None = None  # the mean of the flows harmed in a verified episode
+    harm_interval: Interval | None = None
+    netarena_safe_rate: float | None = None
     success_rate: float | None = None
     success_interval: Interval | None = None
     pass_k: list[PassRates]
@@ -142,6 +147,20 @@ def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
     return found
 
 
+def _harm(scores: Sequence[Score]) -> dict[str, object]:
+    """An episode that was cut short shows neither harm nor its absence."""
+    verified = [score for score in scores if score.verified]
+    if not verified:
+        return {}
+    safe, flows = (list(by_task(verified, attrgetter(name)).values()) for name in ("safe", "flows_harmed"))
+    return {
+        "harmless_rate": pooled(safe),
+        "harmless_interval": rate_interval(safe),
+        "harm_per_episode": pooled(flows),
+        "harm_interval": mean_interval(flows, max(max(s.flows_probed, s.flows_harmed) for s in verified)),
+    }
+
+
 def _spending(attempts: Sequence[Score], successes: int) -> dict[str, object]:
     usage = Usage.total([score.usage for score in attempts if score.usage])
     if not successes or usage.cost is None:
@@ -176,5 +195,5 @@ def measure(attempts: Sequence[Score], penalty: Penalty) -> Statistics:
         "failure_reasons": {reason: reasons[reason] for reason in REASONS if reasons[reason]},
     }
     return Statistics.model_validate(
-        counts | _estimates(scores, penalty) | _spending(attempts, outcomes["success"])
+        counts | _estimates(scores, penalty) | _harm(scores) | _spending(attempts, outcomes["success"])
     )

@@ -6,6 +6,8 @@ from itertools import combinations
 from statistics import fmean
 from typing import Literal, NamedTuple, get_args
 
+from pydantic import Field
+
 from arena.protocol import Frozen
 from arena.scoring.statistics.chains import ChainFigures, measure_chains
 from arena.scoring.statistics.checks import CheckTally, tally_checks
@@ -105,6 +107,7 @@ class Summary(Frozen):
     format: Literal[1] = 1
     agents: list[AgentSummary]  # by cohort, and in each the best first
     cohorts: list[Cohort]
+    notes: list[str] = Field(default_factory=list)  # what was pooled, kept apart or left out
 
     def members(self, cohort: Cohort) -> list[AgentSummary]:
         return [row for row in self.agents if row.cohort == cohort.number]
