@@ -27,3 +27,4 @@ class LoadedAgent(NamedTuple):
     priced: bool = False
     digest: str | None = None  # of the user's file, so that a run is not resumed with another
     voice: Callable[[], Voice] | None = None  # for a debate
+    modules: dict[str, str] | None = None  # the digests of all that it is made of, if that can be told

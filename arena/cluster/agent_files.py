@@ -3,11 +3,8 @@
 The file of a fault plug-in travels in the same way.
 """
 
-import ast
-import os
-import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +14,11 @@ from arena.errors import InputError
 from arena.jsonfile import read_bytes
 from arena.programs import command
 from arena.runner import agent_specs
+from arena.runner.python_agent import python_class
 from arena.runner.settings import AgentSpec
 from arena.topologies.filespec import names_python, split
-
-_MAX_BYTES = 32 * 2**20
+from arena.usercode.fingerprint import named_beside
+from arena.usercode.imports import MAX_BYTES, reach_of
 
 
 class AgentFiles(NamedTuple):
@@ -31,59 +29,12 @@ class AgentFiles(NamedTuple):
     libraries: tuple[str, ...] = ()  # what it imports, perhaps only in the middle of an episode
 
 
-def _nodes(source: bytes) -> list[ast.AST]:
-    with suppress(SyntaxError, ValueError, RecursionError):  # importing it will say what is wrong
-        return list(ast.walk(ast.parse(source)))
-    return []
-
-
-def _imported(nodes: list[ast.AST]) -> set[str]:
-    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
-    return {name.partition(".")[0] for name in names} - {"arena", "__main__"}
-
-
-def _modules(names: set[str], folder: Path) -> Iterator[Path]:
-    for name in sorted(names):
-        yield from folder.glob(f"{name}.py")
-        yield from sorted(path for path in (folder / name).rglob("*.py") if path.is_file())
-
-
-def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
-    """A word that happens to name a folder is common, so a folder counts only after a `/`."""
-    joined = {node.right for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)}
-    for node in nodes:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and not os.path.isabs(node.value):  # noqa: PTH117
-            exists = os.path.exists if node in joined else os.path.isfile  # Path's raise on a long text
-            yield from (path for folder in folders if exists(path := folder / node.value))
-
-
 def _with_modules(written: AgentSpec, path: Path) -> AgentFiles:
-    folder, files, data, names = path.parent, {}, set(), set[str]()
-    waiting = [path]
-    while waiting:
-        if (file := waiting.pop()) not in files:
-            files[file] = read_bytes(file, _MAX_BYTES)
-            nodes = _nodes(files[file])
-            waiting += _modules(_imported(nodes) - names, folder)
-            names |= _imported(nodes)
-            data |= set(_mentioned(nodes, file.parent, Path.cwd()))
-        if sum(map(len, files.values())) > _MAX_BYTES:
-            raise InputError(f"{path} and the modules beside it pass {_MAX_BYTES // 2**20} MiB")
-    carried = tuple((file.relative_to(folder), content) for file, content in files.items())
-    libraries = tuple(name for name in sorted(names) if find_spec(name) and not any(_modules({name}, folder)))
-    return AgentFiles(written, folder, carried, tuple(sorted(data - files.keys())), libraries)
-
-
-def _named_beside(script: Path, text: bytes) -> Iterator[Path]:
-    """A file by its whole name. Next to a `/`, also a folder, or a file without its suffix."""
-    words = set(map(os.fsdecode, re.findall(rb"[\w.-]+", text)))
-    in_paths = set(map(os.fsdecode, re.findall(rb"(?<=/)[\w.-]+|[\w.-]+(?=/)", text)))
-    for each in script.parent.iterdir():
-        if {each.name, each.stem} & in_paths or (each.name in words and each.is_file()):
-            yield each
-    if ".." in in_paths:
-        yield script.parent.parent
+    files, data, libraries, _ = reach_of(path)
+    carried = tuple((file.relative_to(path.parent), content) for file, content in files.items())
+    return AgentFiles(
+        written, path.parent, carried, tuple(sorted(data)), tuple(filter(find_spec, sorted(libraries)))
+    )
 
 
 def _with_scripts(written: AgentSpec) -> AgentFiles:
@@ -99,8 +50,8 @@ def _with_scripts(written: AgentSpec) -> AgentFiles:
             files |= {path.parent / name: content for name, content in modules}
             data.update(opened)
         else:
-            files[path] = read_bytes(path, _MAX_BYTES)
-        data.update(_named_beside(path, files[path]))
+            files[path] = read_bytes(path, MAX_BYTES)
+        data.update(named_beside(path, files[path]))
     carried = tuple((path.relative_to("/"), content) for path, content in files.items())
     here = written.model_copy(
         update={"spec": f"exec:{shlex.join(map(str, words))}", "folder": written.folder.absolute()}
@@ -143,12 +94,12 @@ def pack(written: AgentSpec) -> AgentFiles:
     agent_specs.vet(written)
     scheme, template = written.spec.partition(":")[0], written.options.get("template")
     if scheme == "python":
-        return _with_modules(written, agent_specs.python_class(written)[0].resolve())
+        return _with_modules(written, python_class(written)[0].resolve())
     if scheme == "exec":
         return _with_scripts(written)
     if scheme == "script" or (scheme == "llm" and isinstance(template, str)):
         path = written.locate(written.argument if scheme == "script" else str(template)).absolute()
-        return AgentFiles(written, path.parent, ((Path(path.name), read_bytes(path, _MAX_BYTES)),))
+        return AgentFiles(written, path.parent, ((Path(path.name), read_bytes(path, MAX_BYTES)),))
     return AgentFiles(written)
 
 

@@ -55,7 +55,7 @@ def speaker(role: Role, text: str, reply_seconds: float) -> Speaker:
     for option in written.options.keys() & _FOR_EPISODES:
         raise InputError(f"the option {option} is for episodes, and a {role} cannot take it")
     try:
-        [found] = agent_specs.load_agents([written], reply_seconds)
+        [found] = agent_specs.load_agents([written], reply_seconds, are_all=False)
     except NoAnswer as error:
         return absent(StoredAgent(name=name, spec=written.spec, options=written.options), error)
     assert found.voice

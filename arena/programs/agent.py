@@ -112,4 +112,5 @@ def load(kind: Kind, answers: Answers, reply_seconds: float) -> LoadedAgent:
         lambda task: ProgramAgent(kind, mounts, version, reply_seconds),
         priced=kind.priced,
         digest=kind.digest,
+        modules=kind.modules,
     )

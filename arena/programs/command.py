@@ -13,6 +13,7 @@ from typing import NamedTuple
 from arena.errors import InputError, unknown
 from arena.programs.jail import Ended, Launch, inherited
 from arena.programs.kind import Kind, Reader
+from arena.usercode.fingerprint import fingerprint
 
 Locate = Callable[[str], Path]
 
@@ -151,6 +152,7 @@ class Command(Kind):
             self.files, self.name = [*self.files, module], module.stem
             earlier = inherited().get("PYTHONPATH")
             self._variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(module.parent), earlier]))
+        self.modules = fingerprint(module or (own[0] if own else program), self.files)
         if program.name in ("sh", "bash") and own and b"\r\n" in _head(own[0], 4096):
             raise InputError(f"{own[0]} was saved for Windows, and a shell cannot run it; run dos2unix on it")
 

@@ -36,6 +36,7 @@ class Kind:
     programs: Sequence[Path] = ()  # that it runs
     files: Sequence[Path] = ()  # and folders, which are its own
     digest: str | None = None
+    modules: dict[str, str] | None = None
     priced = False
     is_followed = False  # its reader hears every line
     grace_seconds = 5.0  # for its last words, once the episode is over

@@ -1,11 +1,7 @@
 """From `--agent` specs to agents."""
 
-import hashlib
-import inspect
 import re
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +14,9 @@ from arena.agents.baselines.random_commands import Haphazard
 from arena.agents.baselines.rewrite import Rewrite
 from arena.agents.baselines.scripted import Noop, Scripted
 from arena.agents.expert import Expert
-from arena.agents.timeout import Supervised
 from arena.errors import InputError, explain, unknown
 from arena.extras import needs_extra
-from arena.jsonfile import read_bytes, read_text, read_values
+from arena.jsonfile import read_text, read_values
 from arena.programs import command
 from arena.programs.claude_code import ClaudeCode
 from arena.programs.codex import Codex
@@ -29,16 +24,15 @@ from arena.programs.kind import Kind
 from arena.programs.preset import Preset
 from arena.programs.view import Answers
 from arena.protocol import Command, Finish
+from arena.runner import agent_process, python_agent
 from arena.runner.answers import holds_answers
 from arena.runner.settings import AgentSpec
 from arena.task import Task
-from arena.usercode.arguments import arguments_for
-from arena.usercode.files import PythonFile
+from arena.usercode.files import shadowed
 
 Factory = Callable[[Task], Agent]
 
 MAX_AGENTS = 24
-_PYTHON_BYTES = 32 * 2**20
 _SCRIPT_BYTES = 8 * 2**20
 _TEMPLATE_BYTES = 2**20
 _NAME_LENGTH = 60
@@ -51,10 +45,7 @@ class Setting(NamedTuple):
 
     reply_seconds: float
     answers: Sequence[Path]
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+    is_alone: bool  # no other `python:` agent needs this process
 
 
 def _script(written: AgentSpec, setting: Setting) -> LoadedAgent:
@@ -69,37 +60,13 @@ def _script(written: AgentSpec, setting: Setting) -> LoadedAgent:
             raise InputError(f"{where}: {reason}; a line is {_SCRIPT_LINES}") from None
     if not moves:
         raise InputError(f"{path} holds no commands")
-    digest = _digest([tuple(dict(move).values()) for move in moves])
+    digest = python_agent.digest_of([tuple(dict(move).values()) for move in moves])
     return LoadedAgent(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
-def python_class(written: AgentSpec) -> tuple[Path, str]:
-    file, _, name = written.argument.rpartition(":")
-    path = written.locate(file)
-    if not file.endswith(".py") or not name:
-        raise InputError(f"{written.spec} must have the form python:FILE.py:Class")
-    if not path.is_file():
-        raise InputError(f"cannot read {path}: no such file")
-    return path, name
-
-
 def _python(written: AgentSpec, setting: Setting) -> LoadedAgent:
-    path, name = python_class(written)
-    source = read_bytes(path, _PYTHON_BYTES)
-    agent = getattr(PythonFile(path, source).module, name, None)
-    if not inspect.isclass(agent):
-        raise InputError(f"{path} has no class {name}")
-    if not callable(act := getattr(agent, "act", None)):
-        raise InputError(f"{name} in {path} needs a method act(self, observation)")
-    given, is_async = (
-        arguments_for(agent, written.options, f"{name} in {path}"),
-        inspect.iscoroutinefunction(act),
-    )
-    # A copy, or one episode could change a list for the next.
-    start = partial(Supervised, lambda: agent(**deepcopy(given)), setting.reply_seconds, is_async)
-    return LoadedAgent(
-        name, lambda task: start(), waits=is_async, digest=_digest(source), voice=lambda: start().act
-    )
+    is_alone = setting.is_alone and not shadowed(python_agent.python_class(written)[0])
+    return (python_agent if is_alone else agent_process).load(written, setting.reply_seconds)
 
 
 def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:
@@ -121,7 +88,7 @@ def _llm(written: AgentSpec, setting: Setting) -> LoadedAgent:
         from arena.agents.llm import connect
 
         found = connect(written.argument, options, setting.reply_seconds)
-    return found._replace(digest=_digest(options["template"]) if template else None)
+    return found._replace(digest=python_agent.digest_of(options["template"]) if template else None)
 
 
 def _a2a(written: AgentSpec, setting: Setting) -> LoadedAgent:
@@ -215,13 +182,17 @@ def check_count(specs: Sequence[AgentSpec]) -> None:
 
 
 def load_agents(
-    specs: Sequence[AgentSpec], reply_seconds: float, answers: Sequence[Path] = ()
+    specs: Sequence[AgentSpec], reply_seconds: float, answers: Sequence[Path] = (), are_all: bool = True
 ) -> list[LoadedAgent]:
-    """Each is checked, and a service is tried, before any network is built. No program may read `answers`."""
+    """Each is checked, and a service is tried, before any network is built. No program may read `answers`.
+
+    Unless they `are_all`, others will be loaded beside them.
+    """
+    is_alone = are_all and sum(_loader(written) is _python for written in specs) < 2
     check_count(specs)
     found: dict[str, LoadedAgent] = {}
     for written in specs:
-        agent = _load(written, Setting(reply_seconds, answers))
+        agent = _load(written, Setting(reply_seconds, answers, is_alone))
         if found.setdefault(agent.name, agent) is not agent:
             raise InputError(f"two agents are named {agent.name}; label one, as in NAME={written.spec}")
     return list(found.values())

@@ -47,6 +47,7 @@ def stored_agents(specs: Sequence[AgentSpec], agents: Sequence[LoadedAgent]) -> 
             options=written.options,
             folder=str(written.folder.resolve()) if found.digest else ".",
             digest=found.digest,
+            modules=found.modules,
         )
         for written, found in zip(specs, agents, strict=True)
     ]
@@ -89,6 +90,10 @@ def check_agents(run: StoredRun, agents: Sequence[StoredAgent]) -> None:
                 raise InputError(f"cannot resume {run.path}: the file of the agent {name} has changed")
             if was.get(key) != now.get(key):
                 raise changed(run, f"{key} of {name}", was.get(key), now.get(key))
+        # Code alone, since a file of data may be one that the agent writes.
+        was, now = before[name].modules or {}, after[name].modules or {}
+        for file in (file for file in was if file.endswith(".py") and now.get(file, was[file]) != was[file]):
+            raise InputError(f"cannot resume {run.path}: {file}, of the agent {name}, has changed")
 
 
 def progress(run: StoredRun) -> Progress:

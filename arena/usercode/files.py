@@ -2,16 +2,36 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from types import ModuleType
 
 from arena.errors import InputError
 from arena.usercode.crashes import crash_place, crash_reason
+from arena.usercode.imports import reach_of
 from arena.usercode.python2 import python2_advice
 
 _numbers = count()
+_folders: set[Path] = set()  # of the files that have run
+
+
+def shadowed(path: Path) -> tuple[Path, Path] | None:
+    """A module beside this file that it imports, and the different one which this process would give it."""
+    path = path.resolve()
+    for own, source in reach_of(path).files.items():
+        top, *below = own.relative_to(path.parent).parts
+        name = top.removesuffix(".py")
+        if own == path or name in sys.stdlib_module_names:
+            continue
+        with suppress(ValueError, OSError):  # a module without a spec, or a folder that only shares a name
+            if spec := find_spec(name):
+                places = spec.submodule_search_locations if below else [spec.origin]
+                others = (Path(place, *below) for place in places or () if place)
+                if (other := next(filter(Path.is_file, others), None)) and other.read_bytes() != source:
+                    return own, other
+    return None
 
 
 class PythonFile:
@@ -19,6 +39,11 @@ class PythonFile:
 
     def __init__(self, path: Path, source: bytes) -> None:
         self.path, self.folder = path, path.resolve().parent
+        if (clash := shadowed(path)) and any(map(clash[1].is_relative_to, _folders - {self.folder})):
+            raise InputError(
+                f"{path} imports {clash[0]}, and would get {clash[1]} instead; rename one of the two"
+            )
+        _folders.add(self.folder)
         self.module = ModuleType(f"arena_file_{next(_numbers)}")
         self.module.__file__ = str(path.absolute())
         sys.modules[self.module.__name__] = self.module  # where dataclasses and pydantic look for it
