@@ -93,7 +93,7 @@ def compare(
 
     @cache
     def read(folders: tuple[Path, ...]) -> dict[str, sides.Side]:
-        return sides.read(read_runs(folders))
+        return sides.read(read_runs(folders, notes=False))
 
     old, new = matching.choose(runs, agents or [])
     found = comparison.compare(matching.match(old, read(old.folders), new, read(new.folders)), unpaired)

@@ -13,7 +13,7 @@ from arena.compare.matching import Matches
 from arena.compare.sides import Attempt, Side
 from arena.errors import ArenaError, InputError
 from arena.protocol import Frozen
-from arena.scoring.wording import counted
+from arena.scoring.wording import counted, listed
 from arena.settings import USUAL_STEPS
 
 Tasks = list[list[Attempt]]  # the verified attempts at each
@@ -58,7 +58,7 @@ class Comparison(Frozen):
 
 
 def _twin(old: Side, new: Side) -> Twin | None:
-    is_same = next(iter(old.runs.values())).identity == next(iter(new.runs.values())).identity
+    is_same = old.proof.facts == new.proof.facts
     for public, fresh in ((old, new), (new, old)):
         if (name := public.origin("set")) and name == fresh.origin("twin_of"):
             return Twin(of=name, side="new" if fresh is new else "old", same_agent=is_same)
@@ -97,7 +97,10 @@ def _sample(tasks: Tasks, penalty: int) -> Sample:
 def shortfalls(old: Entrant, new: Entrant) -> Iterator[str]:
     """A line for each side that lacks too many verdicts, with the remedy."""
     for name, side in (("NEW", new), ("OLD", old)):
-        if not side.episodes.is_enough:
+        if absent := side.episodes.absent_shards:
+            shards = f"shard{'s' * (len(absent) > 1)} {listed([str(number) for number in absent])}"
+            yield f"{name} ({side.agent}) lacks {shards}; give all its shards, joined with commas"
+        elif not side.episodes.is_enough:
             folder = shlex.quote(side.runs[0]) if len(side.runs) == 1 else "DIR"
             resume = f"`arena run --resume --out {folder}`"
             yield f"{name} ({side.agent}) has {side.episodes.lack}; play them with {resume}"
@@ -113,6 +116,8 @@ def _nothing_in_common(old: Side, new: Side, paired: bool) -> InputError:
 def _pair(old: Side, new: Side, unpaired: bool, level: float) -> Pair:
     twin = _twin(old, new)
     paired = not (unpaired or twin)
+    # A shard whose job died leaves no folder, and its tasks must not pass for ones that are merely unshared.
+    lacks_some = paired and bool(old.tasks.keys() - new.tasks.keys())
     entrants, judged = [], []
     for side, other in ((old, new), (new, old)):
         common = _in_common(side, other, paired)
@@ -123,7 +128,7 @@ def _pair(old: Side, new: Side, unpaired: bool, level: float) -> Pair:
                 runs=side.folders,
                 tasks=len(judged[-1]),
                 unshared=len(side.tasks) - len(common),
-                episodes=Coverage.of(side, common),
+                episodes=Coverage.of(side, common, new.absent_shards if side is new and lacks_some else ()),
             )
         )
     if not all(judged):
@@ -142,6 +147,9 @@ def _pair(old: Side, new: Side, unpaired: bool, level: float) -> Pair:
     notes = []
     if spare := len(before + after) - sum(len(attempts) for tasks in used for attempts in tasks):
         notes.append(f"Left out {counted(spare, 'later repeat')}, so that both sides have equally many.")
+    for name, side in (("OLD", old), ("NEW", new)):
+        if len(side.runs) > 1 and side.proof.doubt:
+            notes.append(f"{name}'s runs are taken as one agent's, though {side.proof.doubt}.")
     if not paired and (shared := len(old.tasks.keys() & new.tasks)):
         notes.append(f"The sides share {counted(shared, 'task')}, on which a paired comparison is sharper.")
     if not paired and {a.score.task.revision for a in before} != {a.score.task.revision for a in after}:

@@ -51,9 +51,10 @@ class Coverage(Frozen):
     missing: int
     unverified: int
     invalid: int
+    absent_shards: list[int]
 
     @classmethod
-    def of(cls, side: Side, tasks: Sequence[str]) -> "Coverage":
+    def of(cls, side: Side, tasks: Sequence[str], absent_shards: Sequence[int]) -> "Coverage":
         outcomes = Counter(attempt.score.outcome for task in tasks for attempt in side.attempts[task])
         missing = side.unstored + sum(max(0, side.planned[t] - len(side.attempts[t])) for t in tasks)
         return cls(
@@ -61,13 +62,14 @@ class Coverage(Frozen):
             missing=missing,
             unverified=outcomes["unverified"],
             invalid=outcomes["invalid"],
+            absent_shards=list(absent_shards),
         )
 
     @property
     def is_enough(self) -> bool:
         """An agent could stall wherever it is about to fail. A few failures of the arena say nothing."""
         is_mostly_valid = self.planned - self.invalid >= LEAST_COVERAGE * self.planned
-        return is_mostly_valid and not self.missing and not self.unverified
+        return is_mostly_valid and not (self.missing or self.unverified or self.absent_shards)
 
     @property
     def lack(self) -> str | None:

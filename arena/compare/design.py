@@ -31,6 +31,7 @@ class Design(Protocol):
         """About how many tasks each side needs for a true `gap` to reach `level`."""
 
 
-def normal_size(gap: float, if_equal: float, if_real: float, level: float) -> float:
+def normal_size(gap: float, if_equal: float, if_real: float, unit: float, level: float) -> float:
     """The usual sample size, from the variance of one task's difference without the gap and with it."""
-    return float(((ndtri(1 - level) * if_equal**0.5 + ndtri(POWER) * max(if_real, 0) ** 0.5) / gap) ** 2)
+    spread = ndtri(1 - level) * if_equal**0.5 + ndtri(POWER) * max(if_real, 0) ** 0.5
+    return float((spread / gap) ** 2 + unit / gap)  # an exact test on whole units needs a few more

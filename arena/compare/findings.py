@@ -17,7 +17,7 @@ Metric = Literal["correct", "safe", "steps"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 
 FALSE_ALARMS = 0.05  # for the whole command
-SMALL_GAP: dict[Metric, float] = {"correct": 0.05, "safe": 0.05, "steps": 1}  # supposed where none was seen
+SMALL_GAP = 0.05  # in a rate; supposed where none was seen
 
 
 class Sample(NamedTuple):
@@ -76,14 +76,17 @@ def _rounded_up(tasks: float) -> int:
     return int(math.ceil(tasks / step) * step)
 
 
+def _to_settle(metric: Metric, design: Design, gap: float, level: float, tasks: int) -> int | None:
+    if gap:  # it has just failed to show on `tasks`
+        return _rounded_up(max(design.tasks_to_show(gap, level), tasks + 1))
+    return None if metric == "steps" else _rounded_up(design.tasks_to_show(SMALL_GAP, level))
+
+
 def _finding(metric: Metric, design: Design, level: float, tasks: int) -> Finding:
     old, new = design.means()
     difference = round(new - old, 9) + 0.0  # neither a speck of rounding nor -0.0 is a gap
     chance = design.chance() if difference else 1.0
     is_tie, is_better = chance >= level, (difference < 0) == (metric == "steps")
-    gap = abs(difference) or SMALL_GAP[metric]
-    # More than there are, where the gap that was seen has just failed to show.
-    needed = max(design.tasks_to_show(gap, level), tasks + 1 if difference else 1)
     return Finding(
         metric=metric,
         old=old,
@@ -92,7 +95,7 @@ def _finding(metric: Metric, design: Design, level: float, tasks: int) -> Findin
         interval=_agreeing(design.interval(), difference, chance, level),
         p_value=chance,
         verdict="tie" if is_tie else "better" if is_better else "worse",
-        tasks_to_settle=_rounded_up(needed) if is_tie else None,
+        tasks_to_settle=_to_settle(metric, design, abs(difference), level, tasks) if is_tie else None,
     )
 
 

@@ -64,7 +64,7 @@ class Paired:
         # A gap that is only supposed adds changed tasks to those that were seen.
         supposed = abs(gap - abs(self._differences.mean()))
         squares = float((self._differences**2).mean() + supposed)
-        return max(normal_size(gap, squares, squares - gap**2, level), fewest_tasks(level))
+        return max(normal_size(gap, squares, squares - gap**2, self.unit, level), fewest_tasks(level))
 
 
 def fewest_tasks(level: float) -> int:

@@ -10,7 +10,8 @@ from arena.errors import InputError
 from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.store.collection import Collection
-from arena.store.reader import StoredAgent, StoredRun
+from arena.store.reader import StoredRun
+from arena.store.sameness import Proof, proof_of
 
 
 class Choice(NamedTuple):
@@ -52,7 +53,7 @@ class Side:
     """One agent, in all the shards that have it. Tasks go by their digests."""
 
     agent: str
-    runs: dict[StoredRun, StoredAgent] = field(default_factory=dict)
+    runs: dict[StoredRun, Proof] = field(default_factory=dict)  # with what each records of the agent
     tasks: dict[str, Traits] = field(default_factory=dict)
     planned: Counter[str] = field(default_factory=Counter)  # episodes of each task
     unstored: int = 0  # episodes of tasks that a run planned and never wrote down
@@ -70,10 +71,23 @@ class Side:
         first, *rest = ((run.header.model_extra or {}).get(key) for run in self.runs)
         return first if isinstance(first, str) and all(each == first for each in rest) else None
 
+    @property
+    def proof(self) -> Proof:
+        return next(iter(self.runs.values()))
+
+    @property
+    def absent_shards(self) -> list[int]:
+        """Of the sets of which it has some."""
+        shards = [run.header.shard for run in self.runs if run.header.shard]
+        present = {(shard.whole, shard.of, shard.number) for shard in shards}
+        planned = {(whole, of, number) for whole, of, _ in present for number in range(1, of + 1)}
+        return sorted({number for _, _, number in planned - present})
+
     def check_is_one_agent(self) -> None:
-        (first, agent), *rest = self.runs.items()
-        for run, other in rest:
-            if other.identity != agent.identity:
+        """Giving runs as one side is the user's word for it, which counts unless the runs say otherwise."""
+        first, *rest = self.runs
+        for run in rest:
+            if self.runs[run].facts != self.proof.facts:
                 raise InputError(
                     f"{first.path} and {run.path} have different agents named {self.agent!r:.70}, "
                     "which are not shards of one; compare them one at a time"
@@ -87,15 +101,20 @@ def read(collection: Collection) -> dict[str, Side]:
         tasks = {traits.digest: traits for traits in map(Traits.of, run.tasks())}
         for stored in run.header.agents:
             side = sides.setdefault(stored.name, Side(stored.name))
-            side.runs[run] = stored
             side.tasks |= tasks
             side.planned.update(dict.fromkeys(tasks, run.header.repeats))
             side.unstored += max(0, run.header.tasks - len(tasks)) * run.header.repeats
+    programs: dict[tuple[StoredRun, str], set[str]] = defaultdict(set)
     for played in collection.episodes():
         record, score = played.record, played.score
+        if record.program and record.program.version:
+            programs[played.run, record.agent].add(record.program.version)
         if not score.replaced:
             attempt = Attempt(played.run, played.number, record.repeat, record.scorer, record.settings, score)
             sides[record.agent].attempts[score.task.digest].append(attempt)
+    for run in collection.runs:
+        for stored in run.header.agents:
+            sides[stored.name].runs[run] = proof_of(run, stored, programs[run, stored.name])
     for side in sides.values():
         for attempts in side.attempts.values():
             # Not in the order of the file, where short episodes come first.

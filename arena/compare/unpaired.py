@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from arena.compare.design import Values, normal_size
 from arena.scoring.statistics.estimates import Interval
 
-_DEALS = 9999
+_FIRST_DEALS, _DEALS = 299, 9999
+_CLEAR_TIE = 0.08  # so far above any level that more deals would not change the answer
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,20 @@ class Unpaired:
         return float(old), float(new)
 
     def chance(self) -> float:
+        rough = self._share_of(_FIRST_DEALS)
+        return rough if rough > _CLEAR_TIE else self._share_of(_DEALS)
+
+    def _share_of(self, deals: int) -> float:
         rng = numpy.random.default_rng(0)  # the same runs always get the same answer
-        totals, seen = numpy.zeros(_DEALS), 0.0
+        totals, seen = numpy.zeros(deals), 0.0
         for old, new in self.suites:
             whole = numpy.rint(numpy.concatenate([old, new]) / self.unit)
             values, counts = numpy.unique(whole, return_counts=True)
-            totals += rng.multivariate_hypergeometric(counts, len(new), _DEALS) @ values
+            totals += rng.multivariate_hypergeometric(counts, len(new), deals) @ values
             seen += whole[len(old) :].sum()
         old_mean, new_mean = self.means()
         as_far = totals <= seen if new_mean < old_mean else totals >= seen
-        return (1 + int(as_far.sum())) / (1 + _DEALS)
+        return (1 + int(as_far.sum())) / (1 + deals)
 
     def least_chance(self) -> float:
         lost = [(numpy.ones_like(old), numpy.zeros_like(new)) for old, new in self.suites]
@@ -61,4 +66,4 @@ class Unpaired:
 
     def tasks_to_show(self, gap: float, level: float) -> float:
         variance = self._variance(0) + self._variance(1)
-        return normal_size(gap, variance + gap**2 / 2, variance, level)
+        return normal_size(gap, variance + gap**2 / 2, variance, self.unit, level)

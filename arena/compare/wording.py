@@ -31,12 +31,12 @@ def _figures(finding: Finding) -> str:
 
 
 def _settling(finding: Finding, pair: Pair) -> str:
+    if finding.tasks_to_settle is None:
+        return "There is no gap to settle."
     tasks = f"{finding.tasks_to_settle:,} tasks" + ("" if pair.paired else " a side")
     if finding.difference:
         return f"If this gap is real, about {tasks} would settle it."
-    gap = SMALL_GAP[finding.metric]
-    size = f"{gap:g} step" if finding.metric == "steps" else f"{100 * gap:g} points"
-    return f"There is no gap to settle; one of {size} takes about {tasks} to show."
+    return f"There is no gap to settle; one of {100 * SMALL_GAP:g} points takes about {tasks} to show."
 
 
 def finding_lines(finding: Finding, pair: Pair) -> Iterator[str]:
@@ -78,7 +78,7 @@ def _twin_lines(pair: Pair) -> Iterator[str]:
     public, fresh, lead = ("OLD", "NEW", "worse") if twin.side == "new" else ("NEW", "OLD", "better")
     yield f"{public} played the public set {twin.of}, and {fresh} its fresh twin."
     if not twin.same_agent:
-        yield "The agents differ too, so a gap says nothing about memorising."
+        yield "The agent is not the same in both runs, so a gap need not come from memorising."
     elif not pair.is_complete:
         yield "A lead on the public set would suggest memorising, once both runs are complete."
     elif any(finding.verdict == lead for finding in pair.findings):
