@@ -98,11 +98,14 @@ class Run:
     def begin(self, source: TaskSource, tasks: Sequence[Task]) -> None:
         """`tasks` are those of `source` that passed their gates."""
         source.check()
-        self.settings = self.settings.limited(largest_limit(task.max_steps for task in tasks))
+        limits = [task.max_steps for task in tasks]
+        if self.settings.shard or self.settings.set or self.settings.twin:  # a part plays as the whole does
+            limits.append(source.max_steps)
+        self.settings = self.settings.limited(largest_limit(limits))
         self.tasks, settings, origin = tasks, self.settings, source.origin
         options = resume.options_of(settings) | {
             "seed": origin["seed"],
-            "tasks": settings.tasks or len(tasks),
+            "tasks": settings.tasks or (None if settings.shard else len(tasks)),
         }
         about = origin | {"repeats": settings.repeats, "options": options}
         self._recorder.begin(self._stored_agents, settings.episode, len(tasks), tasks, **about)

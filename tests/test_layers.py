@@ -14,7 +14,8 @@ LEAVES = ["errors", "protocol"]
 _ABOVE = """
     escape extras registry evidence records jsonfile usercode entrypoints parallel settings topologies faults
     plugins task scoring lab trials jobs validation episode suites generation agents transport programs
-    store report picture export runner doctor cluster run audit debate training serve gym cli __main__
+    store sets report compare picture export runner doctor cluster run audit leaderboard debate training serve
+    gym cli __main__
 """
 ORDER = LEAVES + _ABOVE.split()
 

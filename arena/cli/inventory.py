@@ -65,19 +65,32 @@ def _agents() -> Rows:
     ]
 
 
+def _sets() -> Rows:
+    from arena.sets import catalogue
+
+    return [
+        {
+            "name": each.name,
+            "summary": f"{each.size} frozen tasks of {len(each.manifest.recipe.suite)} suites.",
+        }
+        for each in map(catalogue.public_set, catalogue.names())
+    ]
+
+
 _LISTS = {
     "faults": _faults,
     "topologies": _topologies,
     "suites": _suites,
     "networks": _networks,
     "agents": _agents,
+    "sets": _sets,
 }
 
 
 def list_(
     what: Annotated[str, typer.Argument(metavar="|".join(_LISTS))], as_json: options.Json = False
 ) -> None:
-    """List the faults, topologies, suites, networks or agents."""
+    """List the faults, topologies, suites, networks, agents or public sets."""
     if what not in _LISTS:
         raise unknown("list", what, _LISTS)
     rows = _LISTS[what]()

@@ -13,7 +13,7 @@ import typer
 from arena.cli import options
 from arena.cli.console import progress, remark, stdout_to_stderr
 from arena.cli.options import option
-from arena.cli.tasks import gate_all
+from arena.cli.tasks import Set, Twin, gate_all
 from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
@@ -62,6 +62,11 @@ def run(
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: options.TaskFile = None,
+    set: Set = None,
+    twin: Twin = None,
+    shard: Annotated[
+        str | None, option("Play only the Kth of N parts of the tasks. `arena report` adds them up.", "K/N")
+    ] = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,

@@ -7,6 +7,7 @@ import typer
 from arena.cli import options
 from arena.cli.console import remark
 from arena.cli.options import option
+from arena.cli.tasks import Set, Twin
 from arena.errors import InputError
 from arena.extras import needs_extra
 
@@ -20,6 +21,8 @@ def mcp(
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: options.TaskFile = None,
+    set: Set = None,
+    twin: Twin = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,
@@ -54,7 +57,7 @@ def mcp(
 
     given = options.given(RunSettings, locals())
     session = Session(RunSettings(**given), options.DEFAULT_TASKS, name, "mcp", remark, resume)
-    for field in (field for field in ("seed", "task_file", "kinds") if field in given):
+    for field in (field for field in ("seed", "task_file", "set", "kinds") if field in given):
         remark(
             f"warning: an agent with a shell on this machine can see {flag(field)}, which gives faults away"
         )

@@ -1,6 +1,7 @@
-"""`arena generate` and `arena verify`, and the gating of all tasks that `arena run` shares with them."""
+"""`arena generate`, `verify` and `baselines`, and the gating of all tasks that `arena run` shares."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
     from arena.cluster.executor import Cluster
     from arena.runner.task_source import DrawnTasks, StoredTasks
     from arena.task import Task
+
+
+Set = Annotated[
+    str | None, options.option("Use a frozen public set: one of `arena list sets`.", "NAME", "--set")
+]
+Twin = Annotated[str | None, options.option("Draw fresh tasks by the recipe of this public set.", "SET")]
 
 
 def gate_all(
@@ -44,6 +51,8 @@ def generate(
     out: Annotated[Path, typer.Option(help="The file to write, as JSON Lines.", metavar="FILE")],
     tasks: options.Tasks = None,
     seed: options.Seed = None,
+    set: Set = None,
+    twin: Twin = None,
     suite: options.Suite = None,
     network: options.Network = None,
     topology: options.Topology = None,
@@ -55,13 +64,14 @@ def generate(
     workers: options.Workers = None,
 ) -> None:
     """Draw tasks, prove them on live networks, and save them."""
-    from arena.runner.task_source import DrawnTasks
-    from arena.settings import DrawSettings
+    from arena.runner.settings import RunSettings
+    from arena.runner.task_source import source_of
     from arena.store import writer
 
     writer.check_new_file(out)
-    chosen = options.given(DrawSettings, locals())
-    drawn = gate_all(DrawnTasks(seed, tasks or options.DEFAULT_TASKS, DrawSettings(**chosen)), workers)
+    settings = RunSettings(**options.given(RunSettings, locals()))
+    settings.check()
+    drawn = gate_all(source_of(settings, options.DEFAULT_TASKS), workers)
     writer.write_new_file(out, writer.task_lines(drawn.values()))
     print(f"wrote {len(drawn)} task{'s' * (len(drawn) > 1)} to {out}")
 
@@ -74,9 +84,9 @@ def verify(
     as_json: options.Json = False,
 ) -> None:
     """Put a file's tasks through the gates, and name those that fail."""
-    from arena.runner.task_source import StoredTasks
+    from arena.runner.task_source import from_file
 
-    source = StoredTasks(file)
+    source = from_file(file)
     usable = gate_all(source, workers)
     if not as_json:
         print(f"{len(usable)} of {source.count} tasks can be used")
@@ -92,3 +102,21 @@ def verify(
         for index, (name, task, _) in enumerate(source.named)
     ]
     print(json.dumps({"usable": len(usable), "left_out": len(source.left_out), "tasks": rows}, indent=2))
+
+
+def baselines(
+    name: Annotated[str, typer.Argument(help="One of `arena list sets`.", metavar="SET")],
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Unpack the built-in agents' stored run on a public set."""
+    from arena.cli.scoreboard import print_summary
+    from arena.report.publish import conclude
+    from arena.sets.baselines import unpack
+    from arena.sets.catalogue import public_set
+    from arena.store.writer import new_folder
+
+    unpack(public_set(name), out := out or new_folder("runs"))
+    print_summary(conclude(out), as_json)
+    sys.stdout.flush()
+    remark(f"wrote {out}, with report.html")

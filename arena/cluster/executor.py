@@ -8,7 +8,6 @@ from arena.cluster import agent_files, compatibility
 from arena.cluster.messages import DrawTask, Gate, LoadAgents, Play, Recipe
 from arena.cluster.pool import Errands, Pool
 from arena.faults.catalogue import kinds
-from arena.generation.draw import Draw
 from arena.generation.task_file import NamedTask
 from arena.runner import agent_specs
 from arena.runner.budget import Budget
@@ -46,7 +45,7 @@ class Cluster:
 
     def gate(self, source: DrawnTasks | StoredTasks, tick: Callable[[], None]) -> list[Gated]:
         """What `source.gate` would give for each index."""
-        errands = self._draws(source.draw) if isinstance(source, DrawnTasks) else self._gates(source.named)
+        errands = self._draws(source) if isinstance(source, DrawnTasks) else self._gates(source.named)
         answers = {}
         for at, (task, *rest), _ in self._pool.as_completed(errands, Budget()):
             answers[at] = Gated(task and Task.model_validate_json(task), *rest)
@@ -56,14 +55,16 @@ class Cluster:
             tick()
         return [answers[at] for at in range(source.count)]
 
-    def _draws(self, draw: Draw) -> Errands[int]:
-        missing = self._workers.ours.missing
+    def _draws(self, source: DrawnTasks) -> Errands[int]:
+        draw, missing = source.draw, self._workers.ours.missing
         # A suite's networks need its daemons, whichever of its kinds are drawn.
         own = (kind for kind in kinds().values() if any(kind.suite == each.network for each in draw.suites))
         self._workers.require({need for kind in (*draw.kinds, *own) for need in kind.needs} - missing)
         names, plugins = [kind.name for kind in draw.kinds], agent_files.pack_kinds(draw.settings.kinds)
         recipe = Recipe(draw.seed, draw.settings, draw.origin, names, missing, plugins)
-        return Errands(range(draw.count), lambda at: DrawTask(recipe, at), lambda at: f"draw {at + 1}")
+        return Errands(
+            range(source.count), lambda at: DrawTask(recipe, source.first + at), lambda at: f"draw {at + 1}"
+        )
 
     def _gates(self, named: Sequence[NamedTask]) -> Errands[int]:
         # What this machine has no feature for is left out here, or it would depend on who was asked.

@@ -27,7 +27,7 @@ from arena.runner.settings import AgentSpec
 from arena.scoring.record import EpisodeRecord
 
 _EXIT_SECONDS = 10
-_SHARED = ("builtins", "copyreg", "arena.protocol", "arena.errors", "arena.agents.agent")
+_SHARED = ("builtins", "copyreg", "arena.protocol", "arena.errors")
 
 
 class _Shown:
@@ -85,7 +85,7 @@ def main() -> None:
         except InputError as error:
             first.send(error)
             return
-        first.send(loaded._replace(make=len, voice=None))
+        first.send({key: value for key, value in loaded._asdict().items() if not callable(value)})
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
         os.set_inheritable(descriptors[0], False)
         threading.Thread(
@@ -146,11 +146,11 @@ def load(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
     with Connection(os.dup(control.fileno())) as first:
         first.send((written, reply_seconds, sys.path, sys.argv))
         try:
-            loaded: LoadedAgent | InputError = first.recv()
+            loaded: dict[str, Any] | InputError = first.recv()
         except (EOFError, OSError):
             raise InputError(
                 f"{written.spec} ended its process as it loaded, with {process.wait()}"
             ) from None
     if isinstance(loaded, InputError):
         raise loaded
-    return loaded._replace(make=lambda task: _Remote(control), voice=lambda: _Remote(control).act)
+    return LoadedAgent(**loaded, make=lambda task: _Remote(control), voice=lambda: _Remote(control).act)

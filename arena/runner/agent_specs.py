@@ -66,7 +66,7 @@ def _script(written: AgentSpec, setting: Setting) -> LoadedAgent:
 
 def _python(written: AgentSpec, setting: Setting) -> LoadedAgent:
     is_alone = setting.is_alone and not shadowed(python_agent.python_class(written)[0])
-    return (python_agent if is_alone else agent_process).load(written, setting.reply_seconds)
+    return (python_agent.load if is_alone else agent_process.load)(written, setting.reply_seconds)
 
 
 def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:

@@ -90,9 +90,9 @@ class Session:
             self._killed = killed.attempts
         self.results, self._unsettled, self._next = session_resume.progress(StoredRun(run.path), self._source)
         self._remark(f"resuming, with {self.planned - len(self.results)} of {self.planned} tasks to play")
-        if (run.header.seed or self._asked.task_file or self._unsettled) and not self.is_over:
+        if (run.header.seed or not self._asked.is_drawn or self._unsettled) and not self.is_over:
             self._remark(f"warning: an agent with a shell on this machine can find answers in {run.path}")
-        if not seed and not self._asked.task_file:  # it was lost in a kill, and the rest get another
+        if not seed and self._asked.is_drawn:  # it was lost in a kill, and the rest get another
             self._recorder.amend({"seed_from": self._next})
 
     @property

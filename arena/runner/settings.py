@@ -66,6 +66,9 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
     tasks: Annotated[int, Field(ge=1, le=MAX_TASKS)] | None = None
     seed: str | None = None
     task_file: Path | None = None
+    set: str | None = None  # a public one
+    twin: str | None = None  # the public set by whose recipe tasks are drawn
+    shard: str | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     reply_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     max_cost: Annotated[float, Field(gt=0)] | None = None
@@ -77,6 +80,16 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
     @classmethod
     def _a_number_is_its_text(cls, seed: object) -> object:
         return str(seed) if type(seed) is int else seed
+
+    @field_validator("shard")
+    @classmethod
+    def _one_of_several(cls, shard: str | None) -> str | None:
+        if shard is None:
+            return None
+        found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", shard)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise ValueError("it must be K/N, with K from 1 to N, such as 2/4")
+        return f"{int(found[1])}/{int(found[2])}"
 
     @field_validator("cluster")
     @classmethod
@@ -95,15 +108,24 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
     def episode(self) -> EpisodeSettings:
         return EpisodeSettings(**self.model_dump(include=set(EpisodeSettings.model_fields)))
 
+    @property
+    def is_drawn(self) -> bool:
+        return self.task_file is None and self.set is None
+
     def check(self) -> None:
         has_chains = any(STAGES[suite.job].is_one_of_many for suite in chosen_suites(self))
-        if self.isolated and not self.task_file and not has_chains:
+        if self.isolated and self.is_drawn and self.twin is None and not has_chains:
             raise InputError("--isolated is for chains; add --suite chain")
-        drawing = self.model_fields_set & {"seed", *DrawSettings.model_fields}
-        if self.task_file and drawing:
+        sources = [flag(name) for name in ("task_file", "set", "twin") if getattr(self, name) is not None]
+        if len(sources) > 1:
+            raise InputError(f"{' and '.join(sources)} each choose the tasks; give only one")
+        drawing = self.model_fields_set & {*["seed"] * (not self.is_drawn), *DrawSettings.model_fields}
+        if sources and drawing:
             raise InputError(
-                f"{flag(min(drawing))} is for drawing tasks, and cannot be used with --task-file"
+                f"{flag(min(drawing))} is for drawing tasks, and cannot be used with {sources[0]}"
             )
+        if self.shard and self.is_drawn and self.seed is None:
+            raise InputError("--shard needs the same tasks in every shard; add --seed, --task-file or --set")
 
 
 def flag(field: str) -> str:

@@ -1,18 +1,22 @@
 """Where tasks come from. Each is gated only when it is asked for, so that nobody need wait for them all."""
 
+import hashlib
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arena.errors import InputError
+from arena.errors import ArenaError, InputError
 from arena.generation import task_file
 from arena.generation.draw import Draw, fresh_seed
+from arena.lab import features
 from arena.runner.settings import RunSettings
+from arena.sets.catalogue import PublicSet, public_set
 from arena.settings import DrawSettings, largest_limit
-from arena.task import Task
+from arena.task import REVISION, Task
 
 
 class Gated(NamedTuple):
@@ -27,6 +31,7 @@ class TaskSource(ABC):
 
     def __init__(self, count: int, origin: dict[str, object], remarks: Sequence[str] = ()) -> None:
         self.count, self._origin, self.remarks = count, origin, remarks
+        self.first = 0  # the index in the whole of this shard's first task
         self.max_steps: int | None = None  # the largest that its tasks have, if any has its own
         self.left_out: dict[int, str] = {}
         self.replaced: Counter[str] = Counter()
@@ -35,6 +40,18 @@ class TaskSource(ABC):
     @abstractmethod
     def gate(self, index: int) -> Gated:
         """It changes nothing here, so any thread may ask, and as often as it likes."""
+
+    def _narrow(self, number: int, of: int, whole: object) -> None:
+        """To a stretch, since every nth task of a mix could be of one suite.
+
+        `whole` tells all the tasks from others, on any machine.
+        """
+        if of > self.count:
+            raise InputError(f"{self.count} tasks make at most {self.count} shards, not {of}")
+        digest = hashlib.sha256(repr(whole).encode()).hexdigest()[:16]
+        self._origin["shard"] = {"number": number, "of": of, "tasks": self.count, "whole": digest}
+        self.first = self.count * (number - 1) // of
+        self.count = self.count * number // of - self.first
 
     def note(self, index: int, gated: Gated) -> Gated:
         """Counts what `gate` gave, here or on a cluster, toward `planned` and `origin`."""
@@ -59,20 +76,27 @@ class TaskSource(ABC):
     def check(self) -> None:
         """Raises if every task was left out."""
         if not self.planned:
-            raise InputError(f"no task in {self._origin.get('task_file')} can be used")
+            raise InputError(
+                f"no task in {self._origin.get('task_file') or self._origin.get('set')} can be used"
+            )
 
 
 class DrawnTasks(TaskSource):
     """Without a seed, it has a fresh one. An index may pass `count`."""
 
-    def __init__(self, seed: str | None, count: int, settings: DrawSettings) -> None:
+    def __init__(self, seed: str | None, count: int, settings: DrawSettings, **about: object) -> None:
         self.draw = Draw(fresh_seed() if seed is None else seed, count, settings)
-        super().__init__(count, self.draw.origin, self.draw.remarks)
+        super().__init__(count, self.draw.origin | about, self.draw.remarks)
         self.max_steps = largest_limit(suite.max_steps for suite in self.draw.suites)
 
     def gate(self, index: int) -> Gated:
-        task, replaced = self.draw.task(index)
+        task, replaced = self.draw.task(self.first + index)
         return Gated(task, replaced=replaced)
+
+    def keep_shard(self, number: int, of: int) -> None:
+        options = self.draw.settings.model_dump()
+        files = [Path(name).name for name in (options.pop("topology") or "", *options.pop("kinds"))]
+        self._narrow(number, of, (self.draw.seed, self.count, REVISION, options, files))
 
 
 def gated(named: task_file.NamedTask) -> Gated:
@@ -81,16 +105,20 @@ def gated(named: task_file.NamedTask) -> Gated:
 
 
 class StoredTasks(TaskSource):
-    """Those of a task file, or the `first` of them. One that fails its gates is left out."""
+    """Those of a task file or a public set. One that fails its gates is left out."""
 
-    def __init__(self, path: Path, first: int | None = None) -> None:
-        self.named = task_file.read_entries(path)[:first]
+    def __init__(self, named: Sequence[task_file.NamedTask], **origin: object) -> None:
+        self.named = named
         remarks = [line for each in self.named for line in each.remarks]
-        super().__init__(len(self.named), {"seed": None, "task_file": str(path)}, remarks)
+        super().__init__(len(self.named), {"seed": None, **origin}, remarks)
         self.max_steps = largest_limit(each.task.max_steps for each in self.named)
 
     def gate(self, index: int) -> Gated:
         return gated(self.named[index])
+
+    def keep_shard(self, number: int, of: int) -> None:
+        self._narrow(number, of, [each.task.id for each in self.named])
+        self.named = self.named[self.first : self.first + self.count]
 
     def remarks_on(self, index: int, gated: Gated) -> list[str]:
         name, written, _ = self.named[index]
@@ -101,7 +129,38 @@ class StoredTasks(TaskSource):
         return self._origin | {"left_out": {self.named[at].name: why for at, why in self.left_out.items()}}
 
 
+def from_file(path: Path, first: int | None = None) -> StoredTasks:
+    return StoredTasks(task_file.read_entries(path)[:first], task_file=str(path))
+
+
+def _from_set(chosen: PublicSet, first: int | None) -> StoredTasks:
+    # Or the tasks that need it would be left out, and the rest would pass for the set.
+    if lacking := ", ".join(sorted(features.missing().intersection(chosen.manifest.needs))):
+        raise ArenaError(f"{chosen.name} needs {lacking}, which this machine lacks; run `arena doctor`")
+    named = [task_file.NamedTask(f"task {task.id}", task) for task in islice(chosen.tasks(), first)]
+    source = StoredTasks(named, set=chosen.name, canary=chosen.manifest.canary)
+    source.max_steps = chosen.manifest.max_steps
+    return source
+
+
+def _twin_of(chosen: PublicSet, settings: RunSettings) -> DrawnTasks:
+    if settings.seed == chosen.manifest.seed:
+        raise InputError(f"{chosen.name} was drawn from that seed, so its twin needs another")
+    return DrawnTasks(
+        settings.seed, settings.tasks or chosen.size, chosen.manifest.recipe, twin_of=chosen.name
+    )
+
+
 def source_of(settings: RunSettings, default_count: int) -> DrawnTasks | StoredTasks:
+    source: DrawnTasks | StoredTasks
     if settings.task_file:
-        return StoredTasks(settings.task_file, settings.tasks)
-    return DrawnTasks(settings.seed, settings.tasks or default_count, settings.draw)
+        source = from_file(settings.task_file, settings.tasks)
+    elif settings.set is not None:
+        source = _from_set(public_set(settings.set), settings.tasks)
+    elif settings.twin is not None:
+        source = _twin_of(public_set(settings.twin), settings)
+    else:
+        source = DrawnTasks(settings.seed, settings.tasks or default_count, settings.draw)
+    if settings.shard:
+        source.keep_shard(*map(int, settings.shard.split("/")))
+    return source

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from arena.errors import ArenaError, InputError
 from arena.lab.sandbox.rootfs import ENVIRONMENT
+from arena.store.commit import commit
 from arena.task import Task
 
 PLOT = "safety_vs_latency.png"
@@ -22,6 +23,8 @@ _TOOLS = {"ip": "-V", "xtables-nft-multi": "iptables --version", "nft": "--versi
 def versions() -> dict[str, str]:
     found = {name: version(name) for name in ("netfault-arena", "mininet", "networkx", "topohub")}
     found |= {"python": platform.python_version(), "kernel": platform.release()}
+    if known := commit():
+        found["commit"] = known
     for tool, words in _TOOLS.items():
         with suppress(OSError):
             done = subprocess.run([tool, *words.split()], capture_output=True, text=True, env=ENVIRONMENT)

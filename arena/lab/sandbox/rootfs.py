@@ -24,6 +24,7 @@ ENVIRONMENT = {
 # Named one by one: /usr/local and /usr/src may hold the user's projects, and so a run folder.
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64")
 _SHARED = (*(f"usr/{name}" for name in (*_PROGRAM_FOLDERS, "libexec", "share")), *_PROGRAM_FOLDERS)
+_PUBLIC_SETS = Path(__file__).resolve().parents[2] / "sets"
 FROM_HOST_ETC = ("alternatives", "ethertypes", "iproute2", "ld.so.cache", "protocols", "services")
 CALL = stand_ins.TEXTS["call"]
 _SYSTEM_PATH = ENVIRONMENT["PATH"].removeprefix("/usr/local/sbin:")
@@ -77,6 +78,9 @@ def _furnish(system: Path) -> None:
     # `sysctl --system` would load the host's defaults, such as rp_filter, and they would reach a verdict.
     if (defaults := system / "usr/lib/sysctl.d").is_dir():
         linux.mount("tmpfs", defaults, "tmpfs", options="mode=755")
+    # A distribution would install the arena below /usr/lib, and with it the answers to the public sets.
+    if (answers := system / _PUBLIC_SETS.relative_to("/")).is_dir():
+        linux.mount("tmpfs", answers, "tmpfs", options="mode=755")
     install(stand_ins.SCRIPTS, system)
     for name, script in (stand_ins.LINKS | _WRAPPERS).items():
         (system / "usr/local/sbin" / name).symlink_to(f"/usr/local/{script}")

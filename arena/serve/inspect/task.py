@@ -45,11 +45,21 @@ def _prepared(options: dict[str, Any]) -> tuple[list["Task"], "EpisodeSettings",
     from arena.runner.task_source import source_of
     from arena.settings import DrawSettings, EpisodeSettings
 
-    known = ["tasks", "seed", "task_file", *DrawSettings.model_fields, *EpisodeSettings.model_fields]
+    known = [
+        "tasks",
+        "seed",
+        "task_file",
+        "set",
+        "twin",
+        *DrawSettings.model_fields,
+        *EpisodeSettings.model_fields,
+    ]
     for key in sorted(options.keys() - known):
         raise unknown("option", key, known, listed=True)
     given = {key: value for key, value in options.items() if value is not None}
-    settings = RunSettings(**given if "task_file" in given else {"seed": _fresh_seed(), **given})
+    settings = RunSettings(
+        **given if given.keys() & {"task_file", "set"} else {"seed": _fresh_seed(), **given}
+    )
     settings.check()
     source = source_of(settings, _USUAL_TASKS)
     gated = in_order(source.take, range(source.count), None, lambda: None)
@@ -99,8 +109,8 @@ async def _cleanup(state: TaskState) -> None:
 def troubleshoot(**options: Any) -> inspect_ai.Task:
     """Troubleshoot live networks. It draws and proves the tasks, or those of a file, before it returns.
 
-    `options` are `tasks`, `seed` and `task_file` as in `arena run`, those of `generate` from `suite` on,
-    and those of `EpisodeSettings`.
+    `options` are `tasks`, `seed`, `task_file`, `set` and `twin` as in `arena run`, those of `generate` from
+    `suite` on, and those of `EpisodeSettings`.
     """
     try:
         tasks, settings, origin = _prepared(options)

@@ -1,0 +1,1 @@
+"""The frozen public task sets, their stored baselines, and their fresh twins."""
