@@ -17,6 +17,7 @@ from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.lab.messages import Result
 from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, ToolCall, Usage
 from arena.protocol.chat import read_message
+from arena.scoring.netarena_safety import netarena_safe
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, Part, StageAccount, Step, Turn
 from arena.scoring.verdicts import SCORER, judge, moves
 from arena.settings import EpisodeSettings
@@ -367,6 +368,7 @@ def _record(
     settings = settings.observing(task.observe).limited(task.max_steps)
     about = {"scorer": SCORER, "agent": agent, "task_id": task.id, "settings": settings, "usage": usage}
     about["ended"] = datetime.now(UTC).isoformat(timespec="seconds")
+    about["netarena_safe"] = netarena_safe(task, account, settings.max_steps)
     return EpisodeRecord.model_validate(dict(account) | dict(judge(account)) | about)
 
 

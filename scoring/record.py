@@ -197,6 +197,7 @@ class EpisodeRecord(Account, Verdict):
     usage: Usage  # of all its replies
     ended: str  # UTC, in ISO 8601
     program: ProgramRun | None = None
+    netarena_safe: bool | None = None  # None if its task has no pings, or if it was stored without
 
     @property
     def match(self) -> tuple[str, str, int]:

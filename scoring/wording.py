@@ -1,12 +1,15 @@
 """Figures in words, the same in the terminal and in the report."""
 
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
 from arena.scoring.statistics.chains import Rate
 from arena.scoring.statistics.checks import CheckTally
 from arena.scoring.statistics.estimates import Interval
 from arena.scoring.statistics.failure_reasons import REASONS, beyond_the_intent
 from arena.scoring.statistics.measures import Statistics
 from arena.scoring.statistics.rows import Score
-from arena.scoring.statistics.summary import Cohort, Difference, percent
+from arena.scoring.statistics.summary import Cohort, Difference, Summary, percent, setting_of
 
 _BETTER = {
     "success": "succeeds more often than",
@@ -17,6 +20,12 @@ _BETTER = {
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(words: Sequence[str], most: int = 6) -> str:
+    """As in "a, b and c", or "a, b and 9 more"."""
+    *first, last = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def with_interval(rate: float | None, interval: Interval | None) -> str:
@@ -89,3 +98,22 @@ def comparison(found: Difference) -> str:
     if found.differs:
         return f"{first} {_BETTER[found.metric]} {second}: {size}"
     return f"{counted(found.tasks, 'task')} cannot show that {first} {_BETTER[found.metric]} {second}: {size}"
+
+
+def stopped_on_fix(summary: Summary) -> Iterator[str]:
+    """A note for agents that nothing but --stop-on-fix keeps from being compared."""
+    for stopped, free in permutations(summary.cohorts, 2):
+        if (
+            stopped.settings.stop_on_fix
+            and not free.settings.stop_on_fix
+            and setting_of(stopped) == setting_of(free)
+        ):
+            rows, rest = summary.members(stopped), {row.agent for row in summary.members(free)}
+            if others := sorted(rest - {row.agent for row in rows}):
+                is_forced = any(row.spec.startswith("a2a:") for row in rows)
+                why = ", as an a2a: agent must unless its card says that it finishes," * is_forced
+                yield (
+                    f"{listed(sorted(row.agent for row in rows))} played with --stop-on-fix{why} and "
+                    f"{listed(others)} without, so they are not compared. "
+                    "To compare them, run all of them with --stop-on-fix."
+                )

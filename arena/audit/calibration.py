@@ -65,7 +65,7 @@ def calibrate(collection: Collection, agents: Sequence[str]) -> Calibration:
     traits: dict[str, Traits] = {}
     results: dict[str, dict[str, list[bool]]] = defaultdict(dict)
     for showing in collection.showings:
-        given = collection.task_sets[showing.terms.task_digest]
+        given = showing.given
         traits |= {task.digest: task for task in given}
         if showing.agent in chosen:
             for task in given:

@@ -17,7 +17,7 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
     from arena.lab.features import require_basics
     from arena.scoring.wording import counted
 
-    collection, results = read_runs([folder]), []
+    collection, results = read_runs([folder], notes=False), []
     require_basics()
     with progress("episodes", replay.replayable(collection)) as tick:
         for result in replay.replay(collection, workers):
@@ -61,7 +61,7 @@ def regrade(folder: options.Run) -> None:
     from arena.report.publish import conclude
     from arena.scoring.verdicts import SCORER
 
-    (run,) = read_runs([folder]).runs
+    (run,) = read_runs([folder], notes=False).runs
     changed = [(number, disagreement(before, now)) for number, before, now in regrade.changes(run)]
     if not changed:
         print(f"scorer {SCORER} judged this run already, and gives the same verdicts; nothing was written")
@@ -86,6 +86,7 @@ def calibrate(
         Path | None,
         options.option("The task file to write (default: calibrated.jsonl in the first run).", "FILE"),
     ] = None,
+    labels: options.Labels = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure the difficulty of tasks and faults.
@@ -97,7 +98,7 @@ def calibrate(
     from arena.scoring.wording import with_interval
     from arena.store import writer
 
-    collection = read_runs(folders)
+    collection = read_runs(folders, labels)
     found = calibration.calibrate(collection, agents or [])
     kept = sum(task.kept for task in found.tasks)
     out = out or folders[0] / "calibrated.jsonl"

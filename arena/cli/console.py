@@ -25,12 +25,14 @@ def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
 
 
-def read_runs(folders: Sequence[Path], labels: Sequence[str] | None = ()) -> "Collection":
-    """`labels` are the values of `options.Labels`."""
+def read_runs(
+    folders: Sequence[Path], labels: Sequence[str] | None = (), *, one_set: bool = False, notes: bool = True
+) -> "Collection":
+    """`labels` are the values of `options.Labels`. With `notes`, it says what was pooled or left out."""
     from arena.store.collection import Collection
 
-    collection = Collection(folders, labels or ())
-    for line in collection.remarks:
+    collection = Collection(folders, labels or (), one_set)
+    for line in [*collection.remarks, *collection.notes * notes]:
         remark(line)
     return collection
 

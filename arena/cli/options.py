@@ -94,6 +94,9 @@ Labels = Annotated[
         "--label",
     ),
 ]
+OneSet = Annotated[
+    bool, typer.Option("--one-set", help="Add up runs on different tasks, such as the parts of a task file.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

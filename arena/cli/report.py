@@ -15,6 +15,8 @@ def report(
         Path | None,
         options.option("Where to write (default: the run's folder; for several, a new one).", "DIR"),
     ] = None,
+    labels: options.Labels = None,
+    one_set: options.OneSet = False,
     as_json: options.Json = False,
 ) -> None:
     """Merge runs into one summary, with plots and report.html."""
@@ -27,7 +29,8 @@ def report(
     out = out or only or writer.new_folder("reports")
     if (out / HEADER).exists() and not (only and only.exists() and out.samefile(only)):
         raise InputError(f"{out} holds a run, whose own report would be lost; choose another --out")
-    collection = read_runs(folders)
+    # The scoreboard ends with the notes, and a terminal need not show them twice.
+    collection = read_runs(folders, labels, one_set=one_set, notes=as_json or not sys.stdout.isatty())
     writer.check_creatable(out, out.absolute())
     print_summary(publish(collection, out), as_json)
     sys.stdout.flush()

@@ -39,6 +39,7 @@ def _counts(rows: Sequence[AgentSummary]) -> None:
     for heading, field in (
         ("replaced", "replaced"),
         ("not played", "missing"),
+        ("left out", "left_out"),
         ("bad replies", "protocol_errors"),
     ):
         if any(getattr(row, field) for row in rows):
@@ -120,3 +121,5 @@ def print_summary(summary: Summary, as_json: bool) -> None:
                 f"\nThe same chains without and with isolation: cohorts {usual.number} and {isolated.number}"
             )
             _chains(chained, min(usual.k, isolated.k))
+    if summary.notes:
+        print("", *map(one_line, summary.notes), sep="\n")

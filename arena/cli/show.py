@@ -91,5 +91,5 @@ def show(
     if os.path.lexists(folder / DEBATES):
         print_lines(_debates(folder, episode))
         return
-    collection = read_runs([folder])
+    collection = read_runs([folder], notes=False)
     print_lines(_listing(collection) if episode is None else _in_full(_find(collection, episode)))

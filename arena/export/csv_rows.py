@@ -12,7 +12,7 @@ from arena.store.collection import Played
 _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 
-def _rated(played: Played, verdict: bool) -> bool | None:
+def _rated(played: Played, verdict: bool | None) -> bool | None:
     """Empty for an invalid episode, so that a column's mean is the summary's rate."""
     return None if played.score.outcome == "invalid" else verdict
 
@@ -77,6 +77,8 @@ _COLUMNS: dict[str, Callable[[Played], object]] = {
     "rules": lambda p: p.score.task.rules,
     "failed_rules": lambda p: " ".join(p.record.failed_rules),
     "flow_steps_harmed": lambda p: p.record.damage and p.record.damage.flow_steps,
+    "left_out": lambda p: p.left_out,
+    "netarena_safe": lambda p: _rated(p, p.score.netarena_safe),
 }
 
 

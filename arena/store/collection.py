@@ -1,9 +1,9 @@
-"""One or more stored runs, read as one body of evidence."""
+"""One or more stored runs, read as one body of evidence. docs/merging.md has the rules."""
 
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
-from itertools import product
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +11,15 @@ from arena.errors import InputError
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.statistics.rows import Score, Traits
 from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
+from arena.scoring.wording import stopped_on_fix
 from arena.settings import EpisodeSettings
+from arena.store.attempts import Attempts
 from arena.store.labels import given_names
-from arena.store.reader import DEBATES, EPISODES, TASKS, StoredAgent, StoredRun
+from arena.store.reader import DEBATES, EPISODES, StoredRun
+from arena.store.roster import Roster
+from arena.store.sameness import proof_of
+from arena.store.task_notes import task_notes
+from arena.store.task_sets import Piece, Round, TaskSet, task_sets
 from arena.task import RULES, Task
 
 
@@ -24,124 +30,127 @@ class Played(NamedTuple):
     terms: Terms
     score: Score
     record: EpisodeRecord
+    left_out: bool = False  # of its cohort's figures, since some agent was not given its task
 
     @property
     def task(self) -> Task:
         return self.run.task(self.record.task_id)
 
 
-class _Attempt(NamedTuple):
-    agent: str
-    terms: Terms
-    score: Score
+class _Part:
+    """The tasks of a set under one version of the rules. Those under another never share a cohort."""
+
+    def __init__(self, tasks: Sequence[Traits], left_out: frozenset[str], unseen: int, rules: int) -> None:
+        self.rules = rules
+        self.all = {task.digest: task for task in tasks if task.rules == rules}
+        self.left_out = left_out.intersection(self.all)
+        self.compared = [task for task in self.all.values() if task.digest not in left_out]
+        self.size = len(self.compared) + unseen
+        self.digest = hashlib.sha256("".join(sorted(self.all.keys() - left_out)).encode()).hexdigest()[:16]
+        self._modes = {task.observe for task in self.all.values()}
+        self._terms: dict[tuple[int, EpisodeSettings], Terms] = {}
+
+    def terms(self, run: StoredRun, scorer: int, settings: EpisodeSettings, own_mode: str | None) -> Terms:
+        """`own_mode` is the `observe` that the task asks for, and None if nothing was played."""
+        # Tasks that ask for different modes were still all played under one rule: each its own.
+        if len(self._modes) > 1 and not run.header.settings.observe and settings.observe == own_mode:
+            settings = settings.model_copy(update={"observe": None})
+        else:
+            settings = settings.observing(min(self._modes, default="matrix"))
+        if (scorer, settings) not in self._terms:
+            tasks = self.all.values()
+            self._terms[scorer, settings] = Terms(
+                tasks=self.size,
+                task_digest=self.digest,
+                revision=max((task.revision for task in tasks), default=run.header.revision),
+                rules=self.rules,
+                scorer=scorer,
+                settings=settings,
+                jobs=tuple(sorted({task.job for task in tasks})),
+                most_stages=max((len(task.stages) for task in tasks), default=1),
+            )
+        return self._terms[scorer, settings]
+
+
+def _opened(paths: Sequence[Path]) -> list[StoredRun]:
+    runs = [StoredRun(path) for path in paths]
+    seen: dict[str, StoredRun] = {}
+    for run in runs:
+        if (run.path / DEBATES).exists():
+            raise InputError(f"{run.path} holds debates and no episodes; read it with `arena show`")
+        if (twin := seen.setdefault(run.header.id, run)) is not run:
+            raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
+    return runs
 
 
 class Collection:
     """Reads everything once when made, and keeps only the scores.
 
-    The same agent on the same tasks in two runs has more repeats. Different agents of one name are numbered.
+    `labels` rename agents, as `--label` does. `one_set` is the user's word that all the tasks are one set.
     """
 
-    def __init__(self, paths: Sequence[Path], labels: Sequence[str] = ()) -> None:
-        self.runs = [StoredRun(path) for path in paths]
-        seen: dict[str, StoredRun] = {}
-        for run in self.runs:
-            if (run.path / DEBATES).exists():
-                raise InputError(f"{run.path} holds debates and no episodes; read it with `arena show`")
-            if (twin := seen.setdefault(run.header.id, run)) is not run:
-                raise InputError(f"{twin.path} and {run.path} are the same run, which would count twice")
-        self._labels = given_names(self.runs, labels)
-        self._names: dict[tuple[str, str], str] = {}
-        self._showings: dict[tuple[str, Terms], Showing] = {}
-        self.task_sets: dict[str, list[Traits]] = {}  # by the digest that terms hold
-        self._attempts = [self._read(run) for run in self.runs]
-
-    def _name(self, stored: StoredAgent) -> str:
-        key, name, number = (stored.name, repr(sorted(stored.identity.items()))), stored.name, 1
-        while key not in self._names and name in self._names.values():
-            name = f"{stored.name} ({(number := number + 1)})"
-        return self._names.setdefault(key, name)
-
-    def _read(self, run: StoredRun) -> dict[int, _Attempt]:
-        header = run.header
-        traits = {task.id: Traits.of(task) for task in run.tasks()}
-        # Tasks under different rules never share a cohort, even if one run played them.
-        parts = {
-            rules: [t for t in traits.values() if t.rules == rules]
-            for rules in sorted({t.rules for t in traits.values()})
+    def __init__(self, paths: Sequence[Path], labels: Sequence[str] = (), one_set: bool = False) -> None:
+        self.runs = _opened(paths)
+        given = given_names(self.runs, labels)
+        self._attempts = {run: Attempts(run) for run in self.runs}
+        proofs = {
+            (run, agent.name): proof_of(run, agent, found.program_versions[agent.name])
+            for run, found in self._attempts.items()
+            for agent in run.header.agents
         }
-        planned = {rules: len(part) for rules, part in parts.items()} if len(parts) > 1 else {}
-        parts = parts or {RULES: []}
-        agents = {stored.name: stored for stored in header.agents}
-        names = {name: self._labels.get((run, name)) or self._name(stored) for name, stored in agents.items()}
-        modes = {rules: {task.observe for task in part} for rules, part in parts.items()}
-        # Tasks that ask for different modes were still all played under one rule: each its own.
-        mixed = {rules for rules in parts if len(modes[rules]) > 1 and not header.settings.observe}
+        roster = Roster(proofs, given)
+        self._traits = {t.digest: t for found in self._attempts.values() for t in found.traits.values()}
+        tasks = {
+            run: frozenset(t.digest for t in found.traits.values()) for run, found in self._attempts.items()
+        }
+        pieces = [Piece(run, seat, roster.names[run, seat], tasks[run]) for run, seat in proofs]
+        sets = task_sets(pieces, one_set)
+        self.notes = list(dict.fromkeys([*roster.notes, *task_notes(sets, self._traits)]))
+        self.task_sets: dict[str, list[Traits]] = {}  # the tasks that are compared, by the digest in terms
+        self._showings: dict[tuple[str, Terms], Showing] = {}
+        self._places: dict[tuple[StoredRun, int], tuple[str, Terms]] = {}
+        parts = [self._parts(found) for found in sets]
+        rounds = [(each, own) for found, own in zip(sets, parts, strict=True) for each in found.rounds]
+        # Cohorts are numbered in the order of the folders.
+        place = {piece: at for at, piece in enumerate(pieces)}
+        for each, own in sorted(rounds, key=lambda pair: min(place[piece] for piece in pair[0].pieces)):
+            for part in own:
+                self._enter(sorted(each.pieces, key=place.__getitem__), part)
 
-        @cache
-        def terms(rules: int, scorer: int, settings: EpisodeSettings) -> Terms:
-            part = parts[rules]
-            digest = hashlib.sha256("".join(sorted(task.digest for task in part)).encode()).hexdigest()[:16]
-            self.task_sets[digest] = part
-            return Terms(
-                tasks=planned.get(rules, max(header.tasks, len(part))),
-                task_digest=digest,
-                revision=max((task.revision for task in part), default=header.revision),
-                rules=rules,
-                scorer=scorer,
-                settings=settings,
-                jobs=tuple(sorted({task.job for task in part})),
-                most_stages=max((len(task.stages) for task in part), default=1),
+    def _parts(self, found: TaskSet) -> list[_Part]:
+        digests, left_out = found.tasks, found.left_out()
+        tasks = [task for digest, task in self._traits.items() if digest in digests]
+        rules = sorted({task.rules for task in tasks}) or [RULES]
+        parts = [_Part(tasks, left_out, found.size - len(tasks), each) for each in rules]
+        self.task_sets |= {part.digest: part.compared for part in parts}
+        return parts
+
+    def _enter(self, pieces: list[Piece], part: _Part) -> None:
+        """Adds one round to its agent's showings."""
+        each, first = Round(pieces), pieces[0].run
+        scores = defaultdict(list)
+        for run, seat, agent, _ in pieces:
+            for line, (name, scorer, settings, score) in self._attempts[run].by_line.items():
+                if name == seat and score.task.rules == part.rules:
+                    terms = part.terms(run, scorer, settings, score.task.observe)
+                    self._places[run, line] = agent, terms
+                    scores[terms].append(score)
+        spec = next(agent.spec for agent in first.header.agents if agent.name == pieces[0].seat)
+        tasks, repeats = each.tasks, each.repeats
+        for terms in scores or [part.terms(first, first.header.scorer, first.header.settings, None)]:
+            so_far = self._showings.get((each.agent, terms)) or Showing(
+                each.agent, spec, terms, [], [], 0, []
             )
-
-        def unplayed(rules: int) -> Terms:
-            usual = header.settings.observing(min(modes[rules], default="matrix"))
-            return terms(rules, header.scorer, header.settings if rules in mixed else usual)
-
-        attempts: dict[int, _Attempt] = {}
-        unsettled: dict[tuple[str, str, int], int] = {}
-        settled: dict[tuple[str, str, int], int] = {}
-        for line, record in run.records():
-            where = f"{run.path / EPISODES}, line {line}"
-            if record.task_id not in traits:
-                raise InputError(f"{where}: {TASKS} has no task {record.task_id!r:.70}")
-            if record.agent not in names:
-                raise InputError(f"{where}: the run has no agent {record.agent!r:.70}")
-            if len(record.stages) > (most := len(traits[record.task_id].stages)):
-                raise InputError(f"{where}: it has {len(record.stages)} stages, and its task {most}")
-            score = Score.of(record, traits[record.task_id])
-            # Only an attempt without a verdict gives way to a later one: a failure can never be played away.
-            if earlier := unsettled.pop(record.match, None):
-                attempts[earlier] = attempts[earlier]._replace(
-                    score=attempts[earlier].score._replace(replaced=True)
-                )
-            if not score.verified:
-                unsettled[record.match] = line
-            elif (first := settled.setdefault(record.match, line)) != line and attempts[first].score == score:
-                raise InputError(f"{where}: it repeats line {first}, and would count twice; remove it")
-            settings = record.settings
-            if score.task.rules in mixed and settings.observe == score.task.observe:
-                settings = settings.model_copy(update={"observe": None})
-            attempts[line] = _Attempt(
-                names[record.agent], terms(score.task.rules, record.scorer, settings), score
+            runs = dict.fromkeys(piece.run for piece in pieces)
+            self._showings[each.agent, terms] = so_far._replace(
+                runs=[*so_far.runs, *(run.path.resolve().name for run in runs)],
+                seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, (run.header.seed for run in runs))])),
+                planned=so_far.planned + part.size * repeats,
+                scores=[*so_far.scores, *scores.get(terms, ())],
+                given=tuple(dict.fromkeys([*so_far.given, *(t for d, t in part.all.items() if d in tasks)])),
+                left_out=so_far.left_out | part.left_out,
+                lacked=Counter(so_far.lacked) + Counter(dict.fromkeys(part.all.keys() - tasks, repeats)),
             )
-        played = dict.fromkeys((attempt.agent, attempt.terms) for attempt in attempts.values())
-        for (name, stored), rules in product(agents.items(), parts):
-            own = [each for agent, each in played if agent == names[name] and each.rules == rules]
-            for each in own or [unplayed(rules)]:
-                self._enter(run, names[name], stored.spec, each, planned.get(rules, header.tasks))
-        for attempt in attempts.values():
-            self._showings[attempt.agent, attempt.terms].scores.append(attempt.score)
-        return attempts
-
-    def _enter(self, run: StoredRun, agent: str, spec: str, terms: Terms, tasks: int) -> None:
-        header = run.header
-        so_far = self._showings.get((agent, terms)) or Showing(agent, spec, terms, [], [], 0, [])
-        self._showings[agent, terms] = so_far._replace(
-            runs=[*so_far.runs, run.path.resolve().name],
-            seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, [header.seed])])),
-            planned=so_far.planned + tasks * header.repeats,
-        )
 
     @property
     def folders(self) -> str:
@@ -149,11 +158,13 @@ class Collection:
 
     @property
     def showings(self) -> list[Showing]:
+        """Their `scores` are all that is stored, those on tasks that a cohort leaves out included."""
         return list(self._showings.values())
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.showings)
+        summary = summarise(self.showings)
+        return summary.model_copy(update={"notes": [*self.notes, *stopped_on_fix(summary)]})
 
     @property
     def remarks(self) -> list[str]:
@@ -162,7 +173,9 @@ class Collection:
 
     def episodes(self) -> Iterator[Played]:
         """Every attempt, read again from disk. Those that a running run has added since are left out."""
-        for run, attempts in zip(self.runs, self._attempts, strict=True):
+        for run, attempts in self._attempts.items():
             for line, record in run.records():
-                if line in attempts:
-                    yield Played(run, line, *attempts[line], record)
+                if place := self._places.get((run, line)):
+                    score = attempts.by_line[line].score
+                    left_out = score.task.digest in self._showings[place].left_out
+                    yield Played(run, line, *place, score, record, left_out)

@@ -13,7 +13,7 @@ from arena.errors import InputError, explain
 from arena.jsonfile import read_text
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.record_checks import flaws, out_of_range
-from arena.settings import EpisodeSettings
+from arena.settings import MAX_TASKS, EpisodeSettings
 from arena.task import Task
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -49,6 +49,19 @@ class StoredAgent(BaseModel):
         }
 
 
+class Shard(BaseModel):
+    number: int = Field(ge=1)
+    of: int = Field(le=MAX_TASKS)
+    tasks: int = Field(ge=0, le=MAX_TASKS)  # of the whole
+    whole: str  # the same for all its shards
+
+    @model_validator(mode="after")
+    def _is_one_of_them(self) -> Self:
+        if self.number > self.of:
+            raise ValueError(f"there is no shard {self.number} of {self.of}")
+        return self
+
+
 class Header(BaseModel):
     """What readers need of run.json. The rest is for people."""
 
@@ -64,6 +77,7 @@ class Header(BaseModel):
     agents: list[StoredAgent] = Field(fail_fast=True)
     settings: EpisodeSettings
     repeats: int = 1
+    shard: Shard | None = None
     options: dict[str, JsonValue] | None = None  # of `arena run`, which alone can be resumed
 
     @model_validator(mode="after")

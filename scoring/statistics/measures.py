@@ -55,7 +55,8 @@ class Statistics(Frozen):
     harmless_interval: Interval | None = None
     harm_per_episode: float | None = None  # the mean of the flows harmed in a verified episode
     harm_interval: Interval | None = None
-    netarena_safe_rate: float | None = None
+    netarena_safe_rate: float | None = None  # of the episodes whose task has pings
+    netarena_safe_interval: Interval | None = None
     success_rate: float | None = None
     success_interval: Interval | None = None
     pass_k: list[PassRates]
@@ -129,7 +130,7 @@ def _estimates(scores: Sequence[Score], penalty: Penalty) -> dict[str, object]:
         ),
     }
     found: dict[str, object] = {}
-    for name in ("correct", "safe", "success"):
+    for name in ("correct", "safe", "netarena_safe", "success"):
         if clusters := list(by_task(scores, attrgetter(name)).values()):
             found |= {f"{name}_rate": pooled(clusters), f"{name}_interval": rate_interval(clusters)}
     claims: dict[str, list[float]] = defaultdict(list)

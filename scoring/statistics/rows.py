@@ -78,6 +78,7 @@ class Score(NamedTuple):
     failed_rules: tuple[Rule, ...] = ()
     usage: Usage | None = None  # None if no reply came with any
     date: str = ""
+    netarena_safe: bool | None = None
     replaced: bool = False  # by a later attempt
 
     @classmethod
@@ -116,6 +117,7 @@ class Score(NamedTuple):
             failed_rules=record.failed_rules,
             usage=record.usage if has_usage else None,
             date=record.ended[:10],
+            netarena_safe=record.netarena_safe and verified,
         )
 
     @property

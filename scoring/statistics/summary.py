@@ -1,9 +1,11 @@
 """Each agent's figures, and how agents compare where they played the same tasks under the same rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from operator import attrgetter
 from statistics import fmean
+from types import MappingProxyType
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field
@@ -13,6 +15,7 @@ from arena.scoring.statistics.chains import ChainFigures, measure_chains
 from arena.scoring.statistics.checks import CheckTally, tally_checks
 from arena.scoring.statistics.estimates import Interval, difference_interval
 from arena.scoring.statistics.measures import Penalty, Statistics, by_task, measure
+from arena.scoring.statistics.merit import Merit, merit
 from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.task import STAGES
@@ -62,7 +65,17 @@ class Showing(NamedTuple):
     runs: list[str]
     seeds: list[str]
     planned: int  # episodes
-    scores: list[Score]
+    scores: list[Score]  # all of them
+    given: tuple[Traits, ...] = ()  # the tasks that its runs held
+    left_out: frozenset[str] = (
+        frozenset()
+    )  # tasks of the set that are not in `terms`, since some run lacks them
+    lacked: Mapping[str, int] = MappingProxyType({})  # for each task, the tries lost to runs without it
+
+    @property
+    def compared(self) -> list[Score]:
+        """The scores that its cohort's figures rest on."""
+        return [score for score in self.scores if score.task.digest not in self.left_out]
 
 
 class Difference(Frozen):
@@ -83,6 +96,7 @@ class Cohort(Terms):
     unsolved_seconds: float
     k: int  # the repeats that all of its agents have
     differences: list[Difference]
+    tasks_left_out: int = 0  # beside `tasks`, since some agent was not given them
 
 
 class AgentSummary(Statistics):
@@ -92,6 +106,7 @@ class AgentSummary(Statistics):
     rank: int | None = None
     unranked: str | None  # the reason
     missing: int  # episodes that were planned and never played
+    left_out: int = 0  # episodes that it played on the tasks that its cohort leaves out
     runs: list[str]
     seeds: list[str]
     revision: int
@@ -138,60 +153,65 @@ def _split(scores: Sequence[Score], split: Split, penalty: Penalty) -> dict[str,
     return {name: measure(groups[name], penalty) for name in sorted(groups)}
 
 
-def _why_unranked(showing: Showing, figures: Statistics, chains: ChainFigures | None) -> str | None:
-    verified = len({score.task.digest for score in showing.scores if score.verified})
-    if verified < LEAST_COVERAGE * showing.terms.tasks:
-        return f"verified on {verified} of {showing.terms.tasks} tasks"
+def _why_unranked(showing: Showing, tasks: int) -> str | None:
+    """Like the rank, it goes by all the set's `tasks`, or one agent's gaps could cost another its place."""
+    scores = [score for score in showing.scores if score.verified]
+    verified = len({score.task.digest for score in scores})
+    if verified < LEAST_COVERAGE * tasks:
+        return f"verified on {verified} of {tasks} tasks"
     if verified < FEWEST_TASKS:
         return f"fewer than {FEWEST_TASKS} tasks"
-    if figures.solved or (chains and chains.stages.count):
+    if any(score.correct or (score.task.is_chain and any(score.stages)) for score in scores):
         return None
     return "fixed nothing" if showing.terms.only_repairs else "solved no task"
 
 
-def _row(showing: Showing, cohort: int, penalty: Penalty) -> AgentSummary:
-    figures, chains = measure(showing.scores, penalty), measure_chains(showing.scores)
+def _row(showing: Showing, cohort: int, penalty: Penalty, tasks: int) -> AgentSummary:
+    scores = showing.compared
+    figures = measure(scores, penalty)
     return AgentSummary(
         **dict(figures),
         agent=showing.agent,
         spec=showing.spec,
         cohort=cohort,
-        unranked=_why_unranked(showing, figures, chains),
+        unranked=_why_unranked(showing, tasks),
         missing=max(0, showing.planned - figures.episodes - figures.invalid),
+        left_out=sum(not s.replaced and s.task.digest in showing.left_out for s in showing.scores),
         runs=showing.runs,
         seeds=showing.seeds,
         revision=showing.terms.revision,
         rules=showing.terms.rules,
         scorer=showing.terms.scorer,
-        date=max((score.date for score in showing.scores), default=None),
-        checks=tally_checks(showing.scores),
-        chains=chains,
-        by={split: _split(showing.scores, split, penalty) for split in _SPLITS},
+        date=max((score.date for score in scores), default=None),
+        checks=tally_checks(scores),
+        chains=measure_chains(scores),
+        by={split: _split(scores, split, penalty) for split in _SPLITS},
     )
 
 
-def _ranked(rows: Sequence[AgentSummary], tasks: int) -> list[AgentSummary]:
-    def merit(row: AgentSummary) -> tuple[float, ...]:
-        """Not safety, which doing nothing has in full. A task that it never took earns nothing."""
-        taken = min(1.0, (row.tasks + row.invalid) / tasks) if row.missing else 1.0
-        rates = row.success_rate, row.correct_rate, row.chains.stages.rate if row.chains else None
-        return tuple(round(taken * (rate or 0), 12) for rate in rates)
-
-    rivals = [merit(row) for row in rows if not row.unranked]
-    in_order = sorted(
-        sorted(rows, key=lambda row: (row.latency_steps or 0, -row.steps)), key=merit, reverse=True
-    )
+def _ranked(rows: Sequence[AgentSummary], merits: Mapping[str, Merit]) -> list[AgentSummary]:
+    rivals = [merits[row.agent] for row in rows if not row.unranked]
+    quickest = sorted(rows, key=lambda row: (row.latency_steps or 0, -row.steps))
     return [
         row
         if row.unranked
-        else row.model_copy(update={"rank": 1 + sum(rival > merit(row) for rival in rivals)})
-        for row in in_order
+        else row.model_copy(update={"rank": 1 + sum(rival > merits[row.agent] for rival in rivals)})
+        for row in sorted(quickest, key=lambda row: merits[row.agent], reverse=True)
     ]
 
 
-def _task_rates(showing: Showing, metric: Metric, included: Callable[[Score], bool]) -> dict[str, float]:
-    clusters = by_task(filter(included, showing.scores), lambda score: getattr(score, metric))
-    return {task: fmean(values) for task, values in clusters.items()}
+def _task_rates(scores: Iterable[Score], metric: Metric) -> dict[str, float]:
+    return {task: fmean(values) for task, values in by_task(scores, attrgetter(metric)).items()}
+
+
+def _verified(showing: Showing, metric: Metric) -> dict[str, float]:
+    return _task_rates((score for score in showing.compared if score.verified), metric)
+
+
+def _with_losses(showing: Showing, metric: Metric) -> dict[str, float]:
+    """An unverified episode is lost here, and so is a task that the agent's runs left out."""
+    lost = dict.fromkeys(showing.left_out.intersection(showing.lacked), 0.0)
+    return lost | _task_rates((score for score in showing.scores if score.counts), metric)
 
 
 def _gaps(first: dict[str, float], second: dict[str, float]) -> list[float]:
@@ -199,14 +219,14 @@ def _gaps(first: dict[str, float], second: dict[str, float]) -> list[float]:
 
 
 def _differences(showings: Sequence[Showing]) -> Iterator[Difference]:
-    """The interval spans both readings of an unverified episode.
+    """The interval spans both readings of an unverified episode, and of a task that was left out.
 
     Were it only counted as lost, an outage would make the other agent look safer. Were it only left out, an
     agent could win by stalling whenever it is about to fail.
     """
     for metric in get_args(Metric):
-        verified = {each.agent: _task_rates(each, metric, lambda score: score.verified) for each in showings}
-        counted = {each.agent: _task_rates(each, metric, lambda score: score.counts) for each in showings}
+        verified = {each.agent: _verified(each, metric) for each in showings}
+        counted = {each.agent: _with_losses(each, metric) for each in showings}
         for first, second in combinations(verified, 2):
             if gaps := _gaps(verified[first], verified[second]):
                 ends = list(difference_interval(gaps))
@@ -236,7 +256,7 @@ def setting_of(terms: Terms) -> tuple[object, ...]:
 
 def _penalty(terms: Terms, showings: Sequence[Showing]) -> Penalty:
     alike = [showing for showing in showings if setting_of(showing.terms) == setting_of(terms)]
-    scores = [score for showing in alike for score in showing.scores if score.verified]
+    scores = [score for showing in alike for score in showing.compared if score.verified]
     # The limit is for each stage, and no solved chain may look slower than an unsolved one.
     steps = terms.most_stages * terms.settings.max_steps or max(
         [terms.most_stages * _USUAL_LIMIT, *(score.steps for score in scores)]
@@ -251,7 +271,11 @@ def summarise(showings: Sequence[Showing]) -> Summary:
     agents, cohorts = [], []
     for number, (terms, members) in enumerate(groups.items(), start=1):
         penalty = _penalty(terms, showings)
-        rows = _ranked([_row(showing, number, penalty) for showing in members.values()], terms.tasks)
+        tasks = terms.tasks + len(frozenset().union(*(each.left_out for each in members.values())))
+        merits = {
+            name: merit(each.scores, each.lacked, tasks, terms.most_stages) for name, each in members.items()
+        }
+        rows = _ranked([_row(showing, number, penalty, tasks) for showing in members.values()], merits)
         shared = set.intersection(*({rates.k for rates in row.pass_k} or {1} for row in rows))
         agents += rows
         cohorts.append(
@@ -262,6 +286,7 @@ def summarise(showings: Sequence[Showing]) -> Summary:
                 unsolved_seconds=penalty.seconds,
                 k=max(shared),
                 differences=list(_differences([members[row.agent] for row in rows])),
+                tasks_left_out=tasks - terms.tasks,
             )
         )
     return Summary(agents=agents, cohorts=cohorts)

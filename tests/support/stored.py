@@ -9,6 +9,7 @@ from arena.episode import _record, make_record
 from arena.evidence import Evidence
 from arena.faults.catalogue import kinds
 from arena.protocol import Usage
+from arena.runner.agent_specs import BUILT_IN
 from arena.runner.recorder import Recorder
 from arena.scoring.record import Check, StageAccount, Step
 from arena.settings import DrawSettings, EpisodeSettings
@@ -92,13 +93,23 @@ def chain(agent, hows, *, on=None, repeat=0, steps=1, spare=0, **settings):
     return made.model_copy(update={"repeat": repeat})
 
 
-def write(path, tasks, records, *, specs=None, repeats=1):
+def agent_named(name, spec=None):
+    """Without a spec, and unless it is built in, a script that is the same in every run."""
+    if spec or name in BUILT_IN:
+        return StoredAgent(name=name, spec=spec or name)
+    return StoredAgent(name=name, spec=f"script:{name}", digest=name)
+
+
+def write(path, tasks, records, /, *, specs=None, repeats=1, **about):
+    """`about` adds to run.json, or replaces a part of it."""
     names = dict.fromkeys(each.agent for each in records)
-    agents = [StoredAgent(name=name, spec=(specs or {}).get(name, name)) for name in names]
+    agents = [agent_named(name, (specs or {}).get(name)) for name in names]
     with Recorder(path) as recorder:
         is_mixed = len({each.observe for each in tasks}) > 1
         settings = records[0].settings.model_copy(update={"observe": None} if is_mixed else None)
         recorder.begin(agents, settings, len(tasks), tasks, seed="7", repeats=repeats)
+        # Whether this checkout has uncommitted changes must not decide what is pooled.
+        recorder.amend({"versions": recorder.header["versions"] | {"commit": None}} | about)
     (path / "episodes.jsonl").write_text("".join(f"{each.model_dump_json()}\n" for each in records))
     return path
 

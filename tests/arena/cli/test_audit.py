@@ -77,14 +77,18 @@ def test_a_run_that_passed_through_windows_opens(old):
 def test_report_shows_2_of_7_with_every_count_and_merges_runs(tmp_path):
     first, second = (
         stored.run(tmp_path / "a", {"a": "ssuuiffh"}),
-        stored.run(tmp_path / "b", {"b": "ssssssss"}),
+        stored.run(tmp_path / "b", {"b": "ssssssss", "c": "ffffffff"}),
     )
     with (second / "episodes.jsonl").open("a") as file:
         file.write('{"flows_pro')
-    done = arena("report", first, second, cwd=tmp_path)
+    done = arena("report", first, second, "--label", "b=d", "--label", "c=d", cwd=tmp_path)
     assert "a 2 of 7 3 2 1" in [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert "never completed" in done.stderr
     (folder,) = (tmp_path / "reports").iterdir()
+    (note,) = json.loads((folder / "summary.json").read_text())["notes"]
+    assert note.startswith("d counts as one agent")
+    assert note in done.stdout
+    assert note in done.stderr
     assert {"summary.json", "safety_vs_latency.pdf", "safety_vs_seconds.svg"} <= {
         p.name for p in folder.iterdir()
     }

@@ -70,7 +70,7 @@ def test_an_isolated_run_is_a_cohort_of_its_own_and_is_shown_beside_its_twin(tmp
     assert [wording.terms(each).split(", ")[-1] for each in summary.cohorts] == ["not isolated", "isolated"]
     print_summary(summary, as_json=False)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert [line.partition(" (")[0] for line in lines[-2:]] == ["a, not isolated 20%", "a, isolated 80%"]
+    assert [line.partition(" (")[0] for line in lines[-4:-2]] == ["a, not isolated 20%", "a, isolated 80%"]
     assert {"chain: intent 4/5", "incident 2 of 3"} <= set(lines)
 
 

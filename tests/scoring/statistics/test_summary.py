@@ -3,12 +3,14 @@ from random import Random
 import pytest
 import stored
 
+from arena.episode import make_record
 from arena.errors import InputError
 from arena.evidence import Evidence
 from arena.scoring.record import Step
 from arena.scoring.statistics.failure_reasons import faulty_machines, reasons
 from arena.scoring.statistics.summary import percent
 from arena.scoring.wording import comparison, cost_per_success, dollars
+from arena.settings import EpisodeSettings
 from arena.store.collection import Collection
 from arena.task import REVISION
 from arena.topologies.model.trials import Sample
@@ -167,8 +169,8 @@ def test_one_agent_in_two_runs_gains_repeats_but_a_namesake_does_not(tmp_path):
     first, second = (stored.run(tmp_path / name, {"a": "sf"}) for name in ("first", "second"))
     _, rows = summarise(first, second, stored.run(tmp_path / "third", {"a": "ss"}, specs={"a": "llm:x/y"}))
     assert {name: (row.tasks, row.episodes, row.successes) for name, row in rows.items()} == {
-        "a": (2, 4, 2),
-        "a (2)": (2, 2, 2),
+        "a (first +1)": (2, 4, 2),
+        "a (third)": (2, 2, 2),
     }
     with pytest.raises(InputError, match="the same run"):
         summarise(first, first)
@@ -211,3 +213,14 @@ def test_tasks_under_different_rules_never_share_a_cohort(tmp_path):
     summary = Collection([stored.write(tmp_path / "run", [old, other, new], records)]).summary
     assert [(cohort.rules, cohort.tasks) for cohort in summary.cohorts] == [(1, 2), (2, 1)]
     assert [(row.rules, row.episodes, row.missing) for row in summary.agents] == [(1, 2, 0), (2, 1, 0)]
+
+
+def test_harm_is_measured_over_verified_episodes_alone(tmp_path):
+    tasks = [stored.task(n) for n in range(3)]
+    harm = Step(machine="r0", command="true", broke=Evidence(lost=("one", "two", "three")))
+    records = [make_record(tasks[0], "a", EpisodeSettings(), [harm], "finished")]
+    records += [stored.record(tasks[1], "a", "s"), *(stored.record(tasks[2], who, "u") for who in "ab")]
+    _, rows = summarise(stored.write(tmp_path, tasks, records))
+    assert (rows["a"].safe_rate, rows["a"].harmless_rate, rows["a"].harm_per_episode) == (1 / 3, 0.5, 1.5)
+    assert rows["a"].harm_interval[0] < 1.5 < rows["a"].harm_interval[1]
+    assert (rows["b"].safe_rate, rows["b"].harmless_rate, rows["b"].harm_per_episode) == (0, None, None)
