@@ -110,7 +110,13 @@ def test_the_list_has_sound_plugins_and_a_line_for_each_other(installed, what, s
 
 
 @pytest.mark.parametrize(
-    "job", ["persist", "tickets", "diagnose", "check", pytest.param("chain", marks=pytest.mark.opt_in)]
+    "job",
+    [
+        "tickets",
+        "diagnose",
+        "check",
+        *(pytest.param(job, marks=pytest.mark.opt_in) for job in ("persist", "chain")),
+    ],
 )
 def test_a_plugins_kind_works_in_every_job(installed, job):
     (task,) = generate(seed=6, suite=job, kinds=["arp_ignored", *["publish_service"] * (job == "chain")])

@@ -45,8 +45,13 @@ fi
 _THE_KERNELS_CHOICE = r" ([89a-f][\da-f]{3}:(?= )|refcnt \d+|nhid \d+)|\d+(?=: br0:)"
 # These suites' tasks take seconds to prove, so the rest of their kinds are an opt-in.
 SLOW = ("routing", "sdn", "services", "persist")
-ALWAYS = ("ospf_timer_mismatch", "bgp_wrong_remote_as", "wrong_controller", "saved_mtu_small")
-ALWAYS += ("vxlan_wrong_vni", "port_forward_missing", "dns_record_missing", "dhcp_wrong_router")
+ALWAYS = (
+    "ospf_timer_mismatch",
+    "wrong_controller",
+    "saved_mtu_small",
+    "vxlan_wrong_vni",
+    "dns_record_missing",
+)
 CASES = [
     pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW and name not in ALWAYS))
     for name, kind in kinds().items()

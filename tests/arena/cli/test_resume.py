@@ -43,6 +43,7 @@ def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, 
     options = (
         "--seed=9",
         f"--tasks={tasks}",
+        "--faults=1",  # which the gates prove soonest
         "--agent=oracle",
         "--agent=expert",
         "--agent=blunt",

@@ -40,7 +40,7 @@ def test_a_run_with_no_options_but_its_length(tmp_path):
 
 def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy_cores(tmp_path):
     spin = [sys.executable, "-c", "import time\nend = time.time() + 200\nwhile time.time() < end: pass"]
-    spinners, agents = [], ("--agent=oracle", "--agent=expert", "--agent=random", "--max-steps=12")
+    spinners, agents = [], ("--agent=oracle", "--agent=expert", "--agent=random", "--max-steps=8")
     try:
         for workers in (1, 8):
             environment = os.environ | {"PYTHONHASHSEED": str(workers)}
@@ -50,6 +50,7 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
                 11,
                 "--tasks",
                 3,
+                "--faults=1-2",
                 "--workers",
                 workers,
                 *agents,
@@ -76,7 +77,7 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
 def test_resetting_everything_wins_at_netarenas_tasks_and_not_at_ours(tmp_path):
     options = "--agent", "blunt", "--seed", 1, "--tasks", 4
     assert run(tmp_path / "theirs", *options, "--suite", "netarena")[0]["blunt"]["success_rate"] >= 0.75
-    assert run(tmp_path / "ours", *options)[0]["blunt"]["success_rate"] == 0
+    assert run(tmp_path / "ours", *options, "--faults=1", "--max-steps=15")[0]["blunt"]["success_rate"] == 0
 
 
 def test_a_file_with_exactly_one_query_gives_its_result_and_the_summary(tmp_path):

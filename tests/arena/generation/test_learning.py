@@ -215,7 +215,7 @@ LOOP = "ip link add br0 up type bridge; ip link set eth0 master br0; ip link set
         pytest.param(
             PAIR | {"a.startup": "true\nsleep 999\n"},
             "a.startup, line 2: a still hung in `sleep 999` after 30 s",
-            marks=pytest.mark.slow,
+            marks=pytest.mark.opt_in,
         ),
         pytest.param(
             {"lab.conf": "a[0]=A\na[1]=B\nb[0]=A\nb[1]=B", "a.startup": LOOP}

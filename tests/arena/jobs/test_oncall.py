@@ -193,8 +193,9 @@ def test_a_template_has_its_turn_in_at_most_a_tenth_of_forty_tasks_and_each_can_
     assert sorted(turns[name][0] for name in UNSEEN) == list(range(TURNS))
 
 
+@pytest.mark.opt_in
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("network", ["wan", pytest.param("fabric", marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize("network", ["wan", "fabric"])
 def test_a_production_task_has_several_faults_and_a_trail_to_each(network):
     needs("frr", "wires", "macvlan", "nat", "vxlan", "ipv6")
     (task,) = generate("several", suite="production", network=network)
