@@ -13,6 +13,7 @@ import pytest
 from places import ROOT
 
 INSIDE_ARENA = ("agents", "faults", "scoring", "topologies")
+STAMP = "arena/store/commit.txt"
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,8 @@ def wheel(tracked: list[str], tmp_path_factory: pytest.TempPathFactory) -> ZipFi
     # A copy, since a stale build/ or egg-info in the checkout would supply files that the project omits.
     source, out = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("wheel")
     copy(tracked, source)
+    for command in ("init", "add --force setup.py", "commit -m first"):
+        git(source, command)
     can_build = any(int(found.version.split(".")[0]) >= 77 for found in distributions(name="setuptools"))
     offline = ["--no-build-isolation", "--no-index"] if can_build else []
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--disable-pip-version-check", "--no-deps"]
@@ -46,7 +49,8 @@ def test_every_tracked_source_file_is_installed_inside_arena(wheel: ZipFile, tra
     own = {name for name in tracked if name.startswith("arena/")}
     moved = {f"arena/{name}" for name in tracked if name.split("/")[0] in INSIDE_ARENA}
     installed = {name for name in wheel.namelist() if name.startswith("arena/")}
-    assert installed == own | moved
+    assert installed == own | moved | {STAMP}
+    assert re.fullmatch(rb"[0-9a-f]{40}\n", wheel.read(STAMP))
     assert installed >= {f"arena/{package}/__init__.py" for package in INSIDE_ARENA}
     assert installed >= {"arena/__init__.py", "arena/jobs/briefs/base.jinja", "arena/py.typed"}
 
