@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, permutations
 
 from arena.scoring.statistics.rows import Traits
+from arena.scoring.statistics.summary import LEAST_COVERAGE
 from arena.scoring.wording import counted, listed
 from arena.store.task_sets import Piece, Round, TaskSet
 
@@ -50,7 +51,7 @@ def _of_a_set(found: TaskSet, traits: Mapping[str, Traits]) -> Iterator[str]:
 
 def _of_a_part(whole: TaskSet, part: TaskSet) -> Iterator[str]:
     outsiders = sorted({*_agents(part.rounds)} - {*_agents(whole.rounds)})
-    if outsiders and part.tasks and part.size < whole.size and part.tasks < whole.tasks:
+    if outsiders and part.tasks and part.size < LEAST_COVERAGE * whole.size and part.tasks < whole.tasks:
         yield (
             f"The {counted(len(part.tasks), 'task')} of {listed(outsiders)} are too few of the "
             f"{whole.size:,} of {listed(_agents(whole.rounds))} to share a cohort. "

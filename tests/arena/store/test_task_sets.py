@@ -184,7 +184,8 @@ def test_many_small_gaps_never_cost_more_than_a_tenth(run):
 
 
 def test_runs_under_other_limits_narrow_nobodys_tasks(run):
-    assert read(run(ALL), run(range(19), "b", settings={"max_steps": 9}))[1]["a"].episodes == 20
+    _, rows, notes = read(run(ALL), run(range(19), "b", settings={"max_steps": 9}))
+    assert (rows["a"].episodes, notes) == (20, "")
 
 
 def test_dropping_the_tasks_that_it_fails_wins_an_agent_no_rank(run):
