@@ -71,7 +71,9 @@ class Cluster:
         missing = self._workers.ours.missing
         sent = [at for at, each in enumerate(named) if not missing & compatibility.needs_of([each.task])]
         self._workers.require(compatibility.needs_of(named[at].task for at in sent))
-        return Errands(sent, lambda at: Gate(named[at].task.to_json()), lambda at: named[at].name)
+        return Errands(
+            sent, lambda at: Gate(named[at].task.to_json(), named[at].is_frozen), lambda at: named[at].name
+        )
 
     def play(
         self, matches: Sequence[Match], budget: Budget, recorder: Recorder, episode: EpisodeSettings

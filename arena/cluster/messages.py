@@ -47,6 +47,7 @@ class Gate(NamedTuple):
     """Answered as `DrawTask` is."""
 
     task: str
+    is_frozen: bool = False
 
 
 class Play(NamedTuple):

@@ -116,7 +116,8 @@ class WorkerProcess:
             return self._play(order, notify)
         try:
             if isinstance(order, Gate):
-                result = gated(NamedTask("", Task.model_validate_json(order.task)))
+                task = Task.model_validate_json(order.task)
+                result = gated(NamedTask("", task, is_frozen=order.is_frozen))
             else:
                 result = self._draw_task(order)
             return result.task and result.task.to_json(), *result[1:]

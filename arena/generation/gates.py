@@ -96,6 +96,15 @@ def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> 
                 raise Rejected("a shortcut would pass", way.name)
 
 
+def confirm(task: Task) -> Task:
+    """For a frozen task, whose proof stands: here too it starts as it did, and its reference solves it."""
+    try:
+        _play_the_reference(task)
+    except TaskError as error:
+        raise Rejected("it cannot be set up", str(error)) from None
+    return task
+
+
 def gate(task: Task) -> Task:
     """The task with its proof. Raises Rejected for a bad task, and ArenaError for a bad machine."""
     features.require_basics()

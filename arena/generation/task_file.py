@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from arena.errors import InputError, explain
 from arena.generation import incident_file
-from arena.generation.gates import gate, numbered
+from arena.generation.gates import confirm, gate, numbered
 from arena.generation.netarena_file import Query
 from arena.jobs.fault_gates import Rejected
 from arena.jsonfile import read_values
@@ -31,6 +31,7 @@ class NamedTask(NamedTuple):
     name: str  # by which the user can find it in the file
     task: Task
     remarks: Sequence[str] = ()
+    is_frozen: bool = False  # in a public set, from which no later gate may take it
 
 
 class Checked(NamedTuple):
@@ -121,7 +122,7 @@ def check(
 ) -> list[Checked]:
     def checked(entry: NamedTask) -> Checked:
         try:
-            return Checked(entry.name, gate(entry.task), None)
+            return Checked(entry.name, (confirm if entry.is_frozen else gate)(entry.task), None)
         except Rejected as failure:
             return Checked(
                 entry.name,

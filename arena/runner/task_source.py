@@ -137,7 +137,8 @@ def _from_set(chosen: PublicSet, first: int | None) -> StoredTasks:
     # Or the tasks that need it would be left out, and the rest would pass for the set.
     if lacking := ", ".join(sorted(features.missing().intersection(chosen.manifest.needs))):
         raise ArenaError(f"{chosen.name} needs {lacking}, which this machine lacks; run `arena doctor`")
-    named = [task_file.NamedTask(f"task {task.id}", task) for task in islice(chosen.tasks(), first)]
+    tasks = islice(chosen.tasks(), first)
+    named = [task_file.NamedTask(f"task {task.id}", task, is_frozen=True) for task in tasks]
     source = StoredTasks(named, set=chosen.name, canary=chosen.manifest.canary)
     source.max_steps = chosen.manifest.max_steps
     return source
