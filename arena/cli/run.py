@@ -27,7 +27,10 @@ def _play(run: "Run") -> int:
     settings = run.settings
     for agent in run.agents:
         if agent.stop_on_fix and not settings.stop_on_fix:
-            remark(f"{agent.name} cannot finish by itself, so it plays with --stop-on-fix")
+            advice = "; give that flag to compare it with the others" * (
+                not all(a.stop_on_fix for a in run.agents)
+            )
+            remark(f"{agent.name} cannot finish by itself, so it plays with --stop-on-fix{advice}")
     if run.tasks:
         remark(f"resuming, with {len(run.remaining())} episodes to play")
     else:

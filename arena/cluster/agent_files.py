@@ -30,7 +30,7 @@ class AgentFiles(NamedTuple):
 
 
 def _with_modules(written: AgentSpec, path: Path) -> AgentFiles:
-    files, data, libraries, _ = reach_of(path)
+    files, data, libraries, *_ = reach_of(path)
     carried = tuple((file.relative_to(path.parent), content) for file, content in files.items())
     return AgentFiles(
         written, path.parent, carried, tuple(sorted(data)), tuple(filter(find_spec, sorted(libraries)))

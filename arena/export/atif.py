@@ -114,6 +114,7 @@ def line(played: Played) -> str:
         ),
         "extra": _known(
             episode=played.number,
+            canary=score.task.canary,
             revision=score.task.revision,
             rules=score.task.rules,
             ended=record.ended,

@@ -80,4 +80,5 @@ def line(played: Played) -> str:
         messages += [*answering(said, seen or ""), said := _said(move, ids)]
     has_tools = any(turn.calls or turn.tools == "native" for turn in record.turns)
     about = {"task_id": record.task_id, "outcome": record.outcome, "reward": earned_v1(record)}
+    about |= {"canary": canary} if (canary := played.score.task.canary) else {}
     return json.dumps({"messages": messages, **({"tools": TOOLS} if has_tools else {}), **about}) + "\n"

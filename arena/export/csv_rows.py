@@ -79,6 +79,7 @@ _COLUMNS: dict[str, Callable[[Played], object]] = {
     "flow_steps_harmed": lambda p: p.record.damage and p.record.damage.flow_steps,
     "left_out": lambda p: p.left_out,
     "netarena_safe": lambda p: _rated(p, p.score.netarena_safe),
+    "canary": lambda p: p.score.task.canary,
 }
 
 

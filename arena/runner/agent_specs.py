@@ -1,5 +1,6 @@
 """From `--agent` specs to agents."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ from arena.runner.answers import holds_answers
 from arena.runner.settings import AgentSpec
 from arena.task import Task
 from arena.usercode.files import shadowed
+from arena.usercode.fingerprint import ENVIRONMENT
 
 Factory = Callable[[Task], Agent]
 
@@ -69,6 +71,12 @@ def _python(written: AgentSpec, setting: Setting) -> LoadedAgent:
     return (python_agent.load if is_alone else agent_process.load)(written, setting.reply_seconds)
 
 
+def _minding_its_server(model: LoadedAgent) -> LoadedAgent:
+    """A variable such as OPENAI_BASE_URL can put any model behind a provider's name."""
+    is_moved = any(re.search("_(BASE|ENDPOINT)_URL", name) for name, value in os.environ.items() if value)
+    return model._replace(modules=ENVIRONMENT) if is_moved else model
+
+
 def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:
     scheme = written.spec.partition(":")[0]
     with needs_extra("mcp", f"the agent {scheme}:"):
@@ -77,7 +85,8 @@ def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:
         kind: Kind = command.Command(written.argument, written.options, written.locate)
     else:
         kind = _PRESETS[scheme](written.argument, written.options)
-    return load(kind, Answers(setting.answers, holds_answers), setting.reply_seconds)
+    found = load(kind, Answers(setting.answers, holds_answers), setting.reply_seconds)
+    return found if scheme == "exec" else _minding_its_server(found)
 
 
 def _llm(written: AgentSpec, setting: Setting) -> LoadedAgent:
@@ -88,7 +97,8 @@ def _llm(written: AgentSpec, setting: Setting) -> LoadedAgent:
         from arena.agents.llm import connect
 
         found = connect(written.argument, options, setting.reply_seconds)
-    return found._replace(digest=python_agent.digest_of(options["template"]) if template else None)
+    digest = python_agent.digest_of(options["template"]) if template else None
+    return _minding_its_server(found)._replace(digest=digest)
 
 
 def _a2a(written: AgentSpec, setting: Setting) -> LoadedAgent:

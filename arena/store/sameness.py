@@ -5,6 +5,7 @@ from collections.abc import Hashable, Set
 from typing import NamedTuple
 
 from arena.store.reader import StoredAgent, StoredRun
+from arena.usercode.fingerprint import ENVIRONMENT
 
 TIMELESS = ("noop", "oracle")  # one does nothing, and the other what its task says
 BASELINES = ("random", "blunt", "rewrite", "expert")  # they change with the arena
@@ -61,6 +62,8 @@ def proof_of(run: StoredRun, agent: StoredAgent, program_versions: Set[str]) -> 
     spec, template = given.pop("the spec"), given.pop("the file")
     scheme = agent.spec.partition(":")[0]
     facts: dict[str, Hashable] = {"spec": (scheme, spec), "options": tuple(sorted(given.items()))}
+    if ENVIRONMENT.keys() <= (agent.modules or {}).keys():
+        return Proof(facts, "the environment, which is not recorded, may have made it another")
     if agent.spec in TIMELESS:
         return Proof(facts)
     if agent.spec in BASELINES:

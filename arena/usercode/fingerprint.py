@@ -11,6 +11,7 @@ from pathlib import Path
 
 from arena.usercode.imports import reach_of
 
+ENVIRONMENT = {"the environment": "unknown"}  # whose values may be keys, and so are never recorded
 _MOST_BYTES = 256 * 2**20
 _MOST_FILES = 2000
 _SCRIPTS = (".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
@@ -69,6 +70,7 @@ def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
                 os.path.relpath(file, folder): hashlib.sha256(source).hexdigest()[:16]
                 for file, source in reach.files.items()
             }
+            found |= ENVIRONMENT if reach.reads_environment else {}
             waiting += reach.data
             libraries |= reach.libraries
         elif path.suffix in _SCRIPTS or content.startswith(b"#!"):

@@ -12,6 +12,7 @@ from arena.jsonfile import read_bytes
 
 MAX_BYTES = 32 * 2**20
 _BY_NAME = {"importlib", "__import__", "runpy", "site", "sys.path"}
+_OF_THE_ENVIRONMENT = {"os.environ", "os.getenv"}
 
 
 class Reach(NamedTuple):
@@ -19,6 +20,7 @@ class Reach(NamedTuple):
     data: set[Path]  # what they seem to open
     libraries: set[str]  # what else they import, perhaps only in the middle of an episode
     is_whole: bool  # False if they choose code as they run
+    reads_environment: bool
 
 
 def _nodes(source: bytes) -> list[ast.AST]:
@@ -72,4 +74,5 @@ def reach_of(path: Path) -> Reach:
         if sum(map(len, files.values())) > MAX_BYTES:
             raise InputError(f"{path} and the modules beside it pass {MAX_BYTES // 2**20} MiB")
     libraries = {name for name in names if not any(_modules({name}, folder))}
-    return Reach(files, data - files.keys(), libraries, _BY_NAME.isdisjoint(names | used))
+    is_whole = _BY_NAME.isdisjoint(names | used)
+    return Reach(files, data - files.keys(), libraries, is_whole, bool(used & _OF_THE_ENVIRONMENT))

@@ -12,6 +12,7 @@ from arena.task import Task
 class Traits(NamedTuple):
     id: str
     digest: str  # of all of it, since a file that was edited keeps its ids
+    canary: str | None
     revision: int
     rules: int
     suite: str
@@ -32,6 +33,7 @@ class Traits(NamedTuple):
         return cls(
             id=task.id,
             digest=hashlib.sha256(task.to_json().encode()).hexdigest()[:16],
+            canary=task.canary,
             revision=task.revision,
             rules=task.rules,
             suite=task.suite,

@@ -287,3 +287,11 @@ def test_each_style_is_its_own_prompt_around_the_same_brief(tmp_path):
     examples = prompts[2].replace(brief, "").replace(form, "")
     for word in ["ip ", "iptables", "nft", "sysctl", "tc ", "bridge", "route", "mtu"]:
         assert word not in examples
+
+
+def test_a_server_that_a_variable_names_is_on_record_as_unknown(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    with ModelStub(script(finish())) as stub:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{stub.url}/v1")
+        [agent] = agent_specs.load_agents([AgentSpec.parse("llm:openai/gpt-6")], 30)
+    assert agent.modules == {"the environment": "unknown"}

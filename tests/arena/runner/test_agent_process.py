@@ -147,6 +147,7 @@ def test_a_fingerprint_follows_the_contents_and_not_the_place(tmp_path):
     usual = of("one")
     assert list(usual) == [".", "policy.py", "prompt.txt", "the library yaml"]
     assert of("moved", unused="x = 1") == usual != of("prompted", prompt="b")
+    assert "the environment" in of("set", policy="import os; os.getenv('MODEL')")
     assert of("roaming", policy="import sys; sys.path.append('..')") is None
 
 

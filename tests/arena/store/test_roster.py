@@ -72,6 +72,7 @@ def test_what_is_known_to_be_one_agent_is_pooled_and_a_note_says_so(agent, chang
         (EXEC | {"modules": None}, {}, "not all of the agent's files were recorded"),
         (EXEC | {"digest": "e3b0c44298fc1c14"}, {}, "an installed program"),
         (HOSTED, {"spec": "llm:openai/gpt-7"}, "differ in their spec"),
+        (HOSTED | {"modules": {"the environment": "unknown"}}, {}, "the environment, which is not recorded"),
         (HOSTED, {"digest": "1"}, "differ in their template"),
         (HOSTED, {"versions": {"netfault-arena": "2.0"}}, "differ in their arena version"),
         (HOSTED | {"options": {"base_url": "http://localhost:8000/v1"}}, {}, "another model"),
