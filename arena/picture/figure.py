@@ -18,6 +18,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.textpath import text_to_path
 
 from arena.escape import visible_line
+from arena.faults.location import Location, locate
 from arena.faults.model import Fault
 from arena.picture.placement import Points, place
 from arena.scoring.wording import counted
@@ -46,6 +47,7 @@ def _width(text: str, size: float) -> float:
 def _label(node: Node, faults: Sequence[int]) -> Label:
     address = node.interfaces[0].address if node.kind == "host" else None
     details = [node.role, address and address.partition("/")[0], f"AS {node.asn}" if node.asn else None]
+    details.append(f"lo {node.loopback}" if node.loopback else None)
     details.append(f"fault {', '.join(map(str, faults))}" if faults else None)
     return [(node.name, _NAME), *((text, _DETAIL) for text in details if text)]
 
@@ -81,6 +83,10 @@ def _control_cables(network: Network) -> set[tuple[str, str]]:
     """From each switch to its controller. They are drawn faintly, and have no say in the layout."""
     sessions = (each for each in network.adjacencies if each.protocol == "OpenFlow")
     return {(min(s.a.node, s.b.node), max(s.a.node, s.b.node)) for s in sessions}
+
+
+def _location(fault: Fault, network: Network) -> Location:
+    return locate(fault, network.wires, [node.name for node in network.nodes if node.is_foreign])
 
 
 def _draw_cables(axes: Axes, task: Task, centres: dict[str, Points], faults: Sequence[Fault]) -> None:
@@ -128,7 +134,7 @@ def figure_of(task: Task, show_faults: bool) -> Figure:
     network, faults = task.network, _faults(task) if show_faults else {}
     marks: dict[str, list[int]] = defaultdict(list)
     for number, fault in faults.items():
-        for machine in {fault.place.partition(":")[0], *(command.machine for command in fault.inject)}:
+        for machine in _location(fault, network).machines:
             marks[machine].append(number)
     labels = [_label(node, marks[node.name]) for node in network.nodes]
     sizes = np.array([_size(label, node.kind) for label, node in zip(labels, network.nodes, strict=True)])
