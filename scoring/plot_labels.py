@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
 _DIRECTIONS = [math.radians(degrees) for degrees in (0, 180, 30, 150, 330, 210, 60, 120, 300, 240, 90, 270)]
-_GAPS = range(4, 400, 9)  # from the marker's edge, in points
+_GAPS = range(4, 1200, 9)  # from the marker's edge, in points
 
 
 def place_labels(axes: Axes, points: Sequence[tuple[float, float, str]], marker: float) -> None:
