@@ -9,6 +9,7 @@ async function unpack(name) {
 
 const index = await unpack("index");
 index.episodes.forEach((episode, place) => (episode.place = place));
+const hasCohorts = Boolean(byId("filters").elements.cohort);
 
 async function itemOf(name, place) {
   const ends = index.ends[name];

@@ -83,15 +83,19 @@ def _episode_row(played: Played) -> dict[str, object]:
         "agent": visible_line(played.agent),
         "outcome": score.outcome,
         "replaced": score.replaced,
-        "reasons": score.reasons,
+        "left_out": played.left_out,
+        "reasons": () if played.left_out else score.reasons,
         "why": visible_line(why_it_failed(score)),
         "checks": [visible_line(name) for name in score.failed_checks],
         "steps": score.steps,
     }
 
 
-def blocks(collection: Collection) -> Iterator[Block]:
-    """The index comes last, once it is known. It is all that the page opens at first."""
+def blocks(collection: Collection, canaries: set[str]) -> Iterator[Block]:
+    """The index comes last, once it is known. It is all that the page opens at first.
+
+    The canary of each task that is packed is added to `canaries`, since no filter would find it in a block.
+    """
     lists = episode_views, commands, task_views = (
         _BlockList("episodes"),
         _BlockList("commands"),
@@ -108,7 +112,9 @@ def blocks(collection: Collection) -> Iterator[Block]:
     for played in collection.episodes():
         traits, episode = played.score.task, episode_view(played)
         if traits.digest not in places:
-            places[traits.digest], task = len(places), task_view(played.run.task_as(Outline, traits.id))
+            outline = played.run.task_as(Outline, traits.id)
+            places[traits.digest], task = len(places), task_view(outline)
+            canaries.update(filter(None, [outline.canary]))
             tasks.append(_task_row(traits, task))
             candidates[traits.digest] = _candidates(task) if task["is_chain"] else []
             yield from task_views.add(task)

@@ -19,7 +19,7 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const SIGNS = { success: "✓", failure: "✗", unverified: "?", invalid: "!" };
 
-function outcomeBadge({ outcome, replaced }) {
+function outcomeBadge({ outcome, replaced, left_out }) {
   const sign = html("span", { "aria-hidden": "true" }, `${SIGNS[outcome]} `);
-  return html("span", { class: `badge ${outcome}` }, sign, outcome, replaced && ", replaced");
+  return html("span", { class: `badge ${outcome}` }, sign, outcome, replaced && ", replaced", left_out && ", left out");
 }

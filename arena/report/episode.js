@@ -25,17 +25,27 @@ function changeList({ tone, heading, lines }) {
 
 const violating = (number) => (number ? `${counted(number, "flow")} in violation` : "the whole intent holds");
 
-function stepItem(step) {
+function drawButton(pane, moment, when) {
+  const button = html("button", { type: "button", class: "link draw", "aria-label": `Draw the network ${when}` }, "Draw");
+  button.onclick = () => {
+    pane.choose(moment);
+    button.closest(".pane").querySelector(".drawn").scrollIntoView({ block: "nearest" });
+  };
+  return button;
+}
+
+function stepItem(step, pane) {
   const tone = step.harm ? "harmful" : step.changes.some((change) => change.tone === "good") ? "mending" : "";
   return html(
     "li",
-    { id: `step-${step.number}`, class: `step ${tone}`, tabindex: -1 },
+    { id: `${pane.prefix}step-${step.number}`, class: `step ${tone}`, tabindex: -1, "data-moment": step.number },
     html(
       "h4",
       {},
       `Step ${step.number} `,
       step.harm && html("span", { class: "badge failure" }, `! ${step.harm}`),
       html("small", {}, step.status),
+      drawButton(pane, String(step.number), `after step ${step.number}`),
     ),
     passage("Reply", step.reply),
     (step.machine || step.command) && commandLine(step),
@@ -59,12 +69,13 @@ function checkList(checks) {
   return checks.length > 0 && html("ul", { class: "checked" }, checks.map(row));
 }
 
-function timeline(stage) {
+function timeline(stage, at, pane) {
+  const heading = html("h4", {}, "Start ", html("small", {}, violating(stage.wrong)), drawButton(pane, startOf(at), "at this start"));
   return html(
     "ol",
     { class: "timeline" },
-    html("li", {}, html("h4", {}, "Start ", html("small", {}, violating(stage.wrong))), stage.start.map(changeList)),
-    stage.steps.map(stepItem),
+    html("li", { tabindex: -1, "data-moment": startOf(at) }, heading, stage.start.map(changeList)),
+    stage.steps.map((step) => stepItem(step, pane)),
     html(
       "li",
       {},
@@ -98,7 +109,9 @@ function sectionView({ heading, items }) {
     const words = html("bdi", {}, text);
     return html("li", { class: marked && "marked" }, more.length ? folded(words, marked, {}, more) : words);
   };
-  return html("section", {}, html("h3", {}, heading), html("ul", { class: "items" }, items.map(entry)));
+  const all = html("ul", { class: "items" }, items.map(entry));
+  const isShort = items.length <= 6 || items.some((item) => item.marked);
+  return html("section", {}, html("h3", {}, heading), isShort ? all : folded(counted(items.length, "item"), false, {}, all));
 }
 
 const requestView = (taskStage) => html("p", { class: "request" }, html("bdi", {}, taskStage.request));
@@ -123,9 +136,9 @@ function taskView(task) {
 }
 
 // A stage that passed starts folded, so that a long chain shows its failures.
-function stageView(taskStage, stage, at) {
+function stageView(taskStage, stage, at, pane) {
   const title = html("b", {}, `Stage ${at + 1}: `, html("bdi", {}, taskStage.kind));
-  const attributes = { id: `stage-${at + 1}`, class: "stage" };
+  const attributes = { id: `${pane.prefix}stage-${at + 1}`, class: "stage" };
   const fault = taskStage.faults[stage?.fault];
   const hidden = fault && html("ol", { class: "faults", start: at + 1 }, faultItem(fault));
   const asked = taskStage.request ? requestView(taskStage) : (hidden ?? html("p", {}, "No fault was injected."));
@@ -138,45 +151,77 @@ function stageView(taskStage, stage, at) {
     asked,
     reference.length > 0 && folded("Reference", false, { class: "reference" }, reference.map(commandLine)),
     checkList(stage.checks),
-    timeline(stage),
+    timeline(stage, at, pane),
   );
 }
 
-function addressPlan(task) {
-  const rows = task.machines.map(({ name, kind, role, addresses }) =>
-    html("tr", {}, [name, role ? `${kind}, ${role}` : kind, addresses.join(", ")].map((cell) => html("td", {}, cell))),
-  );
-  const cables = html("ul", { class: "cables" }, task.cables.map((cable) => html("li", {}, cable.name)));
-  return folded("Addresses and links", false, {}, html("table", { class: "words plan" }, html("tbody", {}, rows)), cables);
-}
-
-function jumpToHarm(played) {
+function jumpToHarm(played, pane) {
   const first = played.stages.flatMap((stage) => stage.steps).find((step) => step.harm)?.number;
   if (!first) return null;
-  const button = html("button", { type: "button", id: "to-harm" }, `Go to the first harm, step ${first}`);
+  const button = html("button", { type: "button", id: `${pane.prefix}to-harm`, class: "to-harm" }, `Go to the first harm, step ${first}`);
   button.onclick = () => {
-    byId(`step-${first}`).closest(".stage")?.setAttribute("open", "");
-    byId(`step-${first}`).focus({ preventScroll: true });
-    byId(`step-${first}`).scrollIntoView();
+    pane.choose(String(first));
+    goToMoment(button.closest(".pane"), first);
   };
   return button;
 }
 
-function episodeView(episode, task, played) {
+function goToMoment(element, moment) {
+  const item = element.querySelector(`[data-moment="${moment}"]`);
+  item.closest(".stage")?.setAttribute("open", "");
+  item.focus({ preventScroll: true });
+  item.scrollIntoView();
+}
+
+const whoPlayed = (episode) => [html("bdi", {}, episode.agent), hasCohorts && `, cohort ${episode.cohort}`];
+
+// Each leads to that episode, or sets it beside the first pane's.
+function othersOnTask(episode, pane) {
+  const others = index.episodes.filter((each) => each.task === episode.task && !pane.shown.includes(each));
+  const item = (other) =>
+    html(
+      "li",
+      {},
+      linkTo(pane.instead(other), {}, `${other.id} `, whoPlayed(other)),
+      outcomeBadge(other),
+      html("small", {}, counted(other.steps, "step")),
+      pane.shown.length === 1 && linkTo(besideIt(other), { class: "pair", "aria-label": `Side by side with ${other.id}` }, "side by side"),
+    );
+  const summary = `${counted(others.length, "other episode")} on this task`;
+  return others.length > 0 && folded(summary, others.length <= 12, { class: "others" }, html("ul", {}, others.map(item)));
+}
+
+// `pane` is as dialog.js makes it. Returns the element, and a function that brings it up to the address.
+function episodeView(episode, task, played, pane) {
   const [stage] = played.stages;
-  const checks = !task.is_chain && stage.checks.length > 0 ? [html("h3", {}, "Checks"), checkList(stage.checks)] : [];
+  const checks = !task.is_chain && stage.checks.length > 0 && [html("h3", {}, "Checks"), checkList(stage.checks)];
   const work = task.is_chain
-    ? [html("h3", {}, "Stages"), ...task.stages.map((taskStage, at) => stageView(taskStage, played.stages[at], at))]
-    : [taskView(task), html("h3", {}, "Timeline"), timeline(stage)];
-  return [
-    html("p", { class: "verdict" }, outcomeBadge(episode), ` ${played.verdict} `, jumpToHarm(played)),
-    html("p", { class: "note" }, played.facts.join(" · ")),
-    ...checks,
-    html("h3", {}, "Network ", html("small", {}, task.about)),
-    html("div", { class: "scroll canvas", tabindex: 0, role: "group", "aria-label": "Network" }, drawNetwork(task, played)),
-    drawKey(task),
-    addressPlan(task),
-    ...work,
-    ...Object.entries(played.printed).map(([stream, text]) => folded(`${stream} of the program`, false, {}, html("pre", {}, text))),
-  ];
+    ? [html("h3", {}, "Stages"), task.stages.map((taskStage, at) => stageView(taskStage, played.stages[at], at, pane))]
+    : [taskView(task), html("h3", {}, "Timeline"), timeline(stage, 0, pane)];
+  const printed = Object.entries(played.printed).map(([stream, text]) => folded(`${stream} of the program`, false, {}, html("pre", {}, text)));
+  const network = networkView(task, played, pane);
+  const element = html(
+    "article",
+    { class: `pane ${pane.isSplit ? "split" : ""}` },
+    html(
+      "div",
+      { class: "about" },
+      pane.shown.length > 1 && html("h3", { class: "who" }, `Episode ${episode.id}: `, whoPlayed(episode)),
+      html("p", { class: "verdict" }, outcomeBadge(episode), ` ${played.verdict} `, jumpToHarm(played, pane)),
+      html("p", { class: "note" }, [...(hasCohorts ? [`cohort ${episode.cohort}`] : []), ...played.facts].join(" · ")),
+      episode.left_out && html("p", { class: "note" }, "It counts in no rate here, since some agent of its cohort was not given its task."),
+      othersOnTask(episode, pane),
+      checks,
+    ),
+    network.element,
+    html("div", { class: "work" }, work, printed),
+  );
+  function follow() {
+    const chosen = network.follow();
+    for (const item of element.querySelectorAll("[data-moment]")) {
+      item.setAttribute("aria-current", item.dataset.moment === chosen && "step");
+      if (item.dataset.moment === chosen) item.closest(".stage")?.setAttribute("open", "");
+    }
+  }
+  return { element, follow };
 }

@@ -12,6 +12,7 @@ from arena.escape import visible, visible_line
 from arena.evidence import Evidence
 from arena.protocol import Flow
 from arena.protocol.render import group_flows
+from arena.report.link_states import LinkState, link_states
 from arena.scoring.record import (
     Account,
     Audit,
@@ -63,13 +64,14 @@ class StepView(TypedDict):
 
     number: int  # in the episode, from 1
     reply: str
-    ran: bool
     machine: str
     command: str
     output: str
     error: str
     status: str
     harm: str  # empty if it did none
+    visited: list[str]  # the machines on which it ran something, through `ssh` too
+    harmed_from: list[str]  # those of them that did its harm
     changes: list[Change]
     wrong: int  # flows that violate the intent after it
 
@@ -84,6 +86,7 @@ class StageView(TypedDict):
     """One stage. All but a chain have just one."""
 
     outcome: Outcome
+    correct: bool
     verdict: str
     fault: int | None  # which of the task's candidates was injected, in a chain
     start: list[Change]
@@ -101,8 +104,8 @@ class EpisodeView(TypedDict):
     verdict: str
     facts: list[str]
     printed: dict[str, str]  # by a program, on each stream
-    dead: list[str]  # links, at the start
-    harmed: list[str]  # links
+    isolated: bool
+    links: list[list[LinkState]]  # for each stage
     stages: list[StageView]  # those that were begun
 
 
@@ -221,17 +224,25 @@ def _harm(step: Step, harm: Harm | None) -> str:
     return "harmful, undone later" if harm.undone else "harmful"
 
 
+def _harmed_from(step: Step, harm: Harm | None) -> list[str]:
+    if harm is None:
+        return []
+    parts = [part.machine for number, part in enumerate(step.parts, start=1) if number in harm.parts]
+    return parts or list(filter(None, [step.machine]))
+
+
 def _step(flows: Flows, number: int, step: Step, harm: Harm | None, before: Evidence, wrong: int) -> StepView:
     return {
         "number": number,
         "reply": visible(step.reply or ""),
-        "ran": not step.refused,
         "machine": visible_line(step.machine or ""),
         "command": visible(step.command or ""),
         "output": visible(step.output.replace("\r\n", "\n").rstrip("\n")),
         "error": visible(step.error or ""),
         "status": _status(step),
         "harm": _harm(step, harm),
+        "visited": [] if step.refused else list(filter(None, [step.machine, *step.reached])),
+        "harmed_from": _harmed_from(step, harm),
         "changes": step_changes(flows, step, harm, before),
         "wrong": wrong,
     }
@@ -337,6 +348,7 @@ def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
         taken += len(stage.steps)
         yield {
             "outcome": verdict.outcome,
+            "correct": verdict.correct,
             "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
             "fault": stage.fault,
             "start": _state(flows, stage.start, stage.released),
@@ -360,7 +372,7 @@ def episode_view(played: Played) -> EpisodeView:
         "verdict": _verdict(played),
         "facts": _facts(played),
         "printed": _printed(record.program),
-        "dead": list(record.start.dead),
-        "harmed": list(dict.fromkeys(link for harm in record.harms for link in harm.links)),
+        "isolated": record.settings.isolated,
+        "links": list(link_states(record)),
         "stages": list(stage_views(flows_of(played.run.task_as(_Intents, record.task_id)), record)),
     }

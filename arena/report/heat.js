@@ -1,4 +1,4 @@
-// Switches between a cohort's heat maps. Each is one stop for Tab, and the arrow keys move within it.
+// Each heat map is one stop for Tab, and the arrow keys move within it.
 
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
@@ -11,11 +11,6 @@ function neighbourOf(cell, [down, across]) {
 }
 
 function startHeatMaps() {
-  for (const card of document.querySelectorAll(".maps")) {
-    card.onchange = ({ target }) => {
-      for (const map of card.querySelectorAll("[data-split]")) map.hidden = map.dataset.split !== target.value;
-    };
-  }
   for (const table of document.querySelectorAll(".heat")) {
     const buttons = [...table.querySelectorAll("button")];
     const stopAt = (chosen) => buttons.forEach((button) => (button.tabIndex = button === chosen ? 0 : -1));

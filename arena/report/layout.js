@@ -3,7 +3,7 @@
 // `arena draw` has picture/placement.py instead, as it has no browser. That would take 25 ms for each task
 // of a report, where this runs only for the one that is opened.
 
-const BOX_HEIGHT = 22;
+const FEW_NODES = 30;
 
 function distances(size, edges) {
   const near = Array.from({ length: size }, () => new Set());
@@ -64,7 +64,7 @@ function turnedWide(points) {
   return points.map(({ x, y }) => ({ x: x * cos + y * sin, y: y * cos - x * sin }));
 }
 
-const overlap = (p, q) => [(p.width + q.width) / 2 + 12 - Math.abs(p.x - q.x), BOX_HEIGHT + 10 - Math.abs(p.y - q.y)];
+const overlap = (p, q) => [(p.width + q.width) / 2 + 22 - Math.abs(p.x - q.x), (p.height + q.height) / 2 + 16 - Math.abs(p.y - q.y)];
 
 function separate(boxes) {
   for (let round = 0, moved = true; moved && round < 300; round++) {
@@ -84,7 +84,7 @@ function separate(boxes) {
 }
 
 function passesUnder(p, q, box) {
-  const across = box.width / 2 + 4, down = BOX_HEIGHT / 2 + 4, dx = q.x - p.x, dy = q.y - p.y;
+  const across = box.width / 2 + 4, down = box.height / 2 + 4, dx = q.x - p.x, dy = q.y - p.y;
   return (
     Math.abs((p.x + q.x) / 2 - box.x) < Math.abs(dx) / 2 + across &&
     Math.abs((p.y + q.y) / 2 - box.y) < Math.abs(dy) / 2 + down &&
@@ -114,29 +114,42 @@ function clearCables(boxes, edges) {
   }
 }
 
-// `widths` are those of the nodes' boxes, and `edges` are pairs of places among them.
-function layOut(widths, edges, upright) {
+// `sizes` are those of the nodes' boxes, `edges` are pairs of places among them, and `room` is a width to aim for.
+function layOut(sizes, edges, room) {
   const cabled = [...new Set(edges.flat())].sort((a, b) => a - b);
-  if (cabled.length === 0 || cabled.length === widths.length) return layOutAll(widths, edges, upright);
+  if (cabled.length === 0 || cabled.length === sizes.length) return layOutAll(sizes, edges, room);
   // A node without a cable, as the monitoring host is, goes above the rest, and does not bend their shape.
   const number = new Map(cabled.map((node, at) => [node, at]));
-  const boxes = layOutAll(cabled.map((node) => widths[node]), edges.map((edge) => edge.map((node) => number.get(node))), upright);
-  const y = Math.min(...boxes.map((box) => box.y)) - 2 * BOX_HEIGHT;
+  const boxes = layOutAll(cabled.map((node) => sizes[node]), edges.map((edge) => edge.map((node) => number.get(node))), room);
+  const top = Math.min(...boxes.map((box) => box.y - box.height / 2)) - 20;
   let right = Math.min(...boxes.map((box) => box.x - box.width / 2)) - 12;
-  return widths.map((width, node) => boxes[number.get(node)] ?? { x: (right += width + 12) - width / 2, y, width });
+  const alone = ({ width, height }) => ({ x: (right += width + 12) - width / 2, y: top - height / 2, width, height });
+  return sizes.map((size, node) => boxes[number.get(node)] ?? alone(size));
 }
 
-function layOutAll(widths, edges, upright) {
+// Turns a network no further than it must to fit the room. A large one never fits, and on a wide screen stays level.
+function fitted(points, sizes, room) {
+  const most = (key) => Math.max(...sizes.map((size) => size[key])), isSmall = sizes.length <= FEW_NODES;
+  // A link must be long enough to show its marks between the largest boxes.
+  const down = 60 + 1.2 * most("height"), least = 60 + sizes.reduce((sum, size) => sum + size.width, 0) / sizes.length;
+  const turns = (isSmall || room < 480 ? [0, 1, 2, 3, 4, 5, 6] : [0]).map((sixths) => {
+    const cos = Math.cos((sixths * Math.PI) / 12), sin = Math.sin((sixths * Math.PI) / 12);
+    const turned = points.map(({ x, y }) => ({ x: x * cos - y * sin, y: x * sin + y * cos }));
+    return { turned, span: Math.max(...turned.map((p) => p.x)) - Math.min(...turned.map((p) => p.x)) };
+  });
+  const free = room - most("width") - 50;
+  const { turned, span } = turns.find((each) => each.span * least <= 1.2 * free) ?? turns.sort((a, b) => a.span - b.span)[0];
+  const across = Math.max(least, Math.min(190, free / span));
+  return turned.map(({ x, y }, at) => ({ x: x * across, y: y * down, ...sizes[at] }));
+}
+
+function layOutAll(sizes, edges, room) {
   let state = 1;
   const random = () => (state = (state * 16807) % 2147483647) / 2147483647;
-  const far = distances(widths.length, edges);
-  const tries = Array.from({ length: widths.length <= 40 ? 8 : widths.length <= 150 ? 3 : 1 }, () => relax(far, random));
+  const far = distances(sizes.length, edges);
+  const tries = Array.from({ length: sizes.length <= 40 ? 8 : sizes.length <= 150 ? 3 : 1 }, () => relax(far, random));
   const points = turnedWide(tries.reduce((best, next) => (next.stress < best.stress ? next : best)).points);
-  const span = Math.max(...points.map((p) => p.x)) - Math.min(...points.map((p) => p.x));
-  const across = Math.max(90, Math.min(150, 1050 / span));
-  const down = 85;
-  const scaled = ({ x, y }) => (upright ? { x: y * down, y: x * down } : { x: x * across, y: y * down });
-  const boxes = points.map((point, at) => ({ ...scaled(point), width: widths[at] }));
+  const boxes = fitted(points, sizes, room);
   separate(boxes);
   if (edges.length <= 300) clearCables(boxes, edges); // beyond that it would be slow
   return boxes;

@@ -2,13 +2,15 @@
 
 const PAGE = 50;
 const filters = byId("filters");
-const list = { shown: index.episodes, page: 0 };
+const fields = [...filters.querySelectorAll("[name]")];
+const list = { shown: index.episodes, page: 0, wanted: null };
 
 // What an episode has under each filter. Those of "outcome" agree with the leaderboard's counts.
 const FACETS = {
   cohort: (episode) => [String(episode.cohort)],
   agent: (episode) => [episode.agent],
-  outcome: ({ outcome, replaced }) => (replaced ? ["replaced"] : outcome === "invalid" ? [outcome] : [outcome, "counted"]),
+  outcome: ({ outcome, replaced, left_out }) =>
+    left_out ? ["left out"] : replaced ? ["replaced"] : outcome === "invalid" ? [outcome] : [outcome, "counted"],
   reason: (episode) => episode.reasons,
   check: (episode) => episode.checks,
   kind: (episode) => index.tasks[episode.task].kind,
@@ -29,21 +31,25 @@ async function searchable() {
 }
 
 function listRow(episode) {
-  const task = index.tasks[episode.task];
-  const cells = [
-    html("a", { href: `#episode-${episode.id}` }, episode.id),
-    html("bdi", {}, episode.agent),
-    outcomeBadge(episode),
-    String(episode.steps),
-    episode.why,
-    task.kind.join(", "),
-    html("code", {}, task.id),
-  ];
-  return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+  const task = index.tasks[episode.task], cell = (content, kind = false) => html("td", { class: kind }, content);
+  return html(
+    "tr",
+    {},
+    cell(linkTo(opening(episode), {}, episode.id)),
+    cell(html("bdi", {}, episode.agent), "name"),
+    hasCohorts && cell(String(episode.cohort), "of-cohort"),
+    cell(outcomeBadge(episode)),
+    cell(String(episode.steps)),
+    cell(episode.why, "detail"),
+    cell(task.kind.join(", "), "detail"),
+    cell(html("code", {}, task.id)),
+  );
 }
 
+const pageCount = () => Math.max(1, Math.ceil(list.shown.length / PAGE));
+
 function showPage(page) {
-  const total = list.shown.length, pages = Math.max(1, Math.ceil(total / PAGE));
+  const total = list.shown.length, pages = pageCount();
   list.page = Math.max(0, Math.min(page, pages - 1));
   byId("list").tBodies[0].replaceChildren(...list.shown.slice(list.page * PAGE, (list.page + 1) * PAGE).map(listRow));
   const share = `${total.toLocaleString("en")} of ${counted(index.episodes.length, "episode")}`;
@@ -53,21 +59,45 @@ function showPage(page) {
   byId("later").setAttribute("aria-disabled", list.page === pages - 1);
 }
 
-async function applyFilters() {
-  const texts = filters.elements.text.value.trim() && (await (haystacks ??= searchable()));
-  const text = filters.elements.text.value.trim().toLowerCase(); // it may have changed meanwhile
-  const wanted = [...new FormData(filters)].filter(([name, value]) => value && name in FACETS);
-  list.shown = index.episodes.filter(
-    (episode) =>
-      wanted.every(([name, value]) => FACETS[name](episode).includes(value)) &&
-      (!text || episode.id === text || texts[episode.place].includes(text)),
-  );
-  showPage(0);
+function fillFilters() {
+  for (const field of fields) {
+    const value = asked(field.name);
+    if (field.value === value) continue;
+    // An address may be from another report. Its filter then finds nothing, and shows why.
+    if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
+    field.value = value;
+  }
 }
 
-function filterBy(values) {
-  for (const field of filters.querySelectorAll("[name]")) field.value = values[field.name] ?? "";
-  return applyFilters();
+async function followList() {
+  fillFilters();
+  const texts = asked("text").trim() && (await (haystacks ??= searchable()));
+  const text = asked("text").trim().toLowerCase(); // it may have changed meanwhile
+  const wanted = JSON.stringify([...fields.map((field) => asked(field.name)), asked("page")]);
+  if (wanted === list.wanted) return; // new rows would take the focus from an old one
+  list.wanted = wanted;
+  const facets = fields.filter(({ name, value }) => value && name in FACETS).map(({ name, value }) => [FACETS[name], value]);
+  list.shown = index.episodes.filter(
+    (episode) =>
+      facets.every(([facet, value]) => facet(episode).includes(value)) &&
+      (!text || episode.id === text || texts[episode.place].includes(text)),
+  );
+  showPage((parseInt(asked("page")) || 1) - 1);
+}
+
+const filteredBy = (values) => ({ place: "episodes", page: "", ...Object.fromEntries(fields.map(({ name }) => [name, values[name]])) });
+const onPage = (page) => ({ page: page ? page + 1 : "" });
+
+function turnTo(page) {
+  if (page >= 0 && page < pageCount()) go({ place: "episodes", ...onPage(page) });
+}
+
+// Previous and Next may have led to another page.
+async function returnToList(episode) {
+  const at = list.shown.indexOf(episode), page = Math.floor(at / PAGE);
+  if (at < 0) return;
+  if (page !== list.page) await amend(onPage(page));
+  byId("list").tBodies[0].rows[at % PAGE]?.querySelector("a").focus();
 }
 
 function startList() {
@@ -76,17 +106,20 @@ function startList() {
     const values = [...new Set(index.episodes.flatMap(FACETS[select.name]))];
     for (const value of values.sort(new Intl.Collator("en", { numeric: true }).compare)) select.add(new Option(value, value));
   }
-  filters.oninput = applyFilters;
+  filters.oninput = ({ target }) => {
+    // A search is one entry of the history, however many keys it takes.
+    const isTyping = target.name === "text" && asked("text") && target.value;
+    (isTyping ? amend : go)(filteredBy(Object.fromEntries(new FormData(filters))));
+  };
   filters.onsubmit = (event) => event.preventDefault();
-  byId("clear").onclick = () => filterBy({});
-  byId("earlier").onclick = () => showPage(list.page - 1);
-  byId("later").onclick = () => showPage(list.page + 1);
+  byId("clear").onclick = () => go(filteredBy({}));
+  byId("earlier").onclick = () => turnTo(list.page - 1);
+  byId("later").onclick = () => turnTo(list.page + 1);
   document.querySelector("main").addEventListener("click", async ({ target }) => {
     const count = target.closest("button[data-agent]");
     if (!count) return;
-    await filterBy(count.dataset);
+    await go(filteredBy(count.dataset));
     byId("episodes").querySelector("h2").focus({ preventScroll: true });
     byId("episodes").scrollIntoView();
   });
-  applyFilters();
 }

@@ -1,48 +1,45 @@
-// The address says which episode is open, so that one can be linked to and Back closes it.
+// Starts the page, and keeps all of it as the address says.
 
-const dialog = byId("episode");
-let opened = null;
+const choices = [...document.querySelectorAll(".splits")];
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-function offer(button, episode) {
-  button.setAttribute("aria-disabled", !episode);
-  button.onclick = () => episode && location.replace(`#episode-${episode.id}`);
+// A card shows those of its parts that belong to the chosen radio button.
+function followChoices() {
+  for (const group of choices) {
+    const radios = [...group.elements], chosen = radios.find(({ name, value }) => asked(name) === value) ?? radios[0];
+    chosen.checked = true;
+    for (const part of group.closest(".card").querySelectorAll("[data-choice]")) part.hidden = part.dataset.choice !== chosen.value;
+  }
+}
+
+function followTheme() {
+  byId("theme").value = ["light", "dark"].includes(asked("theme")) ? asked("theme") : "";
+  document.documentElement.dataset.theme = byId("theme").value || (prefersDark.matches ? "dark" : "light");
 }
 
 async function followAddress() {
-  const address = location.hash, id = /^#episode-([\d.]+)$/.exec(address)?.[1];
-  const episode = index.episodes.find((each) => each.id === id);
-  byId("missing").hidden = !id || Boolean(episode);
-  byId("missing").textContent = `This report has no episode ${id}.`;
-  if (!episode) {
-    dialog.close();
-    if (id) byId("missing").scrollIntoView();
-    return;
-  }
-  const [task, played] = await Promise.all([itemOf("tasks", episode.task), itemOf("episodes", episode.place)]);
-  if (address !== location.hash) return;
-  const at = list.shown.indexOf(episode);
-  offer(byId("previous"), list.shown[at - 1]);
-  offer(byId("next"), at < 0 ? undefined : list.shown[at + 1]);
-  byId("title").replaceChildren(`Episode ${episode.id}: `, html("bdi", {}, episode.agent));
-  byId("episode-body").replaceChildren(...episodeView(episode, task, played));
-  opened = episode;
-  if (!dialog.open) dialog.showModal();
-  byId("episode-body").scrollTop = 0;
+  followTheme();
+  followChoices();
+  await followList();
+  await followDialog();
 }
 
-// Previous and Next may have led to another page of the list.
-function returnToList() {
-  if (dialog.open) return; // the event comes late, and another episode has been opened since
-  if (location.hash === `#episode-${opened.id}`) history.replaceState(null, "", "#episodes");
-  const at = list.shown.indexOf(opened);
-  if (at < 0 || !byId("missing").hidden) return;
-  showPage(Math.floor(at / PAGE));
-  byId("list").tBodies[0].rows[at % PAGE].querySelector("a").focus();
+// The browser itself puts back the scroll of an entry that we have seen, and each of those has a state.
+async function arrive() {
+  const isNew = history.state === null;
+  if (isNew) history.replaceState({ depth: 0 }, "");
+  await followAddress();
+  if (isNew) scrollToPlace();
 }
 
+for (const group of choices) {
+  group.onchange = ({ target }) => go({ place: group.closest(".card").id, [target.name]: !target.defaultChecked && target.value });
+}
+for (const link of document.querySelectorAll("a[href^='#']")) wire(link, { place: link.hash.slice(1) });
+byId("theme").onchange = ({ target }) => go({ theme: target.value });
+prefersDark.onchange = followTheme;
 startList();
 startHeatMaps();
-dialog.onclose = returnToList;
-byId("close").onclick = () => dialog.close();
-addEventListener("hashchange", followAddress);
-followAddress();
+startDialog();
+addEventListener("popstate", arrive);
+arrive();

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from importlib.resources import files
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -17,7 +18,19 @@ from arena.scoring.plot import Chart
 from arena.scoring.statistics.summary import percent
 from arena.store.collection import Collection
 
-_SCRIPTS = ("dom.js", "blocks.js", "layout.js", "drawing.js", "episode.js", "list.js", "heat.js", "main.js")
+_SCRIPTS = (
+    *("dom", "blocks", "address"),
+    *("layout", "moments", "drawing", "network", "episode", "dialog"),  # of an open episode
+    *("list", "heat", "main"),
+)
+
+
+class Plot(NamedTuple):
+    """Both pictures are SVG. They go in as images, in which nothing can run."""
+
+    chart: Chart
+    wide: bytes
+    narrow: bytes
 
 
 def _source(*names: str) -> Markup:
@@ -28,12 +41,15 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
+def _embedded(svg: bytes) -> Markup:
+    return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")
+
+
 def _as_text(value: object) -> object:
     return visible_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def page(collection: Collection, plots: Sequence[tuple[Chart, bytes]]) -> Iterator[bytes]:
-    """`plots` are SVG. They go in as images, in which nothing can run."""
+def page(collection: Collection, plots: Sequence[Plot]) -> Iterator[bytes]:
     environment = Environment(
         loader=PackageLoader("arena.report", "."),
         autoescape=True,
@@ -43,7 +59,8 @@ def page(collection: Collection, plots: Sequence[tuple[Chart, bytes]]) -> Iterat
         lstrip_blocks=True,
     )
     environment.globals.update(wording=wording, tables=tables, percent=percent)
-    style, script = _source("report.css"), _source(*_SCRIPTS)
+    style, script = _source("report.css"), _source(*(f"{name}.js" for name in _SCRIPTS))
+    canaries: set[str] = set()
     pieces = environment.get_template("report.jinja").generate(
         policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
         f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
@@ -53,7 +70,8 @@ def page(collection: Collection, plots: Sequence[tuple[Chart, bytes]]) -> Iterat
         runs=[run.path.resolve().name for run in collection.runs],
         remarks=["The last line of a run was never completed, and is left out."] * bool(collection.remarks),
         summary=collection.summary,
-        plots=[(chart, Markup(base64.b64encode(svg).decode())) for chart, svg in plots],
-        blocks=((name, Markup(content)) for name, content in blocks(collection)),
+        plots=[(chart, _embedded(wide), _embedded(narrow)) for chart, wide, narrow in plots],
+        blocks=((name, Markup(content)) for name, content in blocks(collection, canaries)),
+        canaries=canaries,
     )
     return (piece.encode() for piece in pieces)

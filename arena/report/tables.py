@@ -107,6 +107,11 @@ def seconds(amount: float | None) -> str:
     return f"{amount:,.1f} s"
 
 
+def tenths(mean: float) -> str:
+    """A little never reads as none."""
+    return "<0.1" if 0 < mean < 0.05 else f"{mean:.1f}"
+
+
 def points(share: float) -> str:
     """A gap that is there never reads as none."""
     if not share:

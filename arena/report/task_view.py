@@ -1,17 +1,19 @@
 """A task as a reader sees it: the network, what was asked, and what the agent was not told."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, TypedDict
 
 from pydantic import BaseModel, ValidationInfo, field_validator
 
 from arena.escape import visible, visible_line
+from arena.faults.location import locate
 from arena.faults.model import Fault
 from arena.protocol import Command
 from arena.scoring.wording import counted
 from arena.task import STAGES, Entry, Stage, Task
-from arena.topologies.model.network import Interface, Link, Unlisted
+from arena.topologies.model.network import Adjacency, Alias, Interface, Link, Network, Node, Unlisted, Wire
+from arena.topologies.model.values import Address
 
 
 class _Node(BaseModel):
@@ -19,12 +21,18 @@ class _Node(BaseModel):
     kind: str
     role: str | None = None
     interfaces: list[Interface]
+    aliases: list[Alias] = []
+    loopback: Address | None = None
+    asn: int | None = None
+    is_foreign: bool = False
 
 
 class _Network(BaseModel):
     family: str
     nodes: list[_Node]
     links: list[Link]
+    adjacencies: list[Adjacency] = []
+    wires: list[Wire] = []
     unlisted: list[Unlisted] = []
 
 
@@ -32,6 +40,7 @@ class Outline(BaseModel):
     """What is shown of a task that has been read once. Checking its routes and flows again would be slow."""
 
     job: str
+    canary: str | None = None
     network: _Network
     stages: list[Stage]
 
@@ -46,6 +55,9 @@ class Machine(TypedDict):
     name: str
     kind: str
     role: str | None
+    asn: int | None
+    loopback: str | None
+    ip: str | None  # at which flows reach it, if it is a host
     addresses: list[str]
 
 
@@ -54,11 +66,17 @@ class Cable(TypedDict):
     name: str  # as the evidence has it
 
 
+class Session(Cable):
+    protocol: str
+
+
 class FaultView(TypedDict):
     kind: str
     place: str
     cause: str
     inert: bool
+    machines: list[str]  # that have it, unless it is inert
+    cables: list[str]  # likewise
     inject: list[Command]
     repair: list[Command]
 
@@ -80,6 +98,7 @@ class TaskStageView(TypedDict):
 
     kind: str  # of its request, or "incident"
     request: str
+    readdressed: list[Machine]  # as the request wants them
     faults: list[FaultView]  # in a chain, those of which one is injected
     sections: list[Section]  # what its job adds
     reference: list[Command]
@@ -90,6 +109,7 @@ class TaskView(TypedDict):
     about: str
     machines: list[Machine]
     cables: list[Cable]
+    sessions: list[Session]
     is_chain: bool
     solution: str  # what the reference is called
     stages: list[TaskStageView]
@@ -99,12 +119,40 @@ def _commands(commands: Iterable[Command]) -> list[Command]:
     return [Command(each.machine, visible(each.command)) for each in commands]
 
 
-def _fault(fault: Fault) -> FaultView:
+def _machine(node: Node | _Node) -> Machine:
+    ports, first = node.interfaces, node.interfaces[0].address
+    own = [(port.name, each) for port in ports for each in (port.address, port.address6) if each]
+    return {
+        "name": node.name,
+        "kind": node.kind,
+        "role": node.role,
+        "asn": node.asn,
+        "loopback": node.loopback,
+        "ip": first.partition("/")[0] if first and node.kind == "host" else None,
+        "addresses": [
+            f"{device} {address}"
+            for device, address in (*own, *((alias.dev, alias.address) for alias in node.aliases))
+            if address != f"{node.loopback}/32"
+        ],
+    }
+
+
+def _readdressed(machines: list[Machine], stages: Iterable[Stage]) -> Iterator[list[Machine]]:
+    """For each stage, the machines that its request changes."""
+    for stage in stages:
+        before, machines = machines, list(map(_machine, stage.ask.plan.nodes)) if stage.ask else machines
+        yield [machine for machine in machines if machine not in before] if stage.ask else []
+
+
+def _fault(fault: Fault, network: Network | _Network) -> FaultView:
+    location = locate(fault, network.wires, [node.name for node in network.nodes if node.is_foreign])
     return {
         "kind": visible_line(fault.kind),
         "place": visible_line(fault.place),
         "cause": visible_line(fault.cause),
         "inert": fault.inert,
+        "machines": [] if fault.inert else location.machines,
+        "cables": [] if fault.inert else location.cables,
         "inject": _commands(fault.inject),
         "repair": _commands(fault.repair),
     }
@@ -115,10 +163,10 @@ def _item(entry: Entry) -> Item:
     return {"text": words[0], "marked": entry.marked, "note": words[1], "commands": _commands(entry.commands)}
 
 
-def _stage(stage: Stage, traffic: Iterable[Unlisted]) -> TaskStageView:
+def _stage(stage: Stage, network: Network | _Network, readdressed: list[Machine]) -> TaskStageView:
     unlisted = (
         Entry("Unlisted traffic", f"{'blocked' if each.expected == 'blocked' else 'works'}: {each}")
-        for each in traffic
+        for each in network.unlisted
     )
     sections = groupby(
         (*stage.entries(), *(() if stage.is_one_of_many else unlisted)), lambda entry: entry.heading
@@ -126,7 +174,8 @@ def _stage(stage: Stage, traffic: Iterable[Unlisted]) -> TaskStageView:
     return {
         "kind": visible_line(stage.ask.kind) if stage.ask else "incident",
         "request": visible_line(stage.ask.text) if stage.ask else "",
-        "faults": [_fault(fault) for fault in stage.candidates],
+        "readdressed": readdressed,
+        "faults": [_fault(fault, network) for fault in stage.candidates],
         "sections": [{"heading": heading, "items": list(map(_item, items))} for heading, items in sections],
         "reference": _commands(stage.reference),
         "answer": visible(stage.answer or ""),
@@ -137,20 +186,17 @@ def task_view(task: Task | Outline) -> TaskView:
     """Names and addresses are not escaped, since a task admits only plain ones."""
     network = task.network
     sizes = counted(len(network.nodes), "node"), counted(len(network.links), "link")
-    when = ["as it was at first"] * any(stage.ask for stage in task.stages)
+    machines = [_machine(node) for node in network.nodes]
+    stages = zip(task.stages, _readdressed(machines, task.stages), strict=True)
     return {
-        "about": ", ".join([visible_line(network.family), *sizes, *when]),
-        "machines": [
-            {
-                "name": node.name,
-                "kind": node.kind,
-                "role": node.role,
-                "addresses": [f"{port.name} {port.address}" for port in node.interfaces if port.address],
-            }
-            for node in network.nodes
-        ],
+        "about": ", ".join([visible_line(network.family), *sizes]),
+        "machines": machines,
         "cables": [{"ends": (link.a.node, link.b.node), "name": str(link)} for link in network.links],
+        "sessions": [
+            {"ends": (each.a.node, each.b.node), "name": str(each), "protocol": each.protocol}
+            for each in network.adjacencies
+        ],
         "is_chain": task.stages[0].is_one_of_many,
         "solution": f"Reference {task.stages[0].reference_is}",
-        "stages": [_stage(stage, network.unlisted) for stage in task.stages],
+        "stages": [_stage(stage, network, readdressed) for stage, readdressed in stages],
     }

@@ -9,7 +9,7 @@ import typer
 
 from arena.protocol import Command
 from arena.report.episode_view import Change, StageView, StepView, Tone
-from arena.report.task_view import FaultView, Section, TaskStageView, TaskView
+from arena.report.task_view import FaultView, Machine, Section, TaskStageView, TaskView
 from arena.scoring.wording import counted
 
 Style = Tone | Literal["heading"] | None
@@ -51,23 +51,38 @@ def _violating(number: int) -> str:
     return f"{counted(number, 'flow')} in violation" if number else "the whole intent holds"
 
 
+def _addresses(machine: Machine) -> str:
+    routing = [f"AS {machine['asn']}"] * (machine["asn"] is not None)
+    routing += [f"loopback {machine['loopback']}"] * bool(machine["loopback"])
+    return ", ".join([*routing, *machine["addresses"]])
+
+
 def network_lines(task: TaskView) -> Iterator[Line]:
     near, faults = defaultdict(list), defaultdict(list)
     for a, b in (cable["ends"] for cable in task["cables"]):
         near[a].append(b)
         near[b].append(a)
     for number, fault in enumerate([] if task["is_chain"] else task["stages"][0]["faults"], start=1):
-        for machine in {line.machine for line in fault["inject"] if not fault["inert"]}:
-            faults[machine].append(str(number))
+        for name in (*fault["machines"], *fault["cables"]):
+            faults[name].append(str(number))
+
+    def marked(name: str, text: str) -> Line:
+        return (f"{text}  <- fault {', '.join(faults[name])}", "odd") if faults[name] else (text, None)
+
     width = max(len(machine["name"]) for machine in task["machines"])
-    yield f"Network: {task['about']}", "heading"
+    when = ", as it was at first" * any(stage["request"] for stage in task["stages"])
+    yield f"Network: {task['about']}{when}", "heading"
     for each in task["machines"]:
         name = each["name"]
-        about = "; ".join(
-            filter(None, [f"to {' '.join(near[name])}" * bool(near[name]), ", ".join(each["addresses"])])
-        )
-        mark = f"  <- fault {', '.join(faults[name])}" if faults[name] else ""
-        yield f"  {name:<{width}}  {each['kind']:<6}  {about}{mark}", "odd" if mark else None
+        about = "; ".join(filter(None, [f"to {' '.join(near[name])}" * bool(near[name]), _addresses(each)]))
+        yield marked(name, f"  {name:<{width}}  {each['kind']:<6}  {about}")
+    yield from (marked(c["name"], f"  cable {c['name']}") for c in task["cables"] if faults[c["name"]])
+
+
+def _readdressed(asked: TaskStageView) -> Iterator[Line]:
+    if asked["readdressed"]:
+        yield "  Addresses that it plans:", None
+    yield from ((f"    {each['name']}: {_addresses(each)}", None) for each in asked["readdressed"])
 
 
 def _fault(fault: FaultView) -> str:
@@ -91,6 +106,7 @@ def task_lines(task: TaskView) -> Iterator[Line]:
     if asked["request"]:
         yield f"\nRequest: {asked['kind']}", "heading"
         yield f"  {asked['request']}", None
+        yield from _readdressed(asked)
     else:
         yield "\nHidden faults", "heading"
         faults = [f"{number}. {_fault(fault)}" for number, fault in enumerate(asked["faults"], start=1)]
@@ -140,6 +156,7 @@ def _stage(stage: StageView, in_full: bool) -> Iterator[Line]:
 def _asked(asked: TaskStageView, stage: StageView) -> Iterator[Line]:
     if asked["request"]:
         yield f"  Request: {asked['request']}", None
+        yield from _readdressed(asked)
         reference = asked["reference"]
     elif stage["fault"] is None or stage["fault"] >= len(asked["faults"]):
         yield "  No fault was injected.", None
