@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from arena.episode import ABORTS, Episode
 from arena.errors import ArenaError
 from arena.parallel import as_completed
-from arena.protocol import Command, Finish
+from arena.protocol import Claim, Command, Finish
 from arena.runner.attempts import retried
-from arena.scoring.record import Account, Check, EpisodeRecord, Part, StageVerdict, Step, Verdict
+from arena.scoring.record import Account, Check, Ending, EpisodeRecord, Part, StageVerdict, Step, Verdict
 from arena.scoring.verdicts import split
+from arena.settings import EpisodeSettings
 from arena.store.collection import Collection, Played
 from arena.task import Task
 
@@ -29,23 +30,53 @@ def commands(stage: Account) -> list[Command | dict[str, object]]:
     return [{} if step.refused else Command(step.machine, step.command) for step in stage.steps]
 
 
+class Actions(NamedTuple):
+    """All that a replay takes from a record. On one task, the same actions have the same verdicts."""
+
+    settings: EpisodeSettings
+    stages: list[list[Command | Finish | dict[str, object]]]
+    aborted: Ending | None
+    claim: Claim | None
+    answer: str | None
+
+    @classmethod
+    def of(cls, record: EpisodeRecord) -> "Actions":
+        stages = split(record)
+        moves: list[list[Command | Finish | dict[str, object]]] = [[*commands(stage)] for stage in stages]
+        for own, stage in zip(moves[:-1], stages, strict=False):
+            own.append(Finish(stage.claim or "unresolved", stage.answer))  # the arena may close it first
+        # A limit that the record leaves out is counted as the usual one, so the task's own must not apply.
+        settings = EpisodeSettings(**record.settings.model_dump())
+        aborted = record.ending if record.ending in ABORTS else None
+        return cls(settings, moves, aborted, record.claim, record.answer)
+
+
 def play_again(task: Task, record: EpisodeRecord) -> EpisodeRecord:
     """Raises ArenaError if the arena fails this time."""
-    stages = split(record)
-    with Episode(task, agent=record.agent, settings=record.settings) as episode:
-        for number, stage in enumerate(stages, start=1):
-            moves: list[Command | Finish | dict[str, object]] = [*commands(stage)]
-            if number < len(stages):  # with no claim, the arena closed it, and should again
-                moves.append(Finish(stage.claim or "unresolved", stage.answer))
+    actions = Actions.of(record)
+    with Episode(task, agent=record.agent, settings=actions.settings) as episode:
+        for number, moves in enumerate(actions.stages, start=1):
             for move in moves:
                 if not episode.record and episode.observation.stage == number:
                     episode.step(move)
-        if record.ending in ABORTS:
-            return episode.abort(record.ending, record.error or "")
-        now = episode.finish(record.claim, record.answer)
+        if actions.aborted:
+            return episode.abort(actions.aborted, record.error or "")
+        now = episode.finish(actions.claim, actions.answer)
     if now.ending == "arena_error":
         raise ArenaError(str(now.error))
     return now
+
+
+def second_play(task: Task, record: EpisodeRecord) -> EpisodeRecord | ArenaError:
+    """The arena's failures are tried again. A verdict that differs never is, even if it is `invalid`."""
+
+    def once() -> EpisodeRecord | ArenaError:
+        try:
+            return play_again(task, record)
+        except ArenaError as error:
+            return error
+
+    return retried(once, lambda attempt: isinstance(attempt, ArenaError))[-1]
 
 
 def _disputed(old: Step | Part, new: Step | Part) -> set[str]:
@@ -111,22 +142,23 @@ def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     return "; ".join(changes)
 
 
+def _late(record: EpisodeRecord) -> set[int]:
+    steps = enumerate(record.steps, start=1)
+    return {n for n, step in steps if step.timed_out or any(part.timed_out for part in step.parts)}
+
+
+def may_be_slowness(before: EpisodeRecord, now: EpisodeRecord) -> bool:
+    """Whether the replay itself hit the time limit before it parted. A record can claim any time-out."""
+    return any(number <= _parting(before, now) for number in _late(now))
+
+
 def _check(played: Played, task: Task) -> ReplayResult:
     record = played.record
-
-    def once() -> EpisodeRecord | ArenaError:
-        try:
-            return play_again(task, record)
-        except ArenaError as error:
-            return error
-
     about = played.number, record.agent, record.task_id
-    # A verdict that differs is never tried again, even if it is `invalid`.
-    now = retried(once, lambda attempt: isinstance(attempt, ArenaError))[-1]
+    now = second_play(task, record)
     if isinstance(now, ArenaError):
         return ReplayResult(*about, "failed", str(now), [])
-    steps = (numbered for each in (record, now) for numbered in enumerate(each.steps, start=1))
-    late = {n for n, step in steps if step.timed_out or any(part.timed_out for part in step.parts)}
+    late = _late(record) | _late(now)
     if detail := disagreement(record, now):  # a time-out explains only what came after it
         late = {n for n in late if n <= _parting(record, now)}
     return ReplayResult(*about, "differs" if detail else "agrees", detail, sorted(late))

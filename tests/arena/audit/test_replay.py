@@ -1,12 +1,14 @@
 """Replays of work with stages and checks. cli/test_audit.py has the command."""
 
 import pytest
-from rig import deaf_office, job_task, play, start
+import stored
+from rig import FIX, deaf_office, job_task, play, start
 
-from arena.audit.replay import disagreement, play_again
+from arena.audit.replay import disagreement, may_be_slowness, play_again
 from arena.errors import ArenaError
 from arena.jobs.diagnose.job import Diagnose
 from arena.protocol import Command, Finish
+from arena.settings import EpisodeSettings
 
 LOOK = Command("r1", "true")
 
@@ -35,6 +37,26 @@ def test_harm_that_differs_is_named_by_its_step_and_a_flow():
     idle, harmful = Command("h1", "true"), Command("h4", "iptables -A INPUT -p udp -j DROP")
     said = disagreement(play(deaf_office(), idle, idle), play(deaf_office(), idle, harmful))
     assert said.endswith("(from step 2); the first to differ is h1 -> h4 udp/53 84B")
+
+
+def test_a_limit_that_a_record_leaves_out_is_the_usual_one_and_not_the_tasks():
+    task = deaf_office().model_copy(update={"max_steps": 60})
+    record = play(task, FIX)
+    assert record.settings.max_steps == 60
+    assert (
+        play_again(task, record.model_copy(update={"settings": EpisodeSettings()})).settings.max_steps == 30
+    )
+
+
+def test_only_a_time_out_in_the_replay_itself_may_be_slowness():
+    def late(record):
+        steps = [step.model_copy(update={"timed_out": True}) for step in record.steps]
+        return record.model_copy(update={"steps": steps})
+
+    fixed, failed = (stored.record(stored.task(0), "a", how) for how in "sf")
+    assert may_be_slowness(fixed, late(failed))
+    assert not may_be_slowness(late(fixed), failed)
+    assert not may_be_slowness(failed.model_copy(update={"outcome": "success"}), late(failed))
 
 
 @pytest.fixture(scope="module")
