@@ -1,0 +1,1 @@
+"""What is published from runs: tables for papers, and a static leaderboard."""
