@@ -6,17 +6,19 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from arena import parallel
 from arena.cli import (
     audit,
+    compare,
     debate,
     draw,
     export,
     inventory,
+    leaderboard,
     learn,
     play,
     report,
@@ -40,10 +42,14 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(tasks.generate)
 app.command()(tasks.verify)
+app.command()(tasks.baselines)
 app.command()(learn.learn)
 app.command()(draw.draw)
 app.command()(draw.schema)
 app.command()(report.report)
+app.command()(compare.compare)
+app.command()(leaderboard.table)
+app.command()(leaderboard.leaderboard)
 app.command()(show.show)
 app.command()(export.export)
 app.command()(audit.replay)
@@ -60,8 +66,26 @@ app.command("list")(inventory.list_)
 app.command()(inventory.doctor)
 
 
-def _stop(message: str, code: int) -> NoReturn:
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
 
+        from arena.store.commit import commit
+
+        print(f"netfault-arena {version('netfault-arena')} (commit {commit() or 'unknown'})")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and the commit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _stop(message: str, code: int) -> NoReturn:
     print(f"arena: {one_line(message)}", file=sys.stderr, flush=True)
     if parallel.is_busy():
         # Python's own shutdown aborts the process if it has to end a thread that is inside Rust code.
