@@ -117,7 +117,7 @@ def _pair(old: Side, new: Side, unpaired: bool, level: float) -> Pair:
     twin = _twin(old, new)
     paired = not (unpaired or twin)
     # A shard whose job died leaves no folder, and its tasks must not pass for ones that are merely unshared.
-    lacks_some = paired and bool(old.tasks.keys() - new.tasks.keys())
+    lacks_some = bool(old.tasks.keys() - new.tasks.keys()) if paired else not old.absent_shards
     entrants, judged = [], []
     for side, other in ((old, new), (new, old)):
         common = _in_common(side, other, paired)

@@ -25,7 +25,7 @@ class Unpaired:
     def _weights(self) -> Values:
         """Mantel and Haenszel's. The same for both sides, so that a different mix of suites makes no gap."""
         weights = numpy.array([len(old) * len(new) / (len(old) + len(new)) for old, new in self.suites])
-        return weights / float(weights.sum())
+        return numpy.asarray(weights / weights.sum())
 
     def means(self) -> tuple[float, float]:
         old, new = self._weights @ [(old.mean(), new.mean()) for old, new in self.suites]

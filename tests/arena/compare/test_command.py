@@ -128,6 +128,7 @@ def test_a_shard_that_never_came_stops_the_gate(run, compare):
     code, _, err = compare("old", "new", GATE)
     assert code == 1
     assert "NEW (a) lacks shard 2" in err
+    assert compare("old", "new", "--unpaired", GATE).code == 1
     assert compare("part", "new", GATE).code == 0
 
 

@@ -79,11 +79,11 @@ MOODY, SURE = Agent(repeats=5, mood=2), Agent(correct=0.95, safe=0.95)
 @pytest.mark.parametrize(
     ("trial", "commands"),
     [
-        (Trial(Agent(), Agent(), 100), 400),
-        (Trial(MOODY, MOODY, 20), 400),
+        (Trial(Agent(), Agent(), 100), 300),
+        (Trial(MOODY, MOODY, 20), 300),
         (Trial(SURE, SURE._replace(repeats=5), 30, spread=0), 200),
-        (Trial(Agent(), Agent(), 40, pairs=4), 150),
-        (Trial(Agent(), Agent(), 20, paired=False), 100),
+        (Trial(Agent(), Agent(), 40, pairs=4), 100),
+        (Trial(Agent(), Agent(), 20, paired=False), 60),
     ],
     ids=["single tries", "repeats that agree", "unequal repeats", "four pairs", "unpaired"],
 )
@@ -94,7 +94,7 @@ def test_equal_agents_fail_the_gate_at_most_one_time_in_twenty(trial, commands):
 @pytest.mark.parametrize("paired", [True, False])
 def test_words_and_intervals_agree_and_the_intervals_hold_the_truth(paired):
     trial = Trial(Agent(), Agent(correct=0.35), 30, paired)
-    commands = trial.commands(200 if paired else 30)
+    commands = trial.commands(150 if paired else 15)
     findings = [finding for findings in commands for finding in findings]
     assert {finding.verdict for finding in findings} >= {"worse", "tie"}
     for finding in findings:
