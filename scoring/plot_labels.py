@@ -36,6 +36,8 @@ def place_labels(axes: Axes, points: Sequence[tuple[float, float, str]], marker:
                 tip = across + dx * (radius + gap * pixels), up + dy * (radius + gap * pixels)
                 # The box touches the tip with the side or corner that faces the point.
                 left = tip[0] - size.width * (1 - max(-1, min(1, 2 * dx))) / 2
+                if frame.containsx(tip[0]):  # on a narrow plot, few boxes would fit unless they gave way
+                    left = max(frame.x0 + 1, min(left, frame.x1 - size.width - 1))
                 bottom = tip[1] - size.height * (1 - max(-1, min(1, 2 * dy))) / 2
                 box, leader = Bbox.from_bounds(left, bottom, *size.size), Path([(across, up), tip])
                 if box.count_overlaps(taken) or not (frame.contains(*box.min) and frame.contains(*box.max)):

@@ -102,7 +102,8 @@ function drawNetwork(task, boxes, scene, allSessions) {
   const width = edge(Math.max, (box) => box.x + box.width / 2) + 32 - left;
   const height = edge(Math.max, (box) => box.y + box.height / 2) + 20 - top;
   const frame = { class: "network", viewBox: `${left} ${top} ${width} ${height}`, role: "img", "aria-label": task.about };
-  const picture = svg("svg", frame, links.map((link) => link.line), machines, links.map((link) => link.pin));
+  const pins = (areUp) => links.map((link) => link.pin).filter((each) => each && each.matches(".up") === areUp);
+  const picture = svg("svg", frame, links.map((link) => link.line), pins(true), machines, pins(false));
   // It shrinks to fit the window, but scrolls rather than shrink until the names cannot be read.
   const maxWidth = `min(${1.1 * width}px, (100vh - 260px) * ${width / height})`;
   Object.assign(picture.style, { maxWidth, minWidth: `${0.8 * width}px` });

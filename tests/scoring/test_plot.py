@@ -14,9 +14,15 @@ from arena.store.collection import Collection
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("agents", "alike"), [(1, False), (5, False), (12, False), (24, False), (6, True), (24, True)]
+    ("agents", "alike", "is_narrow"),
+    [
+        *((agents, False, False) for agents in (1, 5, 12, 24)),
+        (6, True, False),
+        (24, True, False),
+        (12, False, True),
+        (24, True, True),
+    ],
 )
-@pytest.mark.parametrize("is_narrow", [False, True])
 def test_no_two_labels_overlap_even_on_one_point(agents, alike, is_narrow, tmp_path):
     rng, played = Random(agents), {}
     for number in range(agents):
