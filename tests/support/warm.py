@@ -1,6 +1,7 @@
 """Runs a plain `arena` command in a fork of a process that has done the imports, which are most of its time.
 
-It is still a process of its own, with the test's folder and environment. `--cold` starts each afresh.
+It is still a process of its own, with the test's folder and environment. Outside the report's own tests,
+only the first of a report's eight plots is drawn. `--cold` does neither.
 """
 
 import gc
@@ -15,6 +16,8 @@ import tempfile
 import threading
 from importlib import import_module
 from pathlib import Path
+
+import pytest
 
 _ARENA = [sys.executable, "-P", "-m", "arena"]
 _STREAMS = ("stdout", "stderr")
@@ -36,6 +39,11 @@ class WarmRun:
 
     def pytest_runtest_logstart(self):
         self._environment = _lasting(os.environ)
+
+    @pytest.fixture(autouse=True)
+    def _fewer_plots(self, request, monkeypatch):
+        if request.path.parent.name != "report" and not request.config.getoption("quick"):
+            monkeypatch.setattr("arena.report.publish.render", _first_plot_for_all())
 
     def __call__(self, args, **options):
         is_plain = isinstance(args, list) and args[:4] == _ARENA
@@ -71,6 +79,17 @@ def hasten_pdfs():
     import_module("fontTools.subset").Options._drop_tables_default += ["GSUB", "GPOS", "MATH"]
 
 
+def _first_plot_for_all():
+    render, drawn = import_module("arena.scoring.plot").render, {}
+
+    def sparing(chart):
+        if not drawn or (chart.name == "safety_vs_latency" and not chart.is_narrow):
+            drawn.update(render(chart))
+        return drawn
+
+    return sparing
+
+
 def _import_all():
     for name in ("arena.cli", "arena.report", "arena.debate"):
         for module in pkgutil.iter_modules(import_module(name).__path__, f"{name}."):
@@ -78,6 +97,7 @@ def _import_all():
     for backend in ("agg", "svg", "pdf"):
         import_module(f"matplotlib.backends.backend_{backend}")
     hasten_pdfs()
+    import_module("arena.report.publish").render = _first_plot_for_all()
     gc.freeze()
 
 
