@@ -99,7 +99,7 @@ def verify(
             "reason": source.left_out.get(index),
             "inert": [fault.kind for fault in usable.get(index, task).stage.faults if fault.inert],
         }
-        for index, (name, task, _) in enumerate(source.named)
+        for index, (name, task, *_) in enumerate(source.named)
     ]
     print(json.dumps({"usable": len(usable), "left_out": len(source.left_out), "tasks": rows}, indent=2))
 

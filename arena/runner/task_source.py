@@ -121,7 +121,7 @@ class StoredTasks(TaskSource):
         self.named = self.named[self.first : self.first + self.count]
 
     def remarks_on(self, index: int, gated: Gated) -> list[str]:
-        name, written, _ = self.named[index]
+        name, written, *_ = self.named[index]
         return task_file.Checked(name, gated.task or written, gated.reason).remarks
 
     @property
