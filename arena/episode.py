@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import reduce
 from operator import or_
@@ -15,8 +14,8 @@ from arena.jobs import JOBS
 from arena.jobs.base import Opening, StageSoFar
 from arena.lab.limits import MEMORY_BYTES, OUTPUT_BYTES, PROCESSES
 from arena.lab.messages import Result
-from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, Reply, ToolCall, Usage
-from arena.protocol.chat import read_message
+from arena.protocol import REPLY_BYTES, Claim, Command, Finish, Observation, ToolCall, Usage
+from arena.protocol.chat import as_reply
 from arena.scoring.netarena_safety import netarena_safe
 from arena.scoring.record import Account, Check, Ending, EpisodeRecord, Part, StageAccount, Step, Turn
 from arena.scoring.verdicts import SCORER, judge, moves
@@ -68,7 +67,7 @@ class Episode:
         if self.record:
             raise InputError("the episode is over; its result is in episode.record")
         began = time.monotonic()
-        reply = _as_reply(action)
+        reply = as_reply(action)
         turn = Turn(
             reply=None if reply.text is None else as_text(reply.text, _KEPT_REPLY),
             calls=_kept(reply.calls),
@@ -331,15 +330,6 @@ class Episode:
 
     def __exit__(self, *exception: object) -> None:
         self.finish()
-
-
-def _as_reply(action: object) -> Reply:
-    reply = action if isinstance(action, Reply) else Reply(action)
-    if message := read_message(reply.action):
-        return replace(reply, action=message.action, text=message.transcript, calls=message.calls)
-    return (
-        replace(reply, text=reply.action) if reply.text is None and isinstance(reply.action, str) else reply
-    )
 
 
 def _kept(calls: Sequence[ToolCall]) -> tuple[ToolCall, ...]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from arena.protocol import REPLY_BYTES, Garbled, Reply, ToolCall
@@ -232,4 +232,14 @@ def read_message(source: object) -> Message | None:
         calls=calls,
         thought=next(filter(None, (_text(message, key) for key in THOUGHT_KEYS)), ""),
         finish_reason="content_filter" if refusal else _finish_reason(source),
+    )
+
+
+def as_reply(action: object) -> Reply:
+    """Whatever `Episode.step` takes, with a message read for its action."""
+    reply = action if isinstance(action, Reply) else Reply(action)
+    if message := read_message(reply.action):
+        return replace(reply, action=message.action, text=message.transcript, calls=message.calls)
+    return (
+        replace(reply, text=reply.action) if reply.text is None and isinstance(reply.action, str) else reply
     )

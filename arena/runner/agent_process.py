@@ -15,13 +15,15 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import fields
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from typing import Any
 
 from arena.agents.agent import LoadedAgent
 from arena.errors import ArenaError, InputError, Unreachable
-from arena.protocol import Command, Finish, Observation
+from arena.protocol import Command, Finish, Observation, Reply
+from arena.protocol.chat import as_reply, read_message
 from arena.runner import python_agent
 from arena.runner.settings import AgentSpec
 from arena.scoring.record import EpisodeRecord
@@ -43,15 +45,20 @@ class _Shown:
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         kind = value if isinstance(value, type) or inspect.isroutine(value) else type(value)
-        if kind is _Shown or kind.__module__ in _SHARED:
+        if kind is _Shown or (kind.__module__ in _SHARED and not isinstance(value, Mapping)):
             return NotImplemented
         if isinstance(value, Command | Finish | Mapping):
             return dict, (dict(value),)
+        if isinstance(value, Reply):
+            return Reply, tuple(getattr(value, field.name) for field in fields(Reply))
         return (str, (str.__str__(value),)) if isinstance(value, str) else (_Shown, (repr(value),))
 
 
 def _answer(connection: Connection, reply: object, error: ArenaError | None = None) -> None:
     try:
+        # An SDK's message can be read only here, where its class is.
+        if read_message(reply.action if isinstance(reply, Reply) else reply):
+            reply = as_reply(reply)
         _Pickler(packed := io.BytesIO()).dump((reply, error))
     except Exception:  # a generator, say
         _Pickler(packed := io.BytesIO()).dump((_Shown(f"<{type(reply).__name__}>"), None))

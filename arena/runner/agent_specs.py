@@ -28,6 +28,7 @@ from arena.protocol import Command, Finish
 from arena.runner import agent_process, python_agent
 from arena.runner.answers import holds_answers
 from arena.runner.settings import AgentSpec
+from arena.sets import catalogue
 from arena.task import Task
 from arena.usercode.files import shadowed
 from arena.usercode.fingerprint import ENVIRONMENT
@@ -85,7 +86,8 @@ def _program(written: AgentSpec, setting: Setting) -> LoadedAgent:
         kind: Kind = command.Command(written.argument, written.options, written.locate)
     else:
         kind = _PRESETS[scheme](written.argument, written.options)
-    found = load(kind, Answers(setting.answers, holds_answers), setting.reply_seconds)
+    places = [*setting.answers, *catalogue.FOLDER.glob("*/")]  # a cluster's worker has sets of its own
+    found = load(kind, Answers(places, holds_answers), setting.reply_seconds)
     return found if scheme == "exec" else _minding_its_server(found)
 
 

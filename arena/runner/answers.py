@@ -9,7 +9,6 @@ from pathlib import Path
 
 from arena.errors import InputError
 from arena.runner.settings import RunSettings, read_config
-from arena.sets import catalogue
 from arena.store.reader import EPISODES, TASKS
 from arena.topologies.filespec import names_a_file, names_python, split
 
@@ -28,7 +27,7 @@ def places_of(settings: RunSettings, folder: Path) -> tuple[Path, ...]:
     """Of one run: its `folder`, its log, and all that its tasks are made from."""
 
     def found() -> Iterator[Path]:
-        yield from filter(None, [folder, settings.task_file, *catalogue.FOLDER.glob("*/")])
+        yield from filter(None, [folder, settings.task_file])
         yield from filter(
             Path.is_file, (Path(f"/proc/self/fd/{number}").resolve() for number in (1, 2))
         )  # its log

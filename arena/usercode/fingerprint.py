@@ -71,7 +71,7 @@ def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
                 for file, source in reach.files.items()
             }
             found |= ENVIRONMENT if reach.reads_environment else {}
-            waiting += reach.data
+            waiting += reach.data | reach.hinted
             libraries |= reach.libraries
         elif path.suffix in _SCRIPTS or content.startswith(b"#!"):
             waiting += named_beside(path, content)

@@ -12,6 +12,9 @@ from arena.jsonfile import read_bytes
 
 MAX_BYTES = 32 * 2**20
 _BY_NAME = {"importlib", "__import__", "runpy", "site", "sys.path"}
+_JOINING = {"join", "joinpath", "with_name", "Path", "from_pretrained"}
+# An agent names these for the network's machines, and not for this one.
+_SYSTEM = {"bin", "boot", "dev", "etc", "lib", "proc", "run", "sbin", "sys", "usr", "var"}
 _OF_THE_ENVIRONMENT = {"os.environ", "os.getenv"}
 
 
@@ -21,6 +24,7 @@ class Reach(NamedTuple):
     libraries: set[str]  # what else they import, perhaps only in the middle of an episode
     is_whole: bool  # False if they choose code as they run
     reads_environment: bool
+    hinted: set[Path]  # what else they may open, such as a checkpoint
 
 
 def _nodes(source: bytes) -> list[ast.AST]:
@@ -60,9 +64,25 @@ def _mentioned(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
             yield from (path for folder in folders if exists(path := folder / node.value))
 
 
+def _hinted(nodes: list[ast.AST], *folders: Path) -> Iterator[Path]:
+    """What is written as a path: with a `/` in it, or as the argument of a function that takes one."""
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    joins = (call for call in calls if getattr(call.func, "attr", getattr(call.func, "id", "")) in _JOINING)
+    joined = {argument for call in joins for argument in call.args}
+    tails = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values[1:]}
+    for node in nodes:
+        if not (isinstance(node, ast.Constant) and isinstance(text := node.value, str)):
+            continue
+        if not text.strip("./~") or not text.isprintable() or not ("/" in text or node in joined):
+            continue
+        path = Path(os.path.expanduser(text.lstrip("/") if node in tails else text))  # noqa: PTH111
+        if not path.is_absolute() or (path.parts[2:] and path.parts[1] not in _SYSTEM):
+            yield from filter(os.path.exists, (folder / path for folder in folders))
+
+
 def reach_of(path: Path) -> Reach:
     folder, files, data, names, used = path.parent, {}, set(), set[str](), set[str]()
-    waiting = [path]
+    waiting, hinted = [path], set[Path]()
     while waiting:
         if (file := waiting.pop()) not in files:
             files[file] = read_bytes(file, MAX_BYTES)
@@ -71,8 +91,9 @@ def reach_of(path: Path) -> Reach:
             names |= _imported(nodes)
             used.update(_used(nodes))
             data |= set(_mentioned(nodes, file.parent, Path.cwd()))
+            hinted.update(_hinted(nodes, file.parent, Path.cwd()))
         if sum(map(len, files.values())) > MAX_BYTES:
             raise InputError(f"{path} and the modules beside it pass {MAX_BYTES // 2**20} MiB")
     libraries = {name for name in names if not any(_modules({name}, folder))}
     is_whole = _BY_NAME.isdisjoint(names | used)
-    return Reach(files, data - files.keys(), libraries, is_whole, bool(used & _OF_THE_ENVIRONMENT))
+    return Reach(files, data - files.keys(), libraries, is_whole, bool(used & _OF_THE_ENVIRONMENT), hinted)

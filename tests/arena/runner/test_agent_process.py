@@ -10,10 +10,12 @@ import pytest
 from command_line import arena, records
 from rig import FIX, deaf_office
 
+from arena.agents.agent import LoadedAgent
 from arena.errors import AgentError, InputError, Unreachable
-from arena.protocol import Command, Reply
+from arena.protocol import Command, Reply, Usage
 from arena.runner.agent_specs import load_agents
 from arena.runner.settings import AgentSpec
+from arena.sets import catalogue
 from arena.usercode.files import PythonFile
 from arena.usercode.fingerprint import fingerprint
 
@@ -26,11 +28,12 @@ class Agent:
         return Finish("fixed") if observation.step else policy.MOVE
 """
 ODD = """
-import enum, importlib, os, pathlib, pickle, sys, time
+import enum, importlib, os, pathlib, pickle, sys, time, types
 from arena import Command
-from arena.protocol import Reply
+from arena.protocol import Reply, Usage
 
 class Mine(Command): ...
+class Told(Reply): ...
 class Word(enum.StrEnum):
     HOST = "r1"
 
@@ -91,6 +94,12 @@ class TestInTheirOwnProcesses:
         assert repr(act("pathlib.Path('x')")) == "PosixPath('x')"
         assert repr(act("(n for n in ())")) == "<generator>"
 
+    def test_an_sdks_message_counts_as_it_does_in_the_arenas_own_process(self, odd):
+        act, message = odd[0].voice(), "types.SimpleNamespace(role='assistant', content='ip a')"
+        assert act(message) == Reply("ip a", "ip a")
+        assert act(f"Told({message}, usage=Usage(cost=1))") == Reply("ip a", "ip a", Usage(cost=1))
+        assert act("types.MappingProxyType({'claim': 'fixed'})") == {"claim": "fixed"}
+
     def test_a_crash_is_the_agents_failure_and_the_next_episode_goes_on(self, odd):
         with pytest.raises(AgentError, match="ZeroDivisionError"):
             odd[0].make(None).act("1 / 0")
@@ -149,6 +158,36 @@ def test_a_fingerprint_follows_the_contents_and_not_the_place(tmp_path):
     assert of("moved", unused="x = 1") == usual != of("prompted", prompt="b")
     assert "the environment" in of("set", policy="import os; os.getenv('MODEL')")
     assert of("roaming", policy="import sys; sys.path.append('..')") is None
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["os.path.join(HERE, 'model')", "f'{HERE}/model/weights'", "'./model'", "'ROOT/model'", "'~/model'"],
+)
+def test_a_fingerprint_has_a_checkpoint_however_its_path_is_written(use, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    source = (
+        f"load({use.replace('ROOT', str(tmp_path))}, '/proc/uptime', '/etc/hosts', '/tmp', f'{{a}}/{{b}}')"
+    )
+    write(tmp_path, agent=source)
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/weights").write_text("1")
+    assert list(fingerprint(tmp_path / "agent.py")) == [".", "model/weights"]
+
+
+def test_a_program_is_kept_from_the_public_sets_of_the_machine_that_it_runs_on(tmp_path, monkeypatch):
+    """A cluster's worker is told only of the places on the run's machine."""
+    hidden = []
+
+    def load(kind, answers, seconds):
+        hidden.extend(answers.places)
+        return LoadedAgent("true", print)
+
+    (tmp_path / "public-1").mkdir()
+    monkeypatch.setattr(catalogue, "FOLDER", tmp_path)
+    monkeypatch.setattr("arena.programs.agent.load", load)
+    load_agents([AgentSpec.parse("exec:true")], 30)
+    assert hidden == [tmp_path / "public-1"]
 
 
 def test_a_scripts_fingerprint_has_what_it_sources(tmp_path):
