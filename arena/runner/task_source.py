@@ -96,6 +96,8 @@ class DrawnTasks(TaskSource):
     def keep_shard(self, number: int, of: int) -> None:
         options = self.draw.settings.model_dump()
         files = [Path(name).name for name in (options.pop("topology") or "", *options.pop("kinds"))]
+        if isinstance(file := self._origin.get("topology_file"), dict):
+            files.append(file["sha256"])
         self._narrow(number, of, (self.draw.seed, self.count, REVISION, options, files))
 
 

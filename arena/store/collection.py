@@ -127,21 +127,26 @@ class Collection:
 
     def _enter(self, pieces: list[Piece], part: _Part) -> None:
         """Adds one round to its agent's showings."""
-        each, first = Round(pieces), pieces[0].run
+        first = pieces[0].run
         scores = defaultdict(list)
-        for run, seat, agent, _ in pieces:
+        played: dict[Piece, set[Terms]] = {piece: set() for piece in pieces}
+        for piece in pieces:
+            run, seat, agent, _ = piece
             for line, (name, scorer, settings, score) in self._attempts[run].by_line.items():
                 if name == seat and score.task.rules == part.rules:
                     terms = part.terms(run, scorer, settings, score.task.observe)
                     self._places[run, line] = agent, terms
                     scores[terms].append(score)
+                    played[piece].add(terms)
         spec = next(agent.spec for agent in first.header.agents if agent.name == pieces[0].seat)
-        tasks, repeats = each.tasks, each.repeats
         for terms in scores or [part.terms(first, first.header.scorer, first.header.settings, None)]:
+            # A shard that was played in another mode is no repeat of these.
+            each = Round([piece for piece, own in played.items() if terms in own or not own])
+            tasks, repeats = each.tasks, each.repeats
             so_far = self._showings.get((each.agent, terms)) or Showing(
                 each.agent, spec, terms, [], [], 0, []
             )
-            runs = dict.fromkeys(piece.run for piece in pieces)
+            runs = dict.fromkeys(piece.run for piece in each.pieces)
             self._showings[each.agent, terms] = so_far._replace(
                 runs=[*so_far.runs, *(run.path.resolve().name for run in runs)],
                 seeds=list(dict.fromkeys([*so_far.seeds, *filter(None, (run.header.seed for run in runs))])),

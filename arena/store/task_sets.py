@@ -85,6 +85,8 @@ class Round(NamedTuple):
 
     @property
     def absent_shards(self) -> list[str]:
+        if self.size == len(self.tasks):  # as when one was played in smaller ones
+            return []
         return [name for shards, _ in self._wholes() for name in _absent_shards(shards)]
 
     @property
@@ -199,6 +201,8 @@ def _gather(target: TaskSet, smaller: Sequence[TaskSet]) -> None:
 
     # A piece may be so large that it passed for the whole.
     for each in sorted(target.rounds, key=lambda each: sorted(each.tasks)):
+        if each.absent_shards:  # their tasks are counted already
+            continue
         gap = whole - each.tasks
         rest = _side_by_side((piece for piece in loose(each.agent) if piece.tasks <= gap), whole)
         each.pieces.extend(take(_distinct(rest)))

@@ -7,11 +7,15 @@ from random import Random
 
 import pytest
 import stored
+from places import ROOT
 
 from arena.audit.calibration import calibrate
 from arena.cli.scoreboard import print_summary
 from arena.errors import InputError
 from arena.export import FORMATS, Export
+from arena.lab import features
+from arena.runner.settings import RunSettings
+from arena.runner.task_source import source_of
 from arena.store.collection import Collection
 
 ALL = range(20)
@@ -111,6 +115,33 @@ def test_shards_under_different_limits_are_each_incomplete(run):
         run(range(5), shard=(1, 2, 10)), run(range(5, 10), shard=(2, 2, 10), settings={"max_steps": 9})
     )
     assert [row.missing for row in summary.agents] == [5, 5]
+
+
+def test_shards_in_another_mode_are_no_repeats_that_were_never_played(run):
+    modes = {}, {"stop_on_fix": True}
+    folders = [run(range(5 * k - 5, 5 * k), shard=(k, 2, 10), settings=m) for m in modes for k in (1, 2)]
+    found = [(row.episodes, row.missing, row.runs) for row in read(*folders)[0].agents]
+    assert found == [(10, 0, ["run0", "run1"]), (10, 0, ["run2", "run3"])]
+
+
+def test_a_shard_that_was_played_in_smaller_ones_is_not_missing(run):
+    rest = run([4, 5], shard=(3, 4, 8)), run([6, 7], shard=(4, 4, 8))
+    assert "is missing" not in read(run(range(4), shard=(1, 2, 8)), *rest)[2]
+
+
+def test_a_run_in_the_place_of_a_missing_shard_does_not_enlarge_the_set(run):
+    summary, rows, _ = read(run(range(10), shard=(1, 2, 20)), run(range(10, 20)), run(ALL, "b"))
+    assert (summary.cohorts[0].tasks, rows["b"].missing, rows["b"].rank) == (20, 0, 1)
+
+
+def test_shards_of_draws_on_different_files_of_one_name_are_of_different_wholes(tmp_path):
+    def whole(folder, more):
+        (path := tmp_path / folder / "office.yaml").parent.mkdir()
+        path.write_text((ROOT / "examples/office.yaml").read_text() + more)
+        return source_of(RunSettings(seed="1", shard="1/2", topology=path), 2).origin["shard"]["whole"]
+
+    features.require_basics()
+    assert whole("one", "") == whole("copy", "") != whole("other", "# edited")
 
 
 def test_shards_of_an_agent_that_is_not_known_add_up_only_under_a_label(run):
