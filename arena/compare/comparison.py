@@ -100,6 +100,8 @@ def shortfalls(old: Entrant, new: Entrant) -> Iterator[str]:
         if absent := side.episodes.absent_shards:
             shards = f"shard{'s' * (len(absent) > 1)} {listed([str(number) for number in absent])}"
             yield f"{name} ({side.agent}) lacks {shards}; give all its shards, joined with commas"
+        elif not side.episodes.is_enough and not side.episodes.lack:
+            yield f"{name} ({side.agent}) left out tasks that its machine could not build; see run.json"
         elif not side.episodes.is_enough:
             folder = shlex.quote(side.runs[0]) if len(side.runs) == 1 else "DIR"
             resume = f"`arena run --resume --out {folder}`"
@@ -148,8 +150,8 @@ def _pair(old: Side, new: Side, unpaired: bool, level: float) -> Pair:
     if spare := len(before + after) - sum(len(attempts) for tasks in used for attempts in tasks):
         notes.append(f"Left out {counted(spare, 'later repeat')}, so that both sides have equally many.")
     for name, side in (("OLD", old), ("NEW", new)):
-        if len(side.runs) > 1 and side.proof.doubt:
-            notes.append(f"{name}'s runs are taken as one agent's, though {side.proof.doubt}.")
+        if len(side.runs) > 1 and side.doubt:
+            notes.append(f"{name}'s runs are taken as one agent's, though {side.doubt}.")
     if not paired and (shared := len(old.tasks.keys() & new.tasks)):
         notes.append(f"The sides share {counted(shared, 'task')}, on which a paired comparison is sharper.")
     if not paired and {a.score.task.revision for a in before} != {a.score.task.revision for a in after}:

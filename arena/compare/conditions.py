@@ -52,6 +52,7 @@ class Coverage(Frozen):
     unverified: int
     invalid: int
     absent_shards: list[int]
+    left_out: int  # beyond the planned: those of tasks that its machine could not build
 
     @classmethod
     def of(cls, side: Side, tasks: Sequence[str], absent_shards: Sequence[int]) -> "Coverage":
@@ -63,12 +64,13 @@ class Coverage(Frozen):
             unverified=outcomes["unverified"],
             invalid=outcomes["invalid"],
             absent_shards=list(absent_shards),
+            left_out=side.left_out,
         )
 
     @property
     def is_enough(self) -> bool:
         """An agent could stall wherever it is about to fail. A few failures of the arena say nothing."""
-        is_mostly_valid = self.planned - self.invalid >= LEAST_COVERAGE * self.planned
+        is_mostly_valid = self.planned - self.invalid >= LEAST_COVERAGE * (self.planned + self.left_out)
         return is_mostly_valid and not (self.missing or self.unverified or self.absent_shards)
 
     @property

@@ -11,7 +11,7 @@ from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredRun
-from arena.store.sameness import Proof, proof_of
+from arena.store.sameness import DATA, Proof, proof_of
 
 
 class Choice(NamedTuple):
@@ -83,11 +83,26 @@ class Side:
         planned = {(whole, of, number) for whole, of, _ in present for number in range(1, of + 1)}
         return sorted({number for _, _, number in planned - present})
 
+    @property
+    def left_out(self) -> int:
+        """Episodes of the tasks that failed their gates on its machine."""
+        named = ((run.header, (run.header.model_extra or {}).get("left_out")) for run in self.runs)
+        return sum(len(tasks) * header.repeats for header, tasks in named if isinstance(tasks, dict))
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its runs may not be one agent's."""
+        is_alike = all(proof.facts == self.proof.facts for proof in self.runs.values())
+        return self.proof.doubt if is_alike else f"they differ in their {DATA}"
+
     def check_is_one_agent(self) -> None:
-        """Giving runs as one side is the user's word for it, which counts unless the runs say otherwise."""
+        """Giving runs as one side is the user's word for it, which counts unless the runs say otherwise.
+
+        A file of data may differ, since it may be one that the agent writes.
+        """
         first, *rest = self.runs
         for run in rest:
-            if self.runs[run].facts != self.proof.facts:
+            if self.runs[run].facts | {DATA: None} != self.proof.facts | {DATA: None}:
                 raise InputError(
                     f"{first.path} and {run.path} have different agents named {self.agent!r:.70}, "
                     "which are not shards of one; compare them one at a time"

@@ -124,8 +124,6 @@ class RunSettings(DrawSettings, EpisodeSettings, Settings):
             raise InputError(
                 f"{flag(min(drawing))} is for drawing tasks, and cannot be used with {sources[0]}"
             )
-        if self.shard and self.is_drawn and self.seed is None:
-            raise InputError("--shard needs the same tasks in every shard; add --seed, --task-file or --set")
 
 
 def flag(field: str) -> str:

@@ -14,7 +14,8 @@ from arena.generation import task_file
 from arena.generation.draw import Draw, fresh_seed
 from arena.lab import features
 from arena.runner.settings import RunSettings
-from arena.sets.catalogue import PublicSet, public_set
+from arena.scoring.statistics.rows import Traits
+from arena.sets.catalogue import PublicSet, public_set, set_of
 from arena.settings import DrawSettings, largest_limit
 from arena.task import REVISION, Task
 
@@ -98,7 +99,8 @@ class DrawnTasks(TaskSource):
         files = [Path(name).name for name in (options.pop("topology") or "", *options.pop("kinds"))]
         if isinstance(file := self._origin.get("topology_file"), dict):
             files.append(file["sha256"])
-        self._narrow(number, of, (self.draw.seed, self.count, REVISION, options, files))
+        kinds = self._origin["kinds"]  # which a kernel's features can change
+        self._narrow(number, of, (self.draw.seed, self.count, REVISION, options, files, kinds))
 
 
 def gated(named: task_file.NamedTask) -> Gated:
@@ -132,7 +134,11 @@ class StoredTasks(TaskSource):
 
 
 def from_file(path: Path, first: int | None = None) -> StoredTasks:
-    return StoredTasks(task_file.read_entries(path)[:first], task_file=str(path))
+    def is_public(task: Task) -> bool:
+        return bool(task.canary and set_of([Traits.of(task).digest]))
+
+    named = [each._replace(is_frozen=is_public(each.task)) for each in task_file.read_entries(path)[:first]]
+    return StoredTasks(named, task_file=str(path))
 
 
 def _from_set(chosen: PublicSet, first: int | None) -> StoredTasks:
@@ -155,6 +161,8 @@ def _twin_of(chosen: PublicSet, settings: RunSettings) -> DrawnTasks:
 
 
 def source_of(settings: RunSettings, default_count: int) -> DrawnTasks | StoredTasks:
+    if settings.shard and settings.is_drawn and settings.seed is None:
+        raise InputError("--shard needs the same tasks in every shard; add --seed, --task-file or --set")
     source: DrawnTasks | StoredTasks
     if settings.task_file:
         source = from_file(settings.task_file, settings.tasks)

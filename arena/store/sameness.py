@@ -5,12 +5,13 @@ from collections.abc import Hashable, Set
 from typing import NamedTuple
 
 from arena.store.reader import StoredAgent, StoredRun
-from arena.usercode.fingerprint import ENVIRONMENT
+from arena.usercode.fingerprint import ENVIRONMENT, SCRIPTS
 
 TIMELESS = ("noop", "oracle")  # one does nothing, and the other what its task says
 BASELINES = ("random", "blunt", "rewrite", "expert")  # they change with the arena
 # Their operators choose what a model's name means. On any other server, the user does.
 HOSTED = ("openai", "openai-responses", "anthropic", "google", "openrouter", "bedrock")
+DATA = "data files or libraries"
 _PRESETS = ("claude-code", "codex")
 _NO_FILE = hashlib.sha256().hexdigest()[:16]
 
@@ -48,7 +49,11 @@ def _of_a_model(run: StoredRun, agent: StoredAgent, facts: dict[str, Hashable]) 
 
 def _of_files(agent: StoredAgent, facts: dict[str, Hashable]) -> Proof:
     modules = agent.modules
-    facts = facts | {"files": (agent.digest, tuple(sorted((modules or {}).items())))}
+    listed = sorted((modules or {}).items())
+    code = [each for each in listed if each[0] == "." or each[0].endswith((".py", *SCRIPTS))]
+    facts = facts | {"files": (agent.digest, tuple(code))}
+    if data := tuple(each for each in listed if each not in code):
+        facts[DATA] = data
     if not agent.digest or (modules is None and not agent.spec.startswith("script:")):
         return Proof(facts, "not all of the agent's files were recorded")
     if agent.digest == _NO_FILE and not modules:

@@ -14,7 +14,7 @@ from arena.usercode.imports import reach_of
 ENVIRONMENT = {"the environment": "unknown"}  # whose values may be keys, and so are never recorded
 _MOST_BYTES = 256 * 2**20
 _MOST_FILES = 2000
-_SCRIPTS = (".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
+SCRIPTS = (".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 
 
 class _Unknown(Exception):
@@ -73,7 +73,7 @@ def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
             found |= ENVIRONMENT if reach.reads_environment else {}
             waiting += reach.data | reach.hinted
             libraries |= reach.libraries
-        elif path.suffix in _SCRIPTS or content.startswith(b"#!"):
+        elif path.suffix in SCRIPTS or content.startswith(b"#!"):
             waiting += named_beside(path, content)
     return found | _releases(libraries)
 

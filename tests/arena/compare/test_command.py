@@ -132,6 +132,24 @@ def test_a_shard_that_never_came_stops_the_gate(run, compare):
     assert compare("part", "new", GATE).code == 0
 
 
+def test_a_machine_that_left_out_many_tasks_stops_the_gate(run, compare):
+    run("old", "s" * 20), run("few", "s" * 18, {"left_out": {"task 19": "why", "task 20": "why"}})
+    run("many", "s" * 8, {"left_out": {f"task {n}": "it needs frr" for n in range(12)}})
+    code, _, err = compare("old", "many", GATE)
+    assert (code, "left out tasks that its machine could not build" in err) == (1, True)
+    assert compare("old", "few", GATE).code == 0
+
+
+@pytest.mark.parametrize(("file", "code"), [("agent.log", 0), ("policy.py", 2)])
+def test_shards_may_differ_in_a_file_of_data_and_not_in_code(run, compare, file, code):
+    def agent(digest):
+        return {"agents": [{"name": "a", "spec": "python:a.py:A", "digest": "1", "modules": {file: digest}}]}
+
+    run("old", "ssssss"), run("one", "sss", agent("x")), run("two", "sss", agent("y"), first=3)
+    ended = compare("old", "one,two")
+    assert (ended.code, "differ in their data files" in ended.out) == (code, not code)
+
+
 def test_names_with_colons_and_commas_are_found_and_stay_text(run, compare):
     name = "llm:x/y,[red]\x1b[2J"
     run("at 10:30,x", {name: "ssssss", "b": "ffffff"})
