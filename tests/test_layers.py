@@ -111,7 +111,8 @@ def test_no_code_outside_a_jobs_folder_branches_on_its_name():
     for path in source_files():
         words = {node.value for node in decisions(parsed(path)) if isinstance(node, ast.Constant)}
         found += [(path, name) for name in words & names if name not in path.parts]
-    for path in (path for folder in SOURCE for path in (ROOT / folder).rglob("*.j*")):
+    others = (path for folder in SOURCE for path in (ROOT / folder).rglob("*.j*"))
+    for path in (path for path in others if path.suffix in (".js", ".jinja")):
         compared = re.findall(r"""(?:[=!]= *["'](\w+)["']|["'](\w+)["'] (?:not )?in )""", path.read_text())
         found += [
             (path, name) for name in names.intersection(map("".join, compared)) if name not in path.parts

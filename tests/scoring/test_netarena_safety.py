@@ -61,6 +61,6 @@ def test_the_summary_and_the_csv_have_it_for_older_runs_too(is_old, tmp_path):
     collection = Collection([folder])
     (row,) = json.loads(collection.summary.model_dump_json())["agents"]
     assert (row["safe_rate"], row["netarena_safe_rate"]) == (0, 1 / 3)
-    table = csv.reader(line.decode() for line in Export(collection, FORMATS["csv"]).lines())
-    assert [cells[-1] for cells in table] == ["netarena_safe", "1", "0", "0", ""]
+    table = csv.DictReader(line.decode() for line in Export(collection, FORMATS["csv"]).lines())
+    assert [cells["netarena_safe"] for cells in table] == ["1", "0", "0", ""]
     assert list(changes(collection.runs[0])) == []
