@@ -1,4 +1,4 @@
-# The arena with every suite, as an A2A server. docs/machines.md has the options that a container needs.
+# The arena with every suite, as an A2A server. docs/how-to/machines.md has the options that a container needs.
 ARG BASE=debian:12-slim
 FROM $BASE
 

@@ -1,4 +1,4 @@
-"""The supported interface for faults in a file or in another package. docs/plugins.md describes it."""
+"""The supported interface for faults in a file or in another package. docs/how-to/plugins.md describes it."""
 
 from collections.abc import Callable, Sequence
 from random import Random

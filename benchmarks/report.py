@@ -28,7 +28,7 @@ from playwright.sync_api import sync_playwright
 ARENA = [sys.executable, "-P", "-m", "arena"]
 SHAPES = {"2,000 tasks × 5 agents": (2000, 5), "10,000 tasks × 1 agent": (10_000, 1)}
 SECONDS, MEGABYTES = 60, 1000
-WORDS = re.findall(r"[a-z]+", (Path(__file__).parents[1] / "docs/scoring.md").read_text())
+WORDS = re.findall(r"[a-z]+", (Path(__file__).parents[1] / "docs/reference/scoring.md").read_text())
 
 Json = dict[str, Any]
 

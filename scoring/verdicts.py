@@ -1,4 +1,4 @@
-"""The verdicts, as a pure function of the evidence. docs/scoring.md states the same rules in words."""
+"""The verdicts, as a pure function of the evidence. docs/reference/scoring.md says it in words."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby

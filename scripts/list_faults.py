@@ -1,4 +1,4 @@
-"""Writes docs/faults.md from the catalogue. With the argument `-`, prints it instead."""
+"""Writes docs/reference/faults.md from the catalogue. With the argument `-`, prints it instead."""
 
 import sys
 from pathlib import Path
@@ -35,4 +35,4 @@ page = "\n".join(lines) + "\n"
 if sys.argv[1:] == ["-"]:
     print(page, end="")
 else:
-    (Path(__file__).parent.parent / "docs/faults.md").write_text(page)
+    (Path(__file__).parent.parent / "docs/reference/faults.md").write_text(page)

@@ -90,7 +90,9 @@ def test_a_clone_made_on_windows_has_the_same_bytes(tracked: list[str], tmp_path
 
     git(old, "pull")
     assert "scripts/setup" in altered(old)
-    [cure] = re.findall(r"^git (rm .*?) +#.*\ngit (reset .*)$", (ROOT / "docs/install.md").read_text(), re.M)
+    [cure] = re.findall(
+        r"^git (rm .*?) +#.*\ngit (reset .*)$", (ROOT / "docs/how-to/install.md").read_text(), re.M
+    )
     for command in cure:
         git(old, command)
     assert altered(old) == []

@@ -1,4 +1,4 @@
-"""Imports run one way. docs/architecture.md says why."""
+"""Imports run one way. docs/internals/architecture.md says why."""
 
 import ast
 import re

@@ -52,7 +52,7 @@ def test_the_script_that_sed_cuts_out_for_lima_is_all_that_cloud_init_does():
     text = USER_DATA.read_text()
     assert text.startswith("#cloud-config\n")
     assert text.isascii()  # some clouds take nothing else
-    [script] = re.findall(r"sed -n '(.*?)' ", (ROOT / "docs/machines.md").read_text())
+    [script] = re.findall(r"sed -n '(.*?)' ", (ROOT / "docs/how-to/machines.md").read_text())
     assert yaml.safe_load(text) == {"runcmd": [run("sed", "-n", script, USER_DATA).stdout]}
 
 

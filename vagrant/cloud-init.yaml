@@ -1,5 +1,5 @@
 #cloud-config
-# Installs the arena for every user of a new Debian or Ubuntu machine. See docs/machines.md.
+# Installs the arena for every user of a new Debian or Ubuntu machine. See docs/how-to/machines.md.
 # It is one script, and nothing else is indented as far, so that sed can cut it out for Lima, which takes no user data.
 runcmd:
   - |

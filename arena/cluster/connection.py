@@ -56,7 +56,7 @@ class Scheduler:
             self._connect()
         except (TypeError, RuntimeError, ValueError) as error:
             raise InputError(
-                f"dask's settings do not suit {address}; see docs/cluster.md for TLS ({error!s:.200})"
+                f"dask's settings do not suit {address}; see docs/how-to/cluster.md for TLS ({error!s:.200})"
             ) from None
         except OSError as error:
             cause = error.__cause__ or error

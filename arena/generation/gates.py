@@ -16,7 +16,7 @@ from arena.scoring.verdicts import split
 from arena.settings import EpisodeSettings
 from arena.task import Shortcut, Task
 
-# Of docs/tasks.md, by how the reason begins.
+# Of docs/reference/tasks.md, by how the reason begins.
 _GATES = {
     "the healthy network": "1, the healthy network meets its intent",
     "an injection command": "2, every command of `caused_by` succeeds",

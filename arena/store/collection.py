@@ -1,4 +1,4 @@
-"""One or more stored runs, read as one body of evidence. docs/merging.md has the rules."""
+"""One or more stored runs, read as one body of evidence. docs/how-to/merging.md has the rules."""
 
 import hashlib
 from collections import Counter, defaultdict

@@ -38,7 +38,7 @@ class PassRates(Frozen):
 
 
 class Statistics(Frozen):
-    """docs/statistics.md defines each. What cannot be known is None."""
+    """docs/reference/statistics.md defines each. What cannot be known is None."""
 
     tasks: int
     episodes: int  # successes, failures and unverified: the denominator of the rates

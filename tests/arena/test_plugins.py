@@ -14,7 +14,7 @@ from arena.generation.draw import Draw
 from arena.settings import DrawSettings
 from arena.topologies.site.families import FAMILIES
 
-PAGE = ROOT / "docs/plugins.md"
+PAGE = ROOT / "docs/how-to/plugins.md"
 WRONG = """
 import networkx
 from arena.plugins import fault
@@ -65,7 +65,7 @@ def test_a_fault_and_a_family_from_another_package_give_a_proved_task(installed)
     assert task.stage.proof.start.failing
     assert draw.origin["fault_plugins"] == {"arp_ignored": "acme 1.2"}
     assert draw.origin["topology_plugin"] == "acme 1.2"
-    assert "arp_ignored" not in kinds()  # from which docs/faults.md is written
+    assert "arp_ignored" not in kinds()  # from which docs/reference/faults.md is written
     assert "wheel" not in list(FAMILIES)
 
 

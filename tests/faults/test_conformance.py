@@ -116,7 +116,7 @@ def test_there_are_many_kinds_and_each_says_what_it_is():
 def test_the_docs_list_the_catalogue():
     """To bring the page up to date, run `.venv/bin/python scripts/list_faults.py`."""
     listed = subprocess.check_output([sys.executable, ROOT / "scripts/list_faults.py", "-"], text=True)
-    assert (ROOT / "docs/faults.md").read_text() == listed
+    assert (ROOT / "docs/reference/faults.md").read_text() == listed
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from arena.lab import limits
 from arena.lab.host import facts, modules, packages, remedies
 
 _ELSEWHERE = "use vagrant/Vagrantfile"
-_PRIVILEGED = "start the container with --privileged, or with the narrower options in docs/machines.md"
+_PRIVILEGED = "start the container with --privileged, or with the narrower options in docs/how-to/machines.md"
 _CHROOT = "no setting forbids it, but a chroot cannot make one; enter such a tree with pivot_root instead"
 _KINDS = ("user", "net", "mnt", "pid", "ipc", "uts", "cgroup")
 _NAMESPACES = 15000  # what Linux allows of each kind with 4 GiB of memory

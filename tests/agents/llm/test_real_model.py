@@ -1,4 +1,4 @@
-"""A real, tiny model plays an episode. It proves the plumbing; its score means nothing. See docs/llm.md."""
+"""A real, tiny model plays an episode. Its score means nothing. See docs/how-to/llm.md."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""An enterprise's wide-area network. docs/wan.md says what is drawn.
+"""An enterprise's wide-area network. docs/reference/wan.md says what is drawn.
 
 `plan` holds what all parts share, and `router` and `ruleset` collect one machine's configuration. `core`
 comes first. `pairs`, `acquired` and `branches` add sites, with `lans` behind them and `circuits` to the core.
