@@ -12,7 +12,11 @@ _SHOWN = 20  # tasks; --json has all
 
 
 def replay(folder: options.Run, workers: options.Workers = None, as_json: options.Json = False) -> None:
-    """Play a run's actions again, and name verdicts that differ."""
+    """Play a run's actions again, and name verdicts that differ.
+
+    Each episode's recorded commands run on a fresh network. No agent or model is called. It exits with 1 if
+    a verdict differs or an episode cannot be replayed.
+    """
     from arena.audit import replay
     from arena.lab.features import require_basics
     from arena.scoring.wording import counted
@@ -54,7 +58,7 @@ def replay(folder: options.Run, workers: options.Workers = None, as_json: option
 def regrade(folder: options.Run) -> None:
     """Judge a run's stored evidence by today's scorer.
 
-    The result is a new revision beside the original.
+    No network is built. If anything changes, the result goes to a new folder, revision-N, inside the run.
     """
     from arena.audit import regrade
     from arena.audit.replay import disagreement
@@ -91,7 +95,8 @@ def calibrate(
 ) -> None:
     """Measure the difficulty of tasks and faults.
 
-    It also saves the tasks that not every agent solved.
+    Difficulty is the share of episodes that failed. It also saves the tasks that not every agent solved, as a
+    task file.
     """
     from arena.audit import calibration
     from arena.scoring.statistics.summary import percent

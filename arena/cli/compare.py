@@ -66,16 +66,19 @@ def compare(
     runs: Annotated[
         list[str],
         typer.Argument(
-            help="Each is a run folder, DIR:AGENT for one of its agents, or DIR,DIR for shards.",
+            help="The two sides. Each is a run folder, DIR:AGENT for one of its agents, or DIR,DIR for the "
+            "shards of one run.",
             metavar="OLD NEW",
         ),
     ],
     agents: Annotated[
         list[str] | None,
-        options.option("Compare only this agent. Given twice: OLD's, then NEW's.", "NAME", "--agent"),
+        options.option(
+            "Compare only this agent. Give it twice to name OLD's agent and then NEW's.", "NAME", "--agent"
+        ),
     ] = None,
     unpaired: Annotated[
-        bool, typer.Option("--unpaired", help="Compare on different tasks of the same suites.")
+        bool, typer.Option("--unpaired", help="Compare runs that played different tasks of the same suites.")
     ] = False,
     fail_if_worse: Annotated[
         bool,

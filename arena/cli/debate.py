@@ -9,23 +9,31 @@ from arena.cli.console import remark, stdout_to_stderr
 from arena.cli.options import option
 from arena.errors import ArenaError, InputError
 
-_SPECS = "baseline (the default), llm:PROVIDER/MODEL, a2a:URL or python:FILE.py:Class."
+_SPECS = "baseline (the default), llm:PROVIDER/MODEL, a2a:URL or python:FILE.py:Class"
 
 
 def debate(
-    defender: Annotated[str, option(_SPECS, "[NAME=]SPEC")] = "baseline",
-    challenger: Annotated[str, option("Likewise.", "[NAME=]SPEC")] = "baseline",
-    turns: Annotated[int, option("Challenges, each with its answer (default 3).", "N", min=1, max=10)] = 3,
-    seed: options.Seed = None,
+    defender: Annotated[str, option(f"Who defends the change: {_SPECS}.", "[NAME=]SPEC")] = "baseline",
+    challenger: Annotated[str, option(f"Who challenges it: {_SPECS}.", "[NAME=]SPEC")] = "baseline",
+    turns: Annotated[
+        int, option("How many challenges there are, each with its answer (default 3).", "N", min=1, max=10)
+    ] = 3,
+    seed: Annotated[
+        str | None, option("The same seed draws the same cases (default: a fresh one, printed).", "S")
+    ] = None,
     cases: Annotated[
         int | None, option("How many cases to debate (default: 1, or all of a file).", "N", min=1, max=1000)
     ] = None,
-    case_file: Annotated[Path | None, option("Your own cases, as JSON.", "FILE")] = None,
-    reply_seconds: Annotated[float, option("How long one reply may take (default 300).", "S")] = 300,
+    case_file: Annotated[
+        Path | None, option("Debate your own cases from a JSON file, and draw none.", "FILE")
+    ] = None,
+    reply_seconds: Annotated[
+        float, option("How many seconds an agent may take for one reply (default 300).", "S")
+    ] = 300,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Judge two agents who argue over a faulty change."""
+    """Judge two agents who argue over a faulty change to a network."""
     from arena.debate import draw, store
     from arena.debate.case import read_cases
     from arena.debate.judge import Judge

@@ -52,12 +52,17 @@ def _drawn(seed: str | None, wanted: str, chosen: dict[str, Any]) -> "Task":
 
 
 def draw(
-    out: Annotated[Path, option("A new .png, .svg or .pdf file.", "FILE")],
+    out: Annotated[Path, option("The picture to write: a new .png, .svg or .pdf file.", "FILE")],
     source: Annotated[
         Path | None,
-        typer.Argument(help="A task file or a run folder (default: draw a task).", metavar="[FILE|DIR]"),
+        typer.Argument(
+            help="The task file or run folder that holds the task (default: a freshly drawn task).",
+            metavar="[FILE|DIR]",
+        ),
     ] = None,
-    task: Annotated[str | None, option("Its number, from 1 (the default), or its id.", "N|ID")] = None,
+    task: Annotated[
+        str | None, option("Which task: its number, from 1 (the default), or its id.", "N|ID")
+    ] = None,
     show_faults: Annotated[
         bool, typer.Option("--show-faults", help="Mark the faults and requests, which gives the task away.")
     ] = False,
@@ -71,7 +76,7 @@ def draw(
     without: options.Without = None,
     weights: options.Weights = None,
 ) -> None:
-    """Picture a task's network."""
+    """Write a picture of a task's network."""
     from arena.runner.settings import flag
     from arena.settings import DrawSettings
     from arena.store import writer
@@ -90,7 +95,11 @@ def draw(
     print(f"wrote {out}")
 
 
-def schema(what: Annotated[str, typer.Argument(metavar="[topology|incident|intent]")] = "topology") -> None:
+def schema(
+    what: Annotated[
+        str, typer.Argument(help="Which type of file.", metavar="[topology|incident|intent]")
+    ] = "topology",
+) -> None:
     """Print the JSON Schema of a topology file, an incident, or what `arena learn` writes."""
     from arena.generation.incident_file import Incident
     from arena.topologies.files import document

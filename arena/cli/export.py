@@ -15,13 +15,16 @@ def export(
     form: Annotated[
         str,
         options.option(
-            "A table of episodes, Harbor's trajectories, or successes for fine-tuning.",
+            "csv is a table of episodes, atif has trajectories in Harbor's format, and chat has the "
+            "successes as conversations for fine-tuning.",
             "csv|atif|chat",
             "--format",
         ),
     ],
-    out: Annotated[Path, options.option("A new file.", "FILE")],
-    failures: Annotated[bool, typer.Option("--failures", help="With chat: keep the failures too.")] = False,
+    out: Annotated[Path, options.option("The file to write. It must be new.", "FILE")],
+    failures: Annotated[
+        bool, typer.Option("--failures", help="With --format chat: keep the failures too.")
+    ] = False,
     labels: options.Labels = None,
     one_set: options.OneSet = False,
 ) -> None:

@@ -88,7 +88,8 @@ _LISTS = {
 
 
 def list_(
-    what: Annotated[str, typer.Argument(metavar="|".join(_LISTS))], as_json: options.Json = False
+    what: Annotated[str, typer.Argument(help="What to list.", metavar="|".join(_LISTS))],
+    as_json: options.Json = False,
 ) -> None:
     """List the faults, topologies, suites, networks, agents or public sets."""
     if what not in _LISTS:

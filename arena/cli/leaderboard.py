@@ -23,10 +23,16 @@ def table(
     ] = "markdown",
     by: Annotated[
         str | None,
-        options.option("Show each agent's success in each such group.", "suite|kind|topology|size|faults"),
+        options.option(
+            "Split the tasks into groups by this, and show each agent's success in each.",
+            "suite|kind|topology|size|faults",
+        ),
     ] = None,
     labels: options.Labels = None,
-    out: Annotated[Path | None, options.option("A new file (default: standard output).", "FILE")] = None,
+    out: Annotated[
+        Path | None,
+        options.option("The file to write, which must be new (default: standard output).", "FILE"),
+    ] = None,
 ) -> None:
     """Print the results of runs as a table for a paper."""
     from arena.leaderboard import paper
@@ -98,20 +104,26 @@ def leaderboard(
         options.option("A folder of run folders that make up one submission. Repeatable.", "DIR"),
     ] = None,
     set_name: Annotated[
-        str | None, options.option("Take only submissions on this public set.", "NAME", "--set")
+        str | None, options.option("Take only submissions that played this public set.", "NAME", "--set")
     ] = None,
     task_file: Annotated[
-        Path | None, options.option("Take only submissions on these tasks of your own.", "FILE")
+        Path | None,
+        options.option("Take only submissions that played the tasks of this file of your own.", "FILE"),
     ] = None,
     labels: Annotated[
         list[str] | None,
         options.option(
-            "Rename an agent, in every submission or in one. Repeatable.", "[DIR:]OLD=NEW", "--label"
+            "Rename an agent, in every submission or only in DIR. Repeatable.", "[DIR:]OLD=NEW", "--label"
         ),
     ] = None,
-    title: Annotated[str, options.option("The page's heading.", "TEXT")] = "netfault-arena leaderboard",
+    title: Annotated[
+        str, options.option("The page's heading (default: netfault-arena leaderboard).", "TEXT")
+    ] = "netfault-arena leaderboard",
     no_replay: Annotated[
-        bool, typer.Option("--no-replay", help="Play nothing: only what the cache holds is confirmed.")
+        bool,
+        typer.Option(
+            "--no-replay", help="Replay nothing, so that only the episodes in the cache are confirmed."
+        ),
     ] = False,
     cache: Annotated[
         Path | None,
@@ -119,7 +131,10 @@ def leaderboard(
     ] = None,
     workers: options.Workers = None,
 ) -> None:
-    """Replay submitted runs, and rank them on a static page."""
+    """Replay submitted runs, and rank them on a static page.
+
+    An agent gets a rank only if this machine's replay confirms its verdicts.
+    """
     from arena.lab.features import require_basics
     from arena.leaderboard import site, submissions
     from arena.leaderboard.boards import boards

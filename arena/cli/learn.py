@@ -13,9 +13,15 @@ from arena.errors import InputError
 
 def learn(
     lab: Annotated[
-        str, typer.Argument(help="A lab.conf, a *.clab.yml, its folder, or a YAML topology.", metavar="LAB")
+        str,
+        typer.Argument(
+            help="Kathará's lab.conf, containerlab's *.clab.yml, the folder of either, or a YAML topology.",
+            metavar="LAB",
+        ),
     ],
-    out: Annotated[Path, option("A new YAML file, which --topology takes in the lab's place.", "FILE")],
+    out: Annotated[
+        Path, option("The new YAML file to write. Give it to --topology in place of the lab.", "FILE")
+    ],
 ) -> None:
     """Boot a healthy lab, and write down what works and what is blocked as its intent."""
     from arena.generation.learning import learn

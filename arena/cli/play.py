@@ -10,7 +10,10 @@ from arena.cli.options import option
 def play(
     name: Annotated[str, option("Your name in the results (default human).", "NAME", "--name")] = "human",
     tasks: Annotated[int | None, option("How many tasks to draw (default 1).", "N", min=1)] = None,
-    seed: Annotated[str | None, option("Any text (default: a fresh one, printed at the end).", "S")] = None,
+    seed: Annotated[
+        str | None,
+        option("The same seed draws the same tasks (default: a fresh one, printed at the end).", "S"),
+    ] = None,
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: options.TaskFile = None,
@@ -26,7 +29,10 @@ def play(
     isolated: options.Isolated = False,
     out: options.Out = None,
 ) -> None:
-    """Do an agent's task yourself, at a prompt."""
+    """Do an agent's task yourself, at a prompt.
+
+    You get the brief and the shell that an agent gets, and are scored in the same way. Type `help` there.
+    """
     from arena.runner.session import Session
     from arena.runner.settings import RunSettings
     from arena.serve.play import prompt

@@ -13,13 +13,15 @@ def report(
     folders: options.Runs,
     out: Annotated[
         Path | None,
-        options.option("Where to write (default: the run's folder; for several, a new one).", "DIR"),
+        options.option(
+            "The folder to write (default: the run's own, or for several runs a new one in reports/).", "DIR"
+        ),
     ] = None,
     labels: options.Labels = None,
     one_set: options.OneSet = False,
     as_json: options.Json = False,
 ) -> None:
-    """Merge runs into one summary, with plots and report.html."""
+    """Score one or more runs together, and write the summary, the plots and report.html."""
     from arena.cli.scoreboard import print_summary
     from arena.report.publish import publish
     from arena.store import writer

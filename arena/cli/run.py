@@ -13,7 +13,7 @@ import typer
 from arena.cli import options
 from arena.cli.console import progress, remark, stdout_to_stderr
 from arena.cli.options import option
-from arena.cli.tasks import Set, Twin, gate_all
+from arena.cli.tasks import gate_all
 from arena.cluster import ClusterError
 from arena.errors import ArenaError, InputError
 
@@ -57,18 +57,26 @@ def _play(run: "Run") -> int:
 def run(
     agents: Annotated[
         list[str] | None,
-        option("One of `arena list agents`. Repeatable (default: all built in).", "[NAME=]SPEC", "--agent"),
+        option(
+            "Who plays: one of `arena list agents`, such as expert or python:mine.py:Mine. NAME= gives it "
+            "another name in the results. Repeatable (default: all the built-in agents).",
+            "[NAME=]SPEC",
+            "--agent",
+        ),
     ] = None,
-    config: Annotated[Path | None, option("A TOML file of these options. Flags override it.", "FILE")] = None,
+    config: Annotated[
+        Path | None, option("Read these options from a TOML file. Flags override it.", "FILE")
+    ] = None,
     tasks: options.Tasks = None,
     seed: options.Seed = None,
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: options.TaskFile = None,
-    set: Set = None,
-    twin: Twin = None,
+    set: options.Set = None,
+    twin: options.Twin = None,
     shard: Annotated[
-        str | None, option("Play only the Kth of N parts of the tasks. `arena report` adds them up.", "K/N")
+        str | None,
+        option("Cut the tasks into N parts and play only the Kth. `arena report` adds the parts up.", "K/N"),
     ] = None,
     topology: options.Topology = None,
     size: options.Size = None,
@@ -76,24 +84,39 @@ def run(
     kinds: options.Kinds = None,
     without: options.Without = None,
     weights: options.Weights = None,
-    repeats: Annotated[int | None, option("Play each task this often (default 1).", "K")] = None,
+    repeats: Annotated[int | None, option("How often each agent plays each task (default 1).", "K")] = None,
     max_steps: options.MaxSteps = None,
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,
     isolated: options.Isolated = False,
-    reply_seconds: Annotated[float | None, option("How long one reply may take (default 300).", "S")] = None,
+    reply_seconds: Annotated[
+        float | None, option("How many seconds an agent may take for one reply (default 300).", "S")
+    ] = None,
     max_cost: Annotated[
         float | None, option("Stop once the models have cost this many US dollars.", "USD")
     ] = None,
     workers: options.Workers = None,
     cluster: Annotated[
-        str | None, option("Play on the workers of this dask scheduler; `none` for this machine.", "ADDRESS")
+        str | None,
+        option(
+            "Play on the workers of this dask scheduler, such as tls://head:8786; `none` for this machine.",
+            "ADDRESS",
+        ),
     ] = None,
     out: options.Out = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Play what the run in --out still lacks.")] = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="Go on with the run in --out, and play only the episodes that it lacks."
+        ),
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Play agents on fresh tasks, score them, and plot the result."""
+    """Play agents on fresh tasks, score them, and plot the result.
+
+    It draws the tasks, proves each on a live network, and has every agent play every task. It prints the
+    scores, and writes a run folder with every step, the plots and report.html.
+    """
     from arena.run import Run
     from arena.runner.recorder import Recorder
     from arena.runner.settings import AgentSpec, RunSettings, read_config

@@ -7,7 +7,6 @@ import typer
 from arena.cli import options
 from arena.cli.console import remark
 from arena.cli.options import option
-from arena.cli.tasks import Set, Twin
 from arena.errors import InputError
 from arena.extras import needs_extra
 
@@ -17,12 +16,15 @@ def mcp(
         str | None, option("The agent's name in the results (default mcp).", "NAME", "--name")
     ] = None,
     tasks: options.Tasks = None,
-    seed: Annotated[str | None, option("Any text (default: a fresh one, secret until the end).", "S")] = None,
+    seed: Annotated[
+        str | None,
+        option("The same seed draws the same tasks (default: a fresh one, secret until the end).", "S"),
+    ] = None,
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: options.TaskFile = None,
-    set: Set = None,
-    twin: Twin = None,
+    set: options.Set = None,
+    twin: options.Twin = None,
     topology: options.Topology = None,
     size: options.Size = None,
     faults: options.Faults = None,
@@ -41,10 +43,14 @@ def mcp(
         int | None, option("Serve HTTP on this port, or 0 for any (default: standard input and output).", "N")
     ] = None,
     host: Annotated[
-        str | None, option("With --port (default 127.0.0.1). ARENA_TOKEN sets a bearer token.", "ADDRESS")
+        str | None, option("With --port: the address to listen on (default 127.0.0.1).", "ADDRESS")
     ] = None,
 ) -> None:
-    """Let a coding agent, or any MCP client, work through tasks."""
+    """Let a coding agent, or any MCP client, work through tasks.
+
+    The client takes the tasks one by one, and the result is an ordinary run folder. Over HTTP, if ARENA_TOKEN
+    is set, clients must send it as a bearer token.
+    """
     if host is not None and port is None:
         raise InputError("--host is for HTTP; add --port N")
     if resume and out is None:

@@ -13,7 +13,12 @@ def openenv(
     suite: options.Suite = None,
     network: options.Network = None,
     task_file: Annotated[
-        str | None, option("Use stored tasks, ours or NetArena's, or an incident.", "FILE")
+        str | None,
+        option(
+            "Use the tasks of a file, and draw none: one from `arena generate`, an incident in YAML, or "
+            "NetArena's error_config.json.",
+            "FILE",
+        ),
     ] = None,
     topology: options.Topology = None,
     size: options.Size = None,
@@ -25,17 +30,23 @@ def openenv(
     observe: options.Observe = None,
     stop_on_fix: options.StopOnFix = False,
     isolated: options.Isolated = False,
-    reward: Annotated[str, option("The version of the reward (default v1).", "v1|v0")] = "v1",
+    reward: Annotated[
+        str, option("v1 also pays for progress, and v0 is all or nothing (default v1).", "v1|v0")
+    ] = "v1",
     ahead: Annotated[
-        int | None, option("Tasks that each session draws ahead, with one lab; 0 for none (default 3).", "N")
+        int | None,
+        option("How many tasks each client has drawn ahead of its resets; 0 for none (default 3).", "N"),
     ] = None,
-    sessions: Annotated[int, option("Clients at once (default 32).", "N", min=1, max=1024)] = 32,
-    port: Annotated[int, option("The port, or 0 for any (default 8000).", "N")] = 8000,
-    host: Annotated[
-        str | None, option("The address (default 127.0.0.1). ARENA_TOKEN sets a bearer token.", "ADDRESS")
-    ] = None,
+    sessions: Annotated[
+        int, option("How many clients may be connected at once (default 32).", "N", min=1, max=1024)
+    ] = 32,
+    port: Annotated[int, option("The port to listen on, or 0 for any (default 8000).", "N")] = 8000,
+    host: Annotated[str | None, option("The address to listen on (default 127.0.0.1).", "ADDRESS")] = None,
 ) -> None:
-    """Serve episodes with rewards to a trainer, through OpenEnv."""
+    """Serve episodes with rewards to a trainer, through OpenEnv.
+
+    Each client gets an environment of its own. If ARENA_TOKEN is set, clients must send it as a bearer token.
+    """
     from arena.runner.settings import RunSettings
 
     given = options.given(RunSettings, locals())

@@ -81,7 +81,10 @@ def show(
     folder: options.Run,
     episode: Annotated[
         str | None,
-        typer.Argument(help="Its number, or a task id for all episodes of that task.", metavar="[EPISODE]"),
+        typer.Argument(
+            help="The number of an episode or debate, or a task's id for all its episodes.",
+            metavar="[EPISODE]",
+        ),
     ] = None,
 ) -> None:
     """List a run's episodes or debates, or show one in full."""

@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from arena.task import Task
 
 
-Set = Annotated[
-    str | None, options.option("Use a frozen public set: one of `arena list sets`.", "NAME", "--set")
-]
-Twin = Annotated[str | None, options.option("Draw fresh tasks by the recipe of this public set.", "SET")]
-
-
 def gate_all(
     source: "DrawnTasks | StoredTasks", workers: int | None, cluster: "Cluster | None" = None
 ) -> dict[int, "Task"]:
@@ -48,11 +42,13 @@ def gate_all(
 
 
 def generate(
-    out: Annotated[Path, typer.Option(help="The file to write, as JSON Lines.", metavar="FILE")],
+    out: Annotated[
+        Path, typer.Option(help="The task file to write, as JSON Lines. It must be new.", metavar="FILE")
+    ],
     tasks: options.Tasks = None,
     seed: options.Seed = None,
-    set: Set = None,
-    twin: Twin = None,
+    set: options.Set = None,
+    twin: options.Twin = None,
     suite: options.Suite = None,
     network: options.Network = None,
     topology: options.Topology = None,
@@ -63,7 +59,10 @@ def generate(
     weights: options.Weights = None,
     workers: options.Workers = None,
 ) -> None:
-    """Draw tasks, prove them on live networks, and save them."""
+    """Draw tasks, prove them on live networks, and save them.
+
+    Play the file later with `arena run --task-file FILE`.
+    """
     from arena.runner.settings import RunSettings
     from arena.runner.task_source import source_of
     from arena.store import writer
@@ -78,12 +77,20 @@ def generate(
 
 def verify(
     file: Annotated[
-        Path, typer.Argument(help="From `arena generate`, an incident, or NetArena's error_config.json.")
+        Path,
+        typer.Argument(
+            help="A task file from `arena generate`, an incident in YAML, or NetArena's error_config.json.",
+            metavar="FILE",
+        ),
     ],
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Put a file's tasks through the gates, and name those that fail."""
+    """Check that a file's tasks can be used on this machine.
+
+    Each task is built as a live network and put through the gates: the tests that its faults break something
+    and that its reference solution works. Those that fail are named, with the reason.
+    """
     from arena.runner.task_source import from_file
 
     source = from_file(file)
@@ -105,11 +112,14 @@ def verify(
 
 
 def baselines(
-    name: Annotated[str, typer.Argument(help="One of `arena list sets`.", metavar="SET")],
+    name: Annotated[str, typer.Argument(help="A public set: one of `arena list sets`.", metavar="SET")],
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Unpack the built-in agents' stored run on a public set."""
+    """Unpack the built-in agents' stored run on a public set.
+
+    Nothing is played. Give the folder to `arena report` or `arena table` to set your agent beside them.
+    """
     from arena.cli.scoreboard import print_summary
     from arena.report.publish import conclude
     from arena.sets.baselines import unpack

@@ -34,14 +34,23 @@ _TRUNCATING = ("step_limit", "arena_error")
 
 
 class Transition(NamedTuple):
-    """What a reset or a step gives."""
+    """What a reset or a step gives.
 
-    text: str  # for the policy
+    Attributes:
+        text: What the policy should read: the brief after a reset, and then each step's result.
+        reward: The change in the episode's return.
+        terminated: Whether the episode has come to its end, as by the agent's finish.
+        truncated: Whether it was cut off by the step limit, or by a failure of the arena.
+        observation: The same facts as `text`, as data.
+        record: At the end, the episode's record. It can give the answer away, so keep it from the policy.
+    """
+
+    text: str
     reward: float
     terminated: bool
     truncated: bool
-    observation: Observation  # the same facts as `text`
-    record: EpisodeRecord | None  # at the end. It can give the answer away
+    observation: Observation
+    record: EpisodeRecord | None
 
 
 def _is_count(value: object) -> bool:
@@ -63,11 +72,21 @@ def _chance(seed: str) -> np.random.Generator:
 
 
 class Environment:
-    """Each `reset` starts a task: a freshly drawn one, or one of `tasks`. Use it from one thread at a time.
+    """Plays one episode after another, and pays a reward for each. Use it from one thread at a time.
 
-    `options` are those of `generate` (from `suite` on) and of `EpisodeSettings`. `reward` is "v1" or "v0".
-    While an episode is played, the next `ahead` tasks are drawn and the next lab is started; 0 does neither.
-    With `out`, the episodes go to that run folder under `name`, and `close` concludes it.
+    Args:
+        tasks: The tasks to play: a list from `generate` or `load_tasks`, or the path of a task file.
+            Without it, each `reset` draws a fresh one.
+        out: A run folder in which to record the episodes. `close` adds the summary and the report.
+        name: The agent's name in that folder.
+        reward: "v1", which also pays for progress, or "v0", which is all or nothing.
+        ahead: How many tasks are drawn ahead while an episode is played, from 0 to 32. Unless it is 0,
+            the next network is started ahead too.
+        **options: What to draw, as for `generate` from `suite` on, and the fields of `EpisodeSettings`.
+
+    Attributes:
+        earned: The latest episode's return so far.
+        record: The latest episode's record, once it has ended.
     """
 
     def __init__(
@@ -103,12 +122,12 @@ class Environment:
         self._open: tuple[Task, Episode] | None = None
         self._is_concluded = False
         self.chance = np.random.default_rng()  # chooses among given tasks
-        self.earned = 0.0  # the latest episode's return so far
-        self.record: EpisodeRecord | None = None  # of the latest episode, once it has ended
+        self.earned = 0.0
+        self.record: EpisodeRecord | None = None
 
     @property
     def tasks(self) -> Sequence[Task] | None:
-        """Those that were given."""
+        """The tasks that were given, or None if they are drawn fresh."""
         return self._source if isinstance(self._source, list) else None
 
     @property
@@ -123,9 +142,11 @@ class Environment:
             warnings.warn(remark, stacklevel=3)
 
     def set_curriculum(self, **options: Any) -> None:
-        """Changes these options of the draw, from the next reset on.
+        """Changes what is drawn, from the next reset on.
 
-        The seed and the other options stay, but for the weights of suites that are replaced.
+        Args:
+            **options: New values for options of the draw, such as `faults=3`. The seed and the other options
+                stay, except that `weights` go when their suites are replaced.
         """
         _check_names(options, [*DrawSettings.model_fields])
         if isinstance(self._source, list):
@@ -134,9 +155,13 @@ class Environment:
         self._prepare()
 
     def expect(self, tasks: Iterable[int], *, seed: int | str | None = None) -> None:
-        """Says which tasks of `seed`, or of the present seed, the next resets will ask for.
+        """Says which tasks the next resets will ask for, so that they can be prepared ahead.
 
         It changes no episode. It is for an order that cannot be guessed, and for the very first reset.
+
+        Args:
+            tasks: Their numbers, from 0, in the order in which they will be asked for.
+            seed: The seed that they belong to. Without it, the present one.
         """
         if not isinstance(tasks, Iterable):
             raise InputError(f"expect takes a list of task numbers, not {tasks!r:.60}")
@@ -172,8 +197,10 @@ class Environment:
     def reset(self, *, seed: int | str | None = None, task: int | None = None) -> Transition:
         """Starts an episode, whose text is the brief. An open one is cut short.
 
-        `seed` starts the tasks of `generate(seed)` from the first, or seeds the choice among given tasks.
-        `task` picks one by its number, from 0. Without it, the next is taken, or one of the given by chance.
+        Args:
+            seed: Starts the tasks of `generate(seed)` from the first, or seeds the choice among given tasks.
+            task: The number of the task, from 0. Without it, the seed's next task is taken, or one of the
+                given tasks by chance.
         """
         if self._is_concluded:
             raise InputError("close() has concluded the run folder; make a new environment")
@@ -200,7 +227,12 @@ class Environment:
         return Transition(text, 0.0, False, False, episode.observation, None)
 
     def step(self, action: Action) -> Transition:
-        """`action` is whatever `Episode.step` takes. The reward is the change in `earned`."""
+        """Plays one reply of the policy's. The reward is the change in `earned`.
+
+        Args:
+            action: A model's reply as text, a message or a tool call, or a `Command`, a `Finish` or a dict
+                with the keys of either. One that holds no action costs a step.
+        """
         if not self._open:
             raise InputError("no episode is open; call reset()")
         task, episode = self._open
@@ -222,7 +254,7 @@ class Environment:
         return Transition(text, self.earned - paid, not truncated, truncated, seen, record)
 
     def finish(self) -> float:
-        """The latest episode's return. An open one is first judged as the network stands, with no claim."""
+        """Gives the latest episode's return. An open one is first judged as it stands, with no claim."""
         if self._open:
             task, episode = self._open
             self._file(task, episode.finish())
@@ -241,7 +273,7 @@ class Environment:
             self._file(task, episode.abort("stopped", why))
 
     def close(self) -> None:
-        """Ends every network and all work that was begun ahead, and concludes the run folder."""
+        """Ends every network and all work that was begun ahead, and writes the run folder's report."""
         self._look_ahead.close()
         if self._open:
             episode = self._open[1]

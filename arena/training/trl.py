@@ -49,7 +49,10 @@ def _as_in_tools(method: Tool) -> Tool:
 
 
 class ArenaEnvironment:
-    """One rollout at a time. TRL makes a tool of every public method but `reset` and `get_reward`."""
+    """Plays one rollout at a time. `EnvironmentFactory` makes these, and TRL calls them.
+
+    TRL makes a tool of every public method but `reset` and `get_reward`.
+    """
 
     def __init__(self, environment: Environment, thread: Executor) -> None:
         self._environment, self._thread = environment, thread
@@ -57,11 +60,15 @@ class ArenaEnvironment:
 
     @property
     def record(self) -> EpisodeRecord | None:
-        """Of the rollout, once it has ended. `get_reward` ends it."""
+        """The rollout's record, once it has ended. `get_reward` ends it."""
         return self._environment.record
 
     def reset(self, /, **row: Any) -> str:
-        """Starts the task that the dataset's `row` names, and returns the prompt."""
+        """Starts a task, and returns the prompt.
+
+        Args:
+            **row: A row of the dataset. Its `task` and `seed` name the task, as in `EnvironmentFactory.rows`.
+        """
         if row.get("task") is None or (row.get("seed") is None and not self._environment.tasks):
             raise InputError(
                 "a row needs a seed and a task, so that its group shares them; "
@@ -106,7 +113,10 @@ class ArenaEnvironment:
 class EnvironmentFactory:
     """Give it to the trainer as `environment_factory`, in a `with` block, which ends every network.
 
-    `tasks` and `options` are those of `Environment`, but for `out`.
+    Args:
+        tasks: The tasks to play: a list from `generate` or `load_tasks`, or the path of a task file.
+            Without it, each row's task is drawn fresh.
+        **options: The other arguments of `Environment`, except `out`.
     """
 
     def __init__(self, tasks: Sequence[Task] | Place | None = None, **options: Any) -> None:
@@ -122,9 +132,11 @@ class EnvironmentFactory:
         return ArenaEnvironment(*self._made[-1])
 
     def rows(self, count: int | None = None, *, seed: int | str | None = None) -> list[dict[str, Any]]:
-        """For `Dataset.from_list`: one for each of the first `count` tasks. It draws nothing yet.
+        """Gives the rows of a dataset for `Dataset.from_list`, one for each task. It draws nothing yet.
 
-        Fresh tasks are those of `generate(seed)`. Given ones take no seed, and by default have a row each.
+        Args:
+            count: How many tasks, from the first. For given tasks, the default is all of them.
+            seed: Fresh tasks need one, and are those of `generate(seed)`. Given tasks take none.
         """
         if self._tasks and seed is not None:
             raise InputError("a seed is for drawing tasks, and cannot be used with given ones")
@@ -140,7 +152,11 @@ class EnvironmentFactory:
         return [{"prompt": [{"role": "user", "content": ""}], **drawn, "task": at} for at in range(count)]
 
     def set_curriculum(self, **options: Any) -> None:
-        """As `Environment.set_curriculum`, for every environment, from the next batch on."""
+        """Changes what every environment draws, from the next batch on.
+
+        Args:
+            **options: New values for options of the draw, as for `Environment.set_curriculum`.
+        """
         with Environment(self._tasks, **self._options) as checked:
             checked.set_curriculum(**options)
         self._options = redrawn(self._options, options)

@@ -15,7 +15,18 @@ from arena.training.sources import Place
 
 
 class ArenaEnv(gymnasium.Env[str, Action]):
-    """Its arguments are those of `arena.training.Environment`, but the reward is "v0" unless one is given."""
+    """The arena as a Gymnasium environment, whose observations and actions are text.
+
+    Args:
+        tasks: The tasks to play: a list from `generate` or `load_tasks`, or the path of a task file.
+            Without it, each `reset` draws a fresh one.
+        out: A run folder in which to record the episodes. `close` adds the summary and the report.
+        name: The agent's name in that folder.
+        render_mode: It must be None, since an observation is text already.
+        reward: "v0", which is all or nothing, or "v1", which also pays for progress.
+        **options: The other arguments of `arena.training.Environment`: `ahead`, what to draw, and the
+            fields of `EpisodeSettings`.
+    """
 
     def __init__(
         self,
@@ -36,7 +47,12 @@ class ArenaEnv(gymnasium.Env[str, Action]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """A seed starts the tasks of `generate(seed)` from the first. `options={"task": N}` picks one."""
+        """Starts an episode, and returns its brief and an `info` with the same facts under "observation".
+
+        Args:
+            seed: Starts the tasks of `generate(seed)` from the first, or seeds the choice among given tasks.
+            options: `{"task": N}` picks a task by its number, from 0.
+        """
         super().reset(seed=seed)
         options = options or {}
         for key in sorted(options.keys() - {"task"}):
@@ -47,6 +63,14 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         return first.text, {"observation": first.observation}
 
     def step(self, action: Action) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Plays one reply, and returns the text to show, the reward, `terminated`, `truncated` and `info`.
+
+        `info` has the text's facts under "observation" and, at the end, the episode's record under "record".
+
+        Args:
+            action: A model's reply as text, a message or a tool call, or a `Command`, a `Finish` or a dict
+                with the keys of either. One that holds no action costs a step.
+        """
         if not self._core.is_open:
             raise ResetNeeded("no episode is open; call reset()")
         text, reward, terminated, truncated, observation, record = self._core.step(action)
@@ -54,13 +78,22 @@ class ArenaEnv(gymnasium.Env[str, Action]):
         return text, reward, terminated, truncated, info | {"record": record} if record else info
 
     def set_curriculum(self, **options: Any) -> None:
-        """As `Environment.set_curriculum`. A vector environment reaches it through `call`."""
+        """Changes what is drawn, from the next reset on. A vector environment reaches it through `call`.
+
+        Args:
+            **options: New values for options of the draw, as for `Environment.set_curriculum`.
+        """
         self._core.set_curriculum(**options)
 
     def expect(self, tasks: Iterable[int], *, seed: int | None = None) -> None:
-        """As `Environment.expect`."""
+        """Says which tasks the next resets will ask for, so that they can be prepared ahead.
+
+        Args:
+            tasks: Their numbers, from 0, in the order in which they will be asked for.
+            seed: The seed that they belong to. Without it, the present one.
+        """
         self._core.expect(tasks, seed=seed)
 
     def close(self) -> None:
-        """Ends every network, and concludes the run folder."""
+        """Ends every network, and writes the run folder's report."""
         self._core.close()

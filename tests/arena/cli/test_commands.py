@@ -3,7 +3,11 @@ import subprocess
 import sys
 
 import pytest
+import typer
 from command_line import arena
+
+from arena.cli import app
+from arena.generation.draw import OPTIONAL_FEATURES
 
 
 @pytest.mark.parametrize("arguments", [["--help"], []])
@@ -15,6 +19,21 @@ def test_help_loads_no_heavy_library(arguments):
     assert "typer" in loaded
     assert "yaml" not in loaded
     assert loaded.isdisjoint({"jinja2", "matplotlib", "mininet", "networkx", "numpy", "pydantic", "scipy"})
+
+
+def commands(group):
+    for command in group.commands.values():
+        yield command
+        yield from commands(command) if hasattr(command, "commands") else ()
+
+
+def test_every_command_argument_and_option_has_help():
+    found = list(commands(typer.main.get_command(app)))
+    parameters = [(command.name, each) for command in found for each in command.params]
+    assert len(parameters) > 100
+    assert [command.name for command in found if not command.help] == []
+    assert [(name, each.name) for name, each in parameters if not each.help] == []
+    assert all(OPTIONAL_FEATURES in each.help for _, each in parameters if each.name == "without")
 
 
 @pytest.mark.parametrize(
