@@ -45,7 +45,8 @@ ENTRIES = {
 @pytest.fixture
 def installed(tmp_path, monkeypatch):
     """Two distributions, as pip leaves them. The sound one is the manual's example."""
-    (tmp_path / "acme_arena.py").write_text(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1])
+    examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (tmp_path / "acme_arena.py").write_text("\n".join(examples))
     (tmp_path / "wrong_arena.py").write_text(WRONG)
     (tmp_path / "rash_arena.py").write_text("import json\njson.loads('')\n")
     for name, entries in ENTRIES.items():
