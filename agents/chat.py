@@ -46,11 +46,14 @@ def _fill_in_thoughts(messages: list[Json]) -> None:
 
 
 class Chat:
-    """One episode's messages. Call `see` with each observation and `say` with each reply, in turn.
+    """One episode's messages, for a program that calls its model itself.
 
-    `tools` is whether the model is offered `TOOLS`; if not, it is asked for JSON in text. `style` is the
-    prompt around the brief, and `template` the text of a Jinja template to use in its place. With
-    `context_tokens`, the oldest steps are dropped so that a reply of `max_tokens` still fits.
+    Call `see` with each observation and `say` with each reply, in turn. `messages` gives what to send.
+
+    `tools` says whether the model is offered `TOOLS`. If not, it is asked for JSON in text. `style` is the
+    prompt around the brief: "zero-shot", "chain-of-thought" or "few-shot". `template` is the text of a Jinja
+    template to use in its place, which must hold `{{ brief }}`. `context_tokens` is the size of the model's
+    context. If it is given, the oldest steps are dropped so that a reply of `max_tokens` still fits.
     """
 
     def __init__(

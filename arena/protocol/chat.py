@@ -34,6 +34,12 @@ TOOLS = [
         },
     ),
 ]
+"""The two tools that a model is offered, as the `tools` of a chat completion in OpenAI's form.
+
+`run` takes a `machine` and a `command`, and is one step. `finish` takes a `claim` and perhaps an `answer`,
+and closes the stage. `Episode.step` takes the message in which the model calls one.
+"""
+
 THOUGHT_KEYS = ("reasoning", "reasoning_content")  # servers differ
 # Reasons for a reply's end, as the servers spell them.
 CONTEXT_FULL = ("model_context_window_exceeded", "model_length")
