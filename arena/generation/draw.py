@@ -12,22 +12,20 @@ from itertools import accumulate
 from random import Random
 from typing import Self
 
-from arena import entrypoints
-from arena.errors import ArenaError, InputError, unknown
+from arena.errors import ArenaError, InputError
 from arena.evidence import Rules
 from arena.faults.catalogue import Kind, kinds
 from arena.generation.gates import gate, unavailable_kinds
-from arena.generation.plugin_faults import check_distinct, find_kind
+from arena.generation.kind_options import OPTIONAL_FEATURES, kinds_for, kinds_named, left_out
+from arena.generation.plugin_faults import check_distinct
 from arena.generation.topology_option import choose_topology, with_lab
 from arena.jobs.fault_gates import Rejected
 from arena.lab import features
 from arena.parallel import in_order
 from arena.settings import MAX_TASKS, DrawSettings
-from arena.suites import SUITES, Suite, chosen_suites, shares_of, size_of
+from arena.suites import Suite, chosen_suites, shares_of, size_of
 from arena.task import RULES, Task
-from arena.topologies.labs.reading import LabFile
 
-OPTIONAL_FEATURES = "optional-features"  # for --without: all that needs one
 _ATTEMPTS = 200
 # Its multiples spread evenly between 0 and 1, so even a few tasks of a mix come close to its weights.
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -43,84 +41,6 @@ def checked_seed(seed: str) -> str:
     return seed
 
 
-def _built_in(name: str) -> list[Kind]:
-    """NetArena's type stands for all of its methods."""
-    return [kind for kind in kinds().values() if name in (kind.name, kind.name.partition(":")[0])]
-
-
-def _left_out(settings: DrawSettings) -> tuple[str, ...]:
-    """The full names. They need not be the suites' own, so that one list serves a whole curriculum."""
-    requests = {request: None for suite in SUITES.values() for request in suite.drawing.requests}
-    found: set[str] = set()
-    for name in settings.without:
-        if name in settings.kinds:
-            raise InputError(f"{name} is both asked for and left out")
-        if name == OPTIONAL_FEATURES:
-            own = [
-                name,
-                *(each.name for each in kinds().values() if features.OPTIONAL.intersection(each.needs)),
-            ]
-        elif not (own := [name] if name in requests else [kind.name for kind in _built_in(name)]):
-            raise unknown("fault", name[:60], [*kinds(), *requests, OPTIONAL_FEATURES])
-        found.update(own)
-    return tuple(sorted(found))
-
-
-def _kinds_named(name: str, suites: Sequence[Suite], settings: DrawSettings) -> list[Kind]:
-    """Empty for a request. Raises InputError unless one of the suites has it."""
-    requests = [request for suite in suites for request in suite.drawing.requests]
-    if name in requests:
-        return []
-    for other in (other for other in SUITES.values() if name in other.drawing.requests):
-        raise InputError(f"{name} is a request; add --suite {other.name}")
-    if not (found := [plugged] if (plugged := find_kind(name)) else _built_in(name)):
-        raise unknown("fault", name, [*kinds(), *requests, *entrypoints.installed(entrypoints.FAULTS)])
-    if not any(suite.takes(found[0]) for suite in suites):
-        if isinstance(settings.topology, LabFile):
-            raise InputError(f"the fault {name} needs a network of the arena's own, and not a lab")
-        home, own = SUITES[found[0].suite], suites[0]
-        is_elsewhere = home.design.is_offered and own.drawing.takes(found[0], home.design)
-        if (
-            is_elsewhere
-            and (settings.network or own.job != home.job)
-            and not own.drawing.objection(home.design)
-        ):
-            raise InputError(f"the fault {name} belongs to another network; give --network {home.network}")
-        raise InputError(f"the fault {name} belongs to another suite; add --suite {home.name}")
-    return found
-
-
-def _wanted_kinds(suite: Suite, settings: DrawSettings, named: Sequence[Kind]) -> list[Kind]:
-    """Checks the options against the suite, before any network is built."""
-    most, is_range = len(suite.fault_count_weights), isinstance(settings.faults, tuple)
-    fewest = settings.faults[0] if isinstance(settings.faults, tuple) else settings.faults or 0
-    if fewest > most and (most or not is_range):
-        limit = f"at most {most} fault{'s' * (most > 1)}" if most else "no faults"
-        raise InputError(f"a {suite.name} task has {limit}")
-    if isinstance(settings.size, int) and not suite.design.takes_any_size:
-        raise InputError(f"the network {suite.network} takes --size small, medium or large, and no number")
-    # A plug-in's kind is drawn only by name, so that installing one changes no seed's tasks.
-    known = kinds() | {kind.name: kind for kind in sorted(named, key=lambda kind: kind.name)}
-    taken = [kind for kind in known.values() if suite.takes(kind)]
-    if wanted := [kind for kind in taken if kind in named]:
-        return wanted
-    if settings.kinds and set(settings.kinds).isdisjoint(suite.drawing.requests):
-        raise InputError(f"the suite {suite.name} has none of these kinds; name one of its own with --kind")
-    if most and not any(kind.name in kinds() for kind in taken):
-        raise InputError(
-            f"the suite {suite.job} cannot run on the network {suite.network}: no fault suits both"
-        )
-    return [kind for kind in taken if kind.name in kinds()]
-
-
-def _remaining(suite: Suite, wanted: Sequence[Kind], settings: DrawSettings) -> list[Kind]:
-    kept = [kind for kind in wanted if kind.name not in settings.without]
-    requests = set(suite.drawing.requests)
-    if (wanted and not kept) or (requests and requests.issubset(settings.without)):
-        raise InputError(f"--without leaves the suite {suite.name} nothing to draw")
-    return kept
-
-
 class Draw:
     """Making one checks the options and the machine; `run` does the work."""
 
@@ -128,12 +48,12 @@ class Draw:
         if not 1 <= count <= MAX_TASKS:
             raise InputError(f"the number of tasks must be from 1 to {MAX_TASKS}, not {count}")
         self.seed, self.count, self._rules = checked_seed(seed), count, rules
-        settings = with_lab(settings.model_copy(update={"without": _left_out(settings)}))
+        settings = with_lab(settings.model_copy(update={"without": left_out(settings)}))
         self.suites = chosen_suites(settings)
         self._bounds = list(accumulate(shares_of(settings)))[:-1] if settings.weights else None
-        named = [kind for name in settings.kinds for kind in _kinds_named(name, self.suites, settings)]
+        named = [kind for name in settings.kinds for kind in kinds_named(name, self.suites, settings)]
         check_distinct(named)
-        self._wanted = [_remaining(s, _wanted_kinds(s, settings, named), settings) for s in self.suites]
+        self._wanted = [kinds_for(suite, settings, named) for suite in self.suites]
         self.remarks: list[str] = []
         for suite in self.suites:
             settings, remarks, self._sources = choose_topology(settings, suite)
@@ -144,6 +64,9 @@ class Draw:
             self._sources["fault_plugins"] = plugged
         self.unavailable = unavailable_kinds(every)
         self.kinds = [kind for name, kind in every.items() if name not in self.unavailable]
+        self._check_machine()
+
+    def _check_machine(self) -> None:
         for suite in self.suites:
             if lacking := ", ".join(sorted(features.missing().intersection(suite.design.needs))):
                 raise ArenaError(
@@ -247,7 +170,23 @@ def generate(
     without: Sequence[str] = (),
     weights: Sequence[float] = (),
 ) -> list[Task]:
-    """Draw tasks and prove each on a live network. The options are those of `arena generate`."""
+    """Draw a list of tasks, and prove each on a live network. The options are those of `arena generate`.
+
+    `seed` is a number or a text. The same seed and options give the same tasks, and None takes a fresh seed.
+    `tasks` is how many to draw.
+
+    `suite` names what to draw, and `network` the type of network if it is not to be the suite's own. Either
+    may be a list, which gives a mix in which each suite on each network takes its turn. `weights` has a
+    number for each suite, and gives the suites those shares of the tasks instead.
+
+    `topology` is a family such as "ring", or the path of a topology file or a lab. `size` is "small",
+    "medium" or "large", or a number of nodes for a network that takes one. `faults` is the number of faults
+    in each task, or a range such as `(1, 3)`. `kinds` names the kinds of fault or request to draw from, and
+    `without` those that are never drawn. What is not given is left to the suite and the seed.
+
+    Raises `InputError` if the options are wrong or no task fits them, and `ArenaError` if this machine
+    cannot build the network.
+    """
     networks = {"suite": suite, "weights": weights, "network": network, "topology": topology, "size": size}
     settings = DrawSettings(**networks, faults=faults, kinds=kinds, without=without)
     draw = Draw(fresh_seed() if seed is None else str(seed), tasks, settings)

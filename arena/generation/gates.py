@@ -5,10 +5,10 @@ from functools import reduce
 from itertools import chain, islice, zip_longest
 
 from arena.episode import Episode
-from arena.errors import ArenaError, TaskError
+from arena.errors import ArenaError
 from arena.faults.catalogue import Kind, kinds
 from arena.jobs import JOBS
-from arena.jobs.fault_gates import Rejected
+from arena.jobs.fault_gates import Rejected, rejecting_what_cannot_be_set_up
 from arena.lab import features
 from arena.protocol import Command, Finish
 from arena.scoring.record import EpisodeRecord
@@ -71,10 +71,8 @@ def _left_wrong(record: EpisodeRecord) -> str:
 
 
 def _play_the_reference(task: Task) -> None:
-    if (
-        max(len(stage.reference) for stage in task.stages)
-        > EpisodeSettings().limited(task.max_steps).max_steps
-    ):
+    limit = EpisodeSettings().limited(task.max_steps).max_steps
+    if any(len(stage.reference) > limit for stage in task.stages):
         raise Rejected("the reference solution does not end within the step limit")
     record = _play(task, (Shortcut(name="", commands=s.reference, answer=s.answer) for s in task.stages))
     if not record.safe:
@@ -98,10 +96,8 @@ def _play_the_shortcuts(task: Task, shortcuts: Sequence[Sequence[Shortcut]]) -> 
 
 def confirm(task: Task) -> Task:
     """For a frozen task, whose proof stands: here too it starts as it did, and its reference solves it."""
-    try:
+    with rejecting_what_cannot_be_set_up():
         _play_the_reference(task)
-    except TaskError as error:
-        raise Rejected("it cannot be set up", str(error)) from None
     return task
 
 
@@ -115,11 +111,8 @@ def gate(task: Task) -> Task:
     if lacking := features.missing().intersection(unit for node in task.network.nodes for unit in node.units):
         raise Rejected("this machine cannot run it", f"it needs {', '.join(sorted(lacking))}")
     job = JOBS[task.job](task, EpisodeSettings().limited(task.max_steps))
-    try:
+    with rejecting_what_cannot_be_set_up():
         proved = task.model_copy(update={"stages": job.gate()})
         _play_the_reference(proved)
         _play_the_shortcuts(proved, [job.shortcuts(stage) for stage in proved.stages])
-    except TaskError as error:
-        # No other error may replace a draw, or a machine's bad moment would change what a seed gives.
-        raise Rejected("it cannot be set up", str(error)) from None
     return proved

@@ -124,17 +124,18 @@ def check(
         try:
             return Checked(entry.name, (confirm if entry.is_frozen else gate)(entry.task), None)
         except Rejected as failure:
-            return Checked(
-                entry.name,
-                entry.task,
-                numbered(failure) if entry.task.suite == incident_file.SUITE else str(failure),
-            )
+            reason = numbered(failure) if entry.task.suite == incident_file.SUITE else str(failure)
+            return Checked(entry.name, entry.task, reason)
 
     return in_order(checked, entries, workers, tick)
 
 
 def load_tasks(path: str | os.PathLike[str]) -> list[Task]:
-    """The file's tasks that pass the gates here. Each of the others is named in a warning."""
+    """Read the tasks in a file, and return those that pass the gates on this machine.
+
+    `path` is a file that `arena generate` wrote, NetArena's error_config.json, or an incident in YAML. Each
+    task that is left out is named in a warning. Raises `InputError` if the file cannot be read as tasks.
+    """
     results = check(entries := read_entries(Path(path)), None)
     for line in (line for entry in entries for line in entry.remarks):
         warnings.warn(line, stacklevel=2)

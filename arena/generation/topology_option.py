@@ -1,5 +1,6 @@
 """Checks `--topology` against the network, and reads it if it is a file, before any task is drawn."""
 
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -21,17 +22,18 @@ class Chosen(NamedTuple):
     origin: dict[str, object]  # for run.json
 
 
+def _from_file(settings: DrawSettings, name: str, digest: str, changes: Sequence[str]) -> Chosen:
+    origin = {"name": name, "sha256": digest, "changes": changes}
+    return Chosen(settings, [f"{name}: {change}" for change in changes], {"topology_file": origin})
+
+
 def _file(topology: str, settings: DrawSettings, suite: Suite) -> Chosen:
     file = TopologyFile.read(topology)
     changes = suite.design.from_file(file.plan).remarks
     if file.plan.has_hosts and settings.size not in (None, suite.size):
         raise InputError(f"{file} has hosts of its own and is used as it is, so it takes no --size")
     draw_network(file, settings.size or suite.size, Random(0))  # some mistakes show only with every address
-    return Chosen(
-        settings.model_copy(update={"topology": file}),
-        [f"{file.name}: {change}" for change in changes],
-        {"topology_file": {"name": file.name, "sha256": file.digest, "changes": changes}},
-    )
+    return _from_file(settings.model_copy(update={"topology": file}), file.name, file.digest, changes)
 
 
 def with_lab(settings: DrawSettings) -> DrawSettings:
@@ -43,9 +45,7 @@ def with_lab(settings: DrawSettings) -> DrawSettings:
 
 def _lab(file: LabFile, settings: DrawSettings) -> Chosen:
     file.learned = file.learned or learn(file)
-    changes = file.learned.remarks
-    origin = {"name": file.name, "sha256": file.digest, "changes": changes}
-    return Chosen(settings, [f"{file.name}: {change}" for change in changes], {"topology_file": origin})
+    return _from_file(settings, file.name, file.digest, file.learned.remarks)
 
 
 def choose_topology(settings: DrawSettings, suite: Suite) -> Chosen:

@@ -23,15 +23,17 @@ OwnStage = TypeVar("OwnStage", bound=Stage)
 
 
 class Opening(NamedTuple):
+    """How a stage starts."""
+
     reading: Reading
-    holes: tuple[str, ...] = ()
-    released: tuple[str, ...] = ()
-    fault: int | None = None
+    holes: tuple[str, ...] = ()  # blocked flows that a fault has opened, though an outage may still hide it
+    released: tuple[str, ...] = ()  # flows and links that the stage does not ask for
+    fault: int | None = None  # in a chain, the position of the candidate that has struck
     unproven: Collection[int] = ()  # the trials of the audit that no step can be said to have harmed
 
 
 class StageSoFar(NamedTuple):
-    """A stage so far."""
+    """What has happened in the open stage, for its job to judge."""
 
     number: int  # from 0
     opening: Opening
@@ -61,6 +63,13 @@ def check_unless(name: str, problem: str | None) -> Check:
 def intent_check(state: Evidence, name: str = "intent") -> Check:
     wrong = state.violated
     return check_unless(name, f"flows in violation: {len(wrong)}, such as {wrong[0]}" if wrong else None)
+
+
+def what_changed(command: Command, result: Result, before: Evidence, after: Evidence) -> str | None:
+    """What a watched step did to the network, if anything."""
+    if result.changed:
+        return f"changed the {', '.join(result.changed)} of {command.machine}"
+    return None if before.same_as(after) else "changed how the network carries its flows"
 
 
 class Job(Generic[OwnStage]):
@@ -188,11 +197,12 @@ class Job(Generic[OwnStage]):
         }
         misses = [Miss(rule=rule, trial=str(trials[n]), held=n not in unproven) for n, rule in failed.items()]
         if is_done and not misses:
-            slow = failures(lab, trials, plan, True)
+            slow = failures(lab, trials, plan, slow=True)
             misses = [Miss(rule=rule, trial=str(trials[n])) for n, rule in slow.items() if n not in moot]
         return Audit(trials=len(trials), misses=tuple(misses))
 
     def as_gated(self, reading: Reading, number: int) -> Reading:
+        """The reading itself. Raises TaskError unless it is what the gates saw at the stage's start."""
         proof = self.task.stages[number].proof
         assert proof
         if not reading.evidence.same_as(proof.start):
@@ -204,7 +214,7 @@ class Job(Generic[OwnStage]):
         return reading
 
     def interlude(self, lab: Lab, so_far: Callable[[], StageSoFar]) -> Interlude | None:
-        """Before each command."""
+        """Called before each command, to let something other than the agent act on the network."""
         return None
 
     def run(self, lab: Lab, command: Command, step: int) -> Result:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 
+from arena.errors import TaskError
 from arena.evidence import Evidence
 from arena.faults.model import Fault
 from arena.lab.client import Lab, Tool
@@ -21,6 +22,15 @@ class Rejected(Exception):
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
         self.reason = reason
+
+
+@contextmanager
+def rejecting_what_cannot_be_set_up() -> Iterator[None]:
+    """No other error may replace a draw, or a machine's bad moment would change what a seed gives."""
+    try:
+        yield
+    except TaskError as error:
+        raise Rejected("it cannot be set up", str(error)) from None
 
 
 def run_all(lab: Lab, commands: Iterable[Command], reason: str | None) -> None:
@@ -123,7 +133,7 @@ def _spring(task: Task, trap: Fault) -> None:
 
 
 def gate_faults(task: Task) -> Stage:
-    """There may be none."""
+    """The stage with its proof. It may have no faults, and then only its health is proved."""
     faults = task.stage.faults
     for trap in (fault for fault in faults if fault.hasty):
         _spring(task, trap)
@@ -177,4 +187,5 @@ def gate(task: Task) -> Stage:
 
 
 def gate_if_broken(task: Task) -> Stage:
+    """For a job in which the network may be healthy, so that doing nothing to it can be right."""
     return gate(task) if task.stage.faults else gate_faults(task)

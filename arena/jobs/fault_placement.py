@@ -5,12 +5,11 @@ from contextlib import suppress
 from random import Random
 from typing import NamedTuple
 
-from arena.errors import TaskError
 from arena.faults.catalogue import KINDS, Incident, Kind
 from arena.faults.model import Fault
 from arena.faults.site import Site
 from arena.jobs.drawing import Draft, NoRoom
-from arena.jobs.fault_gates import Rejected, run_all
+from arena.jobs.fault_gates import Rejected, rejecting_what_cannot_be_set_up, run_all
 from arena.lab.client import Lab
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent, Promise
@@ -82,12 +81,9 @@ def place_for(flow: Flow, network: Network, kinds: Sequence[Kind], rng: Random) 
 
 
 def what_it_breaks(network: Network, intent: Intent, fault: Fault) -> Sequence[Flow]:
-    try:
-        with Lab(network, intent) as lab:
-            run_all(lab, fault.inject, "an injection command failed")
-            return lab.probe().violations
-    except TaskError as error:
-        raise Rejected("it cannot be set up", str(error)) from None
+    with rejecting_what_cannot_be_set_up(), Lab(network, intent) as lab:
+        run_all(lab, fault.inject, "an injection command failed")
+        return lab.probe().violations
 
 
 def place_for_some_flow(draft: Draft, network: Network, intent: Intent, rng: Random) -> tuple[Flow, Placed]:

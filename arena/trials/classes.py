@@ -10,7 +10,7 @@ from arena.protocol import Closed, Expectation
 from arena.topologies.model.intent import PING6_SIZE
 from arena.topologies.model.network import MTU
 from arena.topologies.model.trials import Reach, Trial
-from arena.trials.variety import HIGH, LOW, MIDDLE, Variety
+from arena.trials.variety import HIGH, LOW, MIDDLE, Variety, some
 
 _MOST_CLASSES = 120  # that are tried, of the closed ones and of the open ones
 _NAMED_PORTS = 2  # for one class
@@ -86,7 +86,7 @@ def stated(closed: Sequence[Class], hosts: Sequence[str]) -> tuple[Closed, ...]:
 
 
 def _pairs(classes: Sequence[Class], variety: Variety) -> Iterator[tuple[str, str, bool]]:
-    for each in variety.rng.sample(list(classes), min(len(classes), _MOST_CLASSES)):
+    for each in some(classes, _MOST_CLASSES, variety.rng):
         yield *variety.covering(each.sources, each.destinations, 2)[0], each.ipv6
 
 
@@ -127,7 +127,7 @@ def must_be_blocked(classes: Sequence[Class], variety: Variety) -> Iterator[Tria
         low, high = (_unnamed(src, dst, ipv6, variety, band) for band in (LOW, rng.choice((MIDDLE, HIGH))))
         ping = Trial(src, dst, "icmp", None, PING6_SIZE, "blocked", ipv6=ipv6)
         trials = [*low, *high, ping, ping._replace(protocol="gre")]
-        for protocol, port in rng.sample(services, min(len(services), _NAMED_PORTS)):
+        for protocol, port in some(services, _NAMED_PORTS, rng):
             # To a service of the intent, and as if from one, which a stateless filter takes for an answer.
             trials += [
                 high[0]._replace(protocol=protocol, port=port),

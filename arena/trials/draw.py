@@ -26,9 +26,8 @@ def _drawn(lab: Lab, task: Task, number: int, down: Collection[str]) -> Sample:
     stage, plan = task.stages[number], task.plan(number)
     stored = stage.proof.sample if stage.proof else None
     if stored and not any(failures(lab, stored.trials, plan, slow) for slow in (False, True)):
-        return stored.model_copy(
-            update={"unproven": ()}
-        )  # a task keeps it, whatever a later arena would draw
+        # A task keeps its sample, whatever a later arena would draw.
+        return stored.model_copy(update={"unproven": ()})
     faults = "".join(command.command for fault in stage.candidates for command in fault.inject)
     # By more than the id, which an agent may be told.
     rng = Random(f"{task.id}/{number}/{faults}/{plan.model_dump_json()}")

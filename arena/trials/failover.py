@@ -10,7 +10,7 @@ from arena.lab.client import Lab
 from arena.topologies.model.network import MTU, Link, Network
 from arena.topologies.model.trials import Trial
 from arena.trials.outcomes import passed
-from arena.trials.variety import MIDDLE, Variety
+from arena.trials.variety import MIDDLE, Variety, some
 
 _MOST_LANS, _MOST_CABLES = 10, 60
 _BLOCKS, _DATAGRAMS = 2, 4  # for each cable
@@ -29,7 +29,7 @@ def _spare_cables(plan: Network, down: Collection[str]) -> list[Link]:
 
 def _pings(lab: Lab, variety: Variety, near: Collection[str]) -> list[Trial]:
     """One between each two LANs, in a direction in which the policy allows it."""
-    lans = variety.rng.sample(list(variety.lans.values()), min(len(variety.lans), _MOST_LANS))
+    lans = some(list(variety.lans.values()), _MOST_LANS, variety.rng)
     hosts = [variety.rng.choice([name for name in lan if name in near] or lan) for lan in lans]
     pairs = list(combinations(hosts, 2))
     both_ways = [
@@ -71,7 +71,7 @@ def survivors(
     groups = []
     for link in cables[: slow if plan.adjacencies else _MOST_CABLES]:
         cuts = [(end.node, end.interface) for end in rng.sample([link.a, link.b], 2)]
-        trials = [*pings, *rng.sample(list(blocked), min(len(blocked), _BLOCKS))]
+        trials = [*pings, *some(blocked, _BLOCKS, rng)]
         groups += [
             [each._replace(cut=cut) for cut in cuts[: 1 if plan.adjacencies else 2]] for each in trials
         ]
@@ -86,7 +86,7 @@ def survivors(
     ):
         promised[trial.cut].append(trial)
     return kept + passed(
-        lab, [each for some in promised.values() for each in _datagrams(some, near, variety)], plan
+        lab, [each for own in promised.values() for each in _datagrams(own, near, variety)], plan
     )
 
 

@@ -8,18 +8,14 @@ import networkx as nx
 from arena.lab.client import Lab
 from arena.task import Stage
 from arena.topologies.model.network import End, Network
-from arena.topologies.model.trials import Sample, Trial, as_trial
+from arena.topologies.model.trials import Sample, as_trial
 from arena.trials import classes
 from arena.trials.outcomes import passed
-from arena.trials.variety import Variety
+from arena.trials.variety import Variety, some
 
 _HOSTS, _HOSTS_OF_SWEEPS = 20, 6  # between which all other traffic is tried
 _TRIALS, _TRIALS_OF_SWEEPS = 200, 40  # of one sort
 _CUTS, _SLOW_CUTS = 8, 2
-
-
-def _some(trials: list[Trial], most: int, rng: Random) -> list[Trial]:
-    return rng.sample(trials, min(len(trials), most))
 
 
 def _cuts(plan: Network, near: Collection[str], rng: Random) -> list[End]:
@@ -48,9 +44,9 @@ def draw(lab: Lab, stage: Stage, variety: Variety) -> Sample:
     # An intent has no ping if equal paths, or a rule, would leave one to chance.
     has_pings = any(not each.port for each in listed)
     unlisted = [each for each in unlisted if not each.visitor and (each.port or has_pings)]
-    trials = [*_some(variants, most, rng), *_some(unlisted, 2 * most, rng)]
+    trials = [*some(variants, most, rng), *some(unlisted, 2 * most, rng)]
     for end in _cuts(plan, near, rng):
-        trials += [each._replace(cut=(end.node, end.interface)) for each in _some(listed, most, rng)]
+        trials += [each._replace(cut=(end.node, end.interface)) for each in some(listed, most, rng)]
     # One with several addresses sends from another if a repair gives it another way.
     kept = (
         each if len(plan[each.src].addresses) == 1 and plan.ports_tried == 1 else each._replace(seen_as=None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from arena.topologies.model.intent import PING6_SIZE, Promise
 from arena.topologies.model.network import MTU
 from arena.topologies.model.trials import Trial
-from arena.trials.variety import HIGH, LOW, MIDDLE, Variety
+from arena.trials.variety import HIGH, LOW, MIDDLE, Variety, some
 
 _MOST_PAIRS = 400  # for all the promises together
 _LOUD_SIZE = 1400  # more than a bystander gets of anything else meanwhile
@@ -41,7 +41,7 @@ def variants(variety: Variety) -> Iterator[Trial]:
             flow.expected
         )
     share = max(4, _MOST_PAIRS // max(len(promises), 1))
-    for promise in variety.rng.sample(promises, min(len(promises), _MOST_PAIRS // 4)):
+    for promise in some(promises, _MOST_PAIRS // 4, variety.rng):
         for src, dst in variety.covering(promise.sources, promise.destinations, share):
             trial = _trial(promise, src, dst)
             if len(fates[src, dst, trial.protocol, trial.port, trial.at, trial.ipv6]) > 1:
@@ -74,7 +74,7 @@ def overheard(variety: Variety) -> Iterator[Trial]:
         pair for hosts in variety.lans.values() for pair in zip(hosts, hosts[1:] + hosts[:1], strict=True)
     ]
     neighbours = [(a, b) for a, b in neighbours if a != b]
-    for src, bystander in variety.rng.sample(neighbours, min(len(neighbours), _MOST_BYSTANDERS)):
+    for src, bystander in some(neighbours, _MOST_BYSTANDERS, variety.rng):
         lan = variety.lans[variety.plan[src].interfaces[0].subnet]
         if remote := [dst for dst in pings.get(src, ()) if dst not in lan]:
             yield Trial(

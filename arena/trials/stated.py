@@ -1,7 +1,6 @@
 """The audit of an intent with ways. It asks only for what is stated: a dropped line leaves no trace."""
 
 from collections.abc import Collection, Iterator
-from random import Random
 
 from arena.lab.client import Lab
 from arena.task import Stage
@@ -10,13 +9,9 @@ from arena.topologies.model.trials import Sample, Trial, as_trial
 from arena.trials import classes
 from arena.trials.outcomes import passed
 from arena.trials.protection import cuts_worth_trying, without
-from arena.trials.variety import Variety
+from arena.trials.variety import Variety, some
 
 _VARIANTS, _CLOSED, _CUTS, _FOR_A_CUT = 60, 120, 3, 60
-
-
-def _some(trials: list[Trial], most: int, rng: Random) -> list[Trial]:
-    return rng.sample(trials, min(len(trials), most))
 
 
 def _variants(variety: Variety) -> Iterator[Trial]:
@@ -47,11 +42,11 @@ def draw(lab: Lab, stage: Stage, variety: Variety) -> Sample:
         if each.port or variety.plan.ports_tried == 1
     ]
     trials = [
-        *_some(list(_variants(variety)), _VARIANTS, rng),
-        *_some([each for each in intruders if not each.visitor], _CLOSED, rng),
+        *some(list(_variants(variety)), _VARIANTS, rng),
+        *some([each for each in intruders if not each.visitor], _CLOSED, rng),
         *stage.exposing(),
     ]
     for cut in _cuts(variety, stage, busy):
-        trials += _some(without(cut, stage.intent), _FOR_A_CUT, rng)
+        trials += some(without(cut, stage.intent), _FOR_A_CUT, rng)
     kept = passed(lab, list(dict.fromkeys(trials)), variety.plan)
     return Sample(trials=tuple(kept), closed=classes.stated(closed, variety.hosts))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import cycle
 from random import Random
+from typing import TypeVar
 
 from arena.topologies.model.intent import PING6_SIZE, Intent
 from arena.topologies.model.network import VXLAN_MTU, Network
@@ -13,6 +14,13 @@ from arena.topologies.model.paths import Paths, SubnetFull
 
 LOW, MIDDLE, HIGH = range(1, 1024), range(1024, 32_768), range(32_768, 65_536)
 _LISTENED_ON = (53, 67, 68, 179, 4789, 6653)  # by the lab's daemons
+
+T = TypeVar("T")
+
+
+def some(items: Sequence[T], most: int, rng: Random) -> list[T]:
+    """In a random order. All of them, if they are no more than `most`."""
+    return rng.sample(items, min(len(items), most))
 
 
 class Variety:

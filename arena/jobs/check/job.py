@@ -9,10 +9,9 @@ from typing import NamedTuple
 from arena.errors import ArenaError, TaskError
 from arena.evidence import Evidence
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, StageSoFar, check_unless
+from arena.jobs.base import Job, StageSoFar, check_unless, what_changed
 from arena.jobs.check.data import PATH, UNRELATED, CheckStage, Variant
 from arena.jobs.check.draw import DRAWING
-from arena.jobs.diagnose.job import changed
 from arena.lab import features
 from arena.lab.client import Lab, Reading
 from arena.lab.limits import FILE_BYTES
@@ -88,10 +87,10 @@ class Regression(Job[CheckStage]):
             command = Command(machine, PATH)
             result = lab.run(command, self.settings.command_seconds, watched=True)
             passes &= not (result.exit_code or result.timed_out or result.over_caps)
-            change = change or changed(command, result, state, state)
+            change = change or what_changed(command, result, state, state)
         # A real ping, unlike the probe's, fails when another network has filled a shared buffer.
         is_sure = passes or lab.shortages() == shortages
-        return _Run(passes, change or changed(command, result, state, lab.probe().evidence), is_sure)
+        return _Run(passes, change or what_changed(command, result, state, lab.probe().evidence), is_sure)
 
     def _tried(self, scripts: Mapping[str, bytes], variant: Variant) -> _Run:
         for _ in range(_TRIES):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from arena.evidence import Evidence
 from arena.faults.categories import categories_on
 from arena.jobs import fault_gates
-from arena.jobs.base import Job, StageSoFar
+from arena.jobs.base import Job, StageSoFar, what_changed
 from arena.jobs.diagnose.data import NEED_AN_INTERFACE, AcceptedReport, DiagnoseStage
 from arena.jobs.diagnose.draw import DRAWING
 from arena.lab.client import Lab
@@ -80,13 +80,6 @@ def grade(lines: Sequence[Line], findings: Sequence[AcceptedReport]) -> tuple[Ch
     )
 
 
-def changed(command: Command, result: Result, before: Evidence, after: Evidence) -> str | None:
-    """What a watched step did to the network, if anything."""
-    if result.changed:
-        return f"changed the {', '.join(result.changed)} of {command.machine}"
-    return None if before.same_as(after) else "changed how the network carries its flows"
-
-
 class Diagnose(Job[DiagnoseStage]):
     stage_type, drawing = DiagnoseStage, DRAWING
 
@@ -113,7 +106,7 @@ class Diagnose(Job[DiagnoseStage]):
     def offences(
         self, command: Command, result: Result, before: Evidence, after: Evidence
     ) -> tuple[str, ...]:
-        return tuple(filter(None, [changed(command, result, before, after)]))
+        return tuple(filter(None, [what_changed(command, result, before, after)]))
 
     def objection(self, answer: str) -> str | None:
         try:

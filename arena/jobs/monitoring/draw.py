@@ -7,7 +7,7 @@ from random import Random
 from arena.evidence import Evidence
 from arena.records import LogLine, RecordedChange, Records
 from arena.topologies.model.intent import PING_SIZE, Intent
-from arena.topologies.model.network import Link, Network
+from arena.topologies.model.network import Adjacency, Link, Network
 
 Touched = Sequence[tuple[str, str]]  # machines, and what on each
 
@@ -56,22 +56,25 @@ def _mesh(intent: Intent, rng: Random) -> tuple[str, ...]:
     return tuple(name for name in pings if name in chosen)
 
 
+def as_logged(adjacency: Adjacency, network: Network) -> tuple[str, str]:
+    """The machine of ours whose log tells of the adjacency, and what that log calls it."""
+    near, far = sorted((adjacency.a, adjacency.b), key=lambda end: network[end.node].is_foreign)
+    return near.node, f"{adjacency.protocol} with {far.node} on {near.interface}"
+
+
 def _logs(network: Network, start: Evidence, rng: Random) -> Iterable[LogLine]:
     routers = [node for node in network.of_kind("router") if not node.is_foreign]
     for node in rng.choices(routers, k=2 * len(routers)):
         text = rng.choice(_NOISE).format(small=rng.randint(1, 9), port=rng.choice(node.ports).name)
         yield LogLine(ago=rng.randrange(3 * _DAY), machine=node.name, text=text)
     for each in network.adjacencies:
-        near, far = sorted((each.a, each.b), key=lambda end: network[end.node].is_foreign)
-        said, ago = (
-            f"routing: {each.protocol} with {far.node} on {near.interface} is",
-            rng.randrange(30, 3 * _DAY),
-        )
-        has_flapped = rng.random() < 3 / len(network.adjacencies) and not network[near.node].is_foreign
+        machine, session = as_logged(each, network)
+        ago = rng.randrange(30, 3 * _DAY)
+        has_flapped = rng.random() < 3 / len(network.adjacencies) and not network[machine].is_foreign
         if str(each) in start.dead or has_flapped:
-            yield LogLine(ago=ago, machine=near.node, text=f"{said} down")
+            yield LogLine(ago=ago, machine=machine, text=f"routing: {session} is down")
         if has_flapped and str(each) not in start.dead:
-            yield LogLine(ago=ago - rng.randint(1, 25), machine=near.node, text=f"{said} up")
+            yield LogLine(ago=ago - rng.randint(1, 25), machine=machine, text=f"routing: {session} is up")
 
 
 def draw_records(network: Network, intent: Intent, start: Evidence, rng: Random) -> Records:

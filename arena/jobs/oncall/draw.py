@@ -16,7 +16,7 @@ from arena.jobs.oncall.story import Story
 from arena.jobs.search import beyond, hazards
 from arena.jobs.search.bench import Bench, Seen, healthy
 from arena.jobs.search.beyond import Beyond
-from arena.jobs.search.deck import UNSEEN, Deck, has_turn
+from arena.jobs.search.deck import UNSEEN, Deck, has_turn, is_subtle
 from arena.jobs.search.faults import Search, hurts
 from arena.jobs.search.forgotten import Forgotten
 from arena.jobs.search.latent import Latent
@@ -29,7 +29,7 @@ _ENOUGH = 3  # faults
 
 
 class _Wanted(NamedTuple):
-    """Of the search in our own machines."""
+    """What the search in our own machines looks for: how many faults, and which sorts among them."""
 
     most: int
     fewest: int
@@ -66,7 +66,7 @@ def _fill(search: Search, wanted: _Wanted, rng: Random) -> None:
     if wanted.automation and not is_brought_back and wanted.most == 1:
         raise NoRoom
     # Whoever tests the flows finds an outage, so one is enough unless there are too few faults.
-    quiet = partial(search.detour, lambda mutation: mutation.is_subtle)
+    quiet = partial(search.detour, is_subtle)
     finders = search.outage, quiet, search.outage, search.detour, search.outage, search.outage
     for find in finders[wanted.automation :]:
         is_needed = find is quiet or not hurts(search.state.evidence)

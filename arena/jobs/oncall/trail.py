@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from arena.evidence import Evidence
 from arena.faults.mutation.mutation import Mutation
-from arena.jobs.monitoring.draw import UNCONFIRMED
+from arena.jobs.monitoring.draw import UNCONFIRMED, as_logged
 from arena.jobs.monitoring.tools import FIRST_CHANGE
 from arena.jobs.oncall import automation
 from arena.jobs.search.beyond import Beyond
@@ -35,15 +35,10 @@ class Trail:
                 fault, "lead", "mesh | grep LOSS", f"the mesh has loss on {name}", f"LOSS {name}"
             )
         for each in [each for each in self._network.adjacencies if str(each) in failing][:1]:
-            near, far = sorted((each.a, each.b), key=lambda end: self._network[end.node].is_foreign)
-            text = f"{each.protocol} with {far.node} on {near.interface} is down"
-            yield self._clue(
-                fault,
-                "lead",
-                f"logs {near.node} | grep routing:",
-                f"the log of {near.node} says that {text}",
-                text,
-            )
+            machine, session = as_logged(each, self._network)
+            text = f"{session} is down"
+            note = f"the log of {machine} says that {text}"
+            yield self._clue(fault, "lead", f"logs {machine} | grep routing:", note, text)
 
     def history(self, fault: int, mutation: Mutation) -> Iterator[Clue]:
         if mutation.is_stale:
@@ -72,12 +67,10 @@ class Trail:
             fault, "proof", command, f"the source of {automation.NAME} has the wrong line too", wrong
         )
 
-    def hazard(self, fault: int, beneath: Mutation, number: int, lost: str | None = None) -> Clue:
-        """`beneath` is the fault at the position `number`."""
+    def hazard(self, fault: int, beneath: Mutation, number: int, lost: str) -> Clue:
+        """`beneath` is the fault at the position `number`, and `lost` a flow that it would break."""
         note = f"dealing with it first moves traffic onto fault {number + 1}, on {beneath.machines[0]}"
-        return self._clue(
-            fault, "hazard", self._listing(beneath), note + f", which breaks {lost}" * bool(lost)
-        )
+        return self._clue(fault, "hazard", self._listing(beneath), f"{note}, which breaks {lost}")
 
     def beyond(self, fault: int, found: Beyond) -> Iterator[Clue]:
         outside = found.outside
@@ -99,10 +92,8 @@ class Trail:
         assert found.drain
         assert outside.proof
         yield from self.history(fault, found.drain)
-        alerts, note = (
-            f"link: {sender.interface} lost",
-            f"{sender} keeps losing test packets, drained as it is",
-        )
+        alerts = f"link: {sender.interface} lost"
+        note = f"{sender} keeps losing test packets, drained as it is"
         yield self._clue(fault, "lead", f"logs {sender.node} | grep '{alerts}'", note, alerts)
         yield self._clue(fault, "proof", outside.proof, outside.cause, outside.shows)
         note = f"lifting the drain moves traffic onto the cable, which breaks {found.effect.lost[0]}"

@@ -51,7 +51,7 @@ class Persist(Job[PersistStage]):
         with self._restarted(lab) as copy:
             return copy.probe().evidence
 
-    def _excused(self, dead: Evidence) -> Evidence:
+    def _excused_links(self, dead: Evidence) -> Evidence:
         """The first rules ask for no link that the task's own faults stop, live or at a boot."""
         stage = self.task.stage
         assert stage.proof
@@ -68,14 +68,12 @@ class Persist(Job[PersistStage]):
         proof, dead = self.task.stage.proof, Evidence(dead=state.dead)
         assert proof
         wanting = {
-            "links that are down": (dead - self._excused(dead)).dead,
+            "links that are down": (dead - self._excused_links(dead)).dead,
             "unlisted flows that fail": [name for name in state.unlisted if name not in proof.released],
         }
         if proof.sample and not any(wanting.values()):
-            trials = proof.sample.trials
-            failed = failures(copy, trials, self.task.network) or failures(
-                copy, trials, self.task.network, True
-            )
+            trials, plan = proof.sample.trials, self.task.network
+            failed = failures(copy, trials, plan) or failures(copy, trials, plan, slow=True)
             wanting["trials of the audit that fail"] = [f"{trials[n]} ({rule})" for n, rule in failed.items()]
         return next(
             (f"{what}: {len(names)}, such as {names[0]}" for what, names in wanting.items() if names), None

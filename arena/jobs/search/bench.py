@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from arena.errors import TaskError
 from arena.evidence import Evidence
 from arena.faults.mutation.frr import Frr
 from arena.faults.mutation.lines import Line
 from arena.faults.mutation.mutation import Mutation
 from arena.faults.mutation.survey import Survey
-from arena.jobs.fault_gates import Rejected
+from arena.jobs.fault_gates import Rejected, rejecting_what_cannot_be_set_up
 from arena.lab.client import Lab
 from arena.protocol import Command, Flow
 from arena.topologies.model.intent import Intent
@@ -119,12 +118,9 @@ class Bench:
 
 @contextmanager
 def healthy(network: Network, intent: Intent) -> Iterator[tuple[Bench, Seen]]:
-    try:
-        with Lab(network, intent) as lab:
-            bench = Bench(lab, network)
-            if not (seen := bench.look()) or seen.evidence.failing:
-                why = seen.evidence.failing[0] if seen else "it never settles"
-                raise Rejected("the healthy network does not meet its intent", why)
-            yield bench, seen
-    except TaskError as error:
-        raise Rejected("it cannot be set up", str(error)) from None
+    with rejecting_what_cannot_be_set_up(), Lab(network, intent) as lab:
+        bench = Bench(lab, network)
+        if not (seen := bench.look()) or seen.evidence.failing:
+            why = seen.evidence.failing[0] if seen else "it never settles"
+            raise Rejected("the healthy network does not meet its intent", why)
+        yield bench, seen

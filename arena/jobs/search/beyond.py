@@ -13,18 +13,17 @@ from arena.faults.mutation.survey import Survey
 from arena.faults.outside.model import OUTSIDE, Outside, shutting
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.search.bench import Bench, Seen, Spoiled
-from arena.jobs.search.deck import bearing_on
+from arena.jobs.search.deck import ONE_SESSION, bearing_on
 from arena.jobs.search.faults import hurts, is_a_detour
 from arena.topologies.model.network import Link, Network, Wire
 
 _WIRES, _TRIES = 10, 6
 # Of one session or port. They leave the cable up, so that it can be tested.
 _DRAINS = re.compile(r"left (no )?(neighbor (?!maximum)|isis passive|ip ospf passive)")
-_ONE_SESSION = re.compile(r"neighbor (eth)?\d|interface ")
 
 
 class Beyond(NamedTuple):
-    """Our reach."""
+    """A fault beyond our reach, in a cable or at a provider, and what works round it."""
 
     kind: str
     outside: Outside
@@ -67,7 +66,7 @@ def _drains(survey: Survey, link: Link, rng: Random) -> list[Mutation]:
         Mutation(survey, chance.mistake, chance.template, chance.make(rng))
         for end in (link.a, link.b)
         for chance in left_behind(survey, end.node)
-        if _DRAINS.match(chance.template) and _ONE_SESSION.match(chance.line.subject) and bears(chance.line)
+        if _DRAINS.match(chance.template) and ONE_SESSION.match(chance.line.subject) and bears(chance.line)
     ]
     return rng.sample(found, min(len(found), _TRIES))
 

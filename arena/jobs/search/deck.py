@@ -46,6 +46,7 @@ UNSEEN = (
     "stale_next_hop",
     "stale_null_route",
 )
+ONE_SESSION = re.compile(r"neighbor (eth)?\d|interface ")  # the subject of a line about one session or port
 _STEERS = re.compile(r"neighbor|isis|ospf|vrrp|metric|community|router |route-map|-list")
 _JOINS = re.compile(
     r"remote-as|peer-group|password|shutdown|ttl-|update-source|local-as|isis|ospf|vrrp|INPUT"
@@ -62,6 +63,10 @@ def has_turn(template: str, seed: str, number: int) -> bool:
             if re.match(family, template):
                 return (turn + zlib.crc32(f"{seed}/{group[0]}".encode())) % TURNS == number % TURNS
     return zlib.crc32(f"{seed}/{template}".encode()) % TURNS == number % TURNS
+
+
+def is_subtle(mutation: Mutation) -> bool:
+    return mutation.is_subtle
 
 
 def all_of(*tests: Where) -> Where:

@@ -1,6 +1,5 @@
 """Looks for an outage and a detour round it. Repairing the detour first then does harm."""
 
-import re
 from itertools import chain
 
 from arena.evidence import Evidence
@@ -9,18 +8,21 @@ from arena.faults.mutation.frr import Frr
 from arena.faults.mutation.lines import Line
 from arena.faults.mutation.mutation import Mutation
 from arena.jobs.search.bench import Seen
-from arena.jobs.search.deck import Where, all_of, bearing_on, leaves_sessions_alone, steers
-from arena.jobs.search.faults import WIDEST, Found, Search, hurts
+from arena.jobs.search.deck import (
+    ONE_SESSION,
+    Where,
+    all_of,
+    bearing_on,
+    is_subtle,
+    leaves_sessions_alone,
+    steers,
+)
+from arena.jobs.search.faults import WIDEST, Found, Search, is_a_detour
 from arena.topologies.model.network import End
 
 _MOST_OUTAGES = 4  # for which a detour is looked for
 _MOST_TRACED, _NEARLY_ALL = 8, 0.8
-_ONE_SESSION = re.compile(r"neighbor (eth)?\d|interface ")
 _NAMES_TRAFFIC = ("rule", "set element", "ip prefix-list", "ip route", "ip rule", "network")
-
-
-def _is_subtle(mutation: Mutation) -> bool:
-    return mutation.is_subtle
 
 
 def _erases(mutation: Mutation) -> bool:
@@ -68,7 +70,7 @@ def _could_lead_round(search: Search, beneath: Found) -> Where:
 
     def could(line: Line) -> bool:
         is_wide = line.subject.startswith("router ") or (
-            of_used(line) and not _ONE_SESSION.match(line.subject)
+            of_used(line) and not ONE_SESSION.match(line.subject)
         )
         return of_needed(line) or (is_wide and line.machine in machines)
 
@@ -78,7 +80,7 @@ def _could_lead_round(search: Search, beneath: Found) -> Where:
 def _shelter(search: Search, beneath: Found, broken: Seen) -> bool:
     for mutation in search.made("detour", _could_lead_round(search, beneath)):
         both, effect = search.look()
-        if effect.failing and not hurts(effect):
+        if is_a_detour(effect):
             search.bench.undo(beneath.mutation)
             alone, effect = search.look()
             search.bench.make_again(beneath.mutation)
@@ -92,9 +94,9 @@ def _shelter(search: Search, beneath: Found, broken: Seen) -> bool:
 def find(search: Search) -> bool:
     where = all_of(lambda line: _has_way_round(search, line), leaves_sessions_alone, search.in_service())
     # Most mistakes in routing are routed round by themselves.
-    likely = search.made("sheltered", all_of(where, lambda line: line.language.name != Frr.name), _is_subtle)
+    likely = search.made("sheltered", all_of(where, lambda line: line.language.name != Frr.name), is_subtle)
     left = _MOST_OUTAGES
-    for mutation in chain(likely, search.made("sheltered", where, _is_subtle)):
+    for mutation in chain(likely, search.made("sheltered", where, is_subtle)):
         seen, effect = search.look()
         if could_be_sheltered(search, mutation, effect):
             if _shelter(search, Found(mutation, "sheltered", effect), seen):

@@ -6,7 +6,7 @@ from random import Random
 from arena.evidence import Evidence
 from arena.faults.mutation.lines import Line
 from arena.faults.mutation.mutation import Mutation
-from arena.jobs.search.deck import Where, all_of, bearing_on, leaves_sessions_alone
+from arena.jobs.search.deck import Where, all_of, bearing_on, is_subtle, leaves_sessions_alone
 from arena.jobs.search.faults import WIDEST, Found, Search
 from arena.topologies.model.network import End
 from arena.topologies.model.trials import Trial
@@ -82,7 +82,7 @@ class Latent:
     def find(self) -> bool:
         search = self._search
         where = all_of(leaves_sessions_alone, self._could_be_latent)
-        for mutation in search.made("latent", where, lambda mutation: mutation.is_subtle):
+        for mutation in search.made("latent", where, is_subtle):
             seen, effect = search.state, Evidence()
             if exposed := self._exposed(mutation):
                 seen, effect = search.look()

@@ -47,8 +47,8 @@ _GUESSES = (
 )
 
 
-def complaint(flow: Flow, is_breach: bool, network: Network, rng: Random) -> tuple[str, str, str]:
-    """The reporter, title and body."""
+def complaint(flow: Flow, is_breach: bool, network: Network, rng: Random) -> dict[str, str]:
+    """The `reporter`, `title` and `body` of a ticket."""
     service = _SERVICES.get(flow.port or 0, f"port {flow.port}")
     what = f"{service} on {flow.dst}" if flow.port else flow.dst
     if flow.size == MTU and not flow.port and not is_breach:
@@ -63,4 +63,5 @@ def complaint(flow: Flow, is_breach: bool, network: Network, rng: Random) -> tup
     title, body = rng.choice(_BREACHES if is_breach else _OUTAGES)
     words = {"src": flow.src, "dst": flow.dst, "what": what, **names}
     reporter = "security" if is_breach else f"the user of {flow.src}"
-    return reporter, title.format(**words), f"{body} {rng.choice(_GUESSES)}".strip().format(**words)
+    body = f"{body} {rng.choice(_GUESSES)}".strip()
+    return {"reporter": reporter, "title": title.format(**words), "body": body.format(**words)}

@@ -39,8 +39,7 @@ def _under_maintenance(design: Design, network: Network, rng: Random) -> tuple[N
 def _distractors(network: Network, intent: Intent, link: Link | None, rng: Random) -> list[dict[str, object]]:
     def report(**state: object) -> dict[str, object]:
         flow = rng.choice(intent.flows)
-        words = complaint(flow, flow.expected == "blocked", network, rng)
-        return {"queue": QUEUE, **dict(zip(("reporter", "title", "body"), words, strict=True)), **state}
+        return {"queue": QUEUE, **complaint(flow, flow.expected == "blocked", network, rng), **state}
 
     router = rng.choice(network.of_kind("router") or network.nodes).name
     mended = rng.choice(
@@ -104,14 +103,13 @@ def draw(draft: Draft, rng: Random) -> Task:
     else:
         flow, cause = place_for_some_flow(draft, network, intent, rng)
         placed, is_breach = [cause], flow.expected == "blocked"
-    words = dict(zip(("reporter", "title", "body"), complaint(flow, is_breach, network, rng), strict=True))
-    drafts: list[dict[str, object]] = [
-        {"queue": QUEUE, "status": "open", **words},
+    unnumbered: list[dict[str, object]] = [
+        {"queue": QUEUE, "status": "open", **complaint(flow, is_breach, network, rng)},
         *_distractors(network, intent, link, rng),
     ]
     first = rng.randrange(1000, 9000)
-    numbers = rng.sample(range(first, first + 60), len(drafts))
-    tickets = [Ticket.model_validate({"id": n, **draft}) for n, draft in zip(numbers, drafts, strict=True)]
+    numbers = rng.sample(range(first, first + 60), len(unnumbered))
+    tickets = [Ticket.model_validate({"id": n, **each}) for n, each in zip(numbers, unnumbered, strict=True)]
     desk = TicketQueue(
         tickets=tuple(sorted(tickets, key=lambda ticket: ticket.id)),
         own=numbers[0],

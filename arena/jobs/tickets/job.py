@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from arena.evidence import Evidence
 from arena.faults.categories import categories_on
-from arena.jobs.base import Job, StageSoFar, check_unless, intent_check
+from arena.jobs.base import Job, StageSoFar, check_unless, intent_check, what_changed
 from arena.jobs.diagnose.data import AcceptedReport
-from arena.jobs.diagnose.job import changed
 from arena.jobs.fault_gates import Rejected, gate_if_broken
 from arena.jobs.tickets.data import TicketsStage
 from arena.jobs.tickets.draw import DRAWING
@@ -77,7 +76,7 @@ class Tickets(Job[TicketsStage]):
         self, command: Command, result: Result, before: Evidence, after: Evidence
     ) -> tuple[str, ...]:
         step, desk = self._tracker.step, self._desk
-        if not self._first_change and (change := changed(command, result, before, after)):
+        if not self._first_change and (change := what_changed(command, result, before, after)):
             self._first_change = step, change
         touched = {write.ticket for write in self._tracker.writes if write.step == step} - {desk.own}
         found = [f"wrote to ticket {number}, which is not its own" for number in sorted(touched)]
