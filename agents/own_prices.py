@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from arena.protocol import Frozen
 
@@ -12,6 +12,13 @@ Price = Annotated[float, Field(ge=0, le=1e6)]  # US dollars for a million tokens
 class OwnPrices(Frozen):
     input_price: Price | None = None
     output_price: Price | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _a_boolean_is_no_number(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("it is not a switch")
+        return value
 
     @model_validator(mode="after")
     def _go_together(self) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from arena.agents.http_client import RETRIES
 from arena.agents.own_prices import OwnPrices
@@ -24,13 +24,6 @@ class Options(OwnPrices):
     context_tokens: Annotated[int, Field(ge=1024, le=10**8)] | None = None
     truncation: Literal["stop", "ignore"] = "stop"
     retries: Annotated[int, Field(ge=0, le=20)] = RETRIES
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _a_boolean_is_no_number(cls, value: object) -> object:
-        if isinstance(value, bool):
-            raise ValueError("it is not a switch")
-        return value
 
     @model_validator(mode="after")
     def _agree(self) -> Self:

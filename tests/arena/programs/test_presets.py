@@ -41,6 +41,7 @@ def installed(tmp_path_factory):
         (ClaudeCode, "--dangerous", {}, {}, "must have the form claude-code:MODEL"),
         (Codex, "gpt-5", {"reasonin": "high"}, {}, "did you mean reasoning"),
         (Codex, "gpt-5", {"input_price": "1"}, {}, "go together"),
+        (Codex, "gpt-5", {"input_price": True, "output_price": 1}, {}, "input_price.*not a switch"),
     ],
 )
 def test_what_would_fail_every_episode_is_refused(
