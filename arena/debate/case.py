@@ -29,8 +29,9 @@ class Case(Frozen):
     @classmethod
     def _lines_are_text(cls, value: object) -> object:
         """JSON has no way to break a string, so people write a script as a list."""
-        is_lines = isinstance(value, list) and all(isinstance(line, str) for line in value)
-        return "\n".join(value) if is_lines and isinstance(value, list) else value
+        if isinstance(value, list) and all(isinstance(line, str) for line in value):
+            return "\n".join(value)
+        return value
 
     @field_validator("problem_statement", "buggy_solution")
     @classmethod

@@ -43,6 +43,8 @@ _FLUSHES = {
 
 
 class Staged(NamedTuple):
+    """A drawn case, with the truth about it that neither side is shown."""
+
     case: Case
     task: Task
     flaw: Flaw
@@ -142,6 +144,7 @@ def _tried(task: Task, flaw: Flaw, change: Change) -> tuple[list[Evidence], tupl
 
 
 def check_seed(seed: str) -> None:
+    """Raises what a draw from it would, for the seed or for this machine, before any side is called."""
     Draw(seed, 1, DrawSettings())
 
 

@@ -66,24 +66,9 @@ class ClaudeCode(Preset[Options]):
             )
 
     def launch(self, brief: str, url: str) -> Launch:
-        words = [
-            str(self.path),
-            "--print",
-            "--output-format",
-            "stream-json",
-            "--verbose",
-            "--model",
-            self.model,
-        ]
-        words += [
-            "--tools",
-            "",
-            "--mcp-config",
-            CONFIG,
-            "--strict-mcp-config",
-            "--allowedTools",
-            "mcp__arena",
-        ]
+        words = [str(self.path), "--print", "--output-format", "stream-json", "--verbose"]
+        words += ["--model", self.model, "--tools", ""]
+        words += ["--mcp-config", CONFIG, "--strict-mcp-config", "--allowedTools", "mcp__arena"]
         words += ["--disable-slash-commands", "--no-session-persistence"]
         words += ["--effort", self.options.reasoning] if self.options.reasoning else []
         variables = {

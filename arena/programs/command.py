@@ -123,6 +123,8 @@ class _Plain(Reader):
 
 
 class Command(Kind):
+    """A command line of the user's. `locate` gives the path that a word of it would name."""
+
     def __init__(self, command: str, options: Mapping[str, object], locate: Locate) -> None:
         self._words = first, *_ = words_of(command, locate)
         if not first.path and "/" in first.text:

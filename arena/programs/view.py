@@ -18,15 +18,7 @@ _FEW = 200  # entries of a folder
 _PREFIXES = Path("/"), Path("/usr"), Path("/usr/local")
 _PARTS = "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include"
 _LIBRARIES = *_PARTS, "share", "versions", "envs", "pkgs", "Cellar"
-_MARKS = (
-    ".git",
-    ".venv",
-    "venv",
-    "node_modules",
-    "package.json",
-    "pyproject.toml",
-    "requirements.txt",
-)  # of a project
+_PROJECT_MARKS = ".git .venv venv node_modules package.json pyproject.toml requirements.txt"
 # Named one by one, since /etc may hold a cluster's keys and a coding agent's settings.
 _ETC = """
     alternatives ca-certificates crypto-policies gai.conf group host.conf hosts java* ld.so.cache localtime
@@ -50,6 +42,10 @@ def _is_shared(folder: Path) -> bool:
     """Whether it holds far more than any one program's files."""
     home = Path.home().resolve()
     return home.is_relative_to(folder) or folder in (*_PREFIXES, home / ".local", Path("/tmp"), Path("/opt"))
+
+
+def _is_a_project(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS.split())
 
 
 def _installation(folder: Path) -> Iterator[Path]:
@@ -117,7 +113,7 @@ def _own(files: Collection[Path], environment: Mapping[str, str]) -> list[Path]:
     folders = {each.parent for file in files if file.is_file() for each in (file, _real(file))}
     for start in [*folders, *filter(os.path.isdir, files)]:
         above = takewhile(lambda folder: not _is_shared(_real(folder)), [start, *start.parents])
-        folders.update(islice((each for each in above if any(os.path.exists(each / m) for m in _MARKS)), 1))
+        folders.update(islice(filter(_is_a_project, above), 1))
     folders = {folder for folder in folders if not _is_shared(_real(folder))}
     linked = (entry for folder in folders for entry in _entries(folder) if os.path.islink(entry))
     return [

@@ -49,10 +49,8 @@ class Rewrite:
         plan = observation.inventory.without_monitor()
         if observation.step == 0:
             site, default = Site(plan, observation.brief), SORTS if plan.rules == 1 else ()
-            steps, ours = (
-                _steps(site, default if self._flushed is None else self._flushed),
-                {each.name for each in plan.ours},
-            )
+            steps = _steps(site, default if self._flushed is None else self._flushed)
+            ours = {each.name for each in plan.ours}
             self._left = (step for step in steps if step.machine in ours)
             # Otherwise more is asked for than the violations show.
             self._may_stop = plan.rules == 1 and not (site.boots or site.drained or site.former)
