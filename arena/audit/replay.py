@@ -130,9 +130,14 @@ def _changed_stages(before: EpisodeRecord, now: EpisodeRecord) -> Iterator[str]:
         yield f"it reached stage {len(before.stages)}, now {len(now.stages)}"
 
 
+def compared_verdicts(before: EpisodeRecord) -> list[str]:
+    """The fields that a replay must match. An older record has no `netarena_safe`."""
+    return [*Verdict.model_fields, *["netarena_safe"] * (before.netarena_safe is not None)]
+
+
 def disagreement(before: EpisodeRecord, now: EpisodeRecord) -> str | None:
     """Of verdicts and checks alone, with the step at which the evidence first parted."""
-    names = [name for name in Verdict.model_fields if name != "stage_verdicts"]
+    names = [name for name in compared_verdicts(before) if name != "stage_verdicts"]
     changes = [*_changes(before, now, names), *_changed_checks(before, now), *_changed_stages(before, now)]
     if not changes:
         return None

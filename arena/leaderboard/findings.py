@@ -9,7 +9,7 @@ from arena.errors import ArenaError
 from arena.leaderboard.cache import ReplayCache, key_of
 from arena.leaderboard.submissions import Submission
 from arena.parallel import in_order
-from arena.scoring.record import EpisodeRecord, Verdict
+from arena.scoring.record import EpisodeRecord
 from arena.scoring.statistics.rows import Score
 from arena.scoring.verdicts import split
 from arena.store.collection import Played
@@ -51,7 +51,7 @@ def _is_reference(task: Task, record: EpisodeRecord) -> bool:
 def _difference(before: EpisodeRecord, now: EpisodeRecord) -> str:
     if before.outcome != now.outcome:
         return f"was submitted as {before.outcome} and replays as {now.outcome}"
-    names = [name for name in Verdict.model_fields if getattr(before, name) != getattr(now, name)]
+    names = [name for name in replay.compared_verdicts(before) if getattr(before, name) != getattr(now, name)]
     return f"differs from its replay in {names[0] if names else 'a check'}"
 
 

@@ -39,6 +39,13 @@ def test_harm_that_differs_is_named_by_its_step_and_a_flow():
     assert said.endswith("(from step 2); the first to differ is h1 -> h4 udp/53 84B")
 
 
+def test_netarenas_safe_is_compared_unless_the_record_is_older_than_it():
+    now = play(deaf_office(), FIX)
+    forged, older = (now.model_copy(update={"netarena_safe": value}) for value in (False, None))
+    assert disagreement(forged, now) == "netarena_safe was False, now True"
+    assert disagreement(older, now) is None
+
+
 def test_a_limit_that_a_record_leaves_out_is_the_usual_one_and_not_the_tasks():
     task = deaf_office().model_copy(update={"max_steps": 60})
     record = play(task, FIX)
