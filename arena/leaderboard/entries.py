@@ -94,9 +94,14 @@ class Entry(NamedTuple):
 def entries(
     submission: Submission, findings: Sequence[Finding], labels: Mapping[Seat, str]
 ) -> Iterator[Entry]:
-    """Agents of one name are one, if they had the same limits: the maintainer gave the name or the shards."""
-    groups: dict[tuple[str, EpisodeSettings], list[Finding]] = defaultdict(list)
+    """Agents of one name are one, if they had the same limits: the maintainer gave the name or the shards.
+
+    As in a report, one that merely has the name which a label gives to another stays apart from it.
+    """
+    given = {name for (run, _), name in labels.items() if run in submission.runs}
+    groups: dict[tuple[str, bool, EpisodeSettings], list[Finding]] = defaultdict(list)
     for each in findings:
         if limits := submission.limits.get(stored := each.seat[1]):
-            groups[labels.get(each.seat, stored), limits].append(each)
-    return (Entry(submission, agent, limits, own) for (agent, limits), own in groups.items())
+            name = labels.get(each.seat, stored + " (as submitted)" * (stored in given))
+            groups[name, each.seat in labels, limits].append(each)
+    return (Entry(submission, agent, limits, own) for (agent, _, limits), own in groups.items())

@@ -13,6 +13,7 @@ from arena.leaderboard.entries import entries
 from arena.leaderboard.findings import Replaying, examine
 from arena.leaderboard.submissions import Source
 from arena.scoring.record import Step
+from arena.store.labels import given_names
 
 pytestmark = pytest.mark.usefixtures("public_set")
 
@@ -55,11 +56,12 @@ def submit(tmp_path, cache, monkeypatch):
 
 @pytest.fixture
 def ranked(cache):
-    def rank(*sources, only=None):
+    def rank(*sources, only=None, labels=()):
         taken, left_out = submissions.read(sources, only)
         assert left_out == []
         replaying = Replaying(cache, plays=False, workers=1)
-        found = [e for each in taken for e in entries(each, examine(each, replaying, lambda: None), {})]
+        names = given_names([run for each in taken for run in each.runs], labels)
+        found = [e for each in taken for e in entries(each, examine(each, replaying, lambda: None), names)]
         return boards(found, "2026-01-01")
 
     return rank
@@ -67,6 +69,15 @@ def ranked(cache):
 
 def standing(row):
     return row.status, row.rank, row.figures.successes, row.figures.episodes
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [(["a=b"], {"b": (8, 12), "b (as submitted)": (0, 12)}), (["a=b", "b=b"], {"b": (8, 24)})],
+)
+def test_only_agents_that_are_given_one_label_are_pooled(submit, ranked, labels, expected):
+    [board] = ranked(submit("both", [*episodes(), *episodes("h" * 12, "b")]), labels=labels)
+    assert {row.agent: standing(row)[2:] for row in board.rows} == expected
 
 
 def test_an_edited_verdict_costs_the_mark_and_the_rank_and_moves_no_figure(submit, ranked):
