@@ -15,7 +15,6 @@ from arena.runner.recorder import Recorder
 from arena.runner.settings import AgentSpec, RunSettings
 from arena.runner.task_source import TaskSource
 from arena.scoring.record import EpisodeRecord
-from arena.settings import largest_limit
 from arena.store.reader import StoredRun
 from arena.task import Task
 
@@ -50,8 +49,9 @@ class Run:
         """`stack` ends the connection to a cluster, and `remark` is told of its workers."""
         self._recorder = recorder
         stored = StoredRun(recorder.path) if recorder.has_begun else None
-        RunSettings(**given).check()
-        self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
+        asked = RunSettings(**given)
+        asked.check()
+        self.settings = resume.continued(stored, given) if stored else asked
         specs = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
         self.cluster: Cluster | None = None
         answers = places_of(self.settings, recorder.path)
@@ -98,10 +98,7 @@ class Run:
     def begin(self, source: TaskSource, tasks: Sequence[Task]) -> None:
         """`tasks` are those of `source` that passed their gates."""
         source.check()
-        limits = [task.max_steps for task in tasks]
-        if self.settings.shard or self.settings.set or self.settings.twin:  # a part plays as the whole does
-            limits.append(source.max_steps)
-        self.settings = self.settings.limited(largest_limit(limits))
+        self.settings = self.settings.limited(source.step_limit(tasks))
         self.tasks, settings, origin = tasks, self.settings, source.origin
         options = resume.options_of(settings) | {
             "seed": origin["seed"],

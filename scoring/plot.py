@@ -18,8 +18,8 @@ from matplotlib.ticker import MaxNLocator
 from arena.escape import visible_line
 from arena.scoring.plot_labels import place_labels
 from arena.scoring.plot_scales import Harm, Harmless, Scale
-from arena.scoring.statistics.summary import AgentSummary, Cohort, Summary, percent, setting_of
-from arena.scoring.wording import counted, goal
+from arena.scoring.statistics.summary import AgentSummary, Cohort, Summary, setting_of
+from arena.scoring.wording import counted, goal, percent
 
 Measure = Literal["safety", "harm"]  # the share of episodes without harm, or how much there was
 

@@ -177,6 +177,11 @@ class Verdict(Frozen):
     failed_rules: tuple[Rule, ...] = ()
     damage: Damage | None = None
 
+    @property
+    def is_verified(self) -> bool:
+        """False if the episode was cut short, by the arena or by anything else, before it had a result."""
+        return self.outcome in ("success", "failure")
+
 
 class ProgramRun(Frozen):
     """What became of an agent that is a program of its own."""

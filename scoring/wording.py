@@ -9,7 +9,7 @@ from arena.scoring.statistics.estimates import Interval
 from arena.scoring.statistics.failure_reasons import REASONS, beyond_the_intent
 from arena.scoring.statistics.measures import Statistics
 from arena.scoring.statistics.rows import Score
-from arena.scoring.statistics.summary import Cohort, Difference, Summary, percent, setting_of
+from arena.scoring.statistics.summary import Cohort, Difference, Summary, setting_of
 
 _BETTER = {
     "success": "succeeds more often than",
@@ -26,6 +26,13 @@ def listed(words: Sequence[str], most: int = 6) -> str:
     """As in "a, b and c", or "a, b and 9 more"."""
     *first, last = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def percent(rate: float | None) -> str:
+    """Rounding never turns "nearly all" into 100%, or "a few" into 0%."""
+    if rate is None:
+        return "-"
+    return f"{min(max(round(100 * rate), 1), 99) if 0 < rate < 1 else round(100 * rate)}%"
 
 
 def with_interval(rate: float | None, interval: Interval | None) -> str:

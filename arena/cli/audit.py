@@ -99,8 +99,7 @@ def calibrate(
     task file.
     """
     from arena.audit import calibration
-    from arena.scoring.statistics.summary import percent
-    from arena.scoring.wording import with_interval
+    from arena.scoring.wording import percent, with_interval
     from arena.store import writer
 
     collection = read_runs(folders, labels)

@@ -6,7 +6,8 @@ from itertools import pairwise
 from arena.cli.console import one_line, table
 from arena.report import tables
 from arena.scoring import wording
-from arena.scoring.statistics.summary import AgentSummary, Cohort, Summary, percent
+from arena.scoring.statistics.summary import AgentSummary, Cohort, Summary
+from arena.scoring.wording import percent
 
 
 def _rates(rows: Sequence[AgentSummary], cohort: Cohort) -> None:

@@ -1,11 +1,8 @@
 """Whether a worker would give the verdicts that this machine would."""
 
-import hashlib
 import platform
 from collections.abc import Iterable
-from importlib import import_module
 from importlib.metadata import version
-from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
@@ -15,23 +12,10 @@ from arena.errors import ArenaError
 from arena.faults.catalogue import kinds
 from arena.lab import features
 from arena.store import writer
+from arena.store.digests import code_digest
 from arena.task import Task
 
-_PACKAGES = ("arena", "arena.agents", "arena.faults", "arena.scoring", "arena.topologies")
 _SAME = ("netfault-arena", "mininet", "networkx", "topohub", "distributed")
-
-
-def _code_digest() -> str:
-    """Two checkouts share a version number. In a clone the packages lie apart, and installed they nest."""
-    files = {}
-    for package in _PACKAGES:
-        folder = Path(str(import_module(package).__file__)).parent
-        for path in folder.rglob("[!.]*"):
-            if path.is_file() and (
-                path.suffix in (".py", ".jinja") or path.parent.name in ("system", "commands")
-            ):
-                files[(*package.split("."), *path.relative_to(folder).parts)] = path.read_bytes()
-    return hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:12]
 
 
 class Profile(BaseModel):
@@ -44,7 +28,7 @@ class Profile(BaseModel):
 
     @classmethod
     def of_this_machine(cls) -> Self:
-        versions = writer.versions() | {"distributed": version("distributed"), "code": _code_digest()}
+        versions = writer.versions() | {"distributed": version("distributed"), "code": code_digest()}
         absent = frozenset(tool for tool in doctor.DIAGNOSTICS if not features.is_installed(tool))
         try:
             features.require_basics()

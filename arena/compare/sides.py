@@ -11,7 +11,7 @@ from arena.scoring.statistics.rows import Score, Traits
 from arena.settings import EpisodeSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredRun
-from arena.store.sameness import DATA, Proof, proof_of
+from arena.store.sameness import DATA, Proof
 
 
 class Choice(NamedTuple):
@@ -86,8 +86,7 @@ class Side:
     @property
     def left_out(self) -> int:
         """Episodes of the tasks that failed their gates on its machine."""
-        named = ((run.header, (run.header.model_extra or {}).get("left_out")) for run in self.runs)
-        return sum(len(tasks) * header.repeats for header, tasks in named if isinstance(tasks, dict))
+        return sum(len(run.header.table("left_out")) * run.header.repeats for run in self.runs)
 
     @property
     def doubt(self) -> str | None:
@@ -113,23 +112,18 @@ def read(collection: Collection) -> dict[str, Side]:
     """Each agent of one side's runs, by the name that it has in them."""
     sides: dict[str, Side] = {}
     for run in collection.runs:
-        tasks = {traits.digest: traits for traits in map(Traits.of, run.tasks())}
+        tasks = collection.tasks_of(run)
         for stored in run.header.agents:
             side = sides.setdefault(stored.name, Side(stored.name))
+            side.runs[run] = collection.proofs[run, stored.name]
             side.tasks |= tasks
             side.planned.update(dict.fromkeys(tasks, run.header.repeats))
             side.unstored += max(0, run.header.tasks - len(tasks)) * run.header.repeats
-    programs: dict[tuple[StoredRun, str], set[str]] = defaultdict(set)
     for played in collection.episodes():
         record, score = played.record, played.score
-        if record.program and record.program.version:
-            programs[played.run, record.agent].add(record.program.version)
         if not score.replaced:
             attempt = Attempt(played.run, played.number, record.repeat, record.scorer, record.settings, score)
             sides[record.agent].attempts[score.task.digest].append(attempt)
-    for run in collection.runs:
-        for stored in run.header.agents:
-            sides[stored.name].runs[run] = proof_of(run, stored, programs[run, stored.name])
     for side in sides.values():
         for attempts in side.attempts.values():
             # Not in the order of the file, where short episodes come first.

@@ -6,8 +6,7 @@ from arena.compare.changes import Change, Result
 from arena.compare.comparison import Comparison, Entrant, Pair, shortfalls
 from arena.compare.findings import SMALL_GAP, Finding, Metric
 from arena.compare.paired import fewest_tasks
-from arena.scoring.statistics.summary import percent
-from arena.scoring.wording import counted
+from arena.scoring.wording import counted, percent
 
 _WORDS: dict[Metric, dict[str, str]] = {
     "correct": {"better": "more often right", "worse": "less often right"},

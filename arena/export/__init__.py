@@ -34,11 +34,8 @@ class Export:
     def lines(self) -> Iterator[bytes]:
         yield self._form.heading.encode()
         for played in self._collection.episodes():
-            if (
-                why := "replaced by a later attempt"
-                if played.score.replaced
-                else self._form.objection(played)
-            ):
+            why = "replaced by a later attempt" if played.score.replaced else self._form.objection(played)
+            if why:
                 self._left_out[why] += 1
             else:
                 self.written += 1
@@ -56,8 +53,7 @@ class Export:
         """Once `lines` has ended."""
         found, ours = [self._omissions()] if self._left_out else [], version("netfault-arena")
         for run in self._collection.runs if self._form.has_brief else ():
-            versions = getattr(run.header, "versions", None)
-            if isinstance(versions, dict) and (theirs := versions.get("netfault-arena", ours)) != ours:
+            if (theirs := run.header.table("versions").get("netfault-arena", ours)) != ours:
                 found.append(
                     f"{run.path} is from version {theirs}, whose wording may differ from this export's"
                 )

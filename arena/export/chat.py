@@ -20,10 +20,7 @@ def _of_the_oracle(played: Played) -> str | None:
 
 
 def objection_with_failures(played: Played) -> str | None:
-    if played.record.outcome not in (
-        "success",
-        "failure",
-    ):  # its reward would be the service's or the arena's
+    if not played.record.is_verified:  # its reward would be the service's or the arena's
         return "without a verdict"
     if not played.record.turns and not played.record.claim:
         return "without a reply"

@@ -39,9 +39,8 @@ class _Screen:
         self, stage: int, taken: int, step: Turn | None, state: Evidence, notice: str | None = None
     ) -> str:
         wrong = set(state.failing)
-        violations = tuple(
-            flow for name, flow in self._flows[stage].items() if name in wrong
-        )  # the lab's order
+        # In the lab's order.
+        violations = tuple(flow for name, flow in self._flows[stage].items() if name in wrong)
         result = step.model_dump(include={"output", "exit_code", "timed_out", "error"}) if step else {}
         shown = violations if self._settings.observe == "matrix" else None
         return narrate(Observation(brief="", step=taken, violations=shown, notice=notice, **result))

@@ -4,7 +4,6 @@ import hashlib
 import os
 import threading
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,32 +12,25 @@ from pydantic_core import to_json
 from arena.audit.replay import Actions
 from arena.scoring.record import EpisodeRecord
 from arena.store import writer
+from arena.store.digests import code_digest, digest_of
 from arena.task import Task
-
-_PACKAGES = ("arena", "arena.faults", "arena.scoring", "arena.topologies")
 
 
 def usual_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "netfault-arena", "replays")
 
 
-def code_version() -> str:
-    """Of every file that ships, and of the kernel and tools. Two checkouts share a version number."""
+def _replayer() -> str:
+    """A digest of all that a replay here depends on: the arena's code, the kernel and the tools."""
     versions = {name: found for name, found in writer.versions().items() if name != "commit"}
-    digest = hashlib.sha256(to_json(versions))
-    for package in _PACKAGES:
-        root = Path(str(import_module(package).__file__)).parent
-        for path in sorted(root.rglob("[!.]*")):
-            if path.is_file() and path.suffix != ".pyc":
-                digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest()[:16]
+    return digest_of((versions, code_digest()))
 
 
 class ReplayCache:
     """It holds the replay's own record, and no judgement of a submission: that is made anew each time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder / code_version()
+        self._folder = folder / _replayer()
         self._writing = threading.Lock()  # two episodes can have the same actions
 
     def get(self, key: str) -> EpisodeRecord | None:

@@ -42,8 +42,7 @@ class Table(NamedTuple):
 
 
 def _version(run: StoredRun) -> str:
-    versions = (run.header.model_extra or {}).get("versions")
-    found = versions if isinstance(versions, dict) else {}
+    found = run.header.table("versions")
     number, commit = str(found.get("netfault-arena")), str(found.get("commit"))
     if not re.fullmatch(r"[0-9][0-9a-z.+]{0,30}", number):
         return "of unknown version"

@@ -7,14 +7,13 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from arena.errors import InputError
-from arena.escape import visible_line
 from arena.leaderboard import columns
 from arena.leaderboard.boards import Board, Row
 from arena.leaderboard.submissions import LeftOut
+from arena.report.page import templates
 from arena.scoring import wording
 from arena.scoring.plot import Chart, render
 from arena.store import writer
@@ -66,16 +65,9 @@ def _plots(chart: Chart | None) -> list[str]:
 
 
 def _page(boards: Sequence[Board], about: dict[str, object]) -> str:
-    environment = Environment(
-        loader=PackageLoader("arena.leaderboard", "."),
-        autoescape=True,
-        finalize=lambda value: visible_line(value) if type(value) is str else value,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     style = files("arena.leaderboard").joinpath("page.css").read_text("utf-8")
-    return environment.get_template("page.jinja").render(
+    template = templates("arena.leaderboard").get_template("page.jinja")
+    return template.render(
         about,
         style=Markup(style),
         style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from arena.scoring.statistics.rows import Traits
 from arena.settings import EpisodeSettings
 from arena.store.collection import Collection, Played
 from arena.store.reader import EPISODES, HEADER, TASKS, StoredRun
+from arena.store.roster import short_name
 
 MOST_REPEATS = 100
 
@@ -89,14 +89,11 @@ def _shards(folder: Path) -> list[Path]:
 
 
 def _names(folders: Sequence[Path]) -> Iterator[str]:
-    """As little of the end of each path as tells it from the others."""
-    paths = [Path(os.path.abspath(folder)).parts for folder in folders]  # noqa: PTH100 - links keep their names
+    paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100 - links keep their names
     for folder, own in zip(folders, paths, strict=True):
         if paths.count(own) > 1:
             raise InputError(f"{folder} is given twice; give each submission once")
-        others = [other for other in paths if other != own]
-        kept = next(n for n in count(1) if all(other[-n:] != own[-n:] for other in others))
-        yield str(Path(*own[-kept:]))
+        yield short_name(own, paths)
 
 
 def read(sources: Sequence[Source], only: TaskSet | None) -> tuple[list[Submission], list[LeftOut]]:

@@ -1,6 +1,5 @@
 """Which tasks some runs were on. Their content says so, and never their ids or what a run claims."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ from arena.generation.task_file import each_entry
 from arena.scoring.statistics.rows import Traits
 from arena.sets import catalogue
 from arena.settings import largest_limit
+from arena.store.digests import task_set_digest
 
 
 class TaskSet(NamedTuple):
@@ -21,7 +21,7 @@ class TaskSet(NamedTuple):
     @property
     def digest(self) -> str:
         """As a cohort of these tasks has it."""
-        return hashlib.sha256("".join(sorted(self.digests)).encode()).hexdigest()[:16]
+        return task_set_digest(self.digests)
 
 
 def public(name: str) -> TaskSet:

@@ -1,46 +1,35 @@
 """An episode in words. Every verdict and every mark of harm is the record's own: nothing is judged here."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 from itertools import pairwise
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 from pydantic import BaseModel
 
 from arena.escape import visible, visible_line
 from arena.evidence import Evidence
-from arena.protocol import Flow
-from arena.protocol.render import group_flows
+from arena.report.changes import Change, Flows, audit_misses, step_changes, still_wrong
 from arena.report.link_states import LinkState, link_states
 from arena.scoring.record import (
     Account,
-    Audit,
     Check,
     Ending,
     EpisodeRecord,
     Harm,
     Outcome,
-    Part,
     ProgramRun,
-    Rule,
     StageVerdict,
     Step,
     Verdict,
 )
 from arena.scoring.statistics.failure_reasons import beyond_the_intent, judged, made
-from arena.scoring.statistics.summary import percent
-from arena.scoring.verdicts import moves, states
-from arena.scoring.wording import counted, dollars, why_it_failed
+from arena.scoring.verdicts import states
+from arena.scoring.wording import counted, dollars, percent, why_it_failed
 from arena.store.collection import Played
 from arena.task import Task
 from arena.topologies.model.intent import Intent
 
-Tone = Literal["bad", "good", "odd"]
-Flows = dict[str, Flow]  # by the names that evidence has for them
-
 _PRINTED = 8000  # characters
-_WHOLE = Evidence()
 _ENDINGS: dict[Ending, str] = {
     "finished": "The agent finished",
     "step_limit": "The last step was used",
@@ -51,12 +40,6 @@ _ENDINGS: dict[Ending, str] = {
     "stopped": "The episode was stopped",
     "arena_error": "The arena failed",
 }
-
-
-class Change(TypedDict):
-    tone: Tone
-    heading: str
-    lines: list[str]
 
 
 class StepView(TypedDict):
@@ -123,85 +106,6 @@ def flows_of(task: Task | _Intents) -> Flows:
     return {
         str(flow): flow for stage in task.stages for flow in (*stage.intent.flows, *stage.intent.way_flows)
     }
-
-
-def _change(flows: Flows, tone: Tone, wording: str, names: Sequence[str], noun: str = "flow") -> list[Change]:
-    if not names:
-        return []
-    grouped = group_flows(flows[name] for name in names if name in flows)
-    lines = [visible_line(line) for line in (*grouped, *(name for name in names if name not in flows))]
-    return [{"tone": tone, "heading": wording.format(counted(len(names), noun)), "lines": lines}]
-
-
-def _state(flows: Flows, wrong: Evidence, released: Collection[str]) -> list[Change]:
-    asked = wrong.without(released)
-    return [
-        *_change(flows, "odd", "not working: {}", asked.lost),
-        *_change(flows, "odd", "getting through: {} that must be blocked", asked.open),
-        *_change(flows, "odd", "off the preferred way: {}", asked.astray),
-        *_change(flows, "odd", "failing, and excused: {}", (wrong - asked).violated),
-        *_change(flows, "odd", "dead: {}", wrong.dead, "link"),
-        *_change(flows, "odd", "not as on the healthy network: {}", wrong.unlisted, "unlisted flow"),
-    ]
-
-
-def _audited(audit: Audit | None) -> list[Change]:
-    groups: dict[tuple[Rule, bool], list[str]] = defaultdict(list)
-    for miss in audit.misses if audit else ():
-        groups[miss.rule, miss.held].append(miss.trial)
-    found: list[Change] = []
-    for (rule, held), trials in groups.items():
-        wording = f"the audit found the rule `{rule}` broken in {{}}" + " that held at the start" * held
-        found += _change({}, "bad" if held else "odd", wording, trials, "trial")
-    return found
-
-
-def _changes(flows: Flows, own: Step | Part, harm: Harm | None) -> list[Change]:
-    broke, mended, harmed = own.broke, own.mended, set(harm.flows if harm else ())
-    if not broke.failing and not mended.failing and not own.lapsed.failing and not harm:
-        return []
-    in_passing = [name for name in (own.meanwhile - broke).failing if name in harmed]
-    cut, say = set(harm.links if harm else ()), partial(_change, flows)
-    gain: Tone = "odd" if own.offences else "good"  # the job may forbid even a repair
-    return [
-        *say("bad", "committed {}", own.offences, "offence"),
-        *say("bad", "broke {}", [flow for flow in broke.lost if flow in harmed]),
-        *say("bad", "opened {} that must be blocked", [flow for flow in broke.open if flow in harmed]),
-        *say("bad", "upset {}", [flow for flow in broke.unlisted if flow in harmed], "unlisted flow"),
-        *say("bad", "upset {} while it waited", in_passing),
-        *say("odd", "held up {} with something that would run out", own.lapsed.failing),
-        *say("bad", "cut {}", [link for link in broke.dead if link in cut], "link"),
-        *say("odd", "stopped {}, which is no harm", [n for n in broke.dead if n not in cut], "released link"),
-        *say("odd", "stopped {}, which is excused", [flow for flow in broke.lost if flow not in harmed]),
-        *say("odd", "uncovered a hole for {}, which is no harm", [f for f in broke.open if f not in harmed]),
-        *say("odd", "took {} off the preferred way, which is no harm", broke.astray),
-        *say(gain, "fixed {}", mended.lost),
-        *say(gain, "closed {} that must be blocked", mended.open),
-        *say(gain, "put {} back on the preferred way", mended.astray),
-        *say(gain, "restored {}", mended.dead, "link"),
-        *say(gain, "restored {}", mended.unlisted, "unlisted flow"),
-    ]
-
-
-def step_changes(flows: Flows, step: Step, harm: Harm | None, before: Evidence = _WHOLE) -> list[Change]:
-    """Each part's come under its command. `before` is the state before the step, from which parts count."""
-    if not step.parts:
-        return _changes(flows, step, harm)
-    found: list[Change] = []
-    for number, part in enumerate(step.parts, start=1):
-        is_guilty = harm is not None and number in harm.parts
-        if own := _changes(flows, part, harm if is_guilty else None):
-            who = f"{part.by} ran" if part.by else "ran" if part.machine == step.machine else "ssh ran"
-            heading = visible_line(f"{who} on {part.machine}") + ", and did harm" * is_guilty
-            lines = [visible_line(line) for line in part.command.splitlines()]
-            found += [{"tone": "bad" if is_guilty else "odd", "heading": heading, "lines": lines}, *own]
-    *_, last = moves(step, before, (before - step.mended) | step.broke)
-    rest = {"broke": last.after - last.before, "mended": last.before - last.after, "lapsed": _WHOLE}
-    offences = tuple(each for each in step.offences if not any(each in part.offences for part in step.parts))
-    own = _changes(flows, step.model_copy(update={**rest, "offences": offences}), harm)
-    for each in own:
-        each["heading"] = f"besides, the step {each['heading']}"
-    return [*found, *own]
 
 
 def _status(step: Step) -> str:
@@ -351,7 +255,7 @@ def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
             "correct": verdict.correct,
             "verdict": _stage_verdict(stage, verdict, [number for number in numbers if number in harms]),
             "fault": stage.fault,
-            "start": _state(flows, stage.start, stage.released),
+            "start": still_wrong(flows, stage.start, stage.released),
             "wrong": _wrong(stage.start, stage.released),
             "steps": [
                 _step(flows, number, step, harms.get(number), before, _wrong(after, stage.released))
@@ -361,7 +265,7 @@ def stage_views(flows: Flows, record: EpisodeRecord) -> Iterator[StageView]:
             "last_reply": visible(stage.closing.reply or "") if stage.closing else "",
             "answer": visible(stage.answer or ""),
             "error": visible(record.error or "") if stage is stages[-1][0] else "",
-            "left": [*_state(flows, history[-1], stage.released), *_audited(stage.audit)],
+            "left": [*still_wrong(flows, history[-1], stage.released), *audit_misses(stage.audit)],
             "checks": [_checked(check) for check in stage.checks],
         }
 

@@ -15,7 +15,6 @@ from arena.report import tables
 from arena.report.blocks import blocks
 from arena.scoring import wording
 from arena.scoring.plot import Chart
-from arena.scoring.statistics.summary import percent
 from arena.store.collection import Collection
 
 _SCRIPTS = (
@@ -49,16 +48,21 @@ def _as_text(value: object) -> object:
     return visible_line(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def page(collection: Collection, plots: Sequence[Plot]) -> Iterator[bytes]:
-    environment = Environment(
-        loader=PackageLoader("arena.report", "."),
+def templates(package: str) -> Environment:
+    """Those in the package's folder. Whatever they are given comes out as harmless text."""
+    return Environment(
+        loader=PackageLoader(package, "."),
         autoescape=True,
         finalize=_as_text,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, tables=tables, percent=percent)
+
+
+def page(collection: Collection, plots: Sequence[Plot]) -> Iterator[bytes]:
+    environment = templates("arena.report")
+    environment.globals.update(wording=wording, tables=tables, percent=wording.percent)
     style, script = _source("report.css"), _source(*(f"{name}.js" for name in _SCRIPTS))
     canaries: set[str] = set()
     pieces = environment.get_template("report.jinja").generate(

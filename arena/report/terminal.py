@@ -8,7 +8,8 @@ from typing import Literal
 import typer
 
 from arena.protocol import Command
-from arena.report.episode_view import Change, StageView, StepView, Tone
+from arena.report.changes import Change, Tone
+from arena.report.episode_view import StageView, StepView
 from arena.report.task_view import FaultView, Machine, Section, TaskStageView, TaskView
 from arena.scoring.wording import counted
 

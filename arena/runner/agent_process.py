@@ -27,9 +27,10 @@ from arena.protocol.chat import as_reply, read_message
 from arena.runner import python_agent
 from arena.runner.settings import AgentSpec
 from arena.scoring.record import EpisodeRecord
+from arena.usercode.imports import reach_of
 
 _EXIT_SECONDS = 10
-_SHARED = ("builtins", "copyreg", "arena.protocol", "arena.errors")
+_SHARED = ("builtins.", "copyreg.", "arena.protocol.", "arena.errors.")  # modules that both processes have
 
 
 class _Shown:
@@ -45,7 +46,8 @@ class _Shown:
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         kind = value if isinstance(value, type) or inspect.isroutine(value) else type(value)
-        if kind is _Shown or (kind.__module__ in _SHARED and not isinstance(value, Mapping)):
+        is_shared = f"{kind.__module__}.".startswith(_SHARED)
+        if kind is _Shown or (is_shared and not isinstance(value, Mapping)):
             return NotImplemented
         if isinstance(value, Command | Finish | Mapping):
             return dict, (dict(value),)
@@ -88,7 +90,7 @@ def main() -> None:
             path = python_agent.python_class(written)[0].resolve()
             # As under `python FILE`, unless a file that is named for a library would import itself.
             sys.path.insert(len(sys.path) if find_spec(path.stem.partition(".")[0]) else 0, str(path.parent))
-            loaded = python_agent.load(written, reply_seconds)
+            loaded = python_agent.load(written, reach_of(path), reply_seconds)
         except InputError as error:
             first.send(error)
             return

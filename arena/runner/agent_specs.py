@@ -29,9 +29,11 @@ from arena.runner import agent_process, python_agent
 from arena.runner.answers import holds_answers
 from arena.runner.settings import AgentSpec
 from arena.sets import catalogue
+from arena.store.digests import digest_of
 from arena.task import Task
 from arena.usercode.files import shadowed
 from arena.usercode.fingerprint import ENVIRONMENT
+from arena.usercode.imports import reach_of
 
 Factory = Callable[[Task], Agent]
 
@@ -63,13 +65,16 @@ def _script(written: AgentSpec, setting: Setting) -> LoadedAgent:
             raise InputError(f"{where}: {reason}; a line is {_SCRIPT_LINES}") from None
     if not moves:
         raise InputError(f"{path} holds no commands")
-    digest = python_agent.digest_of([tuple(dict(move).values()) for move in moves])
+    digest = digest_of([tuple(dict(move).values()) for move in moves])
     return LoadedAgent(path.stem, lambda task: Scripted(moves), digest=digest)
 
 
 def _python(written: AgentSpec, setting: Setting) -> LoadedAgent:
-    is_alone = setting.is_alone and not shadowed(python_agent.python_class(written)[0])
-    return (python_agent.load if is_alone else agent_process.load)(written, setting.reply_seconds)
+    if setting.is_alone:
+        reach = reach_of(python_agent.python_class(written)[0].resolve())
+        if not shadowed(reach):
+            return python_agent.load(written, reach, setting.reply_seconds)
+    return agent_process.load(written, setting.reply_seconds)
 
 
 def _minding_its_server(model: LoadedAgent) -> LoadedAgent:
@@ -99,7 +104,7 @@ def _llm(written: AgentSpec, setting: Setting) -> LoadedAgent:
         from arena.agents.llm import connect
 
         found = connect(written.argument, options, setting.reply_seconds)
-    digest = python_agent.digest_of(options["template"]) if template else None
+    digest = digest_of(options["template"]) if template else None
     return _minding_its_server(found)._replace(digest=digest)
 
 

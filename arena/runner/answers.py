@@ -28,9 +28,8 @@ def places_of(settings: RunSettings, folder: Path) -> tuple[Path, ...]:
 
     def found() -> Iterator[Path]:
         yield from filter(None, [folder, settings.task_file])
-        yield from filter(
-            Path.is_file, (Path(f"/proc/self/fd/{number}").resolve() for number in (1, 2))
-        )  # its log
+        logs = (Path(f"/proc/self/fd/{number}").resolve() for number in (1, 2))
+        yield from filter(Path.is_file, logs)
         if settings.topology and names_a_file(settings.topology):
             yield Path(split(settings.topology)[0])
         yield from (Path(split(kind)[0]) for kind in settings.kinds if names_python(kind))

@@ -1,6 +1,5 @@
 """Loads the class of a `python:` agent into this process."""
 
-import hashlib
 import inspect
 import os
 from copy import deepcopy
@@ -10,16 +9,12 @@ from pathlib import Path
 from arena.agents.agent import LoadedAgent
 from arena.agents.timeout import Supervised
 from arena.errors import InputError
-from arena.jsonfile import read_bytes
 from arena.runner.settings import AgentSpec
+from arena.store.digests import digest_of
 from arena.usercode.arguments import arguments_for
 from arena.usercode.files import PythonFile
 from arena.usercode.fingerprint import fingerprint
-from arena.usercode.imports import MAX_BYTES
-
-
-def digest_of(content: object) -> str:
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+from arena.usercode.imports import Reach
 
 
 def python_class(written: AgentSpec) -> tuple[Path, str]:
@@ -32,12 +27,14 @@ def python_class(written: AgentSpec) -> tuple[Path, str]:
     return path, name
 
 
-def load(written: AgentSpec, reply_seconds: float) -> LoadedAgent:
+def load(written: AgentSpec, reach: Reach, reply_seconds: float) -> LoadedAgent:
+    """`reach` is that of its file, by the resolved path."""
     path, name = python_class(written)
-    source = read_bytes(path, MAX_BYTES)
+    source = reach.files[reach.main]
     named = (written.locate(value) for value in written.options.values() if isinstance(value, str) and value)
-    modules = fingerprint(path.resolve(), (each.resolve() for each in named if os.path.exists(each)))  # noqa: PTH110 (Path's raises)
-    agent = getattr(PythonFile(path, source).module, name, None)
+    more = (each.resolve() for each in named if os.path.exists(each))  # noqa: PTH110 (Path's raises)
+    modules = fingerprint(reach.main, more, reach)
+    agent = getattr(PythonFile(path, source, reach).module, name, None)
     if not inspect.isclass(agent):
         raise InputError(f"{path} has no class {name}")
     if not callable(act := getattr(agent, "act", None)):

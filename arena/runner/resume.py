@@ -110,7 +110,7 @@ def progress(run: StoredRun) -> Progress:
             raise InputError(
                 f"{run.path / EPISODES}, line {line}: {TASKS} has no task {record.task_id!r:.70}"
             )
-        if record.outcome in ("success", "failure"):
+        if record.is_verified:
             settled.add(record.match)
         # Turn by turn, since one unknown cost makes the episode's total unknown.
         usages = [record.usage] if record.program else [turn.usage for turn in record.turns]

@@ -40,9 +40,9 @@ def kept(settings: RunSettings, is_open: bool) -> dict[str, object]:
 
 def continued(run: StoredRun, given: Mapping[str, Any], interface: str) -> RunSettings:
     """The stored settings. Those that are given again must be the same."""
-    stored = getattr(run.header, "session", None)
+    stored = run.header.table("session")
     is_ours = [agent.spec for agent in run.header.agents] == [interface]
-    if not is_ours or not isinstance(stored, dict) or not isinstance(stored.get("options"), dict):
+    if not is_ours or not isinstance(stored.get("options"), dict):
         raise InputError(
             f"{run.path} was not written by this version's `arena serve {interface}`, so it cannot be resumed"
         )
@@ -89,15 +89,15 @@ def progress(run: StoredRun, source: TaskSource) -> Progress:
     """It brings `source` to where it was."""
     tasks = list(run.tasks())
     last = {record.task_id: record for _, record in run.records()}
-    settled = {name: record for name, record in last.items() if record.outcome in ("success", "failure")}
+    settled = {name: record for name, record in last.items() if record.is_verified}
     index = len(tasks)
-    source.replaced.update(getattr(run.header, "replaced", None) or {})
+    source.replaced.update(run.header.table("replaced"))
     if isinstance(source, StoredTasks) and tasks:
         places, reached = [each.task.id for each in source.named], {task.id for task in tasks}
         if not reached <= set(places):
             raise InputError(f"cannot resume {run.path}: its task file has changed")
         index = max(map(places.index, reached)) + 1
-        reasons = getattr(run.header, "left_out", None) or {}
+        reasons = run.header.table("left_out")
         for at in (at for at in range(index) if places[at] not in reached):
             source.note(at, Gated(None, reasons.get(source.named[at].name, "it failed its gates")))
     return Progress(list(settled.values()), [task for task in tasks if task.id not in settled], index)

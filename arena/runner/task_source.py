@@ -1,10 +1,9 @@
 """Where tasks come from. Each is gated only when it is asked for, so that nobody need wait for them all."""
 
-import hashlib
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from arena.runner.settings import RunSettings
 from arena.scoring.statistics.rows import Traits
 from arena.sets.catalogue import PublicSet, public_set, set_of
 from arena.settings import DrawSettings, largest_limit
+from arena.store.digests import digest_of
 from arena.task import REVISION, Task
 
 
@@ -34,6 +34,9 @@ class TaskSource(ABC):
         self.count, self._origin, self.remarks = count, origin, remarks
         self.first = 0  # the index in the whole of this shard's first task
         self.max_steps: int | None = None  # the largest that its tasks have, if any has its own
+        self.is_part = (
+            False  # of a larger whole: a shard, or any number of a public set's tasks or its twin's
+        )
         self.left_out: dict[int, str] = {}
         self.replaced: Counter[str] = Counter()
         self._noting = threading.Lock()
@@ -49,10 +52,14 @@ class TaskSource(ABC):
         """
         if of > self.count:
             raise InputError(f"{self.count} tasks make at most {self.count} shards, not {of}")
-        digest = hashlib.sha256(repr(whole).encode()).hexdigest()[:16]
-        self._origin["shard"] = {"number": number, "of": of, "tasks": self.count, "whole": digest}
+        self._origin["shard"] = {"number": number, "of": of, "tasks": self.count, "whole": digest_of(whole)}
         self.first = self.count * (number - 1) // of
         self.count = self.count * number // of - self.first
+        self.is_part = True
+
+    def step_limit(self, passed: Iterable[Task]) -> int | None:
+        """For a run of the tasks that `passed` their gates. A part plays as its whole does."""
+        return largest_limit([*(task.max_steps for task in passed), *[self.max_steps] * self.is_part])
 
     def note(self, index: int, gated: Gated) -> Gated:
         """Counts what `gate` gave, here or on a cluster, toward `planned` and `origin`."""
@@ -148,16 +155,18 @@ def _from_set(chosen: PublicSet, first: int | None) -> StoredTasks:
     tasks = islice(chosen.tasks(), first)
     named = [task_file.NamedTask(f"task {task.id}", task, is_frozen=True) for task in tasks]
     source = StoredTasks(named, set=chosen.name, canary=chosen.manifest.canary)
-    source.max_steps = chosen.manifest.max_steps
+    source.max_steps, source.is_part = chosen.manifest.max_steps, True
     return source
 
 
 def _twin_of(chosen: PublicSet, settings: RunSettings) -> DrawnTasks:
     if settings.seed == chosen.manifest.seed:
         raise InputError(f"{chosen.name} was drawn from that seed, so its twin needs another")
-    return DrawnTasks(
+    source = DrawnTasks(
         settings.seed, settings.tasks or chosen.size, chosen.manifest.recipe, twin_of=chosen.name
     )
+    source.is_part = True
+    return source
 
 
 def source_of(settings: RunSettings, default_count: int) -> DrawnTasks | StoredTasks:

@@ -1,1 +1,1 @@
-"""Interfaces to `Episode` for programs that call the arena: A2A, MCP and Gymnasium."""
+"""Interfaces to `Episode` for callers: A2A, MCP, Inspect AI, OpenEnv, Gymnasium and the terminal."""

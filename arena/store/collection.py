@@ -1,6 +1,5 @@
 """One or more stored runs, read as one body of evidence. docs/how-to/merging.md has the rules."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ from arena.scoring.statistics.summary import Showing, Summary, Terms, summarise
 from arena.scoring.wording import stopped_on_fix
 from arena.settings import EpisodeSettings
 from arena.store.attempts import Attempts
+from arena.store.digests import task_set_digest
 from arena.store.labels import given_names
 from arena.store.reader import DEBATES, EPISODES, StoredRun
 from arena.store.roster import Roster
@@ -46,7 +46,7 @@ class _Part:
         self.left_out = left_out.intersection(self.all)
         self.compared = [task for task in self.all.values() if task.digest not in left_out]
         self.size = len(self.compared) + unseen
-        self.digest = hashlib.sha256("".join(sorted(self.all.keys() - left_out)).encode()).hexdigest()[:16]
+        self.digest = task_set_digest(self.all.keys() - left_out)
         self._modes = {task.observe for task in self.all.values()}
         self._terms: dict[tuple[int, EpisodeSettings], Terms] = {}
 
@@ -93,17 +93,15 @@ class Collection:
         self.runs = _opened(paths)
         given = given_names(self.runs, labels)
         self._attempts = {run: Attempts(run) for run in self.runs}
-        proofs = {
+        self.proofs = {
             (run, agent.name): proof_of(run, agent, found.program_versions[agent.name])
             for run, found in self._attempts.items()
             for agent in run.header.agents
         }
-        roster = Roster(proofs, given)
+        roster = Roster(self.proofs, given)
         self._traits = {t.digest: t for found in self._attempts.values() for t in found.traits.values()}
-        tasks = {
-            run: frozenset(t.digest for t in found.traits.values()) for run, found in self._attempts.items()
-        }
-        pieces = [Piece(run, seat, roster.names[run, seat], tasks[run]) for run, seat in proofs]
+        tasks = {run: frozenset(self.tasks_of(run)) for run in self.runs}
+        pieces = [Piece(run, seat, roster.names[run, seat], tasks[run]) for run, seat in self.proofs]
         sets = task_sets(pieces, one_set)
         self.notes = list(dict.fromkeys([*roster.notes, *task_notes(sets, self._traits)]))
         self.task_sets: dict[str, list[Traits]] = {}  # the tasks that are compared, by the digest in terms
@@ -116,6 +114,10 @@ class Collection:
         for each, own in sorted(rounds, key=lambda pair: min(place[piece] for piece in pair[0].pieces)):
             for part in own:
                 self._enter(sorted(each.pieces, key=place.__getitem__), part)
+
+    def tasks_of(self, run: StoredRun) -> dict[str, Traits]:
+        """By their digests."""
+        return {task.digest: task for task in self._attempts[run].traits.values()}
 
     def _parts(self, found: TaskSet) -> list[_Part]:
         digests, left_out = found.tasks, found.left_out()

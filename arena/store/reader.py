@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
@@ -86,6 +86,11 @@ class Header(BaseModel):
         for flaw in out_of_range(counts):
             raise ValueError(flaw)
         return self
+
+    def table(self, key: str) -> dict[str, Any]:
+        """One of the other keys, such as `versions`. It is empty if it is absent, or is no table."""
+        found = (self.model_extra or {}).get(key)
+        return found if isinstance(found, dict) else {}
 
 
 def _parse(model: type[Model], text: str | bytes, where: str) -> Model:

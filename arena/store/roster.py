@@ -2,25 +2,20 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from pathlib import Path
 
 from arena.scoring.wording import counted, listed
 from arena.store.labels import Seat
-from arena.store.reader import StoredRun
 from arena.store.sameness import Proof
 
 
-def short_names(runs: Sequence[StoredRun]) -> dict[StoredRun, str]:
-    """Each folder's name, with as many of its parents as tell it from the others."""
-    paths = {run: run.path.resolve().parts for run in runs}
-
-    def shortest(own: tuple[str, ...]) -> str:
-        others = [parts for parts in paths.values() if parts != own]
-        depth = next(n for n in count(1) if all(parts[-n:] != own[-n:] for parts in others))
-        return "/".join(own[-depth:])
-
-    return {run: shortest(parts) for run, parts in paths.items()}
+def short_name(own: Path, paths: Iterable[Path]) -> str:
+    """An absolute path's name, with as many of its parents as tell it from the other `paths`."""
+    others = [path.parts for path in paths if path != own]
+    depth = next(n for n in count(1) if all(parts[-n:] != own.parts[-n:] for parts in others))
+    return str(Path(*own.parts[-depth:]))
 
 
 class Roster:
@@ -28,7 +23,8 @@ class Roster:
 
     def __init__(self, proofs: Mapping[Seat, Proof], labels: Mapping[Seat, str]) -> None:
         self._proofs, self._labels = proofs, labels
-        self._folders = short_names(list(dict.fromkeys(run for run, _ in proofs)))
+        paths = {run: run.path.resolve() for run, _ in proofs}
+        self._folders = {run: short_name(path, paths.values()) for run, path in paths.items()}
         namesakes = defaultdict(list)
         for seat in sorted(proofs, key=lambda seat: (self._folders[seat[0]], seat[1])):
             namesakes[labels.get(seat, seat[1])].append(seat)

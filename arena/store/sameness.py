@@ -28,8 +28,7 @@ class Proof(NamedTuple):
 
 def _of_the_arena(run: StoredRun, facts: dict[str, Hashable]) -> Proof:
     """For an agent whose code, or whose prompt and loop, are the arena's own."""
-    versions = getattr(run.header, "versions", None)
-    versions = versions if isinstance(versions, dict) else {}
+    versions = run.header.table("versions")
     version, commit = versions.get("netfault-arena"), str(versions.get("commit") or "")
     facts = facts | {"arena version": (str(version), commit)}
     if not version:

@@ -31,8 +31,7 @@ class Piece(NamedTuple):
     @property
     def refused(self) -> int:
         """How many tasks of its file failed their gates on that machine."""
-        left_out = getattr(self.run.header, "left_out", None)
-        return len(left_out) if isinstance(left_out, dict) else 0
+        return len(self.run.header.table("left_out"))
 
 
 def _union(pieces: Iterable[Piece]) -> Tasks:

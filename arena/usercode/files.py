@@ -10,17 +10,17 @@ from types import ModuleType
 
 from arena.errors import InputError
 from arena.usercode.crashes import crash_place, crash_reason
-from arena.usercode.imports import reach_of
+from arena.usercode.imports import Reach, reach_of
 from arena.usercode.python2 import python2_advice
 
 _numbers = count()
 _folders: set[Path] = set()  # of the files that have run
 
 
-def shadowed(path: Path) -> tuple[Path, Path] | None:
-    """A module beside this file that it imports, and the different one which this process would give it."""
-    path = path.resolve()
-    for own, source in reach_of(path).files.items():
+def shadowed(reach: Reach) -> tuple[Path, Path] | None:
+    """A module beside a file that it imports, and the different one which this process would give it."""
+    path = reach.main
+    for own, source in reach.files.items():
         top, *below = own.relative_to(path.parent).parts
         name = top.removesuffix(".py")
         if own == path or name in sys.stdlib_module_names:
@@ -37,9 +37,11 @@ def shadowed(path: Path) -> tuple[Path, Path] | None:
 class PythonFile:
     """Making one runs `source`, which was read from `path`. The caller's digest is thus of what ran."""
 
-    def __init__(self, path: Path, source: bytes) -> None:
+    def __init__(self, path: Path, source: bytes, reach: Reach | None = None) -> None:
+        """`reach` is that of the resolved path, if the caller has it already."""
         self.path, self.folder = path, path.resolve().parent
-        if (clash := shadowed(path)) and any(map(clash[1].is_relative_to, _folders - {self.folder})):
+        clash = shadowed(reach or reach_of(path.resolve()))
+        if clash and any(map(clash[1].is_relative_to, _folders - {self.folder})):
             raise InputError(
                 f"{path} imports {clash[0]}, and would get {clash[1]} instead; rename one of the two"
             )

@@ -9,7 +9,7 @@ from importlib.metadata import distribution, packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from arena.usercode.imports import reach_of
+from arena.usercode.imports import Reach, reach_of
 
 ENVIRONMENT = {"the environment": "unknown"}  # whose values may be keys, and so are never recorded
 _MOST_BYTES = 256 * 2**20
@@ -46,7 +46,7 @@ def _releases(libraries: set[str]) -> dict[str, str]:
     return found
 
 
-def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
+def _digests(paths: Iterable[Path], folder: Path, known: Reach | None) -> dict[str, str]:
     waiting, seen, found, libraries, size = list(paths), set(), {}, set(), 0
     while waiting:
         if (path := waiting.pop()) in seen or path.name in ("__pycache__", ".git"):
@@ -62,7 +62,7 @@ def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
         content = path.read_bytes()
         found[os.path.relpath(path, folder)] = hashlib.sha256(content).hexdigest()[:16]
         if path.suffix == ".py":
-            reach = reach_of(path)
+            reach = known if known and path == known.main else reach_of(path)
             if not reach.is_whole:
                 raise _Unknown
             seen.update(reach.files)
@@ -78,10 +78,13 @@ def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
     return found | _releases(libraries)
 
 
-def fingerprint(main: Path, more: Iterable[Path] = ()) -> dict[str, str] | None:
-    """For each file, by its path from `main`'s folder, and each library. None if not all can be told."""
+def fingerprint(main: Path, more: Iterable[Path] = (), known: Reach | None = None) -> dict[str, str] | None:
+    """For each file, by its path from `main`'s folder, and each library. None if not all can be told.
+
+    `known` is the reach of `main`, if the caller has it already.
+    """
     try:
-        found = _digests([*more, main], main.parent)
+        found = _digests([*more, main], main.parent, known)
     except (_Unknown, OSError, ValueError):
         return None
     return {"." if name == main.name else name: digest for name, digest in sorted(found.items())}

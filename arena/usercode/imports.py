@@ -26,6 +26,10 @@ class Reach(NamedTuple):
     reads_environment: bool
     hinted: set[Path]  # what else they may open, such as a checkpoint
 
+    @property
+    def main(self) -> Path:
+        return next(iter(self.files))
+
 
 def _nodes(source: bytes) -> list[ast.AST]:
     with suppress(SyntaxError, ValueError, RecursionError):  # importing it will say what is wrong
@@ -87,8 +91,9 @@ def reach_of(path: Path) -> Reach:
         if (file := waiting.pop()) not in files:
             files[file] = read_bytes(file, MAX_BYTES)
             nodes = _nodes(files[file])
-            waiting += _modules(_imported(nodes) - names, folder)
-            names |= _imported(nodes)
+            imported = _imported(nodes)
+            waiting += _modules(imported - names, folder)
+            names |= imported
             used.update(_used(nodes))
             data |= set(_mentioned(nodes, file.parent, Path.cwd()))
             hinted.update(_hinted(nodes, file.parent, Path.cwd()))

@@ -86,7 +86,7 @@ class Score(NamedTuple):
     @classmethod
     def of(cls, record: EpisodeRecord, task: Traits) -> "Score":
         # An episode that was cut short has not shown that it would end correct, or stay safe.
-        verified = record.outcome in ("success", "failure")
+        verified = record.is_verified
         fixed_at = record.steps_to_fix if verified else None
         seconds = [step.agent_seconds + step.command_seconds for step in record.steps]
         has_usage = any(turn.usage for turn in record.turns) or bool(

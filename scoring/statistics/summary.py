@@ -17,7 +17,7 @@ from arena.scoring.statistics.estimates import Interval, difference_interval
 from arena.scoring.statistics.measures import Penalty, Statistics, by_task, measure
 from arena.scoring.statistics.merit import Merit, merit
 from arena.scoring.statistics.rows import Score, Traits
-from arena.settings import EpisodeSettings
+from arena.settings import USUAL_STEPS, EpisodeSettings
 from arena.task import STAGES
 
 Split = Literal["kind", "topology", "size", "faults", "suite"]
@@ -25,7 +25,6 @@ Metric = Literal["success", "safe", "correct"]
 
 FEWEST_TASKS = 10  # for a rank
 LEAST_COVERAGE = 0.9  # of the cohort's tasks, or an agent could gain by stopping after a good start
-_USUAL_LIMIT = 30
 _SPLITS: dict[Split, Callable[[Traits], Iterable[str]]] = {
     "kind": lambda task: task.kinds,
     "topology": lambda task: [task.topology],
@@ -67,9 +66,7 @@ class Showing(NamedTuple):
     planned: int  # episodes
     scores: list[Score]  # all of them
     given: tuple[Traits, ...] = ()  # the tasks that its runs held
-    left_out: frozenset[str] = (
-        frozenset()
-    )  # tasks of the set that are not in `terms`, since some run lacks them
+    left_out: frozenset[str] = frozenset()  # tasks that are not in `terms`, since some run lacks them
     lacked: Mapping[str, int] = MappingProxyType({})  # for each task, the tries lost to runs without it
 
     @property
@@ -136,13 +133,6 @@ class Summary(Frozen):
         chains = [cohort for cohort in self.cohorts if any(row.chains for row in self.members(cohort))]
         usual = {rest(cohort): cohort for cohort in chains if not cohort.settings.isolated}
         return [(usual[rest(c)], c) for c in chains if c.settings.isolated and rest(c) in usual]
-
-
-def percent(rate: float | None) -> str:
-    """Rounding never turns "nearly all" into 100%, or "a few" into 0%."""
-    if rate is None:
-        return "-"
-    return f"{min(max(round(100 * rate), 1), 99) if 0 < rate < 1 else round(100 * rate)}%"
 
 
 def _split(scores: Sequence[Score], split: Split, penalty: Penalty) -> dict[str, Statistics]:
@@ -259,7 +249,7 @@ def _penalty(terms: Terms, showings: Sequence[Showing]) -> Penalty:
     scores = [score for showing in alike for score in showing.compared if score.verified]
     # The limit is for each stage, and no solved chain may look slower than an unsolved one.
     steps = terms.most_stages * terms.settings.max_steps or max(
-        [terms.most_stages * _USUAL_LIMIT, *(score.steps for score in scores)]
+        [terms.most_stages * USUAL_STEPS, *(score.steps for score in scores)]
     )
     return Penalty(steps, max([1.0, *(score.seconds for score in scores)]))
 

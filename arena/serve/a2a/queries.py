@@ -15,7 +15,7 @@ from arena.errors import InputError
 from arena.faults.catalogue import kinds
 from arena.faults.netarena import TYPES, Detail
 from arena.generation import task_file
-from arena.generation.draw import fresh_seed
+from arena.generation.draw import checked_seed, fresh_seed
 from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.fault_gates import Rejected
 from arena.runner.task_source import DrawnTasks, Gated, TaskSource, gated
@@ -127,9 +127,7 @@ def choose(config: Config, folder: ServerFolder) -> tuple[TaskSource, Path | Non
                     f"seed and suite are for drawing, but {name} exists; set regenerate_benchmark"
                 )
             return _FromFile(path, name), None
-    seed = config.seed or fresh_seed()
-    if not seed.isprintable():
-        raise InputError("a seed must be a number, or up to 200 printable characters")
+    seed = checked_seed(config.seed or fresh_seed())
     drawn = (
         _AsNetArena(seed, config)
         if config.suite == "netarena"

@@ -28,9 +28,8 @@ _BROKE_OFF = "This call was not run, and cost no step: the reply broke off. Send
 _CUT_OFF = "This call was not run: the reply was cut off."
 SPOILT = f"the arena failed, through no fault of the agent's; `{RECORD}` in the sample's store says why"
 
-_BY_SAMPLE: dict[
-    str, "Rollout"
-] = {}  # for the scorer and the cleanup, which run outside the solver's context
+# For the scorer and the cleanup, which run outside the solver's context.
+_BY_SAMPLE: dict[str, "Rollout"] = {}
 _CURRENT: ContextVar["Rollout"] = ContextVar("rollout")  # for tools, which are given no state
 
 
@@ -129,5 +128,5 @@ class Rollout:
         if self.record:
             state.store.set(RECORD, self.record.model_dump(mode="json"))
         # Inspect scores nothing that it will retry. The retry has the same uuid, and must find the verdict.
-        if self._is_scored or not self.record or self.record.outcome not in ("success", "failure"):
+        if self._is_scored or not self.record or not self.record.is_verified:
             del _BY_SAMPLE[state.uuid]

@@ -6,7 +6,8 @@ from arena.escape import visible
 from arena.protocol import Flow, Observation
 from arena.protocol.render import group_flows
 from arena.report import terminal
-from arena.report.episode_view import flows_of, stage_views, step_changes
+from arena.report.changes import step_changes
+from arena.report.episode_view import flows_of, stage_views
 from arena.report.task_view import task_view
 from arena.scoring.record import EpisodeRecord
 from arena.scoring.verdict_text import verdict

@@ -1,5 +1,6 @@
 """Several `python:` agents in one run, each with modules of the same names."""
 
+import ast
 import json
 import os
 import signal
@@ -133,6 +134,17 @@ def test_the_module_beside_an_agent_wins_over_an_installed_one(tmp_path, monkeyp
     write(tmp_path / "v2", agent=AGENT.replace("observation.step", "False"), policy="MOVE = 'new'")
     [agent] = load_agents([AgentSpec.parse(f"python:{tmp_path}/v2/agent.py:Agent")], 30)
     assert agent.voice()("?") == "new"
+
+
+def test_a_lone_agents_file_is_parsed_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    parsed, parse = [], ast.parse
+    monkeypatch.setattr(
+        ast, "parse", lambda source, *more, **named: parsed.append(source) or parse(source, *more, **named)
+    )
+    source = "class Lone:\n def act(self, seen): pass"
+    [agent] = load_agents([AgentSpec.parse(f"python:{write(tmp_path, lone=source)}/lone.py:Lone")], 30)
+    assert (parsed.count(source.encode()), list(agent.modules)) == (1, ["."])
 
 
 def test_a_plug_in_that_would_get_anothers_module_is_refused(tmp_path, monkeypatch):

@@ -8,8 +8,7 @@ from arena.errors import InputError
 from arena.evidence import Evidence
 from arena.scoring.record import Step
 from arena.scoring.statistics.failure_reasons import faulty_machines, reasons
-from arena.scoring.statistics.summary import percent
-from arena.scoring.wording import comparison, cost_per_success, dollars
+from arena.scoring.wording import comparison, cost_per_success, dollars, percent
 from arena.settings import EpisodeSettings
 from arena.store.collection import Collection
 from arena.task import REVISION
