@@ -28,6 +28,7 @@ def test_a_pages_examples_parse(page):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)  # a page is many commands, and each starts cold
 @pytest.mark.parametrize(
     "page",
     [
