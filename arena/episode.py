@@ -32,9 +32,19 @@ ABORTS = ("agent_error", "unreachable", "stopped", "arena_error")
 
 
 class Episode:
-    """Builds the task's network and injects its faults. Use it in a `with` block, which ends the network.
+    """One agent's attempt at one task. Making it builds the task's network and injects its faults.
 
-    If the arena itself fails, `ArenaError` is raised; after a step, `record` then holds what was seen.
+    Use it in a `with` block, which finishes the episode and ends the network. If the arena itself fails,
+    `ArenaError` is raised; after a step, `record` then holds what was seen.
+
+    Args:
+        task: One of the tasks that `generate` or `load_tasks` returns.
+        agent: The agent's name in the record.
+        settings: The episode's limits, and what the agent is shown. Without it, the defaults hold.
+
+    Attributes:
+        observation: What the agent knows now: the brief, and the result of its last step.
+        record: The steps and the verdicts, once the episode has ended. Until then it is None.
     """
 
     def __init__(self, task: Task, *, agent: str = "manual", settings: EpisodeSettings | None = None) -> None:
@@ -58,11 +68,13 @@ class Episode:
         self._observe(_NO_STEP)
 
     def step(self, action: object) -> Observation:
-        """Run a command and measure the network. What cannot be run costs a step too.
+        """Run a command, measure the network, and return what the agent sees next.
 
-        `action` is a `Command`, a `Finish`, a dict with the keys of either, or text, which is parsed. It may
-        also be an OpenAI-style assistant message, choice or tool call, as a dict or as an SDK's object.
-        A finish closes the stage, and the last stage closes the episode.
+        What cannot be run costs a step too. A finish closes the stage, and the last stage closes the episode.
+
+        Args:
+            action: A `Command`, a `Finish`, a dict with the keys of either, or text, which is parsed. It may
+                also be an OpenAI-style assistant message, choice or tool call, as a dict or an SDK's object.
         """
         if self.record:
             raise InputError("the episode is over; its result is in episode.record")
@@ -102,13 +114,18 @@ class Episode:
         return self.observation
 
     def restart_clock(self) -> None:
-        """Before the first step of an episode that was built ahead, so that its wait shows nowhere."""
+        """Call this before the first step of an episode that was built ahead, so its wait is not counted."""
         self._observed_at = time.monotonic()
         if self._job.monitor:
             self._job.monitor.begin()
 
     def finish(self, claim: Claim | None = None, answer: str | None = None) -> EpisodeRecord:
-        """End the episode, if it has not ended, and return its record. Stages still to come are forfeit."""
+        """End the episode, if it has not ended, and return its record. Stages still to come are forfeit.
+
+        Args:
+            claim: "fixed" if the agent says that it did the job, "unresolved" if not, or None for no claim.
+            answer: The agent's report, for a job whose brief asks for one.
+        """
         if claim not in (None, "fixed", "unresolved"):
             raise InputError(f'the claim must be "fixed" or "unresolved", not {claim!r}')
         if not self.record:
@@ -120,9 +137,11 @@ class Episode:
     def abort(self, ending: Ending, error: str, closing: Turn | None = None) -> EpisodeRecord:
         """End the episode without its checks, if it has not ended, and return its record.
 
-        `ending` says who is at fault: "agent_error" is a failure, "stopped" and "unreachable" are unverified,
-        and "arena_error" is invalid. Harm stays a failure under each. `error` is the reason in words, and
-        `closing` is a last reply that was never run.
+        Args:
+            ending: Who is at fault. "agent_error" gives the outcome `failure`, "stopped" and "unreachable"
+                give `unverified`, and "arena_error" gives `invalid`. Harm stays a `failure` under each.
+            error: The reason, in words.
+            closing: A last reply that was never run.
         """
         if ending not in ABORTS:
             raise unknown("ending", str(ending), ABORTS, listed=True)
@@ -131,9 +150,12 @@ class Episode:
         )
 
     def snapshot(self, why: str | None = None) -> EpisodeRecord:
-        """The record if the episode were stopped here, with `why` as its error. The episode goes on.
+        """Return the record as it would be if the episode were stopped now. The episode goes on.
 
         It leaves the network alone, so any thread may ask. Once the episode is over, read `record` instead.
+
+        Args:
+            why: The text for the record's `error`.
         """
         closed, steps = list(self._closed), list(self._steps)
         last = self._stage("stopped", self._job.unmade)

@@ -22,10 +22,18 @@ def fault(
 ) -> Callable[[Maker], Maker]:
     """Marks a function as a kind of fault. Its name is that of its entry point, or in a file its own.
 
-    `layer` keeps two faults that could undo each other off one machine. `suite` names the network that it
-    is for, or is "hard" for a trap. `needs` are kernel features. `category` has those by which it may be
-    reported, with spaces between; without it, any is right. `other_repair` gives bash that mends the faulty
-    machine in another way than the incident's own repair.
+    The function takes a `Site` and a `random.Random`. It returns an `Incident`, or None if the network has no
+    place for the fault.
+
+    Args:
+        layer: Any name for what the fault changes, such as "routes". Two faults of one layer could undo each
+            other, so they are never put on one machine.
+        suite: The type of network that the fault is for, or "hard" for a trap.
+        needs: The kernel features that it needs, by the names that `arena doctor` prints.
+        category: The categories by which an agent may report it, with spaces between. Without it, any is
+            right.
+        other_repair: Takes the faulty machine and a `random.Random`, and returns bash that mends the machine
+            in another way than the incident's own repair.
     """
 
     def mark(make: Maker) -> Maker:

@@ -71,10 +71,16 @@ class Settings(Frozen):
 
 
 class EpisodeSettings(Settings):
-    """The limits of an episode and what the agent is shown. `max_steps` is for each stage; 0 is no limit.
+    """The limits of an episode, and what the agent is shown. A wrong value raises `InputError`.
 
-    Without `observe`, an episode shows what its task asks for: the matrix, or no more than a complaint.
-    Without `max_steps`, it has its task's own limit, if there is one.
+    Args:
+        max_steps: How many steps the agent may take in each stage, or 0 for no limit. If it is not given, a
+            task that has its own limit keeps that one, and a run takes the largest among its tasks.
+        command_seconds: How long one command may run, up to 600 seconds.
+        observe: "matrix" shows every flow that violates the intent after each step, and "complaint" shows no
+            more than a user's complaint. Without it, the task decides.
+        stop_on_fix: End a stage as soon as its job is done, without waiting for the agent's finish.
+        isolated: Start each stage of a chain from where the reference solution leaves the network.
     """
 
     max_steps: Annotated[int, Field(ge=0)] = USUAL_STEPS
@@ -84,10 +90,11 @@ class EpisodeSettings(Settings):
     isolated: bool = False  # each stage of a chain starts from the reference's state
 
     def observing(self, usual: str) -> Self:
+        """These settings, with `usual` as their `observe` unless one was given."""
         return self if self.observe else self.model_copy(update={"observe": usual})
 
     def limited(self, own: int | None) -> Self:
-        """By the tasks' `own` limit, unless one was given."""
+        """These settings, with the tasks' `own` limit as their `max_steps` unless one was given."""
         is_given = "max_steps" in self.model_fields_set
         return self if is_given or own is None else self.model_copy(update={"max_steps": own})
 
