@@ -32,7 +32,8 @@ class Evidence(Frozen):
         return self.without(other.failing)
 
     def without(self, excused: Collection[str]) -> "Evidence":
-        gone = set(excused)
+        if (gone := set(excused)).isdisjoint(self.failing):
+            return self
         return Evidence(**{part: tuple(name for name in names if name not in gone) for part, names in self})
 
     def __or__(self, other: "Evidence") -> "Evidence":

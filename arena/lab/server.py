@@ -77,7 +77,7 @@ class Server:
         self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
         self._units = sum(len(node.units) for node in network.nodes)
         # Whether nothing in it has a will or a clock of its own, and all files are as they were written.
-        self._is_plain = not any(
+        self._is_plain = not network.wires and not any(
             node.units or node.boots or node.files or node.scripts for node in network.nodes
         )
         self._effects: set[Effect] = set()  # of the commands since the last round
@@ -297,7 +297,7 @@ class Server:
         has_only_looked, self._effects = self._effects == {Effect.NONE}, set()
         if has_only_looked and self._has_findings and not fully:
             return None
-        found = self._probe.measure()
+        found = self._probe.measure(self._is_plain and not fully)
         self._has_findings = not found.overwhelmed
         return found
 

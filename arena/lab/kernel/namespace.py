@@ -59,7 +59,7 @@ class Namespace:
             self.descriptor = os.open("/proc/self/ns/net", os.O_RDONLY)
             self.netlink = Netlink()
             self._route_flush = os.open("/proc/sys/net/ipv4/route/flush", os.O_WRONLY)
-            self._ignores_pings = os.open("/proc/sys/net/ipv4/icmp_echo_ignore_all", os.O_RDONLY)
+            self._ignores_pings = os.open("/proc/sys/net/ipv4/icmp_echo_ignore_all", os.O_RDWR)
             self._counters = os.open("/proc/self/net/dev", os.O_RDONLY)
             self.set_sysctls(_departures_from_baseline())
         finally:
@@ -125,6 +125,9 @@ class Namespace:
 
     def ignores_pings(self) -> bool:
         return int(os.pread(self._ignores_pings, 16, 0)) != 0
+
+    def ignore_pings(self, ignores: bool) -> None:
+        os.pwrite(self._ignores_pings, b"%d" % ignores, 0)
 
     def icmp_failures(self) -> int:
         """How many ICMP messages the kernel has had no room to send."""

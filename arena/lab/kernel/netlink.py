@@ -9,6 +9,7 @@ import socket
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 _HEADER = struct.Struct("=IHHII")
@@ -32,6 +33,7 @@ _ALL_DEVICES = bytes(16) + struct.pack("=HHI", 8, _IFLA_EXT_MASK, 0x8)
 _INFO_KIND, _INFO_SLAVE_KIND, _INFO_SLAVE_DATA = 1, 4, 5
 _BRPORT_STATE, _BRPORT_FORWARD_DELAY_TIMER = 1, 22
 _LISTENING_OR_LEARNING = (b"\1", b"\2")
+_LEARNERS = (b"bridge\0", b"vxlan\0")
 _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
 _NTF_SELF, _NTF_MASTER, _NTF_PROXY, _NTF_EXT_LEARNED = 0x2, 0x4, 0x8, 0x10
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
@@ -42,7 +44,16 @@ Message = tuple[int, bytes, int]  # its kind, its body, and the port of the sock
 
 class Device(NamedTuple):
     learns: bool  # where MAC addresses are
+    is_macvlan: bool
     settled: bool
+
+
+class _Link(NamedTuple):
+    number: int
+    kind: bytes | None
+    runs: bool
+    lags: bool
+    awaits_spanning_tree: bool
 
 
 class Request(NamedTuple):
@@ -66,6 +77,23 @@ def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
         found[kind & 0x3FFF] = data[offset + 4 : offset + length]
         offset += (length + 3) & ~3 or 4
     return found
+
+
+@lru_cache(4096)  # most devices are as they were at the last look
+def _link(body: bytes) -> _Link:
+    index, flags = struct.unpack_from("=iI", body, 4)
+    about = attributes(body, 16)
+    info = attributes(about.get(_IFLA_LINKINFO, b""))
+    # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
+    lags = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
+    # Until that worker's first visit, a new device counts as RUNNING, though it may drop everything.
+    lags |= about.get(_IFLA_OPERSTATE) == _UNKNOWN and any(about.get(_IFLA_CARRIER_CHANGES, b""))
+    lags &= bool(flags & _IFF_UP) and about.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
+    is_port = info.get(_INFO_SLAVE_KIND) == b"bridge\0"
+    port = attributes(info.get(_INFO_SLAVE_DATA, b"")) if is_port else {}
+    timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
+    awaits = timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
+    return _Link(index, info.get(_INFO_KIND), bool(flags & _IFF_RUNNING), lags, awaits)
 
 
 def _message(kind: int, flags: int, body: bytes, number: int = 0) -> bytes:
@@ -184,24 +212,11 @@ class Netlink:
         addresses = [struct.unpack_from("=BxBxi", body) for body in self.dump(_GETADDR, bytes(8))]
         addressed = {index for family, _, index in addresses if family == socket.AF_INET}
         tentative = {i for _, state, i in addresses if state & (_TENTATIVE | _DAD_FAILED) == _TENTATIVE}
-        for body in links:
-            index, flags = struct.unpack_from("=iI", body, 4)
-            about = attributes(body, 16)
-            info = attributes(about.get(_IFLA_LINKINFO, b""))
-            # The kernel acts on a change of carrier later, in a worker. RUNNING follows it then.
-            lagging = bool(flags & _IFF_LOWER_UP) != bool(flags & _IFF_RUNNING)
-            # Until that worker's first visit, a new device counts as RUNNING, though it may drop everything.
-            lagging |= about.get(_IFLA_OPERSTATE) == _UNKNOWN and any(about.get(_IFLA_CARRIER_CHANGES, b""))
-            lagging &= bool(flags & _IFF_UP) and about.get(_IFLA_OPERSTATE) not in _TESTING_OR_DORMANT
+        for link in map(_link, links):
             # A bridge lags by up to a second, which matters only to traffic of its own.
-            is_bridge = info.get(_INFO_KIND) == b"bridge\0"
-            waiting = lagging and (not is_bridge or index in addressed)
-            waiting |= index in tentative and bool(flags & _IFF_RUNNING)
-            if info.get(_INFO_SLAVE_KIND) == b"bridge\0":
-                port = attributes(info.get(_INFO_SLAVE_DATA, b""))
-                timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
-                waiting |= timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
-            found[index] = Device(is_bridge or info.get(_INFO_KIND) == b"vxlan\0", not waiting)
+            waiting = link.lags and (link.kind != b"bridge\0" or link.number in addressed)
+            waiting |= link.awaits_spanning_tree or (link.number in tentative and link.runs)
+            found[link.number] = Device(link.kind in _LEARNERS, link.kind == b"macvlan\0", not waiting)
         return found
 
     def queues(self) -> list[Queue]:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import struct
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,17 +13,15 @@ from arena.lab.kernel.namespace import Namespace
 from arena.lab.probe import dhcp, dns
 from arena.lab.probe.listener import Listener
 from arena.lab.probe.nonces import NONCE, nonces
+from arena.lab.probe.ping import Pings
 from arena.lab.probe.ping6 import ping6
 from arena.lab.probe.responders import (
     Datagram,
     Services,
-    allow_fragments,
     family_of,
     forbid_fragments,
     is_syn,
-    past_ip_header,
     reset_on_close,
-    sent_from,
 )
 from arena.lab.probe.sweep import Call, Sweep, ports_for
 from arena.lab.sandbox.jail import Jail
@@ -33,12 +30,8 @@ from arena.protocol import Flow
 from arena.topologies.model.network import Network
 from arena.topologies.model.trials import Reach
 
-_ECHO_REQUEST, _ECHO_REPLY = 8, 0
-_ECHO_HEADER = struct.Struct("!BBH")
-_LABEL = struct.Struct("!HH")
-_SOL_RAW, _ICMP_FILTER = 255, 1
-_ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _ECHO_REQUEST | 1 << _ECHO_REPLY))
 _FITS_ANY_PATH = 576
+_ANSWERED = Reach.ANSWERED  # an enum is slow to read
 _HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
 
@@ -54,44 +47,6 @@ class Manner(NamedTuple):
 USUAL = Manner()
 
 
-def echo(kind: int, label: bytes, payload: bytes) -> bytes:
-    """`label` is the identifier and the sequence number. A nonce and zeros add nothing to a checksum."""
-    return _ECHO_HEADER.pack(kind, 0, -((kind << 8) + int.from_bytes(label)) % 0xFFFF) + label + payload
-
-
-class _Pinger:
-    """A node's ICMP socket, with all that is worth working out once a round and not for every flow."""
-
-    def __init__(self, namespace: Namespace, address: str) -> None:
-        self.address = socket.inet_aton(address)
-        self.ignores_pings = namespace.ignores_pings()
-        self.socket = namespace.open_socket(socket.SOCK_RAW, socket.IPPROTO_ICMP)
-        self.socket.setsockopt(_SOL_RAW, _ICMP_FILTER, _ECHOES_ONLY)
-        # Packets that wait for a dead neighbour count against this.
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-        self._fragments: bool | None = None
-
-    def ask(self, request: bytes, address: bytes, source: str | None) -> None:
-        if self._fragments is not False:
-            self._fragments = False
-            forbid_fragments(self.socket)
-        control = [sent_from(socket.inet_aton(source))] if source else []
-        self.socket.sendmsg((request,), control, 0, (socket.inet_ntoa(address), 0))
-
-    def discard_one(self) -> None:
-        try:  # noqa: SIM105 (this runs for every flow)
-            self.socket.recv(1)
-        except OSError:
-            pass
-
-    def answer(self, reply: bytes, own: bytes, address: bytes) -> None:
-        """Like the kernel's, a reply may be fragmented and comes from the address that was asked."""
-        if not self._fragments:
-            self._fragments = True
-            allow_fragments(self.socket)
-        self.socket.sendmsg((reply,), [sent_from(own)], 0, (socket.inet_ntoa(address), 0))
-
-
 class Exchanges(ExitStack):
     """The sockets of one round. They are new each time, so nothing that an agent did to them lasts."""
 
@@ -103,16 +58,18 @@ class Exchanges(ExitStack):
         services: Services,
         quiet: Quiet,
         source_ports: range,
+        mutes: bool = False,
     ) -> None:
         super().__init__()
         self._network, self._namespaces, self._jail_of = network, namespaces, jail_of
         self._services, self._quiet = services, quiet
         # No two flows share a port. Behind NAT, one could meet the other's half-open connection.
         self._first_port, self._fresh_ports = source_ports[0], cycle(source_ports[1:])
-        self._pingers: dict[str, _Pinger] = {}
         self._listener = Listener(quiet)
         self._expect = self._listener.expect
         self._nonces = nonces()
+        self.pings = Pings(network, namespaces, self._listener, self._nonces, mutes)
+        self.callback(self.pings.close)
         self._manner = USUAL
         self.seen_as: str | None = None  # the address from which the last flow seemed to come, if it arrived
         self._anycasts = {each.address for each in network.anycasts}
@@ -153,10 +110,12 @@ class Exchanges(ExitStack):
         reach = send(number, flow)
         if flow.count > 1:
             self._quiet.empty_queues()
+        if reach is _ANSWERED:
+            return reach
         if reach is Reach.ARRIVED and not flow.port:  # a reply that waits for a neighbour holds that buffer
             self._namespaces[flow.dst].forget_neighbours()
         # Other flows' strays may have filled a socket and cost this one its place. It is empty now.
-        return send(number, flow) if self._listener.crowded and reach is not Reach.ANSWERED else reach
+        return send(number, flow) if self._listener.crowded else reach
 
     def _payload(self, flow: Flow) -> bytes:
         return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - NONCE)
@@ -167,57 +126,11 @@ class Exchanges(ExitStack):
             return flow.at
         return self._manner.lands or (node.interfaces[0].ip6 if flow.ipv6 else node.ip)
 
-    def _pinger(self, node: str) -> _Pinger:
-        self._pingers[node] = _Pinger(self._namespaces[node], self._network[node].ip)
-        self.enter_context(self._pingers[node].socket)
-        return self._pingers[node]
-
     def _ping(self, number: int, flow: Flow) -> Reach:
-        source = self._pingers.get(flow.src) or self._pinger(flow.src)
-        target = self._pingers.get(flow.dst) or self._pinger(flow.dst)
-        padding = bytes(flow.size - _HEADERS["icmp"] - NONCE)
-        payload = next(self._nonces) + padding
-        # Its own identifier for each flow, or connection tracking would take one for another's answer.
-        label = _LABEL.pack(number % 0xFFFF + 1, 1)
-        address = socket.inet_aton(self._planned(flow)) if flow.at or self._manner.lands else target.address
-        try:
-            source.ask(echo(_ECHO_REQUEST, label, payload), address, self._manner.source)
-        except OSError:
-            return Reach.NOWHERE
-        request = self._catch(target, payload, None)
-        if request is None:
-            return Reach.NOWHERE
-        self.seen_as = socket.inet_ntoa(request[12:16])
-        if flow.expected == "blocked" or request[16:20] != address:
-            return Reach.ARRIVED
-        if target.ignores_pings:
-            return Reach.ARRIVED
-        # The kernel's own reply proves nothing: whoever saw the request could have sent it, and it fails
-        # whenever any namespace has filled the one buffer that all of them share for ICMP. So the target
-        # answers as its kernel would, with a nonce that nobody else has seen.
-        source.discard_one()
-        payload = next(self._nonces) + padding
-        try:
-            target.answer(echo(_ECHO_REPLY, past_ip_header(request)[4:8], payload), address, request[12:16])
-        except OSError:
-            return Reach.ARRIVED
-        reply = self._catch(source, payload, _ECHO_REPLY)
-        return Reach.ANSWERED if reply and reply[12:16] == address else Reach.ARRIVED
-
-    def _catch(self, pinger: _Pinger, payload: bytes, kind: int | None) -> bytes | None:
-        """The echo with this payload. It is nearly always first in line, and a round is mostly this."""
-        try:
-            first = pinger.socket.recv(2048)
-        except OSError:
-            pass
-        else:
-            if first.endswith(payload) and (kind is None or first[(first[0] & 0xF) * 4] == kind):
-                return first
-            self._listener.crowded = True
-        return self._expect(
-            partial(pinger.socket.recv, 2048),
-            lambda packet: packet.endswith(payload) and kind in (None, past_ip_header(packet)[0]),
-        )
+        to = self._planned(flow) if flow.at or self._manner.lands else None
+        reach, seen_as = self.pings.send(number, flow, to, self._manner.source)
+        self.seen_as = seen_as or self.seen_as
+        return reach
 
     def _ping6(self, number: int, flow: Flow) -> Reach:
         source, target = self._namespaces[flow.src], self._namespaces[flow.dst]

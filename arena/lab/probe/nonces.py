@@ -1,16 +1,18 @@
 """Marks for the probe's packets, which no agent can guess."""
 
 import os
+import struct
 from collections.abc import Iterator
 
 NONCE = 16  # bytes
+_HALVES = struct.Struct(f"{NONCE // 2}s" * 256)
+_COMPLEMENTS = bytes(range(255, -1, -1))
 
 
 def nonces() -> Iterator[bytes]:
-    """Each adds nothing to a checksum. A filter on ports that names no protocol reads a ping's checksum as
-    its port, and would otherwise drop a ping by chance.
+    """Each is random bytes and their complement, so it adds nothing to a checksum. A filter on ports that
+    names no protocol reads a ping's checksum as its port, and would otherwise drop a ping by chance.
     """
     while True:
-        pool = os.urandom(256 * NONCE)  # a system call for each is a twentieth of a round
-        numbers = [int.from_bytes(pool[start : start + NONCE]) for start in range(0, len(pool), NONCE)]
-        yield from [(number - number % 0xFFFF).to_bytes(NONCE) for number in numbers]
+        pool = os.urandom(_HALVES.size)  # a system call for each is a twentieth of a round
+        yield from map(bytes.__add__, _HALVES.unpack(pool), _HALVES.unpack(pool.translate(_COMPLEMENTS)))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from arena.errors import ArenaError
 from arena.lab.daemons.supervisor import Daemons
@@ -31,6 +31,7 @@ from arena.topologies.model.network import End, Network
 from arena.topologies.model.trials import Outcome, Reach, Trial
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _PATIENCE_SECONDS = 120
 _MOST_ROUNDS = 8
@@ -45,18 +46,18 @@ def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, se
     All namespaces share one table, of 1,024 entries by default. These follow from the task alone, since a
     verdict may depend on what a machine has learned.
     """
-    subnets = {node.name: node.interfaces[0].subnet for node in network.nodes if node.interfaces[0].address}
+    addressed = (node for node in network.nodes if node.interfaces[0].address)
+    subnets = {node.name: str(node.interfaces[0].subnet) for node in addressed}  # text is quicker to compare
     routers = {node.name for node in network.of_kind("router")}
+    alone = {node.name: frozenset([node.name]) for node in network.nodes}
     breaks: dict[int, set[str]] = {}
     ever: set[frozenset[str]] = set()
     known: set[frozenset[str]] = set()  # two hosts, or one and its gateway: two entries each
     for number, flow in flows:
-        ends = flow.src, flow.dst
-        known.update(
-            [frozenset(ends)]
-            if subnets.get(flow.src) == subnets.get(flow.dst)
-            else (frozenset([e]) for e in ends)
-        )
+        if subnets.get(flow.src) == subnets.get(flow.dst):
+            known.add(frozenset((flow.src, flow.dst)))
+        else:
+            known.update((alone[flow.src], alone[flow.dst]))
         if len(known) >= _NEIGHBOURS_AT_ONCE:
             breaks[number], ever, known = routers.union(*known), ever | known, set()
     return breaks if len(ever | known) > _NEIGHBOURS_IN_ONE_GO else {}
@@ -70,7 +71,7 @@ class Probe:
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Failures | None = None
-        self._is_crowded = False
+        self._is_crowded = self._has_owed = False
         self._indexes = emulation.indexes
         # Fixed for a network, so that verdicts repeat, but not the same for all, so that no rule can
         # single out the probe.
@@ -110,10 +111,15 @@ class Probe:
         self._offered = (*flows, *intent.way_flows)
         self.services.offer(self._offered, plan)
 
-    def measure(self) -> Failures:
+    def measure(self, is_plain: bool = False) -> Failures:
+        """`is_plain` promises that no command is running, and that nothing in the network counts packets."""
         self._settle()
         try:
-            return self._converged(self.daemons) if self.daemons else self._undisturbed(self._round)
+            if self.daemons:
+                return self._converged(self.daemons)
+            return self._undisturbed(
+                partial(self._round, mutes=is_plain and not (self._has_owed or self._moved))
+            )
         except Overwhelmed:
             lost = [number for number, flow in self._flows if flow.expected == "reachable"]
             return Failures(
@@ -178,9 +184,9 @@ class Probe:
             if waiting := [s for s in waiting if not all(d.settled for d in s.devices.values())]:
                 time.sleep(pause := min(pause * 2, 0.1))
 
-    def _exchanges(self, plan: Network) -> Exchanges:
+    def _exchanges(self, plan: Network, mutes: bool = False) -> Exchanges:
         return Exchanges(
-            plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports
+            plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports, mutes
         )
 
     @contextmanager
@@ -196,34 +202,42 @@ class Probe:
         yield
         self.loads = counts() - before
 
-    def _round(self, attempt: int) -> Failures:
-        violated, dead = [], []
+    def _round(self, attempt: int, mutes: bool = False) -> Failures:
+        dead = []
         self._cool()
         if self.daemons:
             self.daemons.cool()
-        exchanges, formerly = self._exchanges(self._network), self._exchanges(self._former)
+        exchanges, formerly = self._exchanges(self._network, mutes), self._exchanges(self._former)
         try:
             with self._quiet.round(attempt), exchanges, formerly:
                 with self._counting():
-                    for number, flow in self._flows:
-                        wanted = Reach.ANSWERED if flow.expected == "reachable" else Reach.NOWHERE
-                        manner = self._manners.get(number, USUAL)
-                        reach = self._try(partial(exchanges.attempt, number, flow, manner), attempt)
-                        if reach is wanted is Reach.NOWHERE and flow.dst in self._moved:
-                            reach = self._try(partial(formerly.attempt, number, flow, manner), attempt)
-                        if reach is not wanted:
-                            violated.append(number)
-                        for name in self._breaks.get(number, ()):
-                            self._namespaces[name].forget_neighbours()
+                    violated = self._violated(exchanges, formerly, attempt)
                 for number, (way, flow) in self._way_flows:
-                    if not self._try(partial(self._ways.holds, exchanges, way, flow), attempt):
+                    if not self._try(attempt, self._ways.holds, exchanges, way, flow):
                         violated.append(number)
                 for number, link in enumerate(self._links):
-                    if not self._try(partial(self._cables.passes, link), attempt):
+                    if not self._try(attempt, self._cables.passes, link):
                         dead.append(number)
         finally:
             self._cool()
+        if exchanges.pings.owes_a_reply:  # it might have taught a switch or a neighbour something
+            self._has_owed = True
+            return self._round(attempt)
         return Failures(sorted(violated), dead)
+
+    def _violated(self, exchanges: Exchanges, formerly: Exchanges, attempt: int) -> list[int]:
+        violated, answered, nowhere = [], Reach.ANSWERED, Reach.NOWHERE
+        for number, flow in self._flows:
+            wanted = answered if flow.expected == "reachable" else nowhere
+            manner = self._manners.get(number, USUAL)
+            reach = self._try(attempt, exchanges.attempt, number, flow, manner)
+            if reach is wanted is nowhere and flow.dst in self._moved:
+                reach = self._try(attempt, formerly.attempt, number, flow, manner)
+            if reach is not wanted:
+                violated.append(number)
+            for name in self._breaks.get(number, ()):
+                self._namespaces[name].forget_neighbours()
+        return violated
 
     def audit(self, trials: Sequence[Trial]) -> list[Outcome]:
         """Daemons may still be converging afterwards, if a cable was shut."""
@@ -272,20 +286,20 @@ class Probe:
         try:
             with self._quiet.round(attempt), self._exchanges(self._network) as exchanges, self._counting():
                 for count, (number, trial) in enumerate(trials, start=1):
-                    found[number] = self._try(partial(auditor.attempt, exchanges, number, trial), attempt)
+                    found[number] = self._try(attempt, auditor.attempt, exchanges, number, trial)
                     for space in () if count % _TRIALS_AT_ONCE else self._namespaces.values():
                         space.forget_neighbours()
         finally:
             self._cool()
         return found
 
-    def _try(self, test: Callable[[], T], attempt: int) -> T:
-        result = test()
+    def _try(self, attempt: int, test: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        result = test(*arguments)
         self._quiet.check_budget()
         # Drops that keep coming may be this network's own doing, and then no retry would be spared them.
         if attempt and self._quiet.has_dropped():
             self._cool()
-            raise Overwhelmed if self._quiet.floods(test) else Disturbed
+            raise Overwhelmed if self._quiet.floods(partial(test, *arguments)) else Disturbed
         return result
 
     def _cool(self) -> None:

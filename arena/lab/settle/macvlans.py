@@ -77,8 +77,11 @@ class Macvlans:
         self._sockets = ExitStack()
 
     def find(self) -> None:
+        """Once the namespaces' `devices` are up to date."""
         self._sockets.close()
         self._queues = []
+        if not any(device.is_macvlan for space in self._namespaces for device in space.devices.values()):
+            return
         links = {space: _links(space) for space in self._namespaces}
         for space, own in links.items():
             if (queueing := list(_queueing(own))) and self._can_stop_queueing:

@@ -1,4 +1,7 @@
-"""No probe follows a look. A second lab, which is always probed in full, shows that nothing is missed."""
+"""The probe's two shortcuts: no round follows a look, and kernels send no reply that would be thrown away.
+
+A second lab, which is always probed in full, shows that nothing is missed.
+"""
 
 import time
 from collections import Counter
@@ -6,7 +9,7 @@ from contextlib import suppress
 from random import Random
 
 import pytest
-from rig import H1, H3, office
+from rig import DEAF, DEAF_FLOWS, H1, H2, H3, H4, office
 
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
@@ -41,6 +44,12 @@ WRITES = [
     "sysctl -w net.ipv4.ip_forward=0",
     "sysctl net.ipv4.ip_forward=1",
     "ping -c1 -W0.02 {far}",
+    "sysctl net.ipv4.icmp_echo_ignore_all=1",
+    "ip address add {far}/32 dev {port}",
+    "ip route add local {far} dev lo",
+    "iptables -t nat -I PREROUTING -p icmp -j DNAT --to {far}",
+    "iptables -t nat -I POSTROUTING -j SNAT --to {far}",
+    "iptables -I FORWARD -m conntrack --ctstate RELATED,ESTABLISHED -j DROP",
 ]
 UNKNOWN = [
     "ip link s {port} down",  # set, not show
@@ -141,3 +150,46 @@ def test_caches_are_emptied_after_a_ping_though_it_changes_nothing():
         assert lab.run(Command("h3", f"ping -c1 {H1}")).exit_code == 0
         lab.probe()
         assert lab.run(Command("h3", "ip neigh")).output == ""
+
+
+def replies_sent(lab, machine):
+    """By its kernel, and by the probe in its name."""
+    names, values = lab.run(Command(machine, "grep Icmp: /proc/net/snmp")).output.splitlines()
+    return int(dict(zip(names.split(), values.split(), strict=True))["OutEchoReps"])
+
+
+def replies_in_a_round(lab, machine, **how):
+    before = replies_sent(lab, machine)
+    lab.run(Command(machine, "sysctl net.ipv4.ip_default_ttl=64"))
+    lab.probe(**how)
+    return replies_sent(lab, machine) - before
+
+
+def test_a_ping_is_answered_once_until_a_rule_might_count_the_replies():
+    with Lab(*office()) as lab:
+        assert replies_in_a_round(lab, "h4") == 4
+        assert replies_in_a_round(lab, "h4", fully=True) == 8
+        lab.run(Command("r0", "iptables -A FORWARD -m quota --quota 9999999 -j ACCEPT"))
+        assert replies_in_a_round(lab, "h4") == 8
+
+
+def test_a_round_leaves_each_machine_answering_pings_as_it_did():
+    with Lab(*office()) as lab:
+        lab.run(DEAF.inject[0])
+        assert set(lab.probe().evidence.lost) == DEAF_FLOWS
+        setting = "sysctl -n net.ipv4.icmp_echo_ignore_all"
+        assert [lab.run(Command(name, setting)).output for name in ("h3", "h4")] == ["0\n", "1\n"]
+
+
+@pytest.mark.parametrize(
+    "astray",
+    [
+        Command("r0", f"iptables -t nat -I PREROUTING -s {H2} -d {H3} -p icmp -j DNAT --to {H4}"),
+        Command("r0", f"iptables -t nat -I PREROUTING -s {H2} -d 192.168.1.1 -j DNAT --to 192.168.2.1"),
+    ],
+)
+def test_a_ping_that_goes_astray_brings_the_kernels_replies_back(astray):
+    with Lab(*office()) as lab:
+        lab.run(astray)
+        assert lab.probe() == lab.probe(fully=True)
+        assert replies_in_a_round(lab, "h1") == replies_in_a_round(lab, "h1", fully=True)
