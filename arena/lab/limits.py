@@ -9,6 +9,7 @@ OPEN_FILES = 256  # of one process
 FILE_BYTES = 256 * 1024  # that the lab reads of one
 
 BOOT_SECONDS = 20  # of one node
+SETUP_SECONDS = 60  # of a command of the lab's own
 SCRIPT_SECONDS, SCRIPTS_SECONDS = 30, 180  # of one start-up script of a user's lab, and of all
 ANSWER_SECONDS = 0.1  # a packet that a queue holds for longer is lost
 SETTLE_SECONDS = 35  # spanning tree takes 30 to open a port

@@ -9,11 +9,11 @@ from multiprocessing.connection import Connection
 from arena.errors import ArenaError, TaskError
 from arena.lab import startup
 from arena.lab.clock import timekeeper
-from arena.lab.daemons.base import daemons_of
 from arena.lab.iperf import IperfServers
 from arena.lab.lapse.base import Place
 from arena.lab.lapse.expiry import Expiry
-from arena.lab.limits import BOOT_SECONDS, PROCESSES
+from arena.lab.limits import BOOT_SECONDS, SETUP_SECONDS
+from arena.lab.machines import Machines
 from arena.lab.messages import Answer, Call, Extent, Failures, Inside, Remote, Result, StillThere
 from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
@@ -21,33 +21,19 @@ from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
 from arena.lab.read_only import Effect, effect, writes_nothing
 from arena.lab.sandbox import disks, shell
-from arena.lab.sandbox.homes import Added, remove_home
-from arena.lab.sandbox.jail import Jail
 from arena.lab.sandbox.job_tools import Calls
-from arena.lab.sandbox.rootfs import BOOT, CALL, cover, install
-from arena.lab.sandbox.stand_ins import IPERF_SERVER, init_script, with_ssh
+from arena.lab.sandbox.rootfs import BOOT
+from arena.lab.sandbox.stand_ins import IPERF_SERVER
 from arena.lab.sandbox.traps import Traps
-from arena.lab.ssh import lines
 from arena.lab.ssh.desk import Desk
 from arena.lab.step.readings import Readings
 from arena.lab.step.waits import Waits
 from arena.lab.step.writes import Writes
-from arena.lab.traces.levelling import level
 from arena.topologies.model.intent import Intent
-from arena.topologies.model.network import Adjacency, End, Link, Network, Node
+from arena.topologies.model.network import Adjacency, End, Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
-_SETUP_SECONDS = 60
 _REFUSED = 2  # `system/boot` changed nothing
-
-
-def _units_of(node: Node) -> list[str]:
-    return [*node.units, *["networking"] * node.boots]
-
-
-def _files_of_daemons(node: Node) -> Added:
-    own = (file for daemon in daemons_of(node) for file in daemon.files.items())
-    return [*own, *map(init_script, _units_of(node))]
 
 
 class Server:
@@ -62,20 +48,9 @@ class Server:
         """
         emulation = self._emulation = Emulation(network)
         self._network, self._namespaces, self._tools = network, emulation.namespaces, tools
-        install({f"sbin/{name}": CALL for name in ("reboot", *tools)})
-        if network.monitor:
-            if network[network.monitor].ports:  # its own steps are not watched for harm
-                raise TaskError(f"the monitoring host {network.monitor} can have no cable")
-            install(with_ssh(network.monitor))
-        for daemon in daemons_of(*network.nodes):
-            install({f"lib/units/{daemon.unit}.service": daemon.script, **daemon.programs})
-        cover({unit for node in network.nodes for unit in _units_of(node)})
+        self._machines = Machines(network, self._namespaces, tools)
         if clock:
             timekeeper.install(clock)
-        self._jails: dict[str, Jail] = {}
-        self._apart: dict[str, Jail] = {}
-        self._hosts = "".join(f"{n.ip} {n.name}\n" for n in network.nodes if n.interfaces[0].address)
-        self._units = sum(len(node.units) for node in network.nodes)
         # Whether nothing in it has a will or a clock of its own, and all files are as they were written.
         self._is_plain = not network.wires and not any(
             node.units or node.boots or node.files or node.scripts for node in network.nodes
@@ -86,18 +61,16 @@ class Server:
         self._latest: Failures | None = None  # after a command that `ssh` has run in this step
         self._expiries: dict[str, Expiry] = {}
         self._accepted: set[str] = set()  # the machines on which only strict steps have run since `accept`
-        self._probe = Probe(emulation, intent, self._jail)
-        self._iperf = IperfServers(network, self._namespaces, self._jail_apart, self._probe)
+        self._probe = Probe(emulation, intent, self._machines.jail)
+        self._iperf = IperfServers(network, self._namespaces, self._machines.jail_apart, self._probe)
         for node in (node for node in network.nodes if node.boots):
-            self._prepare_to_boot(node)
-            if node.name in kept:  # last, since it may fill the disk
-                disks.unpack(self._jail(node.name).home, kept[node.name])
+            self._machines.prepare_to_boot(node, kept.get(node.name))
         if self._probe.daemons:
             self._probe.daemons.start()
         for node in (node for node in network.nodes if node.boots):
             self._boot(node.name, "", BOOT_SECONDS)  # if it fails, the probe will show what that costs
         for node in (node for node in network.nodes if node.setup and not node.boots):
-            result = self.run(node.name, f"set -e\n{node.setup}", _SETUP_SECONDS)
+            result = self.run(node.name, f"set -e\n{node.setup}", SETUP_SECONDS)
             if result.exit_code:
                 raise TaskError(f"the setup of {node.name} failed: {' '.join(result.output.split()):.300}")
         self._remarks = startup.run_all(network, self.run)
@@ -113,46 +86,8 @@ class Server:
         moving = self._probe.daemons.moving() if self._probe.daemons else []
         return moving or [name for name, count in sent.items() if 2 * count >= max(sent.values())]
 
-    def _jail(self, machine: str) -> Jail:
-        if machine not in self._jails:
-            node = self._network[machine]
-            added = [("hosts", self._hosts), *_files_of_daemons(node)]
-            self._jails[machine] = Jail(self._namespaces[machine], added, node.files, self._units)
-            Calls.install(self._jails[machine].control)
-            if machine == self._network.monitor:
-                lines.install(self._jails[machine].control)
-            if self._network.monitor:  # a caller may have a thread for each call, and a call runs beside it
-                self._jails[machine].make_room(PROCESSES * (1 if machine == self._network.monitor else 2))
-        return self._jails[machine]
-
-    def _jail_apart(self, machine: str) -> Jail:
-        if machine not in self._apart:
-            node = self._network[machine]
-            self._apart[machine] = Jail(
-                self._namespaces[machine], _files_of_daemons(node), {}, self._units, True
-            )
-            if node.units:
-                self._apart[machine].reach_daemons_of(self._jail(machine))
-        return self._apart[machine]
-
-    def _prepare_to_boot(self, node: Node) -> None:
-        """What `system/boot` needs for a wipe."""
-        control, space = self._jail(node.name).control, self._namespaces[node.name]
-        settings = space.settings("net/ipv4")
-        if space.has_ipv6:
-            (control / "ipv6").touch()
-            # Those for all interfaces go first, since they overwrite each one's own.
-            settings |= sorted(space.settings("net/ipv6").items(), key=lambda item: "/all/" not in item[0])
-        (control / "defaults").write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
-        (control / "cables").write_text("".join(f"{port.name}\n" for port in node.ports))
-
-    def _look(self, machine: str, command: str) -> str:
-        """Through a file, which holds more than a command's output may."""
-        shell.run(jail := self._jail_apart(machine), f"exec >/tmp/seen\n{command}", _SETUP_SECONDS, ())
-        return jail.read("/tmp/seen")
-
     def _watch(self, machine: str) -> Changes:
-        daemons, look = self._probe.daemons, partial(self._look, machine)
+        daemons, look = self._probe.daemons, partial(self._machines.look, machine)
         running = (
             partial(daemons.configuration, machine, look)
             if daemons and self._network[machine].units
@@ -161,7 +96,7 @@ class Server:
         return Changes(self._namespaces[machine], running)
 
     def _boot(self, machine: str, how: str, seconds: float) -> Result:
-        return shell.run(self._jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
+        return shell.run(self._machines.jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
 
     def _note(self, machine: str, command: str, given: bytes = b"") -> None:
         names, is_cabled = (
@@ -177,14 +112,15 @@ class Server:
             self._probe.daemons.resume(machine, is_cabled and not self._only_looks(machine, command, given))
 
     def _only_looks(self, machine: str, command: str, given: bytes) -> bool:
-        return writes_nothing(command, self._tools, given) and self._jail(machine).runs_the_systems_programs()
+        return (
+            writes_nothing(command, self._tools, given)
+            and self._machines.jail(machine).runs_the_systems_programs()
+        )
 
     def run(self, machine: str, command: str, seconds: float, watched: bool = False) -> Result:
         if wire := self._emulation.wires.get(machine):
-            if machine not in self._apart:
-                self._apart[machine] = Jail(wire.namespace, (), {}, self._units)
             self._has_findings = False
-            return shell.run(self._apart[machine], command, seconds, ())
+            return shell.run(self._machines.jail_in(wire), command, seconds, ())
         self._accepted.discard(machine)
         return self._run(machine, command, seconds, watched)
 
@@ -223,15 +159,15 @@ class Server:
             return result, inside, self._latest
 
         with closing(
-            Desk(self._jail(machine).control, self._network, seconds, call, self._only_looks)
+            Desk(self._machines.jail(machine).control, self._network, seconds, call, self._only_looks)
         ) as desk:
             result, self._latest = self._run(machine, command, seconds, watched, desk), None
             return desk.concluded(result), desk.calls
 
     def _expiry(self, machine: str) -> Expiry:
         if machine not in self._expiries:
-            daemons, look = self._probe.daemons, partial(self._look, machine)
-            place = Place(self._namespaces[machine], self._jail(machine), look)
+            daemons, look = self._probe.daemons, partial(self._machines.look, machine)
+            place = Place(self._namespaces[machine], self._machines.jail(machine), look)
             self._expiries[machine] = Expiry(
                 place, partial(daemons.fleeting, machine, look) if daemons else list
             )
@@ -264,7 +200,7 @@ class Server:
     ) -> Result:
         self._note(machine, command, streams.given if streams else b"")
         waits = warden if isinstance(warden, Waits) else None
-        jail, deadline, reloads = self._jail(machine), time.monotonic() + seconds, []
+        jail, deadline, reloads = self._machines.jail(machine), time.monotonic() + seconds, []
 
         def handle(words: Sequence[str]) -> Answer:
             if words[0] == IPERF_SERVER:
@@ -290,7 +226,7 @@ class Server:
 
     def run_apart(self, machine: str, command: str) -> Result:
         self._note(machine, command)
-        return shell.run(self._jail_apart(machine), command, _SETUP_SECONDS, ())
+        return shell.run(self._machines.jail_apart(machine), command, SETUP_SECONDS, ())
 
     def probe(self, fully: bool) -> Failures | None:
         """None if only looks have been taken since the last round, so that its findings stand."""
@@ -310,9 +246,7 @@ class Server:
         return self._probe.audit(trials)
 
     def level(self, extent: Extent) -> None:
-        while self._apart:
-            remove_home(self._apart.popitem()[1].home)
-        level(self._network, self._namespaces, self._jails, self._jail, extent)
+        self._machines.level(extent)
 
     def stop_clock(self) -> None:
         if self._probe.daemons:
@@ -329,22 +263,22 @@ class Server:
         return spaces[0].netlink.arp_overflows() + sum(space.icmp_failures() for space in spaces)
 
     def pack(self) -> dict[str, bytes]:
-        return {name: disks.pack(jail.home) for name, jail in self._jails.items()}
+        return {name: disks.pack(jail.home) for name, jail in self._machines.jails.items()}
 
     def read(self, path: str) -> dict[str, bytes]:
-        return {name: text for name, jail in self._jails.items() if (text := jail.read_bytes(path))}
+        return {name: text for name, jail in self._machines.jails.items() if (text := jail.read_bytes(path))}
 
     def read_all(self, machine: str, paths: Sequence[str]) -> list[bytes]:
-        return list(map(self._jail(machine).read_bytes, paths))
+        return list(map(self._machines.jail(machine).read_bytes, paths))
 
     def daemon_settings(self, machine: str) -> Mapping[str, object]:
         daemons = self._probe.daemons
-        return daemons.settings(machine, partial(self._look, machine)) if daemons else {}
+        return daemons.settings(machine, partial(self._machines.look, machine)) if daemons else {}
 
     def write(self, machine: str, path: str, content: bytes) -> None:
         """Only where no agent has been, since a path may follow links."""
         self._is_plain = False
-        (file := self._jail(machine).home / path.lstrip("/")).write_bytes(content)
+        (file := self._machines.jail(machine).home / path.lstrip("/")).write_bytes(content)
         file.chmod(0o755)
 
 

@@ -1,36 +1,15 @@
 """Netlink sockets in a node for the occasional request, and for events."""
 
 import socket
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
+from arena.lab.kernel.encoding import DONE, DUMP, ERROR, SOL_NETLINK, message
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.netlink import waiting
 
-NETLINK_XFRM = 6
-CREATE, REPLACE = 0x400, 0x100
-NESTED = 0x8000
-_REQUEST, _DUMP = 0x1, 0x300
-_ERROR, _DONE = 2, 3
-_SOL_NETLINK, _ADD_MEMBERSHIP = 270, 1
+_ADD_MEMBERSHIP = 1
 _BUFFER_BYTES = 2**22  # as far as the host allows
-
-
-def attribute(kind: int, data: bytes) -> bytes:
-    return struct.pack("=HH", 4 + len(data), kind) + data + bytes(-len(data) % 4)
-
-
-def listed(data: bytes, offset: int = 0) -> Iterator[tuple[int, bytes]]:
-    """The attributes in their order, with their flags. A list has many of one kind."""
-    while offset + 4 <= len(data):
-        length, kind = struct.unpack_from("=HH", data, offset)
-        yield kind, data[offset + 4 : offset + length]
-        offset += (length + 3) & ~3 or 4
-
-
-def message(kind: int, body: bytes, flags: int = 0) -> bytes:
-    return struct.pack("=IHH8x", 16 + len(body), kind, _REQUEST | flags) + body + bytes(-len(body) % 4)
 
 
 def listen(namespace: Namespace, protocol: int, groups: Sequence[int]) -> socket.socket:
@@ -40,7 +19,7 @@ def listen(namespace: Namespace, protocol: int, groups: Sequence[int]) -> socket
     channel.bind((0, 0))
     for group in groups:
         with suppress(OSError):
-            channel.setsockopt(_SOL_NETLINK, _ADD_MEMBERSHIP, group)
+            channel.setsockopt(SOL_NETLINK, _ADD_MEMBERSHIP, group)
     return channel
 
 
@@ -62,12 +41,12 @@ class Channel:
 
     def dump(self, kind: int, body: bytes) -> list[bytes]:
         return [
-            found for answer, found in self._ask(message(kind, body, _DUMP)) if answer not in (_ERROR, _DONE)
+            found for answer, found in self._ask(message(kind, body, DUMP)) if answer not in (ERROR, DONE)
         ]
 
     def tell(self, *messages: bytes) -> bool:
         """Whether the kernel did it all."""
         try:
-            return not any(kind == _ERROR and any(body[:4]) for kind, body in self._ask(b"".join(messages)))
+            return not any(kind == ERROR and any(body[:4]) for kind, body in self._ask(b"".join(messages)))
         except OSError:  # too long to send
             return False

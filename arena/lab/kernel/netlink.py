@@ -12,15 +12,22 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-_HEADER = struct.Struct("=IHHII")
-_ATTRIBUTE = struct.Struct("=HH")
-_REQUEST, _DUMP = 0x1, 0x300
-_ERROR, _DONE = 2, 3
-_SOL_NETLINK, _LISTEN_ALL_NSID, _CAP_ACK, _EXT_ACK = 270, 8, 10, 11
+from arena.lab.kernel.encoding import (
+    DONE,
+    DUMP,
+    ERROR,
+    NETLINK_NETFILTER,
+    SOL_NETLINK,
+    Message,
+    attributes,
+    message,
+    messages_in,
+)
+
+_LISTEN_ALL_NSID, _CAP_ACK, _EXT_ACK = 8, 10, 11
 _NEWNSID, _NETNSA_NSID, _NETNSA_FD = 88, 1, 3
 _GETLINK, _GETADDR, _DELNEIGH, _GETNEIGH, _GETQDISC, _GETNEIGHTBL = 18, 22, 29, 30, 38, 66
 _CONNTRACK_DELETE = 0x102
-NETLINK_NETFILTER = 12
 _GROUP_LINK, _GROUP_TC, _GROUP_ADDRESS = 0x1, 0x8, 0x10 | 0x100
 _DELROUTE, _GETROUTE, _RTM_F_CLONED = 25, 26, 0x200
 _DAD_FAILED, _TENTATIVE = 0x08, 0x40
@@ -38,8 +45,6 @@ _NUD_NOARP_OR_PERMANENT = 0x40 | 0x80
 _NTF_SELF, _NTF_MASTER, _NTF_PROXY, _NTF_EXT_LEARNED = 0x2, 0x4, 0x8, 0x10
 _NDA_DST, _NDA_LLADDR, _RTN_MULTICAST = 1, 2, 5
 _TCA_KIND, _TCA_STATS, _NDTA_STATS = 1, 3, 7
-
-Message = tuple[int, bytes, int]  # its kind, its body, and the port of the socket that caused it, or 0
 
 
 class Device(NamedTuple):
@@ -70,15 +75,6 @@ class Queue(NamedTuple):
     length: int
 
 
-def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
-    found, last, unpack = {}, len(data) - 4, _ATTRIBUTE.unpack_from
-    while offset <= last:
-        length, kind = unpack(data, offset)
-        found[kind & 0x3FFF] = data[offset + 4 : offset + length]
-        offset += (length + 3) & ~3 or 4
-    return found
-
-
 @lru_cache(4096)  # most devices are as they were at the last look
 def _link(body: bytes) -> _Link:
     index, flags = struct.unpack_from("=iI", body, 4)
@@ -94,10 +90,6 @@ def _link(body: bytes) -> _Link:
     timer_runs = any(port.get(_BRPORT_FORWARD_DELAY_TIMER, b""))
     awaits = timer_runs and port.get(_BRPORT_STATE) in _LISTENING_OR_LEARNING
     return _Link(index, info.get(_INFO_KIND), bool(flags & _IFF_RUNNING), lags, awaits)
-
-
-def _message(kind: int, flags: int, body: bytes, number: int = 0) -> bytes:
-    return _HEADER.pack(_HEADER.size + len(body), kind, _REQUEST | flags, number, 0) + body
 
 
 def is_from_evpn(neighbour: bytes) -> bool:
@@ -124,14 +116,6 @@ def pending(channel: socket.socket) -> bool:
         found = True
 
 
-def _messages(data: bytes) -> Iterator[Message]:
-    offset = 0
-    while offset + _HEADER.size <= len(data):
-        length, kind, _, _, port = _HEADER.unpack_from(data, offset)
-        yield kind, data[offset + _HEADER.size : offset + length], port
-        offset += max(_HEADER.size, (length + 3) & ~3)
-
-
 def waiting(channel: socket.socket) -> Iterator[Message]:
     """Each event that the kernel has sent. A command can forge others."""
     while True:
@@ -141,7 +125,7 @@ def waiting(channel: socket.socket) -> Iterator[Message]:
             return
         except OSError:  # so much came that some of it was dropped
             continue
-        yield from _messages(data) if not sender else ()
+        yield from messages_in(data) if not sender else ()
 
 
 class DeviceEvents:
@@ -154,7 +138,7 @@ class DeviceEvents:
         ids = (struct.pack("=4xHHIHHi", 8, _NETNSA_FD, each, 8, _NETNSA_NSID, -1) for each in namespaces)
         Netlink().apply([Request("an id for a namespace", _NEWNSID, 0, body) for body in ids])
         self._events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-        self._events.setsockopt(_SOL_NETLINK, _LISTEN_ALL_NSID, 1)
+        self._events.setsockopt(SOL_NETLINK, _LISTEN_ALL_NSID, 1)
         self._events.bind((0, _GROUP_LINK | _GROUP_TC | _GROUP_ADDRESS))
         self._is_new = True
 
@@ -176,19 +160,19 @@ class Netlink:
 
     def dump(self, kind: int, body: bytes) -> list[bytes]:
         """Read to its end, or the rest would be taken for the next answer."""
-        self._route.send(_message(kind, _DUMP, body))
+        self._route.send(message(kind, body, DUMP))
         bodies: list[bytes] = []
         while True:
-            for answer, found, _ in _messages(self._route.recv(2**17)):
-                if answer in (_DONE, _ERROR):
+            for answer, found, _ in messages_in(self._route.recv(2**17)):
+                if answer in (DONE, ERROR):
                     return bodies
                 bodies.append(found)
 
     def apply(self, requests: Sequence[Request]) -> None:
         """Raises ValueError for the first that the kernel refuses, and it answers no other."""
         for option in (_CAP_ACK, _EXT_ACK):  # its reason, in place of a copy of the request
-            self._route.setsockopt(_SOL_NETLINK, option, 1)
-        messages = [_message(*request[1:], number) for number, request in enumerate(requests)]
+            self._route.setsockopt(SOL_NETLINK, option, 1)
+        messages = [message(each.kind, each.body, each.flags, number) for number, each in enumerate(requests)]
         for start in range(0, len(messages), 100):
             self._route.send(b"".join(messages[start : start + 100]))
             for _, body, _ in waiting(self._route):
@@ -201,9 +185,9 @@ class Netlink:
 
     def link(self, index: int) -> tuple[bool, bytes] | None:
         """Whether the device is up, and its MAC address. None if it is gone."""
-        self._route.send(_message(_GETLINK, 0, struct.pack("=4xi8x", index)))
-        kind, body, _ = next(_messages(self._route.recv(2**17)))
-        if kind == _ERROR:
+        self._route.send(message(_GETLINK, struct.pack("=4xi8x", index)))
+        kind, body, _ = next(messages_in(self._route.recv(2**17)))
+        if kind == ERROR:
             return None
         return bool(struct.unpack_from("=I", body, 8)[0] & _IFF_UP), attributes(body, 16).get(1, bytes(6))
 
@@ -234,13 +218,13 @@ class Netlink:
         for body in self.dump(_GETNEIGH, bytes([family]) + bytes(11)):
             if not _is_pinned(body):
                 flags = body[10] & _NTF_SELF or _NTF_MASTER if family == socket.AF_BRIDGE else 0
-                deletions.append(_message(_DELNEIGH, 0, body[:10] + bytes([flags]) + body[11:]))
+                deletions.append(message(_DELNEIGH, body[:10] + bytes([flags]) + body[11:]))
         self._delete(deletions)
 
     def forget_path_mtus6(self) -> None:
         routes = self.dump(_GETROUTE, bytes([socket.AF_INET6]) + bytes(11))
         learned = (body for body in routes if struct.unpack_from("=I", body, 8)[0] & _RTM_F_CLONED)
-        self._delete([_message(_DELROUTE, 0, body) for body in learned])
+        self._delete([message(_DELROUTE, body) for body in learned])
 
     def _delete(self, deletions: list[bytes]) -> None:
         for start in range(0, len(deletions), 100):
@@ -259,7 +243,7 @@ class Netlink:
 
     def forget_connections(self) -> None:
         with suppress(OSError):
-            self._filter.send(_message(_CONNTRACK_DELETE, 0, bytes(4)))
+            self._filter.send(message(_CONNTRACK_DELETE, bytes(4)))
         pending(self._filter)
 
     def arp_overflows(self) -> int:

@@ -7,13 +7,13 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from arena.lab.kernel.channel import CREATE, NESTED, REPLACE, Channel, attribute, listed, message
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.channel import Channel
+from arena.lab.kernel.encoding import CREATE, NESTED, REPLACE, attribute, attributes, listed, message
 
-NEW_TABLE, _GET_TABLE, DEL_TABLE, NEW_CHAIN, _GET_CHAIN, DEL_CHAIN = range(0xA00, 0xA06)
-NEW_RULE, _GET_RULE, DEL_RULE, _NEW_SET, _GET_SET, DEL_SET = range(0xA06, 0xA0C)
-NEW_ELEMENTS, _GET_ELEMENTS, DEL_ELEMENTS, NEW_GENERATION = range(0xA0C, 0xA10)
-_GET_OBJECT = 0xA13
+NEW_TABLE, _GET_TABLE, DEL_TABLE, NEW_CHAIN, _GET_CHAIN = range(0xA00, 0xA05)
+NEW_RULE, _GET_RULE, DEL_RULE, NEW_SET, _GET_SET, DEL_SET = range(0xA06, 0xA0C)
+NEW_ELEMENTS, GET_ELEMENTS, DEL_ELEMENTS, NEW_GENERATION = range(0xA0C, 0xA10)
+NEW_OBJECT, _GET_OBJECT = 0xA12, 0xA13
 _BEGIN, _END = (message(kind, b"\0\0\0\x0a") for kind in (0x10, 0x11))
 _FAMILIES = {1: "inet", 2: "ip", 3: "arp", 5: "netdev", 7: "bridge", 10: "ip6"}
 _ANONYMOUS = 0x1
@@ -156,7 +156,7 @@ class Firewall:
         return self._channel.dump(_GET_OBJECT, bytes(4))
 
     def elements(self, table: Table, name: bytes) -> list[bytes]:
-        bodies = self._channel.dump(_GET_ELEMENTS, table.head() + attribute(2, name))
+        bodies = self._channel.dump(GET_ELEMENTS, table.head() + attribute(2, name))
         return [each for body in bodies for each in elements_in(body)]
 
     def commit(self, *messages: bytes) -> bool:
@@ -181,7 +181,7 @@ class Firewall:
                 (body, elements), name, known_as = inline[each.fields[1]], b"__set%d\0", position.to_bytes(4)
                 kept = [attribute(*pair) for pair in listed(body, 4) if 2 < pair[0] & 0xFF < _SET_HANDLE]
                 head = rule.table.head() + attribute(2, name) + attribute(_SET_ID, known_as)
-                messages.append(message(_NEW_SET, head + b"".join(kept), CREATE))
+                messages.append(message(NEW_SET, head + b"".join(kept), CREATE))
                 messages.append(
                     elements_message(NEW_ELEMENTS, rule.table, name, elements, attribute(4, known_as))
                 )

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from arena.lab.kernel.encoding import packed
 from arena.lab.kernel.netlink import Request
 from arena.topologies.model.network import (
     BRIDGE,
@@ -38,15 +39,6 @@ class Plug(NamedTuple):
     device: int  # its index
     namespace: int  # a descriptor
     mtu: int | None = None
-
-
-def packed(values: Mapping[int, bytes | int | None]) -> bytes:
-    parts = []
-    for kind, value in values.items():
-        if value is not None:
-            data = struct.pack("=I", value) if isinstance(value, int) else value
-            parts.append(struct.pack("=HH", 4 + len(data), kind) + data + bytes(-len(data) % 4))
-    return b"".join(parts)
 
 
 def _link(index: int, up: int, values: Mapping[int, bytes | int | None]) -> bytes:

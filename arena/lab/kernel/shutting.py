@@ -5,8 +5,9 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from arena.lab.kernel.netlink import Netlink, Request, attributes
-from arena.lab.kernel.requests import packed, switching, undoing
+from arena.lab.kernel.encoding import attributes, packed
+from arena.lab.kernel.netlink import Netlink, Request
+from arena.lab.kernel.requests import switching, undoing
 
 _NEWADDR, _NEWROUTE, _NEWNEIGH, _NEWNEXTHOP, _GET = 20, 24, 28, 104, 2
 _APPEND = 0x400 | 0x800

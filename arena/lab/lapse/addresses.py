@@ -5,8 +5,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from arena.lab.kernel.channel import CREATE, REPLACE, attribute, listed, message
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.encoding import CREATE, REPLACE, attribute, attributes, listed, message
 from arena.lab.lapse.base import Event, Fleeting, Place
 
 _NEW, _DELETE, _GET = 20, 21, 22

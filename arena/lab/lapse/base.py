@@ -4,9 +4,9 @@ import socket
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from arena.lab.kernel.channel import NETLINK_XFRM, Channel
+from arena.lab.kernel.channel import Channel
+from arena.lab.kernel.encoding import NETLINK_NETFILTER, NETLINK_XFRM
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import NETLINK_NETFILTER
 from arena.lab.kernel.nftables import Firewall
 from arena.lab.sandbox.jail import Jail
 

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from arena.lab.kernel import nftables
-from arena.lab.kernel.channel import attribute, listed
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes
+from arena.lab.kernel.encoding import NETLINK_NETFILTER, attribute, attributes, listed
 from arena.lab.kernel.nftables import DEL_ELEMENTS, NEW_ELEMENTS, Firewall, Table, elements_message, number
 from arena.lab.lapse.base import Event, Fleeting, Place
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from arena.lab.kernel.channel import attribute, listed, message
+from arena.lab.kernel.encoding import attribute, listed, message
 from arena.lab.lapse.base import Event, Fleeting, Place
 
 _DELETE, _GET = 0x14, 0x15

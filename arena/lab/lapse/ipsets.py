@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from arena.lab.kernel.channel import NESTED, attribute, listed, message
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.encoding import NESTED, attribute, attributes, listed, message
 from arena.lab.kernel.nftables import text
 from arena.lab.lapse.base import Event, Fleeting, Place
 from arena.lab.sandbox.rootfs import ENVIRONMENT

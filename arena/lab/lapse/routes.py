@@ -5,8 +5,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from arena.lab.kernel.channel import message
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.encoding import attributes, message
 from arena.lab.lapse.base import Event, Fleeting, Place
 
 _DELETE, _GET = 25, 26

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from arena.lab.kernel.channel import NESTED, attribute, listed
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.encoding import NESTED, attribute, attributes, listed
 from arena.lab.kernel.nftables import Expression, Firewall, Rule, Table, number, text
 from arena.lab.lapse.base import Event, Fleeting, Place
 from arena.lab.limits import LASTING_ICMP_RATE, LASTING_RATE

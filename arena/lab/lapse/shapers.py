@@ -4,8 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from arena.lab.kernel.channel import NESTED, attribute, message
-from arena.lab.kernel.netlink import attributes
+from arena.lab.kernel.encoding import NESTED, attribute, attributes, message
 from arena.lab.lapse.base import Event, Fleeting, Place
 
 _CHANGE, _GET = 36, 38

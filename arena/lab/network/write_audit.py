@@ -11,8 +11,10 @@ import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
+from arena.lab.kernel.encoding import NETLINK_NETFILTER, NETLINK_XFRM, attributes
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes, is_from_evpn, waiting
+from arena.lab.kernel.netlink import is_from_evpn, waiting
+from arena.lab.kernel.nftables import NEW_CHAIN, NEW_GENERATION, NEW_TABLE
 from arena.lab.sandbox.rootfs import ENVIRONMENT
 
 _LINK, _TC, _ADDRESS, _ROUTE, _RULE, _NETCONF, _NEXTHOP = 0x1, 0x8, 0x10, 0x40, 0x80, 1 << 23, 1 << 31
@@ -24,7 +26,7 @@ _GROUPS = {
     "queues": (socket.NETLINK_ROUTE, _TC),
     "kernel settings": (socket.NETLINK_ROUTE, _NETCONF),
     "firewall": (NETLINK_NETFILTER, 1 << 6),
-    "IPsec policy": (6, 0x4 | 0x8),
+    "IPsec policy": (NETLINK_XFRM, 0x4 | 0x8),
 }
 _GROUPS6 = {"addresses": 0x100, "routes": 0x400, "rules": 1 << 18, "kernel settings": 1 << 24}
 _NEWLINK, _NEWADDR, _NEWROUTE, _IFLA_EVENT = 16, 20, 24, 44
@@ -33,7 +35,7 @@ _GROUP_MACS = (b"\x01\x00\x5e", b"\x33\x33")
 _ADDRESS_NAME_MTU_MASTER = (1, 3, 4, 10)
 _UP_AND_NOARP = 0x1 | 0x80
 _PERMANENT = 0x80
-_NEW_GENERATION, _NAME_OF_NEW = 0xA0F, {0xA00: 1, 0xA03: 3}  # the attribute, for a table and for a chain
+_NAME_OF_NEW = {NEW_TABLE: 1, NEW_CHAIN: 3}  # the attribute, for a table and for a chain
 # Some versions of iptables make these tables and chains when they are asked to list.
 _BUILT_IN = b"filter nat mangle raw security broute INPUT FORWARD OUTPUT PREROUTING POSTROUTING BROUTING"
 # Named one by one, since `ip` shows timers and counters among them, and each version more.
@@ -147,7 +149,7 @@ class Changes(ExitStack):
             return False
         if part == "interfaces":  # tcpdump, a late carrier and a bridge's timers have such events too
             return body[:1] == b"\0" and (kind != _NEWLINK or link_settings(body) not in self._links)
-        return part != "firewall" or (kind != _NEW_GENERATION and not is_new_built_in(kind, body))
+        return part != "firewall" or (kind != NEW_GENERATION and not is_new_built_in(kind, body))
 
     def found(self) -> tuple[str, ...]:
         """The parts that were written to."""

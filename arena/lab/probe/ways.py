@@ -3,27 +3,14 @@
 import select
 import socket
 from collections.abc import Mapping
-from contextlib import suppress
 
-from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
+from arena.lab.kernel.taps import EVERY_PROTOCOL, frames_at, open_tap
 from arena.lab.probe.flows import Exchanges
 from arena.protocol import Flow
 from arena.topologies.model.intent import Way
 from arena.topologies.model.network import End
 from arena.topologies.model.trials import Reach
-
-_EVERY_PROTOCOL = 0x0003
-_MOST_FRAMES = 2000  # that are read at a time, since a storm has no end
-
-
-def _frames(tap: socket.socket) -> list[bytes]:
-    frames: list[bytes] = []
-    tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # left by an interface that went down
-    with suppress(OSError):
-        while len(frames) < _MOST_FRAMES:
-            frames.append(tap.recv(512))
-    return frames
 
 
 class Ways:
@@ -38,22 +25,19 @@ class Ways:
                 if isinstance(place, str)
                 else (place.node, self._indexes[place.node][place.interface])
             )
-            tap = self._namespaces[machine].open_socket(socket.SOCK_RAW, 0, socket.AF_PACKET)
-            with suppress(OSError):  # the interface is gone, and so nothing goes by it
-                linux.bind_to_device(tap, _EVERY_PROTOCOL, index)
-            self._taps[place] = tap
+            self._taps[place] = open_tap(self._namespaces[machine], EVERY_PROTOCOL, index)
         return self._taps[place]
 
     def holds(self, exchanges: Exchanges, way: Way, flow: Flow) -> bool:
         taps = {tap.fileno(): tap for tap in map(self._tap, way.places)}
         unused, watch = set(taps), select.poll()
         for tap in taps.values():
-            _frames(tap)
+            frames_at(tap)
             watch.register(tap, select.POLLIN)
         for reach, request, answer in exchanges.sweep.datagrams(exchanges.call(flow)):
             has_arrived = reach >= (Reach.ANSWERED if way.of_answers else Reach.ARRIVED)
             mark = answer if way.of_answers else request
-            used = {number for number, _ in watch.poll(0) if mark in b"".join(_frames(taps[number]))}
+            used = {number for number, _ in watch.poll(0) if mark in b"".join(frames_at(taps[number]))}
             is_wrong = {
                 "crosses": has_arrived and not used,
                 "avoids": used,

@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 from functools import cache
+from typing import Any
 
 from arena.lab.kernel import linux
 
@@ -22,6 +23,14 @@ _PRETENDED = (
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK, socket.AF_PACKET)
 
 
+def exported(rules: Any) -> bytes:
+    """A filter of pyseccomp's, in BPF."""
+    with os.fdopen(linux.memory_file("seccomp"), "w+b") as compiled:
+        rules.export_bpf(compiled)
+        compiled.seek(0)
+        return compiled.read()
+
+
 @cache
 def program() -> bytes:
     """The compiled filter, as bubblewrap takes it."""
@@ -37,7 +46,4 @@ def program() -> bytes:
     for family in range(max(_FAMILIES)):
         if family not in _FAMILIES:
             rules.add_rule(unsupported, "socket", pyseccomp.Arg(0, pyseccomp.EQ, family))
-    with os.fdopen(linux.memory_file("seccomp"), "w+b") as compiled:
-        rules.export_bpf(compiled)
-        compiled.seek(0)
-        return compiled.read()
+    return exported(rules)

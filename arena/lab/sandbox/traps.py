@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeVar
 
 from arena.errors import ArenaError
 from arena.lab.kernel import linux
+from arena.lab.sandbox.seccomp import exported
 
 T = TypeVar("T")
 
@@ -62,10 +63,7 @@ def compiled() -> Filter:
         if (number := pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, call)) >= 0:  # ARM lacks the old ones
             rules.add_rule(pyseccomp.NOTIFY, call, *conditions)
             names[number] = call
-    with os.fdopen(linux.memory_file("seccomp"), "w+b") as program:
-        rules.export_bpf(program)
-        program.seek(0)
-        return Filter(program.read(), names, pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, "seccomp"))
+    return Filter(exported(rules), names, pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, "seccomp"))
 
 
 class Trap(NamedTuple):

@@ -3,14 +3,15 @@
 import socket
 from contextlib import suppress
 
+from arena.lab.kernel.encoding import NETLINK_NETFILTER, NETLINK_XFRM
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, pending
+from arena.lab.kernel.netlink import pending
 
 # Links, queues, IPv4 addresses, routes and rules, and next hops. Neighbours come and go with every packet.
 _ROUTE_GROUPS = 0x1 | 0x8 | 0x10 | 0x40 | 0x80 | 1 << 31
 _ROUTE_GROUPS6 = 0x100 | 0x400 | 1 << 18  # addresses, routes and rules, on which unnumbered sessions rest
 _NFTABLES_GROUP = 1 << 6
-_NETLINK_XFRM, _XFRM_GROUPS = 6, 0x4 | 0x8
+_XFRM_GROUPS = 0x4 | 0x8
 
 
 class Watch:
@@ -20,7 +21,7 @@ class Watch:
         for protocol, groups in (
             (socket.NETLINK_ROUTE, _ROUTE_GROUPS | _ROUTE_GROUPS6 * namespace.has_ipv6),
             (NETLINK_NETFILTER, _NFTABLES_GROUP),
-            (_NETLINK_XFRM, _XFRM_GROUPS),
+            (NETLINK_XFRM, _XFRM_GROUPS),
         ):
             with suppress(OSError):  # a kernel without IPsec has no such changes either
                 channel = namespace.open_socket(socket.SOCK_RAW, protocol, socket.AF_NETLINK)

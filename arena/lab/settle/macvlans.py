@@ -13,30 +13,21 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from arena.lab.kernel import linux
+from arena.lab.kernel.encoding import attributes, packed
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import Request, attributes
-from arena.lab.kernel.requests import packed
+from arena.lab.kernel.netlink import Request
+from arena.lab.kernel.taps import EVERY_PROTOCOL, frames_at, open_tap
 
 _NEWLINK, _LINK, _LINKINFO, _KIND, _DATA, _BROADCAST_CUTOFF, _UP = 16, 5, 18, 1, 2, 9, 0x1
 _MACVLAN, _NEVER_QUEUE = b"macvlan\0", struct.pack("=i", -1)
-_ARP, _EVERY_PROTOCOL = 0x0806, 0x0003
+_ARP = 0x0806
 _BROADCAST = b"\xff" * 6
 _MARKER = _BROADCAST + bytes.fromhex("020000000001") + _ARP.to_bytes(2) + bytes(28)  # which ARP discards
-_MOST_FRAMES = 2000  # that are read at a time, since a storm has no end
 _WORKER_MILLISECONDS = 5000
 
 
 class Late(Exception):
     """The kernel's worker has not come round to a marker."""
-
-
-def _frames(tap: socket.socket) -> list[bytes]:
-    frames: list[bytes] = []
-    tap.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # left by an interface that went down
-    with suppress(OSError):
-        while len(frames) < _MOST_FRAMES:
-            frames.append(tap.recv(128))
-    return frames
 
 
 def _links(space: Namespace) -> dict[int, bytes]:
@@ -92,18 +83,15 @@ class Macvlans:
             for index in queueing:
                 far = _below(own, port := _below(own, index))
                 for other in (each for each in links if _below(links[each], far) == port != 0):
-                    taps = self._tap(space, _ARP, port), self._tap(space, _EVERY_PROTOCOL, index)
+                    taps = self._tap(space, _ARP, port), self._tap(space, EVERY_PROTOCOL, index)
                     self._queues.append(_Queue(*taps, self._tap(other, 0, far), far))
 
     def _tap(self, space: Namespace, protocol: int, index: int) -> socket.socket:
-        tap = self._sockets.enter_context(space.open_socket(socket.SOCK_RAW, 0, socket.AF_PACKET))
-        with suppress(OSError):  # the interface is gone
-            linux.bind_to_device(tap, protocol, index)
-        return tap
+        return self._sockets.enter_context(open_tap(space, protocol, index))
 
     def have_been_asked(self) -> bool:
         """Whether one that queues has had an ARP request since the last call."""
-        frames = [frame for queue in self._queues for frame in _frames(queue.before)]
+        frames = [frame for queue in self._queues for frame in frames_at(queue.before)]
         return any(frame.startswith(_BROADCAST) for frame in frames)
 
     def pass_markers(self, drain: Callable[[], None]) -> int:
@@ -113,13 +101,13 @@ class Macvlans:
             marker, watch = _MARKER + os.urandom(18), select.poll()
             watch.register(queue.after, select.POLLIN)
             for tap in (queue.before, queue.after):
-                _frames(tap)
+                frames_at(tap)
             with suppress(OSError):
                 linux.send_frame(queue.sender, marker, queue.far_index)
                 sent += 1
             drain()
-            is_queued = marker in _frames(queue.before)
-            while is_queued and marker not in _frames(queue.after):
+            is_queued = marker in frames_at(queue.before)
+            while is_queued and marker not in frames_at(queue.after):
                 if not watch.poll(_WORKER_MILLISECONDS):
                     raise Late
         return sent

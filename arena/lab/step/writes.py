@@ -9,8 +9,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from arena.lab.kernel import nftables
-from arena.lab.kernel.channel import NETLINK_XFRM, listen
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes, waiting
+from arena.lab.kernel.channel import listen
+from arena.lab.kernel.encoding import NETLINK_NETFILTER, NETLINK_XFRM, attributes
+from arena.lab.kernel.netlink import waiting
 from arena.lab.lapse import ipsets
 from arena.lab.lapse.base import Event, Place
 from arena.lab.network.write_audit import (

@@ -3,11 +3,11 @@
 import socket
 import struct
 
-from arena.lab.kernel.channel import CREATE, Channel, attribute, message
+from arena.lab.kernel.channel import Channel
+from arena.lab.kernel.encoding import APPEND, CREATE, attribute, message
 from arena.lab.kernel.namespace import Namespace
 
 _NEW_ADDRESS, _DEL_ADDRESS, _GET_ADDRESS, _NEW_ROUTE, _DEL_ROUTE, _GET_ROUTE = 20, 21, 22, 24, 25, 26
-_APPEND = 0x800
 _SCOPE_HOST = 254
 _ONLINK = 0x4  # the other flags of a route are the kernel's to set
 _IPV4 = bytes([socket.AF_INET])
@@ -43,5 +43,5 @@ def renew(namespace: Namespace) -> None:
     if (after := _routes(channel)) != before:  # one that names its source is gone, and a deleted one is back
         channel.tell(
             *(message(_DEL_ROUTE, body) for body in after if body not in before),
-            *(message(_NEW_ROUTE, body, CREATE | _APPEND) for body in before if body not in after),
+            *(message(_NEW_ROUTE, body, CREATE | APPEND) for body in before if body not in after),
         )

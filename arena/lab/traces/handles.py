@@ -10,13 +10,26 @@ from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from arena.lab.kernel.channel import CREATE, NESTED, Channel, attribute, listed, message
+from arena.lab.kernel.channel import Channel
+from arena.lab.kernel.encoding import (
+    APPEND,
+    CREATE,
+    NESTED,
+    NETLINK_NETFILTER,
+    attribute,
+    attributes,
+    listed,
+    message,
+)
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.kernel.netlink import NETLINK_NETFILTER, attributes
 from arena.lab.kernel.nftables import (
     DEL_TABLE,
+    GET_ELEMENTS,
+    NEW_CHAIN,
     NEW_ELEMENTS,
+    NEW_OBJECT,
     NEW_RULE,
+    NEW_SET,
     NEW_TABLE,
     Firewall,
     Rule,
@@ -24,15 +37,14 @@ from arena.lab.kernel.nftables import (
     number,
 )
 
-_NEW_CHAIN, _NEW_SET, _NEW_OBJECT, _GET_ELEMENTS, _GET_GENERATION = 0xA03, 0xA09, 0xA12, 0xA0D, 0xA10
-_APPEND = 0x800
+_GET_GENERATION = 0xA10
 _TABLE_HANDLE, _RULE_COMPAT, _SET_ID = 4, 5, 10
 # For each kind, the attributes that only the kernel may give: handles, positions and counts of uses.
 _KERNELS_OWN = {
     NEW_TABLE: (3, 4),
-    _NEW_CHAIN: (2, 6),
-    _NEW_OBJECT: (5, 6),
-    _NEW_SET: (16, 19, 20),
+    NEW_CHAIN: (2, 6),
+    NEW_OBJECT: (5, 6),
+    NEW_SET: (16, 19, 20),
     NEW_RULE: (3, 6),
 }
 _STEP = 4  # the numbers are rounded up to it, so that they say little of the network as a whole too
@@ -52,18 +64,18 @@ def _channel(namespace: Namespace) -> Channel:
 
 def _copy(kind: int, body: bytes, more: bytes = b"") -> bytes:
     kept = (attribute(key, value) for key, value in listed(body, 4) if key & 0xFF not in _KERNELS_OWN[kind])
-    return message(kind, body[:1] + bytes(3) + b"".join(kept) + more, CREATE | _APPEND)
+    return message(kind, body[:1] + bytes(3) + b"".join(kept) + more, CREATE | APPEND)
 
 
 def _parts(channel: Channel, tables: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
     """As dumped and as it is loaded, each after what it refers to. A kind is listed by the next number."""
     yield from ((body, _copy(NEW_TABLE, body)) for body in tables)
-    for kind in (_NEW_CHAIN, _NEW_OBJECT):
+    for kind in (NEW_CHAIN, NEW_OBJECT):
         yield from ((body, _copy(kind, body)) for body in channel.dump(kind + 1, bytes(4)))
-    for place, body in enumerate(channel.dump(_NEW_SET + 1, bytes(4))):
-        yield body, _copy(_NEW_SET, body, attribute(_SET_ID, place.to_bytes(4)))
+    for place, body in enumerate(channel.dump(NEW_SET + 1, bytes(4))):
+        yield body, _copy(NEW_SET, body, attribute(_SET_ID, place.to_bytes(4)))
         naming = Table.of(body).head() + attribute(2, attributes(body, 4)[2])
-        for elements in channel.dump(_GET_ELEMENTS, naming):
+        for elements in channel.dump(GET_ELEMENTS, naming):
             yield body, message(NEW_ELEMENTS, elements, CREATE)
     for body in channel.dump(NEW_RULE + 1, bytes(4)):
         is_of_iptables = b"match\0" in body or b"target\0" in body
