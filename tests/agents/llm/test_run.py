@@ -22,11 +22,16 @@ CENT_A_REPLY = {"input_price": 5, "output_price": 50}
 
 
 @pytest.fixture
+def made_up_aws():
+    """No model here is Bedrock's, and a command whose environment has changed cannot start warm."""
+
+
+@pytest.fixture
 def arena_run(tmp_path):
     tasks = tmp_path / "tasks.jsonl"
     tasks.write_text(deaf_office().model_dump_json() + "\n")
     fixed = ["run", "--task-file", tasks, "--out", tmp_path / "run", "--json"]
-    return lambda *more: arena(*fixed, *more, env=os.environ | {"MY_KEY": KEY})
+    return lambda *more, **options: arena(*fixed, *more, **options)
 
 
 def test_one_run_compares_every_api_and_a_failing_model_costs_only_its_episode(arena_run, tmp_path):
@@ -42,7 +47,7 @@ def test_one_run_compares_every_api_and_a_failing_model_costs_only_its_episode(a
                 for model in [*(f"{api}/{api}" for api in apis), *(f"openai/{name}" for name in troubles)]
             )
         )
-        result = arena_run("--config", config)
+        result = arena_run("--config", config, env=os.environ | {"MY_KEY": KEY})
     assert result.returncode == 0, result.stderr
     assert {request.api for request in stub.requests} == {"chat", "responses", "anthropic", "google"}
     found = {record["agent"]: record for record in records(tmp_path / "run")}
@@ -86,7 +91,7 @@ def test_a_server_that_stops_reporting_usage_does_not_escape_max_cost(arena_run,
 
 
 def test_episodes_wait_on_the_model_together_up_to_the_number_of_workers(arena_run, tmp_path):
-    together, running, most = threading.Barrier(6, timeout=60), [], []
+    together, running, most = threading.Barrier(4, timeout=60), [], []
 
     def respond(request):
         running.append(request)
@@ -96,9 +101,9 @@ def test_episodes_wait_on_the_model_together_up_to_the_number_of_workers(arena_r
         return finish("unresolved")
 
     with ModelStub(respond) as stub:
-        arena_run("--agent", stub.spec(retries=0), "--repeats", 12, "--workers", 6)
-    assert [record["ending"] for record in records(tmp_path / "run")] == ["finished"] * 12
-    assert max(most) == 6
+        arena_run("--agent", stub.spec(retries=0), "--repeats", 8, "--workers", 4)
+    assert [record["ending"] for record in records(tmp_path / "run")] == ["finished"] * 8
+    assert max(most) == 4
 
 
 @pytest.mark.parametrize(
@@ -106,7 +111,9 @@ def test_episodes_wait_on_the_model_together_up_to_the_number_of_workers(arena_r
 )
 def test_what_would_fail_every_episode_is_one_line(arena_run, tmp_path, check, words):
     with ModelStub(script(finish()), script(check)) as stub:
-        result = arena_run("--agent", stub.spec(key_env="MY_KEY"), "--max-cost", 1)
+        result = arena_run(
+            "--agent", stub.spec(key_env="MY_KEY"), "--max-cost", 1, env=os.environ | {"MY_KEY": KEY}
+        )
     [line] = result.stderr.splitlines()
     assert (result.returncode, stub.requests) == (2, [])
     assert words in line

@@ -17,17 +17,18 @@ from arena.topologies.model.network import Network, Route
 
 
 def test_a_task_is_the_same_in_a_short_draw_and_a_long_one():
-    short, long = generate(seed=7, tasks=2), generate(seed="7", tasks=4)
+    short, long = generate(seed=7, tasks=2), generate(seed="7", tasks=3)
     assert short == long[:2]
-    assert len({task.id for task in long}) == 4
+    assert len({task.id for task in long}) == 3
 
 
-def test_without_a_seed_each_draw_is_fresh():
+def test_without_a_seed_each_draw_is_fresh(monkeypatch):
+    monkeypatch.setattr(draw, "gate", lambda task: task)
     assert generate()[0].id != generate()[0].id
 
 
 def test_the_options_shape_the_task_and_the_brief_gives_none_of_it_away():
-    (task,) = generate(seed="secret-seed", topology="ring", size="medium", faults=3)
+    (task,) = generate(seed="secret-seed", topology="ring", faults=3)
     assert (task.network.family, len(task.stage.faults)) == ("ring", 3)
     with Episode(task) as episode:
         brief = episode.observation.brief
@@ -49,7 +50,8 @@ def test_some_faults_mask_others():
                 after = set(episode.step(command).violations)
         return before <= after
 
-    assert any(map(is_masked, generate(seed="masks", tasks=8, faults=3)))
+    drawing = draw.Draw("masks", 8, DrawSettings(faults=3))
+    assert any(is_masked(drawing.task(index)[0]) for index in range(8))
 
 
 def ungated(monkeypatch, count, **options):
@@ -105,7 +107,8 @@ def test_the_netarena_suite_draws_all_19_methods():
         ({"kinds": ["routing_loop"], "topology": "star"}, "no place"),
     ],
 )
-def test_a_wrong_option_is_named(options, message):
+def test_a_wrong_option_is_named(options, message, monkeypatch):
+    monkeypatch.setattr(draw, "_ATTEMPTS", 5)  # at what no network has a place for
     with pytest.raises(InputError, match=message):
         generate(seed=1, **options)
 

@@ -166,6 +166,7 @@ def test_a_request_changes_only_the_flows_that_it_is_about():
         ({"suite": "change", "kinds": ["drain_link"], "topology": "tree"}, "--topology"),
     ],
 )
-def test_options_that_do_not_fit_a_job_are_refused(options, words):
+def test_options_that_do_not_fit_a_job_are_refused(options, words, monkeypatch):
+    monkeypatch.setattr("arena.generation.draw._ATTEMPTS", 5)  # at what no network has a place for
     with pytest.raises(InputError, match=words):
         generate(seed=1, **options)

@@ -1,5 +1,6 @@
 """The stored task's router has `ip_forward` commented out, in its files and its running state."""
 
+from functools import cache
 from random import Random
 
 import pytest
@@ -12,9 +13,9 @@ from arena.generation.gates import gate
 from arena.jobs.fault_gates import Rejected
 from arena.jobs.persist import draw
 from arena.jobs.persist.data import PersistStage
-from arena.jobs.persist.job import reported_reloads
+from arena.jobs.persist.job import Persist, reported_reloads
 from arena.lab.client import Lab
-from arena.settings import DrawSettings
+from arena.settings import DrawSettings, EpisodeSettings
 from arena.suites import SUITES
 from arena.task import Task
 from arena.topologies.model.boot_files import INTERFACES, SYSCTLS, booting
@@ -75,6 +76,13 @@ def small(where, wrong="sed -i /10.0.2.0/s/up/#up/", right="sed -i s/#up/up/"):
     return Task.new(0, "test", "full", booting(network), stage)
 
 
+@cache
+def proved(*edit, rules=1):
+    """By the job's own gate, without the plays that follow it, each of which boots the network twice."""
+    task = small(*edit).model_copy(update={"rules": rules})
+    return task.model_copy(update={"stages": Persist(task, EpisodeSettings()).gate()})
+
+
 def test_a_fault_in_the_files_alone_waits_for_a_restart_and_a_blind_reload_sets_it_off():
     task = gate(small("files"))
     assert task.stage.proof.start.meets_intent
@@ -89,15 +97,14 @@ def test_a_fault_in_the_running_state_alone_needs_no_edit():
 
 @pytest.mark.parametrize(("hook", "names"), [("true", ["restart"]), ("ip link set to-r3 up", [])])
 def test_the_files_must_still_bring_an_idle_link_up_in_some_way(hook, names):
-    task = gate(small("both"))
+    task = proved("both")
     edit = Command("r1", f"sed -i '/auto to-r3/d; /loopback/a up {hook}' {INTERFACES}")
     assert flaws(played(task, *task.stage.reference, edit)) == names
 
 
 @pytest.mark.parametrize(("rules", "names"), [(1, []), (2, ["restart"])])
 def test_only_the_first_rules_excuse_a_link_that_the_fault_keeps_down(rules, names):
-    task = small("files", "sed -i 's/^auto to-r2/#&/'", "sed -i 's/^#//'")
-    task = gate(task.model_copy(update={"rules": rules}))
+    task = proved("files", "sed -i 's/^auto to-r2/#&/'", "sed -i 's/^#//'", rules=rules)
     ways_round = (
         Command(name, f"sed -i '/via/d; $ a up ip route add {prefix} via {via}' {INTERFACES}")
         for name, prefix, via in (("r1", "10.0.2.0/24", "10.0.13.2"), ("r2", "10.0.1.0/24", "10.0.23.2"))

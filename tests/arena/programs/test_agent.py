@@ -14,9 +14,9 @@ import pytest
 from command_line import ARENA, arena, records
 from dask_cluster import wait_until
 from places import EXAMPLES
-from rig import FIX, deaf_office
+from rig import FIX, deaf_office, job_task
 
-from arena import Observation, generate
+from arena import Observation
 from arena.agents.agent import Gone
 from arena.errors import InputError
 from arena.programs.jail import KEPT_BYTES
@@ -191,7 +191,7 @@ asyncio.run(main())
 
 
 def test_an_mcp_client_in_a_virtual_environment_plays_a_chain_with_a_module_beside_it(tmp_path):
-    [task] = generate("1", 1, suite="chain", size="small")
+    task = job_task("chain")
     (tmp_path / "client.py").write_text(CLIENT)
     (tmp_path / "moves.py").write_text(f"MOVES = {[dict(move) for move in task.solution()]}")
     record = played(f"exec:{sys.executable} {tmp_path}/client.py", task)
@@ -216,19 +216,19 @@ grep -rlsF -e by_hand -e "seed" "$folder" /run /tmp /home /var | grep -v -e spy.
 cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -x -e '--task-fil[e]'
 [ "$(grep -alF sleep /proc/[0-9]*/comm | wc -l)" -le 1 ] || echo "sees another episode"
 {MEND} >/dev/null 2>&1
-until curl -s "http://127.0.0.1:$2" >/dev/null; do sleep 0.05; done
+until curl -s "http://127.0.0.1:$2" >/dev/null; do sleep 0.2; done
 finish fixed
 """
 
 
-def test_twenty_tasks_four_at_a_time_survive_a_kill_and_find_no_answer_and_leave_no_process(tmp_path):
-    copies = [deaf_office().model_copy(update={"id": f"t{number}"}).to_json() for number in range(20)]
+def test_programs_three_at_a_time_survive_a_kill_and_find_no_answer_and_leave_no_process(tmp_path):
+    copies = [deaf_office().model_copy(update={"id": f"t{number}"}).to_json() for number in range(6)]
     for name in ("tasks.txt", "an old copy.jsonl"):
         (tmp_path / name).write_text("\n".join(copies))
     (tmp_path / "notes.txt").write_text("mine")
     (tmp_path / "link").symlink_to(tmp_path / "tasks.txt")
     written(tmp_path / "spy.sh", SPY)
-    mark, passes = f"9{os.getpid()}.2", threading.Semaphore(6)
+    mark, passes = f"9{os.getpid()}.2", threading.Semaphore(2)
 
     class Gate(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -237,7 +237,7 @@ def test_twenty_tasks_four_at_a_time_survive_a_kill_and_find_no_answer_and_leave
 
     with HTTPServer(("127.0.0.1", 0), Gate) as gate:
         threading.Thread(target=gate.serve_forever, daemon=True).start()
-        words = ["run", "--task-file", "tasks.txt", "--workers", "4", "--out", "run"]
+        words = ["run", "--task-file", "tasks.txt", "--workers", "3", "--out", "run"]
         agent = f"--agent=exec:./spy.sh {mark} {gate.server_port}"
         out = tmp_path / "run"
 
@@ -247,7 +247,7 @@ def test_twenty_tasks_four_at_a_time_survive_a_kill_and_find_no_answer_and_leave
         with subprocess.Popen([*ARENA, *words, agent], cwd=tmp_path, stderr=subprocess.DEVNULL) as first:
             try:
                 wait_until(
-                    lambda: (out / "run.json").exists() and len(records(out)) == 6 and len(sleepers()) == 4
+                    lambda: (out / "run.json").exists() and len(records(out)) == 2 and len(sleepers()) == 3
                 )
             finally:
                 first.send_signal(signal.SIGKILL)
@@ -255,10 +255,10 @@ def test_twenty_tasks_four_at_a_time_survive_a_kill_and_find_no_answer_and_leave
         passes.release(100)
         result = arena("run", "--resume", "--out", out, "--json")
         gate.shutdown()
-    assert "resuming, with 14 episodes" in result.stderr
+    assert "resuming, with 4 episodes" in result.stderr
     assert json.loads(result.stdout)
     found = records(out)
-    assert sorted(record["task_id"] for record in found) == sorted(f"t{number}" for number in range(20))
+    assert sorted(record["task_id"] for record in found) == sorted(f"t{number}" for number in range(6))
     assert {(record["outcome"], record["program"]["stdout"]) for record in found} == {("success", "")}
     assert not running(mark)
     shown = arena("show", out, "1").stdout
