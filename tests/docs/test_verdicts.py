@@ -52,11 +52,11 @@ def parse(section, text):
 def examples_of(page):
     section = ""
     # Every block is matched, so that a comment in one is not taken for a heading.
-    for found in re.finditer(r"(?ms)^#+ ([^\n]+)|^```(\w*)\n(.*?)^```", page.read_text()):
-        heading, language, block = found.groups()
+    for found in re.finditer(r"(?ms)^#+ ([^\n]+)|^```\w*\n(.*?)^```", page.read_text()):
+        heading, block = found.groups()
         if heading:
             section = f"{page.stem}#{'-'.join(re.findall(r'[a-z]+', heading.lower()))}"
-        elif language == "console":
+        elif re.search(r"(?m)^(finish |\w+\$ )", block):
             yield from (parse(section, text) for text in block.strip().split("\n\n"))
 
 
