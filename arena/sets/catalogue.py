@@ -3,16 +3,17 @@
 set.json has the recipe and the digest of each task. A smaller set is the start of the whole one.
 """
 
-import json
-import lzma
 from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from pydantic import model_validator
 
 from arena.errors import unknown
 from arena.protocol import Frozen
+from arena.sets import stored
 from arena.settings import DrawSettings
 from arena.task import Task
 
@@ -29,6 +30,13 @@ class Manifest(Frozen):
     needs: tuple[str, ...]  # by the names in arena.lab.features
     digests: tuple[str, ...]
 
+    @model_validator(mode="after")
+    def _has_sound_sets(self) -> Self:
+        for name, size in self.sizes.items():
+            if not 1 <= size <= len(self.digests):
+                raise ValueError(f"the set {name!r:.40} must have from 1 to {len(self.digests)} tasks")
+        return self
+
 
 class PublicSet(NamedTuple):
     name: str
@@ -44,17 +52,21 @@ class PublicSet(NamedTuple):
         return frozenset(self.manifest.digests[: self.size])
 
     def tasks(self) -> Iterator[Task]:
-        with lzma.open(self.folder / TASKS) as lines:
-            yield from map(Task.model_validate_json, islice(lines, self.size))
+        lines = stored.lines(self.folder / TASKS, Task.model_validate_json, len(self.manifest.digests))
+        return (task for task, _ in islice(lines, self.size))
+
+
+def sets_in(folder: Path) -> dict[str, PublicSet]:
+    found: dict[str, PublicSet] = {}
+    for file in sorted(folder.glob(f"*/{MANIFEST}")):
+        manifest = stored.value(file, Manifest.model_validate_json)
+        found |= {name: PublicSet(name, file.parent, manifest) for name in manifest.sizes}
+    return found
 
 
 @cache
 def _all() -> dict[str, PublicSet]:
-    found: dict[str, PublicSet] = {}
-    for file in sorted(FOLDER.glob(f"*/{MANIFEST}")):
-        manifest = Manifest(**json.loads(file.read_bytes()))
-        found |= {name: PublicSet(name, file.parent, manifest) for name in manifest.sizes}
-    return found
+    return sets_in(FOLDER)
 
 
 def names() -> list[str]:
