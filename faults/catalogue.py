@@ -100,9 +100,8 @@ class Kind:
     suite: str = "static"  # the one that has it as its own
     needs: tuple[str, ...] = ()  # names from arena.lab.features
     category: str = ""  # the right ones, with spaces between. Without any, one line cannot report it
-    guarded: bool = (
-        False  # it only adds a setting, or has a guard, so it can strike after an agent has worked
-    )
+    # It only adds a setting, or has a guard, so it can strike after an agent has worked.
+    guarded: bool = False
     saved: bool = False  # its `files`, or else its command at the end of a boot, make it last
     other_repair: Callable[[Node, Random], str | None] | None = None  # bash for the faulty machine
     # It upsets more than the listed flows, and nothing that can be added from the brief alone undoes it.

@@ -47,9 +47,9 @@ class Nftables(Language):
         for path, text in node.files.items():
             # A user's file may only add its rules, so that loading it again would remove none.
             replaces = not node.is_scripted or re.search(
-                r"^\s*(flush ruleset|delete table)", text, re.MULTILINE
+                r"^[ \t]*(flush ruleset|delete table)", text, re.MULTILINE
             )
-            if replaces and re.search(r"^\s*table .*{\s*$", text, re.MULTILINE):
+            if replaces and re.search(r"^[ \t]*table .*{\s*$", text, re.MULTILINE):
                 lines = in_order(self, node, path, _nft_sections(text))
                 yield from (
                     each for each in lines if not re.match(r"(type|flags) (?!.*policy)|auto-merge", each.text)

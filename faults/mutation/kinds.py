@@ -21,7 +21,7 @@ _SUMMARIES = {
 }
 
 
-def _maker(name: str) -> Maker:
+def _mistake_maker(name: str) -> Maker:
     def make(site: Site, rng: Random) -> Incident | None:
         survey, mistake = Survey(site.network, site.intent), "wrong_value" if name == AUTOMATED else name
         ours = (node.name for node in site.network.nodes if not node.is_foreign)
@@ -37,7 +37,7 @@ def _maker(name: str) -> Maker:
     return make
 
 
-def _leaver(name: str) -> Maker:
+def _leftover_maker(name: str) -> Maker:
     def make(site: Site, rng: Random) -> Incident:
         survey = Survey(site.network, site.intent)
         made = leftovers(survey, name, [any_passage(site.network, rng)])[0].fault()
@@ -49,7 +49,8 @@ def _leaver(name: str) -> Maker:
 for _name, _each in LEFTOVERS.items():
     _needs = "frr", *_each.needs
     KINDS.add(
-        _name, Kind(_name, "leftovers", _each.summary, _leaver(_name), "leftover", "production", _needs)
+        _name,
+        Kind(_name, "leftovers", _each.summary, _leftover_maker(_name), "leftover", "production", _needs),
     )
 for _name, _summary in _SUMMARIES.items():
     KINDS.add(
@@ -58,7 +59,7 @@ for _name, _summary in _SUMMARIES.items():
             _name,
             "mutation",
             _summary,
-            _maker(_name),
+            _mistake_maker(_name),
             "mutation",
             "production",
             ("frr",),

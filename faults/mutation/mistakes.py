@@ -77,7 +77,7 @@ def dropped(survey: Survey, line: Line) -> Iterator[Chance]:
     along = line.language.dependents(line, survey.lines[line.machine])
     if all(map(line.language.can_go, (line, *along))):
         edits = [Edit(each, None) for each in (line, *along)]
-        yield Chance("line_dropped", f"dropped {line.shape}", line, lambda rng: edits)
+        yield Chance("line_dropped", f"dropped {line.shape}", line, partial(_just, edits))
     for value in words.values(line.text):
         end = value.start + len(value.text)
         if "," in line.text[max(0, value.start - 2) : end + 1] and value.sort != "choice":
@@ -88,7 +88,7 @@ def dropped(survey: Survey, line: Line) -> Iterator[Chance]:
     ):
         edits_of_end = [Edit(line, line._replace(text=line.text[: found.start()]))]
         template = f"dropped the option {found[1].split()[0]} of {line.shape}"
-        yield Chance("line_dropped", template, line, lambda rng: edits_of_end)
+        yield Chance("line_dropped", template, line, partial(_just, edits_of_end))
 
 
 def _fellows(survey: Survey, line: Line) -> list[Line]:

@@ -11,14 +11,8 @@ from arena.faults.mutation.words import Value
 from arena.topologies.model.paths import covers
 
 _MOST_LINES = 200  # in which other values are looked for
-_AMOUNTS = (
-    "local-preference",
-    "priority",
-    "metric",
-    "cost",
-    "weight",
-    "maximum-prefix",
-)  # one off is no matter
+# In these, a value that is off by one would make no difference.
+_AMOUNTS = ("local-preference", "priority", "metric", "cost", "weight", "maximum-prefix")
 
 
 def _slips(digits: str) -> list[int]:
@@ -72,10 +66,8 @@ def _borrowed(value: Value, line: Line, survey: Survey, rng: Random) -> Iterator
 
 def wrong_value(value: Value, line: Line, survey: Survey, rng: Random) -> str | None:
     ways = [_mistyped(value, rng), _borrowed(value, line, survey, rng)]
-    if value.sort == "choice" or value.slot in (
-        "mtu",
-        "priority",
-    ):  # a larger MTU seldom shows, and a tie is a race
+    # A larger MTU seldom shows, and a tie of priorities is a race.
+    if value.sort == "choice" or value.slot in ("mtu", "priority"):
         del ways[1]
     choices = [found for way in ways if (found := sorted(set(way) - {value.text, ""}))]
     return rng.choice(rng.choice(choices)) if choices else None

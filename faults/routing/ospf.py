@@ -17,9 +17,8 @@ from arena.faults.routing.edits import (
     uplinks_of,
 )
 from arena.faults.site import NoPlace, Site, choose, first
-from arena.topologies.model.frr_conf import DAEMONS, PATH, config_of, vtysh
+from arena.topologies.model.frr_conf import DAEMONS, OSPF, PATH, config_of, vtysh
 from arena.topologies.model.network import Node
-from arena.topologies.site.protocols import OSPF
 
 ospf_fault = partial(frr_fault, category="ospf")
 

@@ -29,10 +29,10 @@ def reloaded(node: Node, rng: Random) -> str:
     return " && ".join([*flushes, *(f"{program} -A {chain} {rule}" for program, chain, rule in rules)])
 
 
-def rule_changed(node: Node, part: str, wrong: str | None, cause: str, tool: str = "iptables") -> Incident:
+def rule_changed(node: Node, part: str, wrong: str | None, cause: str) -> Incident:
     """The first rule that holds `part` has `wrong` in its place, or without one is gone."""
     rules = _RULE.findall(node.setup)
-    program, chain, rule = next(each for each in rules if each[0].startswith(tool) and part in each[2])
+    program, chain, rule = next(each for each in rules if each[0].startswith("iptables") and part in each[2])
     at = f"{chain} {[each[2] for each in rules if each[:2] == (program, chain)].index(rule) + 1}"
     incident = on(
         node,

@@ -7,8 +7,8 @@ from random import Random
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import NoPlace, Site, choose
 from arena.faults.static.firewall_edits import Checkpoint, checkpoints, saved_with, sole_guards, without
-from arena.topologies.model.boot_files import FIREWALLS, INTERFACES, SYSCTLS, bridge_ports, files_of, writing
-from arena.topologies.model.firewall import Rule
+from arena.topologies.model.boot_files import INTERFACES, SYSCTLS, bridge_ports, files_of, writing
+from arena.topologies.model.firewall import RULESETS, Rule
 from arena.topologies.model.network import Interface, Node
 
 saved = fault(layer="boot", suite="persist", saved=True)
@@ -165,6 +165,6 @@ def firewall_file_unloadable(site: Site, rng: Random) -> Incident:
     """One mistyped word keeps a whole firewall from loading, and leaves the machine open."""
     at = choose(rng, sole_guards(site))
     assert at.node.firewall
-    path = FIREWALLS[at.node.firewall.backend]
+    path = RULESETS[at.node.firewall.backend]
     text = at.node.files[path].replace("ESTABLISHED", "ESTABLISED").replace("established", "establised")
     return _rewritten(at.node, None, f"{path} on {at.node.name} has a typing error", {path: text})

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from arena.faults.catalogue import Incident, on
 from arena.faults.site import NoPlace, Site
 from arena.protocol import Flow
-from arena.topologies.model.boot_files import FIREWALLS, firewall_files
-from arena.topologies.model.firewall import BACKENDS, Chain, Firewall, Hook, Rule
+from arena.topologies.model.boot_files import firewall_files
+from arena.topologies.model.firewall import BACKENDS, RULESETS, Chain, Firewall, Hook, Rule
 from arena.topologies.model.network import Node
 from arena.topologies.model.paths import covers
 from arena.topologies.site.decoys import free_table_name
 
-_RULESET = re.compile(r"^\s*(\*filter|table )", re.MULTILINE)
+_RULESET = re.compile(r"^[ \t]*(\*filter|table )", re.MULTILINE)
 
 
 class Checkpoint(NamedTuple):
@@ -81,7 +81,7 @@ def _undo_in_iptables(wrong: Chain, right: Chain) -> str:
 
 def saved_with(node: Node, firewall: Firewall) -> dict[str, str]:
     """The file that holds it."""
-    path = FIREWALLS[firewall.backend]
+    path = RULESETS[firewall.backend]
     return {path: firewall_files(node.model_copy(update={"firewall": firewall}))[path]}
 
 

@@ -5,13 +5,9 @@ from random import Random
 from arena.faults.catalogue import Incident, fault, on, switched
 from arena.faults.site import Site, choose
 from arena.faults.static.other_repairs import by_another_table
-from arena.topologies.model.network import Node, PolicyRule, Route
+from arena.topologies.model.network import PolicyRule, Route
 from arena.topologies.model.values import DEFAULT
-from arena.topologies.site.decoys import PREFERENCES, TABLES
-
-
-def free_table(node: Node, rng: Random) -> int:
-    return rng.choice([table for table in TABLES if all(route.table != table for route in node.routes)])
+from arena.topologies.site.decoys import PREFERENCES, free_table
 
 
 @fault(layer="ip", needs=("policy-routing",), category="rule", guarded=True, other_repair=by_another_table)

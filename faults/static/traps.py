@@ -8,10 +8,9 @@ from random import Random
 from arena.faults.catalogue import Incident, fault, on
 from arena.faults.site import Site, choose, readdressing, restoring
 from arena.faults.static.firewall_edits import checkpoints, edited, sole_guards, without
-from arena.faults.static.rules import free_table
 from arena.protocol import Command
 from arena.topologies.model.firewall import Rule
-from arena.topologies.site.decoys import PREFERENCES
+from arena.topologies.site.decoys import PREFERENCES, free_table
 
 
 def _trap(incident: Incident, hasty: str, *first: Command) -> Incident:

@@ -59,16 +59,20 @@ def leave_out(sketch: Sketch, numbers: Sequence[int], why: str) -> None:
     sketch.cables = [cable for at, cable in enumerate(sketch.cables) if at not in numbers]
 
 
+def check_role(machine: Machine) -> None:
+    if machine.role and not is_valid(machine.role):
+        raise InputError(
+            f"{machine.where}: the role {machine.role!r:.40} must be one plain word of up to 15 letters"
+        )
+
+
 def _check_machine(machine: Machine) -> None:
     about = f"{machine.where}: {machine.title} is a {machine.kind}"
     if machine.kind == "switch" and (machine.address or machine.routes):
         raise InputError(f"{about}, which takes no address and no route")
     if machine.role and machine.kind != "host":
         raise InputError(f"{about}, and only a host takes a role")
-    if machine.role and not is_valid(machine.role):
-        raise InputError(
-            f"{machine.where}: the role {machine.role!r:.40} must be one plain word of up to 15 letters"
-        )
+    check_role(machine)
 
 
 def _check_ends(sketch: Sketch) -> None:
@@ -154,8 +158,12 @@ def _check_shape(sketch: Sketch) -> None:
                 )
 
 
-def _check_routing(sketch: Sketch) -> None:
+def check_route_count(sketch: Sketch) -> None:
     check_count(sketch.where, sum(len(m.routes) for m in sketch.machines.values()), "routes", _MOST_ROUTES)
+
+
+def _check_routing(sketch: Sketch) -> None:
+    check_route_count(sketch)
     routers = set(sketch.of_kind("router"))
     pairs = sum(comb(sum(member.plug.node in routers for member in each), 2) for each in segments(sketch))
     check_count(sketch.where, pairs, "pairs of routers that share a subnet", _MOST_PEERINGS)

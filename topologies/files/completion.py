@@ -132,4 +132,4 @@ class Fitted(Wiring):
         if hosts:
             roles = {self.roles[host.node] for host in hosts}
             role = roles.pop() if len(roles) == 1 else None
-            self.lans.append(Lan(role, subnet, routers[0].node, gateway, tuple(host.node for host in hosts)))
+            self.lans.append(Lan(role, subnet, routers[0].node, tuple(host.node for host in hosts)))

@@ -28,7 +28,7 @@ from arena.topologies.files.parsed import (
     check_size,
     quoted,
 )
-from arena.topologies.files.yamltree import Steps
+from arena.topologies.files.yamltree import Steps, nearest_line
 from arena.topologies.model.intent import PING_SIZE
 from arena.topologies.model.network import MAX_FILE_CHARACTERS, MAX_NODES, MTU, Mtu
 from arena.topologies.model.values import DEFAULT, Address
@@ -207,14 +207,9 @@ def schema(model: type[BaseModel] = Topology) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
 
 
-def _line(file: str, lines: Mapping[Steps, int], steps: Steps) -> str | None:
-    known = (lines[steps[:end]] for end in range(len(steps), 0, -1) if steps[:end] in lines)
-    return next((f"{file}, line {number}" for number in known), None)
-
-
 def place(file: str, lines: Mapping[Steps, int], *steps: str | int) -> str:
     """To which a message sends the user."""
-    return _line(file, lines, steps) or f"{file}, {'.'.join(map(str, steps)):.100}"
+    return nearest_line(file, lines, steps) or f"{file}, {'.'.join(map(str, steps)):.100}"
 
 
 def parsed(model: type[T], value: object, file: str, lines: Mapping[Steps, int]) -> T:
@@ -222,7 +217,7 @@ def parsed(model: type[T], value: object, file: str, lines: Mapping[Steps, int])
         return model.model_validate(value)
     except ValidationError as error:
         raise InputError(
-            f"{_line(file, lines, error.errors()[0]['loc']) or file}: {explain(error)}"
+            f"{nearest_line(file, lines, error.errors()[0]['loc']) or file}: {explain(error)}"
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ from arena.topologies.files import document, dot, graphs, miniedit, mininet_topo
 from arena.topologies.files.checked import Plan
 from arena.topologies.files.parsed import Sketch
 from arena.topologies.files.strays import leave_out_strays
-from arena.topologies.files.yamltree import YamlTree
+from arena.topologies.files.yamltree import Steps, YamlTree
 
 MAX_BYTES = 2 * 2**20
 _GRAPH_READERS = {
@@ -36,6 +37,15 @@ def _text(data: bytes, path: Path) -> str:
     return jsonfile.decoded(data.decode("latin-1").encode(), path)
 
 
+def tree_in(text: str, path: Path) -> tuple[object, Mapping[Steps, int]]:
+    """Of a YAML or JSON file, with the line of each part if it has that."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        tree = YamlTree(text, str(path))
+        return tree.value, tree.lines
+    values = [value for _, value in jsonfile.values_in(text, path)]
+    return values[0] if len(values) == 1 else values, {}
+
+
 def _foreign(sketch: Sketch) -> Sketch:
     """Only in our own format is a node that stands apart surely a mistake."""
     leave_out_strays(sketch)
@@ -51,16 +61,12 @@ def _sketch(data: bytes, path: Path, member: str) -> Sketch:
         raise InputError(f"{path} is empty")
     if suffix in _GRAPH_READERS:
         return _foreign(_GRAPH_READERS[suffix](text, file))
-    if suffix in (".yaml", ".yml"):
-        tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), file)  # as pasted from a web page
-        return document.sketch_of(tree.value, file, tree.lines)
-    values = [value for _, value in jsonfile.values_in(text, path)]
-    value = values[0] if len(values) == 1 else values
+    value, lines = tree_in(text, path)
     if suffix == ".mn":
         return _foreign(miniedit.from_miniedit(value, file))
-    if graphs.is_node_link(value):
+    if suffix == ".json" and graphs.is_node_link(value):
         return _foreign(graphs.from_node_link(value, file))
-    return document.sketch_of(value, file, {})
+    return document.sketch_of(value, file, lines)
 
 
 class TopologyFile(str):

@@ -1,5 +1,6 @@
 """YAML as plain data, with the line of each part. Every scalar stays text, so a node may be named `no`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -15,10 +16,17 @@ _PLAIN = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", 
 Steps = tuple[str | int, ...]
 
 
+def nearest_line(file: str, lines: Mapping[Steps, int], steps: Steps) -> str | None:
+    """The place of that part, or else of the closest one around it."""
+    known = (lines[steps[:end]] for end in range(len(steps), 0, -1) if steps[:end] in lines)
+    return next((f"{file}, line {number}" for number in known), None)
+
+
 class YamlTree:
     def __init__(self, text: str, file: str) -> None:
         self._file, self._count, self._characters = file, 0, 0
         self.lines: dict[Steps, int] = {}
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
         try:
             self._check_extent(text)
             root = yaml.compose(text, _LOADER)

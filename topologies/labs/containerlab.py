@@ -18,25 +18,27 @@ from pydantic import (
 
 from arena.errors import InputError, explain
 from arena.topologies.files.parsed import some
-from arena.topologies.files.yamltree import YamlTree
+from arena.topologies.files.yamltree import YamlTree, nearest_line
 from arena.topologies.labs.folder import Folder
 from arena.topologies.labs.software import daemons_for
 from arena.topologies.labs.written import Device, Segment, Socket, Written
 from arena.topologies.model.frr_conf import DAEMONS, PATH
+from arena.topologies.model.network import MAX_FILE_CHARACTERS, MAX_FILES
 
 _MTU = 9500  # containerlab's
 _FRR, _BRIDGES = ("frr", "frrouting"), ("bridge", "ovs-bridge")
 _OUTSIDE = ("host", "mgmt-net", "macvlan")  # in the place of a node, at the end of a link
 _OF_THE_HOST = re.compile(r"/(dev|sys|proc|lib/modules|usr/src|(var/)?run/docker\.sock|etc/localtime)(/|$)")
 _DEFAULTED = re.compile(r"\$\{\w+:?[-=]([^{}]*)}")
-_WAITING = re.compile(
-    r"(?:^|[;&\n]+)\s*(?:exec )?(?:sleep (?:inf\w*|\d{3,})|tail -[fF] /dev/null|(?:ba)?sh)\s*$"
-)
+_WAITING = re.compile(r"(?:exec )?(?:sleep (?:inf\w*|\d{3,})|tail -[fF] /dev/null|(?:ba)?sh)")
 _CONFIGURES = re.compile(r"\b(ip|ifconfig|iptables|nft|sysctl|vtysh|bridge|tc) ")
+
+# What the defaults give is gone through again for every node.
+_Short = Annotated[str, Field(max_length=200)]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", str_max_length=MAX_FILE_CHARACTERS)
 
     @model_validator(mode="before")
     @classmethod
@@ -51,7 +53,7 @@ class _Stage(_Part):
 
 
 class _Frr(_Part):
-    daemons: list[str] | None = None
+    daemons: list[_Short] | None = None
 
 
 class _Extras(_Part):
@@ -61,13 +63,13 @@ class _Extras(_Part):
 class _Node(_Frr):
     kind: Annotated[str, AfterValidator(str.lower)] | None = None
     group: str | None = None
-    image: str | None = None
+    image: _Short | None = None
     startup_config: str | None = Field(None, alias="startup-config")
     network_mode: str | None = Field(None, alias="network-mode")
     entrypoint: str | None = None
     cmd: str | None = None
     exec: list[str] = []
-    binds: list[str] = []
+    binds: list[Annotated[str, Field(max_length=2000)]] = Field([], max_length=MAX_FILES)
     env: dict[str, str | None] = {}
     sysctls: dict[str, str] = {}
     stages: dict[str, _Stage] = {}
@@ -100,7 +102,7 @@ class _Topology(_Part):
     defaults: _Node = _Node()
     kinds: dict[str, _Node] = {}
     groups: dict[str, _Node] = {}
-    nodes: dict[str, _Node] = Field(min_length=1)
+    nodes: dict[_Short, _Node] = Field(min_length=1)
     links: list[_Link] = []
 
 
@@ -127,10 +129,16 @@ def _words(command: str, where: str) -> list[str]:
         raise InputError(f"{where}: {command!r:.60} cannot be split into words ({error})") from None
 
 
+def _without_waiting(text: str) -> str:
+    """Its last command may only keep the container alive."""
+    last = re.split(r"[;&\n]", text := text.rstrip())[-1]
+    return text.removesuffix(last).rstrip("; &\n") if _WAITING.fullmatch(last.strip()) else text
+
+
 class _Reader:
     def __init__(self, folder: Folder, file: str) -> None:
         self._folder, self.written = folder, Written(str(folder.root / file))
-        text = _DEFAULTED.sub(r"\1", folder.text(file).replace("\N{NO-BREAK SPACE}", " "))
+        text = _DEFAULTED.sub(r"\1", folder.text(file))
         if found := re.search(r"^[^#\n]*?\{\{-? ?(range|if|\$|\.)", text, re.MULTILINE):
             line = text.count("\n", 0, found.end()) + 1
             raise InputError(f"{self.written.where}, line {line}: a Go template is not read; render it first")
@@ -142,8 +150,7 @@ class _Reader:
             raise InputError(f"{self._where(*error.errors()[0]['loc'])}: {explain(error)}") from None
 
     def _where(self, *steps: str | int) -> str:
-        lines = (self._lines.get(steps[:end]) for end in range(len(steps), 0, -1))
-        return next((f"{self.written.where}, line {line}" for line in lines if line), self.written.where)
+        return nearest_line(self.written.where, self._lines, steps) or self.written.where
 
     def _leave_out(self, what: str, why: str) -> None:
         self._left_out.setdefault(why, []).append(what)
@@ -176,7 +183,7 @@ class _Reader:
     def _commands(self, name: str, device: Device, layers: list[_Node]) -> Iterator[str]:
         own = _words(" ".join(_last(layers, key) or "" for key in ("entrypoint", "cmd")), device.where)
         is_shell = len(own) == 3 and own[0].endswith("sh") and own[1] == "-c"
-        if text := _WAITING.sub("", own[2] if is_shell else shlex.join(own)):
+        if text := _without_waiting(own[2] if is_shell else shlex.join(own)):
             if _CONFIGURES.search(text) or any(path in text for path in device.files):
                 yield shlex.join(["bash", "-c", text])
             elif not re.search(r"frr|^/(usr/)?s?bin/(ba|a)?sh$", text):
@@ -208,9 +215,8 @@ class _Reader:
         if commands := list(self._commands(name, device, layers)):
             variables = {key: value or "" for layer in layers for key, value in layer.env.items()}
             first = "".join(f"export {shlex.quote(f'{key}={value}')}; " for key, value in variables.items())
-            first += (
-                "export _had_eth0=1; " + "systemctl start frr; " * device.runs_frr
-            )  # as there, it is up first
+            first += "export _had_eth0=1; "
+            first += "systemctl start frr; " * device.runs_frr  # in a container, it is up before any exec
             device.add_script(f"the exec of {name}", "\n".join(commands), first)
         return device
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from arena import jsonfile
 from arena.errors import InputError
+from arena.escape import visible_line
 from arena.topologies.files.parsed import some
 from arena.topologies.model.network import MAX_FILE_CHARACTERS, MAX_FILES
 from arena.topologies.model.values import is_a_path, is_the_systems
@@ -15,6 +16,18 @@ from arena.topologies.model.values import is_a_path, is_the_systems
 MAX_BYTES, MAX_ENTRIES = 8 * 2**20, 5000
 _LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.git.*|.*(~|\.swp)")
 _CONFIGURES = ("/etc/frr/", "/etc/iptables/", "/etc/nftables", "/etc/network/")
+
+
+def _can_be_a_name(path: Path) -> bool:
+    try:
+        name = os.fsencode(path)
+    except UnicodeEncodeError:
+        return False
+    return b"\0" not in name and len(name) <= 2000 and max(map(len, name.split(b"/"))) <= 255
+
+
+def _too_long(path: Path) -> InputError:
+    return InputError(f"{path} must be text of at most {MAX_FILE_CHARACTERS} characters")
 
 
 class Folder:
@@ -28,11 +41,11 @@ class Folder:
     def find(self, relative: str | Path, where: str = "") -> Path:
         """It need not exist."""
         path = self.root / relative
-        if "\0" in str(path) or len(str(path)) > 2000 or any(len(part.encode()) > 255 for part in path.parts):
+        if not _can_be_a_name(path):
             raise InputError(f"{where or self.root}: {str(relative)!r:.80} cannot be the name of a file")
         if not Path(os.path.realpath(path)).is_relative_to(self._real):
             raise InputError(
-                f"{where or self.root}: {relative} leads out of the lab's folder; "
+                f"{where or self.root}: {relative!s:.200} leads out of the lab's folder; "
                 "copy it in, or name a folder that holds both"
             )
         return path
@@ -51,50 +64,54 @@ class Folder:
         path = self.find(relative, where)
         return jsonfile.decoded(self._data(path), path)
 
-    def text_if_any(self, relative: str) -> str:
-        return self.text(relative) if os.path.lexists(self.find(relative)) else ""
+    def short_text(self, relative: str | Path, where: str = "") -> str:
+        """No longer than a machine's file can be."""
+        path = self.find(relative, where)
+        if path.is_file() and path.stat().st_size > 4 * MAX_FILE_CHARACTERS:
+            raise _too_long(path)
+        if len(text := self.text(relative, where)) > MAX_FILE_CHARACTERS or "\0" in text:
+            raise _too_long(path)
+        return text
 
-    def _below(self, path: Path, target: str, where: str) -> Iterator[tuple[Path, str]]:
+    def has(self, relative: str) -> bool:
+        return os.path.lexists(self.find(relative))
+
+    def text_if_any(self, relative: str) -> str:
+        return self.text(relative) if self.has(relative) else ""
+
+    def _below(self, relative: Path, target: str, where: str) -> Iterator[tuple[Path, str]]:
+        """Each file, with its place on the machine."""
+        path = self.find(relative, where)
         self._entries += 1
         if self._entries > MAX_ENTRIES:
             raise InputError(f"{self.root} has over {MAX_ENTRIES} files and folders for its machines")
         if not path.is_dir():
-            yield path, target
+            yield relative, target
         elif target.count("/") > 12:
             raise InputError(f"{path} is nested too deep, or a link leads round in a circle")
         else:
-            try:
-                names = sorted(os.listdir(path))  # noqa: PTH208 (there may be millions)
-            except OSError as error:
-                raise InputError(f"cannot read {path}: {error.strerror}") from None
-            for name in (name for name in names if not _LITTER.fullmatch(name)):
-                inner = self.find(path.relative_to(self.root) / name, where)
-                yield from self._below(inner, f"{target}/{name}", where)
+            for name in sorted(os.listdir(path)):  # noqa: PTH208 (there may be millions)
+                if not _LITTER.fullmatch(name):
+                    yield from self._below(relative / name, f"{target}/{name}", where)
 
-    def _leave_out(self, path: Path, why: str) -> None:
-        self._left_out.setdefault(why, []).append(str(path.relative_to(self.root)))
+    def _leave_out(self, relative: Path, why: str) -> None:
+        self._left_out.setdefault(why, []).append(visible_line(str(relative)))
 
     def copy(self, relative: str, target: str, files: dict[str, str], where: str = "") -> None:
         """Adds a file, or all below a folder, to a machine's `files` at the path `target`."""
         if not os.path.lexists(source := self.find(relative, where)):
-            raise InputError(f"{where or self.root}: there is no {relative} in the lab's folder")
-        for path, place in self._below(source, target.rstrip("/"), where):
+            raise InputError(f"{where or self.root}: there is no {relative:.200} in the lab's folder")
+        for file, place in self._below(Path(relative), target.rstrip("/"), where):
             place = re.sub(r"^/var/run/", "/run/", place)
             if is_the_systems(place) or not is_a_path(place):
-                self._leave_out(path, "no machine can have a file at such a path")
+                self._leave_out(file, "no machine can have a file at such a path")
                 continue
             try:
-                if path.is_file() and path.stat().st_size > 4 * MAX_FILE_CHARACTERS:
-                    raise _too_long(path)
-                text = jsonfile.decoded(self._data(path), path)
-                if len(text) > MAX_FILE_CHARACTERS or "\0" in text:
-                    raise _too_long(path)
+                files[place] = self.short_text(file, where)
             except InputError:
-                if place.startswith(_CONFIGURES) or place.endswith(".sh") or not path.is_file():
+                if place.startswith(_CONFIGURES) or place.endswith(".sh") or not (self.root / file).is_file():
                     raise
-                self._leave_out(path, f"only text of up to {MAX_FILE_CHARACTERS} characters is copied")
-                continue
-            files[place] = text
+                self._leave_out(file, f"only text of up to {MAX_FILE_CHARACTERS} characters is copied")
             if len(files) > MAX_FILES - 10:  # the arena adds a few
                 raise InputError(f"{source}: a machine may have at most {MAX_FILES - 10} files")
 
@@ -102,7 +119,3 @@ class Folder:
     def remarks(self) -> list[str]:
         told = ((why, some(list(dict.fromkeys(paths)))) for why, paths in self._left_out.items())
         return [f"left out {paths}, since {why}" for why, paths in told]
-
-
-def _too_long(path: Path) -> InputError:
-    return InputError(f"{path} must be text of at most {MAX_FILE_CHARACTERS} characters")

@@ -11,10 +11,11 @@ _HOOKS = ("pre_up", "up", "post_up")
 _KNOWN = (*_HOOKS, "address", "netmask", "gateway", "mtu", "bridge_ports", "vlan_raw_device")
 _IDLE = re.compile(r"network|broadcast|dns_\w+|down|\w+_down|bridge_(fd|maxwait)")
 
+_LONGEST_MASK = len("255.255.255.255")  # it is repeated for each address
 Options = dict[str, list[str]]
 
 
-def _stanzas(text: str, where: str) -> Iterator[tuple[str, Options]]:
+def _stanzas(text: str, where: str) -> list[tuple[str, Options]]:
     found: list[tuple[str, Options]] = []
     for number, line in enumerate(text.split("\n"), start=1):
         key, _, value = " ".join(line.split()).partition(" ")
@@ -24,15 +25,15 @@ def _stanzas(text: str, where: str) -> Iterator[tuple[str, Options]]:
             or _IDLE.fullmatch(key.replace("-", "_"))
         ):
             continue
-        if key == "iface" and re.fullmatch(r"[\w.:-]+( inet6? (static|manual|loopback))?", value):
+        if key == "iface" and re.fullmatch(r"[\w.:-]{1,40}( inet6? (static|manual|loopback))?", value):
             found.append((value.split()[0].partition(":")[0], defaultdict(list)))
-        elif key.replace("-", "_") in _KNOWN and found:
+        elif key.replace("-", "_") in _KNOWN and found and (key != "netmask" or len(value) <= _LONGEST_MASK):
             found[-1][1][key.replace("-", "_")].append(value)
         else:
             raise InputError(
                 f"{where}, line {number}: {line.strip()!r:.60} is not supported; use `ip` in a script"
             )
-    return iter(found)
+    return found
 
 
 def _commands(name: str, options: Options) -> Iterator[str]:

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from arena.errors import InputError
 from arena.topologies.files.parsed import some
 from arena.topologies.labs.folder import Folder
-from arena.topologies.labs.written import Device, Segment, Socket, Written
+from arena.topologies.labs.written import Device, Segment, Socket, Written, check_size
 
 _SETTING = re.compile(r"""(\w{1,60})\[(\w{1,30})] ?= ?(?:"([^"]*)"|'([^']*)'|([^"'#]++))\s*+(?:#.*)?""")
 _DOMAIN = re.compile(r"(\w{1,60})(?:/((?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}))?")
@@ -28,13 +28,16 @@ def _is_on(value: str, where: str) -> bool:
 
 
 def _in_starting_order(written: Written, folder: Folder) -> None:
+    if not folder.has("lab.dep"):
+        return
     order = TopologicalSorter[str](dict.fromkeys(written.devices, ()))
-    for number, line in enumerate(folder.text_if_any("lab.dep").split("\n"), start=1):
+    for number, line in enumerate(folder.short_text("lab.dep").split("\n"), start=1):
         name, _, first = line.partition("#")[0].partition(":")
-        if unknown := [each for each in (*name.split(), *first.split()) if each not in written.devices]:
+        later, earlier = dict.fromkeys(name.split()), dict.fromkeys(first.split())
+        if unknown := [each for each in (*later, *earlier) if each not in written.devices]:
             raise InputError(f"{folder.root / 'lab.dep'}, line {number}: lab.conf has no {unknown[0]!r:.40}")
-        for each in name.split():
-            order.add(each, *first.split())
+        for each in later:
+            order.add(each, *earlier)
     try:
         written.devices = {name: written.devices[name] for name in order.static_order()}
     except CycleError as error:
@@ -61,6 +64,7 @@ def read(folder: Folder, file: str) -> Written:
     options: dict[str, Options] = defaultdict(lambda: defaultdict(list))
     domains: dict[str, list[Socket]] = defaultdict(list)
     unsupported: dict[str, None] = {}
+    interfaces = 0
     for number, line in enumerate(map(str.strip, folder.text(file).split("\n")), start=1):
         where = f"{written.where}, line {number}"
         if not line or line.startswith(("#", "LAB_")):
@@ -74,6 +78,7 @@ def read(folder: Folder, file: str) -> Written:
                 raise InputError(f"{where}: {value!r:.60} must be a collision domain, such as A or A/MAC")
             mac = domain[2] and domain[2].lower()
             domains[domain[1]].append(Socket(where, name, f"eth{int(key)}", mac))
+            interfaces += 1
         elif key == "image":
             device.image, device.where = value, where
         elif key == "ipv6":
@@ -84,11 +89,8 @@ def read(folder: Folder, file: str) -> Written:
             unsupported |= {f"{name}[{key}]": None} if value.lower() not in _NO else {}
         elif key not in _IDLE:
             raise InputError(f"{where}: Kathará has no option {key!r}")
-        if number % 256 == 0:
-            written.segments = [Segment(*each) for each in domains.items()]
-            written.check_size()
+        check_size(written.where, len(written.devices), interfaces)
     written.segments = [Segment(f"net-{name}", sockets) for name, sockets in domains.items()]
-    written.check_size()
     _in_starting_order(written, folder)
     for name, device in written.devices.items():
         _equip(name, device, options[name], folder)

@@ -9,27 +9,26 @@ from functools import partial
 from networkx.utils import UnionFind
 
 from arena.errors import InputError
-from arena.topologies.files import document
+from arena.topologies.files import cabling, document
 from arena.topologies.files.document import Content, End, Topology
-from arena.topologies.files.names import is_valid, node_names, with_interfaces
+from arena.topologies.files.names import node_names, with_interfaces
 from arena.topologies.files.parsed import Cable, Plug, quoted
 from arena.topologies.files.yamltree import Steps
 from arena.topologies.labs import intent_file
 from arena.topologies.labs.folder import Folder
 from arena.topologies.labs.numbering import Lan, Port, Routes, number4, number6
 from arena.topologies.labs.software import daemons_for
-from arena.topologies.labs.written import Device, Segment, Socket, Written
-from arena.topologies.model.firewall import LOADERS, Backend
+from arena.topologies.labs.written import Device, Segment, Socket, Written, check_size
+from arena.topologies.model.firewall import RULESETS, Backend, loading
 from arena.topologies.model.frr_conf import DAEMONS, conf_files
 from arena.topologies.model.network import BRIDGE, MTU
 from arena.topologies.model.values import is_a_path, is_the_systems
-from arena.topologies.production.builder import RULESETS
 
 _SETS_ADDRESSES = re.compile(
     r"\bip (-[46] )?a\w* (a\w*|replace) |\bifconfig |^[ \t]*ip(v6)? address \S+/", re.MULTILINE
 )
 _OF_LOOPBACK = re.compile(r"^.* dev lo\b.*|^interface lo\b.*(\n[ \t].*)*", re.MULTILINE)
-_SETS_ROUTES = re.compile(r"\bip (-[46] )?r(o|oute)? (a\w*|replace) (?!.*\btable\b)|\broute add -net")
+_SETS_ROUTES = re.compile(r"\bip (-[46] )?r(o|oute)? (a\w*|replace) (?!.{0,200}\btable\b)|\broute add -net")
 _FILTERS = re.compile(r"\b(nft|ip6?tables)\b")
 _UNTAGGED = 1  # a bridge's own VLAN
 
@@ -55,8 +54,9 @@ class _Reader:
     def __init__(self, topology: Topology, folder: Folder, file: str, lines: Mapping[Steps, int]) -> None:
         self._topology, self._folder, self._where = topology, folder, partial(document.place, file, lines)
         self._sketch, self._written = document.sketch(topology, file, lines), Written(file)
-        self._written.devices = {name: Device("") for name in topology.nodes}
-        self._written.check_size()
+        interfaces = sum(1 + len(end.vlans) for link in topology.links for end in link)
+        check_size(file, len(topology.nodes), interfaces)
+        cabling.check_route_count(self._sketch)
         self._names = node_names(self._sketch.machines)
         self._nodes = {self._names[key]: node for key, node in topology.nodes.items()}
         self._sketch.machines = {self._names[key]: each for key, each in self._sketch.machines.items()}
@@ -64,7 +64,7 @@ class _Reader:
 
     def _text(self, content: Content, where: str) -> str:
         if not isinstance(content, str):
-            return self._folder.text(content.path, where)
+            return self._folder.short_text(content.path, where)
         if (
             re.fullmatch(r"[\w.-]{1,60}(/[\w.-]{1,60}){0,5}", content)
             and (self._folder.root / content).is_file()
@@ -76,10 +76,7 @@ class _Reader:
 
     def _device(self, name: str) -> Device:
         node, where = self._nodes[name], self._sketch.machines[name].where
-        if node.role and not is_valid(node.role):
-            raise InputError(
-                f"{where}: the role {node.role!r:.40} must be one plain word of up to 15 letters"
-            )
+        cabling.check_role(self._sketch.machines[name])
         device = Device(
             where, node.kind, node.role, forwards=node.kind == "router", forwards6=node.kind == "router"
         )
@@ -100,10 +97,12 @@ class _Reader:
         if rules := self._text(node.firewall, where):
             if re.match(r"\s*(ip6?tables|nft) ", rules):
                 raise InputError(f"{where}: `firewall` takes a ruleset; put commands into `setup`")
-            backend: Backend = "iptables" if re.search(r"^\s*\*\w+\s*$", rules, re.MULTILINE) else "nftables"
+            backend: Backend = (
+                "iptables" if re.search(r"^[ \t]*\*\w+[ \t]*$", rules, re.MULTILINE) else "nftables"
+            )
             is_adding = backend == "nftables" and "flush ruleset" not in rules
             device.files[RULESETS[backend]] = "flush ruleset\n" * is_adding + rules.rstrip() + "\n"
-            device.add_script(f"the firewall of {name}", f"{' '.join(LOADERS[backend])} <{RULESETS[backend]}")
+            device.add_script(f"the firewall of {name}", loading(backend))
         if setup := self._text(node.setup, where):
             first = "systemctl start frr; " * (device.runs_frr and "vtysh" in setup)
             device.add_script(f"the setup of {name}", setup, f"set -e; {first}")

@@ -11,8 +11,8 @@ from arena import jsonfile
 from arena.errors import InputError
 from arena.escape import visible_line
 from arena.topologies.files import document
-from arena.topologies.files.reading import MAX_BYTES
-from arena.topologies.files.yamltree import Steps, YamlTree
+from arena.topologies.files.reading import MAX_BYTES, tree_in
+from arena.topologies.files.yamltree import Steps
 from arena.topologies.labs import containerlab, intent_file, kathara, own
 from arena.topologies.labs.assembly import Assembled, assemble
 from arena.topologies.labs.folder import Folder
@@ -20,7 +20,7 @@ from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network, Route
 
 _CONTAINERLAB = (".clab.yml", ".clab.yaml")
-SUFFIXES = (".yaml", ".yml", ".json")
+_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class Learned(NamedTuple):
@@ -31,13 +31,9 @@ class Learned(NamedTuple):
 
 
 def tree_of(path: Path) -> tuple[object, Mapping[Steps, int]]:
-    """Of a YAML or JSON file, with the line of each part if it has that."""
-    text = jsonfile.read_text(path, MAX_BYTES)
-    if path.suffix.lower() == ".json":
-        values = [value for _, value in jsonfile.values_in(text, path)]
-        return values[0] if len(values) == 1 else values, {}
-    tree = YamlTree(text.replace("\N{NO-BREAK SPACE}", " "), str(path))
-    return tree.value, tree.lines
+    if not (text := jsonfile.read_text(path, MAX_BYTES)).strip():
+        raise InputError(f"{path} is empty")
+    return tree_in(text, path)
 
 
 @contextmanager
@@ -82,7 +78,13 @@ class LabFile(str):
             written = kathara.read(folder, path.name)
         elif path.name.lower().endswith(_CONTAINERLAB):
             written = containerlab.read(folder, path.name)
-        elif path.suffix.lower() not in SUFFIXES or not isinstance((tree := tree_of(path))[0], dict):
+        elif path.suffix.lower() not in _SUFFIXES:
+            return None
+        elif os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's raises on a long name)
+            if is_wanted:
+                raise InputError(f"{path} is not a plain file")
+            return None  # a pipe can be read only once, and that is left to the reader of topologies
+        elif not isinstance((tree := tree_of(path))[0], dict):
             return None
         elif ("lab" in tree[0] or "adjacencies" in tree[0]) and may_be_an_intent:
             return cls._with_intent(given, path, intent_file.read(tree[0], str(path), tree[1]))
@@ -106,7 +108,10 @@ class LabFile(str):
     @classmethod
     def _with_intent(cls, given: str, path: Path, edited: intent_file.Edited) -> Self:
         with naming(path):
-            if "\0" in edited.lab or not (found := cls._of(given, path.parent / edited.lab, True, False)):
+            lab = path.parent / edited.lab
+            if "\0" in edited.lab or not (
+                found := cls._of(given, lab, is_wanted=True, may_be_an_intent=False)
+            ):
                 raise InputError(f"{edited.lab!r:.100} is no lab")
         found.edited = edited
         found.digest = hashlib.sha256(
@@ -120,11 +125,14 @@ class LabFile(str):
         if isinstance(topology, cls):
             return topology
         path = Path(os.path.expanduser(topology))  # noqa: PTH111 (Path's raises on an unknown user)
-        return None if "\0" in topology else cls._of(topology, path, is_wanted, True)
+        try:
+            return None if "\0" in topology else cls._of(topology, path, is_wanted, may_be_an_intent=True)
+        except OSError as error:  # even asking whether a file exists fails in a folder that is closed
+            raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from None
 
     @classmethod
     def require(cls, topology: str) -> Self:
-        if not (found := cls.read(topology, True)):
+        if not (found := cls.read(topology, is_wanted=True)):
             raise InputError(
                 f"{topology!r:.200} is no lab; give a lab.conf, a *.clab.yml, or a YAML topology"
             )

@@ -115,7 +115,7 @@ class Software:
             ):
                 self._notes[f"{protocol} does not run on {{}}"][name] = None
         switches = device.files.get(DAEMONS, "")
-        if not re.search(r"^\s*frr_profile=", switches, re.MULTILINE):
+        if not re.search(r"^[ \t]*frr_profile=", switches, re.MULTILINE):
             is_fast = any(
                 re.search(r"^frr defaults datacenter", text, re.MULTILINE) for text in texts.values()
             )

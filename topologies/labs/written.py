@@ -62,10 +62,10 @@ class Written:
     remarks: list[str] = field(default_factory=list)  # on how the network differs from the files
 
     def check_size(self) -> None:
-        counts = {
-            "machines": (len(self.devices), MAX_MACHINES),
-            "interfaces": (sum(len(segment.sockets) for segment in self.segments), MAX_PORTS),
-        }
-        for what, (count, most) in counts.items():
-            if count > most:
-                raise InputError(f"{self.where} has too many {what}; a lab may have at most {most}")
+        check_size(self.where, len(self.devices), sum(len(segment.sockets) for segment in self.segments))
+
+
+def check_size(where: str, machines: int, interfaces: int) -> None:
+    for what, count, most in (("machines", machines, MAX_MACHINES), ("interfaces", interfaces, MAX_PORTS)):
+        if count > most:
+            raise InputError(f"{where} has too many {what}; a lab may have at most {most}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from arena.topologies.model.firewall import RULESETS
 from arena.topologies.model.network import BRIDGE, QUEUE_HANDLE, VXLAN_MTU, Interface, Network, Node, Route
 from arena.topologies.model.paths import covers
 from arena.topologies.model.values import DEFAULT
@@ -9,7 +10,6 @@ from arena.topologies.model.values import DEFAULT
 INTERFACES = "/etc/network/interfaces"
 SCRIPT = "/etc/network/local.sh"  # for all that the other files have no form for
 SYSCTLS = "/etc/sysctl.d/10-network.conf"
-FIREWALLS = {"iptables": "/etc/iptables/rules.v4", "nftables": "/etc/nftables.conf"}
 
 
 def _device(node: Node, route: Route) -> str:
@@ -56,7 +56,7 @@ def bridge_ports(switch: Node) -> list[str]:
 
 
 def firewall_files(node: Node) -> dict[str, str]:
-    return {FIREWALLS[backend]: text for backend, text in node.rulesets().items()}
+    return {RULESETS[backend]: text for backend, text in node.rulesets().items()}
 
 
 def files_of(node: Node) -> dict[str, str]:

@@ -10,6 +10,12 @@ Hook = Literal["input", "forward", "output"]
 Backend = Literal["iptables", "nftables"]
 BACKENDS: tuple[Backend, ...] = ("iptables", "nftables")
 LOADERS = {"iptables": ["iptables-restore"], "nftables": ["nft", "-f", "-"]}  # they read their standard input
+RULESETS: dict[Backend, str] = {"nftables": "/etc/nftables.conf", "iptables": "/etc/iptables/rules.v4"}
+
+
+def loading(backend: Backend) -> str:
+    """The command that loads its saved ruleset."""
+    return f"{' '.join(LOADERS[backend])} <{RULESETS[backend]}"
 
 
 class Rule(Frozen):

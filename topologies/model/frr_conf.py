@@ -13,6 +13,7 @@ DAEMONS = "/etc/frr/daemons"
 # Lines that were typed and never saved. FRR's first start takes them after its file, and removes this one.
 UNSAVED = "/etc/frr/unsaved.conf"
 TIE_BREAKS = "/etc/frr/tie-breaks.conf"  # which every start takes after its files
+OSPF = ("router ospf",)  # a section
 UNICAST = "address-family ipv4 unicast"
 PROFILE = "traditional"  # of defaults, as the packages set it
 Section = tuple[str, ...]

@@ -316,9 +316,8 @@ class Network(Frozen):
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MAX_NODES)]
     links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)]
     adjacencies: Annotated[tuple[Adjacency, ...], Field(max_length=MAX_LINKS)] = ()
-    notes: Annotated[
-        tuple[Note, ...], Field(max_length=MAX_NODES)
-    ] = ()  # the rest of the plan, for the brief
+    # The rest of the plan, for the brief.
+    notes: Annotated[tuple[Note, ...], Field(max_length=MAX_NODES)] = ()
     unlisted: Annotated[tuple[Unlisted, ...], Field(max_length=MAX_NODES)] = ()
     has_real_clients: bool = False  # its flows come from the ports that Linux hands out
     # Where paths have equal costs, each flow is tried from this many source ports, so that it takes them all.

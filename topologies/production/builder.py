@@ -6,13 +6,11 @@ from typing import Literal
 
 from arena.topologies.model import frr_conf
 from arena.topologies.model.editing import with_monitor
-from arena.topologies.model.firewall import LOADERS, Backend
+from arena.topologies.model.firewall import RULESETS, Backend, loading
 from arena.topologies.model.frr_conf import Config
 from arena.topologies.model.network import Adjacency, End, Interface, Link, Network, Node, Route, Unlisted
 from arena.topologies.model.values import DEFAULT
 from arena.topologies.site.wiring import mac_address
-
-RULESETS: dict[Backend, str] = {"nftables": "/etc/nftables.conf", "iptables": "/etc/iptables/rules.v4"}
 
 
 @dataclass
@@ -39,7 +37,6 @@ class Machine:
 
     def node(self) -> Node:
         loopback = [Interface(name="lo", address=f"{self.loopback}/32")] if self.loopback else []
-        loading = [f"{' '.join(LOADERS[backend])} <{RULESETS[backend]}" for backend in self.rulesets]
         return Node(
             name=self.name,
             kind=self.kind,
@@ -48,7 +45,7 @@ class Machine:
             routes=(Route(prefix=DEFAULT, via=self.gateway),) if self.gateway else (),
             sysctls=({"net.ipv4.ip_forward": 1} if self.kind == "router" else {}) | self.sysctls,
             files=self._files(),
-            setup="".join(f"{line}\n" for line in (*self.setup, *loading)),
+            setup="".join(f"{line}\n" for line in (*self.setup, *map(loading, self.rulesets))),
             units=("frr",) if self.frr else (),
             loopback=self.loopback,
             asn=self.asn,

@@ -67,7 +67,7 @@ def padded(entries: Sequence[str], padding: Iterable[str], rng: Random) -> list[
     """`entries` keep their order, and the others come between them as they were added over the years."""
     mixed = list(entries)
     for each in padding:
-        mixed.insert(rng.randint(0, len(mixed) - bool(mixed and mixed[-1].startswith("deny 0."))), each)
+        mixed.insert(rng.randint(0, len(mixed)), each)
     return mixed
 
 

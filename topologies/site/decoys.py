@@ -15,6 +15,11 @@ _TABLE_NAMES = {
 }
 
 
+def free_table(node: Node, rng: Random) -> int:
+    """The number of a routing table."""
+    return rng.choice([table for table in TABLES if all(route.table != table for route in node.routes)])
+
+
 def free_table_name(node: Node, family: str, rng: Random) -> str | None:
     """For nftables. Faults and healthy networks take theirs from the same few."""
     taken = {table.name for table in node.tables if table.family == family}

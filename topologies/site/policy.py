@@ -5,7 +5,7 @@ from random import Random
 
 from arena.protocol import Transport
 from arena.topologies.model.firewall import BACKENDS, ESTABLISHED, Chain, Firewall, Rule
-from arena.topologies.model.intent import Intent, Promise
+from arena.topologies.model.intent import PING_SIZE, Intent, Promise
 from arena.topologies.model.network import MTU
 from arena.topologies.site.pair_sampling import MOST_HOSTS, Home, covering
 from arena.topologies.site.wiring import ROLES, Wiring
@@ -34,7 +34,7 @@ class Policy:
             roles = dict.fromkeys(roles, "servers")
         servers, guests, staff = (tuple(host for host in roles if roles[host] == role) for role in ROLES)
 
-        def service(protocol: Transport, ports: tuple[int, ...], size: int = 84) -> Promise:
+        def service(protocol: Transport, ports: tuple[int, ...], size: int = PING_SIZE) -> Promise:
             server, port = rng.choice(servers), rng.choice(ports)
             return Promise(sources=staff, destinations=(server,), protocol=protocol, port=port, size=size)
 

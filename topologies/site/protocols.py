@@ -12,11 +12,9 @@ from random import Random
 import networkx as nx
 
 from arena.topologies.model.firewall import Firewall, Rule
-from arena.topologies.model.frr_conf import PROFILE, UNICAST, Config, files
+from arena.topologies.model.frr_conf import OSPF, PROFILE, UNICAST, Config, files
 from arena.topologies.model.network import Adjacency, End, Link, Node
 from arena.topologies.site.wiring import Wiring
-
-OSPF = ("router ospf",)
 
 
 class Protocols:

@@ -19,7 +19,6 @@ class Lan:
     role: str | None  # None if its hosts differ
     subnet: str
     router: str
-    gateway: str
     hosts: tuple[str, ...]
 
 
@@ -30,9 +29,8 @@ def random_block(rng: Random) -> str:
 
 def lan_sizes(nodes: int, rng: Random) -> list[int]:
     """Hosts on each LAN. A LAN of one host is a cable; a larger one spends a node on its switch."""
-    count = min(
-        nodes // 5, round(2 * max(nodes, 0) ** 0.5)
-    )  # so that the pairs of LANs grow only as the nodes do
+    # By the root, so that the pairs of LANs grow only as the nodes do.
+    count = min(nodes // 5, round(2 * max(nodes, 0) ** 0.5))
     sizes = [2, 1, 1] + [2] * (count - len(ROLES))
     while sum(size + (size > 1) for size in sizes) < nodes:
         sizes[rng.randrange(len(sizes))] += 1
@@ -154,4 +152,4 @@ class Layout(Wiring):
         for host in hosts:
             self.roles[host] = role
             self.routes[host].append(Route(prefix=DEFAULT, via=gateway, dev=self.ports[host][0].name))
-        self.lans.append(Lan(role, str(subnet), router, gateway, hosts))
+        self.lans.append(Lan(role, str(subnet), router, hosts))

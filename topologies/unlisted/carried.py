@@ -3,7 +3,7 @@
 from arena.topologies.model.diversions import Treatment
 from arena.topologies.model.firewall import Rule
 from arena.topologies.model.network import End, Neighbour, PolicyRule, Route
-from arena.topologies.site.decoys import PREFERENCES, TABLES
+from arena.topologies.site.decoys import PREFERENCES, free_table
 from arena.topologies.site.lans import Move, fresh_subnet
 from arena.topologies.unlisted.fitting import Fitting, Pair
 
@@ -74,7 +74,7 @@ def policy_route(site: Fitting, pair: Pair) -> None:
     """A table of its own, which one caller's packets reach by their source, or one service's by a mark."""
     rng, router, service = site.rng, site.network[pair.far.router], site.service()
     at = _service_address(site, pair)
-    table = rng.choice([each for each in TABLES if all(route.table != each for route in router.routes)])
+    table = free_table(router, rng)
     rule = PolicyRule(preference=rng.choice(PREFERENCES), src=f"{pair.caller.ip}/32", table=table)
     if "packet-marks" not in site.lacking and rng.random() < 0.5:
         rule = PolicyRule(preference=rule.preference, mark=rng.randint(1, 255), table=table)

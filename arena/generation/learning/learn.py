@@ -1,19 +1,19 @@
 """The steps from a lab that has been read to a healthy network and its intent."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from arena.errors import ArenaError, InputError, TaskError
 from arena.generation.learning import inspection, rulesets
+from arena.generation.learning.stated import as_listed, stated_flows
 from arena.generation.learning.steadying import steadied
-from arena.generation.learning.traffic import OF_DAEMONS, Traffic, as_intent
+from arena.generation.learning.traffic import Traffic, as_intent
 from arena.lab import features
 from arena.lab.client import Lab, Reading
 from arena.protocol import Flow
 from arena.topologies.files.parsed import some
 from arena.topologies.labs.reading import LabFile, Learned
-from arena.topologies.labs.written import Stated
 from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Network
 from arena.topologies.model.paths import segments
@@ -50,71 +50,14 @@ def _why_nothing_works(network: Network) -> str:
         port = network[node].interface(interface)
         return port.address or port.address6
 
-    if (
-        len(
-            named := [
-                node.name
-                for node in network.nodes
-                if node.interfaces[0].address or node.interfaces[0].address6
-            ]
-        )
-        < 2
-    ):
+    named = [node.name for node in network.nodes if address(node.name, node.interfaces[0].name)]
+    if len(named) < 2:
         return f"only {named[0]} has an address" if named else "no machine has an address"
     for segment in segments(network):
-        if (
-            len(own := [f"{end} ({found})" for end in segment if (found := address(end.node, end.interface))])
-            > 1
-        ):
+        own = [f"{end} ({found})" for end in segment if (found := address(end.node, end.interface))]
+        if len(own) > 1:
             return f"not even {own[0]} reaches its neighbour {own[1]}"
     return f"of the machines with addresses ({some(named)}), no two are on one segment"
-
-
-def _stated_flows(stated: Sequence[Stated], network: Network) -> dict[Flow, str]:
-    """Each with its place in the file."""
-    found: dict[str, tuple[Flow, str]] = {}
-    for where, promise in stated:
-        for name in (*promise.sources, *promise.destinations):
-            if name not in network.by_name:
-                raise InputError(f"{where}: the lab has no machine {name}")
-            port = network[name].interfaces[0]
-            if not (port.address6 if promise.ipv6 else port.address):
-                raise InputError(f"{where}: {name} has no {'IPv6' if promise.ipv6 else 'IPv4'} address")
-            if (
-                promise.at
-                and not promise.port
-                and name in promise.destinations
-                and promise.at not in network[name].addresses
-            ):
-                raise InputError(f"{where}: {promise.at} is no address of {name}")
-        if not promise.port and network.ports_tried > 1:
-            raise InputError(
-                f"{where}: a ping would take one of this lab's equal paths by chance; use udp or tcp"
-            )
-        if promise.port in OF_DAEMONS:
-            raise InputError(
-                f"{where}: port {promise.port} is a routing daemon's or a tunnel's, and cannot be probed"
-            )
-        for flow in Intent.model_construct(promises=(promise,)).each_flow():
-            if (first := found.setdefault(str(flow), (flow, where)))[0] != flow:
-                raise InputError(
-                    f"{where}: {flow} must be {flow.expected}, but is {first[0].expected} by {first[1]}"
-                )
-    return dict(found.values())
-
-
-def _as_listed(network: Network, file: LabFile) -> Network:
-    """With only those links and adjacencies judged that an intent file has kept."""
-    if not file.edited:
-        return network
-    known = {str(each) for each in (*network.links, *network.adjacencies)}.difference(network.unjudged)
-    for name, where in (*(file.edited.links or {}).items(), *(file.edited.adjacencies or {}).items()):
-        if name not in known:
-            raise InputError(f"{where}: the healthy lab has no working {name!r:.100}")
-    links, adjacencies = file.edited.links, file.edited.adjacencies
-    unjudged = network.unjudged if links is None else [str(e) for e in network.links if str(e) not in links]
-    kept = (each for each in network.adjacencies if adjacencies is None or str(each) in adjacencies)
-    return network.with_all(unjudged=tuple(unjudged), adjacencies=tuple(kept))
 
 
 def _inspected(file: LabFile, remarks: list[str]) -> tuple[Network, dict[str, inspection.Seen]]:
@@ -141,7 +84,7 @@ def _inspected(file: LabFile, remarks: list[str]) -> tuple[Network, dict[str, in
     if alone := [n for n, own in seen.items() if _SPEAKS.search(own.frr) and n not in joined]:
         remarks.append(f"these run a routing protocol, but have no neighbour in it: {some(alone)}")
     remarks += [f"the cable {name} passes nothing, so it is not judged" for name in network.unjudged]
-    return _as_listed(steadied(network, seen), file), seen
+    return as_listed(steadied(network, seen), file), seen
 
 
 def _steady(
@@ -165,7 +108,7 @@ def learn(file: LabFile) -> Learned:
     network, seen = _inspected(file, remarks)
     rules = rulesets.read(network.by_name, seen, where)
     network = network.with_all(remapped=rulesets.remapped(rules))
-    stated = _stated_flows(file.edited.flows if file.edited else file.lab.flows, network)
+    stated = stated_flows(file.edited.flows if file.edited else file.lab.flows, network)
     with _booted(network, Intent(promises=()), where) as (lab, _):
         traffic = Traffic(lab, network, rules, file.lab.served, inspection.shared_addresses(seen))
         for flow in filter(traffic.failing(list(stated)).__contains__, stated):

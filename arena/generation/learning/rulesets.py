@@ -8,8 +8,8 @@ from arena.errors import InputError
 from arena.generation.learning.inspection import Seen
 from arena.lab.limits import ANSWER_SECONDS
 from arena.protocol import Transport
+from arena.topologies.model.firewall import RULESETS
 from arena.topologies.model.network import MAX_FILE_CHARACTERS, Node, Remapped
-from arena.topologies.production.builder import RULESETS
 
 _BY_CHANCE = re.compile(
     r"-m (statistic|limit|hashlimit|recent|time|quota|connlimit)\b"
@@ -73,7 +73,7 @@ def saved(node: Node, seen: Seen) -> dict[str, str]:
     files, own = {}, "\n".join(node.files.values())
     if iptables and not re.search(r"^\*(filter|nat|mangle|raw)\s*$", own, re.MULTILINE):
         files[RULESETS["iptables"]] = iptables
-    if nftables and not re.search(r"^\s*(flush ruleset|delete table)", own, re.MULTILINE):
+    if nftables and not re.search(r"^[ \t]*(flush ruleset|delete table)", own, re.MULTILINE):
         names = re.findall(r"^table (.*) \{", nftables, re.MULTILINE)
         path = RULESETS["nftables"] + ".saved" * (RULESETS["nftables"] in node.files)
         files[path] = "".join(f"add table {name}\ndelete table {name}\n" for name in names) + nftables

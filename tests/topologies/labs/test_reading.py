@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 
 import jsonschema
 import pytest
@@ -11,6 +12,7 @@ from labs import CLAB, OWN, PAIR, VLANS, read, ring, write
 from places import EXAMPLES, ROOT
 
 from arena.errors import InputError
+from arena.topologies.files.reading import TopologyFile
 from arena.topologies.labs.reading import LabFile
 
 
@@ -65,6 +67,36 @@ def test_containerlab_s_layers_binds_and_link_forms(tmp_path):
     assert (list(a.files), list(b.files)) == (["/up.sh"], ["/opt/net/up.sh"])
     assert "sleep" not in scripts(file, "b")
     assert file.lab.remarks == ["left out /lib/modules, since a lab has nothing of the host's"]
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("ip link; sleep 1000", "ip link"),
+        ("ip link && exec tail -f /dev/null ", "ip link"),
+        ("ip link;bash", "ip link"),
+        ("ip link; sleep 5", "ip link; sleep 5"),
+        ("ip link; /root/up.sh", "ip link; /root/up.sh"),
+    ],
+)
+def test_a_last_command_that_only_keeps_a_container_alive_is_left_out(tmp_path, command, kept):
+    text = CLAB["net.clab.yml"].replace("/opt/net/up.sh 10.2.0; sleep infinity", command)
+    assert scripts(read(tmp_path, CLAB | {"net.clab.yml": text}), "b") == f"bash -c '{kept}'"
+
+
+def test_a_folder_in_the_lab_may_be_bound_by_its_whole_path(tmp_path, monkeypatch):
+    text = CLAB["net.clab.yml"].replace("up.sh:/up.sh:ro", f"{tmp_path}/conf:/conf")
+    write(tmp_path, CLAB | {"net.clab.yml": text})
+    monkeypatch.chdir(tmp_path)
+    assert LabFile.require("net.clab.yml").lab.network["a"].files == {"/conf/r.conf": CLAB["conf/r.conf"]}
+
+
+def test_a_topology_in_a_pipe_is_left_unread_for_the_reader_of_topologies(tmp_path):
+    os.mkfifo(path := tmp_path / "office.yaml")
+    text = (EXAMPLES / "office.yaml").read_text()
+    threading.Thread(target=path.write_text, args=[text], daemon=True).start()
+    assert LabFile.read(str(path)) is None
+    assert TopologyFile.read(path).digest == TopologyFile.read(EXAMPLES / "office.yaml").digest
 
 
 def test_no_shell_reads_an_exec(tmp_path):

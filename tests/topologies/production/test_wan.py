@@ -11,8 +11,8 @@ import pytest
 
 from arena.errors import InputError
 from arena.topologies.designs.base import DESIGNS
+from arena.topologies.model.firewall import RULESETS
 from arena.topologies.model.frr_conf import PATH, UNSAVED, Config, config_of
-from arena.topologies.production.builder import RULESETS
 from arena.topologies.production.habits import Style, leave_leftovers
 
 SOME = [*(("small", seed) for seed in range(12)), ("medium", 0), ("medium", 1), ("large", 0), ("large", 1)]

@@ -23,7 +23,6 @@ class Speaker:
         self.plan, self.rng, self.habit = plan, plan.rng, router.habit
         self._machine, self._config, self._style = router.machine, router.machine.frr, router.habit.style
         self._names: dict[tuple[str, str], str] = {}
-        self.general: list[str] = []
         self.unicast: list[str] = []
         self.evpn: list[str] = []
         self.vnis: dict[int, list[str]] = {}
@@ -66,9 +65,9 @@ class Speaker:
             self._names["community", purpose] = self._style.community_list(self._config, purpose, values)
         return f"match community {self._names['community', purpose]}"
 
-    def tagging(self, *tags: Tag, is_added: bool = False) -> str:
+    def tagging(self, *tags: Tag) -> str:
         values = sorted((self.plan.tags[tag] for tag in tags), key=lambda text: (len(text), text))
-        return f"set community {' '.join(values)}{' additive' * is_added}"
+        return f"set community {' '.join(values)}"
 
     def _list(self, kind: str, purpose: str, patterns: Iterable[str]) -> str:
         if (kind, purpose) not in self._names:
@@ -145,9 +144,8 @@ class Speaker:
             "bgp deterministic-med",
             "bgp bestpath compare-routerid",
             "bgp bestpath as-path multipath-relax",
-            *self.general,
         ]
-        self._config[bgp,] = [*dict.fromkeys(lines), *self._sessions]
+        self._config[bgp,] = [*lines, *self._sessions]
         paths = [f"maximum-paths {rng.choice((4, 8, 16, 32))}"] * (rng.random() < 0.6)
         self._config[bgp, UNICAST] = [*self.unicast, *paths]
         if self.evpn:

@@ -1,12 +1,11 @@
 """A site that came with another company, and kept its addresses and its OSPF. Two borders translate."""
 
+from arena.topologies.model.frr_conf import OSPF
 from arena.topologies.production.wan.circuits import attach
 from arena.topologies.production.wan.core import Core, enter_area, join_by_ospf
 from arena.topologies.production.wan.lans import add_lan
 from arena.topologies.production.wan.pairs import OWN
 from arena.topologies.production.wan.plan import Plan
-
-_OSPF = ("router ospf",)
 
 
 def add_acquired(plan: Plan, core: Core) -> None:
@@ -28,7 +27,7 @@ def add_acquired(plan: Plan, core: Core) -> None:
         enter_area(border, "lo", 0)  # so that it stays a border of the area without the cable to its twin
         wanted = border.match_prefixes("corporate", [f"{plan.corporate} le 24"])
         inward = border.route_map("bgp-to-ospf", ["permit", wanted, f"set tag {tag}", f"set metric {metric}"])
-        border.frr[_OSPF] += [
+        border.frr[OSPF] += [
             f"redistribute bgp route-map {inward}",
             f"default-information originate metric {metric}",
         ]

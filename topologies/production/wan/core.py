@@ -6,12 +6,12 @@ from random import Random
 
 import networkx as nx
 
+from arena.topologies.model.frr_conf import OSPF
 from arena.topologies.model.network import End, Link
 from arena.topologies.production.wan.plan import Cable, Plan
 from arena.topologies.production.wan.router import Router
 
 REFLECTED = "wan"  # the purpose of the reflectors' prefix-list
-_OSPF = ("router ospf",)
 
 
 def _has_no_ties(graph: nx.Graph) -> bool:
@@ -49,13 +49,13 @@ def join_by_ospf(plan: Plan, cable: Cable, cost: int, area: int, key: str | None
 
 
 def enter_area(router: Router, port: str, area: int) -> None:
-    if _OSPF not in router.frr:
-        router.frr[_OSPF] = [f"ospf router-id {router.machine.loopback}", "maximum-paths 1"]
+    if OSPF not in router.frr:
+        router.frr[OSPF] = [f"ospf router-id {router.machine.loopback}", "maximum-paths 1"]
     if router.team.uses_groups:
         router.interface(port).append(f"ip ospf area {area}")
     else:
         subnets = (each.subnet for each in router.machine.interfaces if each.name == port)
-        router.frr[_OSPF].append(f"network {next(subnets, f'{router.machine.loopback}/32')} area {area}")
+        router.frr[OSPF].append(f"network {next(subnets, f'{router.machine.loopback}/32')} area {area}")
 
 
 class Core:
