@@ -1,17 +1,9 @@
-"""Whatever is done to a file, its reader takes it or refuses it in one line, within the caps.
-
-For a deep pass: ARENA_EXAMPLES=2000 pytest tests/bad_input/test_damaged.py --timeout 0
-"""
-
-import os
+"""Whatever is done to a file, its reader takes it or refuses it in one line, within the caps."""
 
 import damaged
 import pytest
 import readers
-from hypothesis import HealthCheck, Phase, given, settings
-from mutations import as_lines, randoms
-
-EXAMPLES = int(os.environ.get("ARENA_EXAMPLES", "20"))
+from mutations import as_lines
 
 
 @pytest.mark.parametrize(
@@ -32,20 +24,8 @@ EXAMPLES = int(os.environ.get("ARENA_EXAMPLES", "20"))
         (damaged.plotted_run_folder, 0.02),
     ],
 )
-def test_a_damaged_file_is_read_or_refused_in_one_line(child, damage, share):
-    # Shrinking a seed gives no smaller file.
-    @settings(
-        max_examples=max(1, int(EXAMPLES * share)),
-        derandomize=True,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(randoms)
-    def holds(rng):
-        child.refusal(*damage(rng))
-
-    holds()
+def test_a_damaged_file_is_read_or_refused_in_one_line(sweep, damage, share):
+    sweep(damage, share)
 
 
 def test_the_runs_that_are_damaged_open_while_they_are_whole(child):

@@ -3,17 +3,38 @@
 import contextlib
 import io
 import multiprocessing
+import os
 import resource
+import signal
 import tempfile
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
+from typing import NamedTuple
 
 from arena.errors import InputError
 
 SECONDS, BYTES = 20, 2**29  # for one input: of the processor, and beyond what the process had
+_WAITING_SECONDS = 200  # a reader that waits for a pipe uses no processor
+FIFO = None  # in the place of a file's content
+
+
+class Link(NamedTuple):
+    """In the place of a file's content."""
+
+    target: str
+
+
+def _make(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if content is FIFO:
+        os.mkfifo(path)
+    elif isinstance(content, Link):
+        path.symlink_to(content.target)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 def _limit(what, soft):
@@ -26,8 +47,9 @@ def _attempt(reader, files, arguments):
     _limit(resource.RLIMIT_AS, size + BYTES)
     _limit(resource.RLIMIT_CPU, int(time.process_time()) + SECONDS)
     with tempfile.TemporaryDirectory() as name, contextlib.redirect_stderr(io.StringIO()):
-        for file, data in files.items():
-            Path(name, file).write_bytes(data if isinstance(data, bytes) else data.encode())
+        for file, content in files.items():
+            _make(Path(name, file), content)
+        signal.alarm(_WAITING_SECONDS)
         try:
             with contextlib.redirect_stdout(io.StringIO()):
                 reader(Path(name, *files) if len(files) == 1 else Path(name), *arguments)
@@ -35,6 +57,8 @@ def _attempt(reader, files, arguments):
             return str(error).replace(name, "HERE")
         except Exception:
             raise AssertionError(traceback.format_exc()[-3000:]) from None
+        finally:
+            signal.alarm(0)
     return None
 
 

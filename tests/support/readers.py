@@ -19,11 +19,14 @@ from arena.report import page, publish
 from arena.runner import resume
 from arena.scoring.statistics.rows import Traits
 from arena.scoring.verdicts import split
+from arena.sets import baselines, catalogue
 from arena.settings import DrawSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredRun
 from arena.suites import SUITES
-from arena.topologies.labs.reading import LabFile
+from arena.topologies.labs.reading import LabFile, Learned
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import Interface
 
 
 class _Compiled(jinja2.BytecodeCache):
@@ -38,6 +41,7 @@ class _Compiled(jinja2.BytecodeCache):
 
 
 _CACHING = partial(jinja2.Environment, bytecode_cache=_Compiled())
+_ADDRESSED = Interface(name="lo", address="10.0.0.1/32")
 
 
 def tasks(path):
@@ -54,13 +58,30 @@ def topology(path, member="", suite="static"):
     choose_topology(DrawSettings(topology=f"{path}{member}", suite=suite), SUITES[suite])
 
 
+def _as_if_learned(file):
+    """Whatever an incident's reader does after the boot is still done."""
+    nodes = (
+        node.model_copy(update={"interfaces": (_ADDRESSED, *node.interfaces)})
+        for node in file.lab.network.nodes
+    )
+    return Learned(file.lab.network.with_all(nodes=tuple(nodes)), Intent(promises=()), {}, [])
+
+
 def lab(path, main):
-    """As far as its first boot."""
+    """Without booting it."""
     path = path / main if path.is_dir() else path
     if main == "incident.yaml":
-        with patch.object(incident_file, "learn", side_effect=InputError(f"{path} would be booted now")):
-            read_entries(path)
-    LabFile.require(str(path))
+        with patch.object(incident_file, "learn", _as_if_learned):
+            tasks(path)
+    else:
+        LabFile.require(str(path))
+
+
+def public_set(folder):
+    """`folder` stands for the package's own."""
+    for number, chosen in enumerate(catalogue.sets_in(folder).values()):
+        with patch("os.fsync"):
+            baselines.unpack(chosen, folder / f"out{number}")
 
 
 def debates(folder):
