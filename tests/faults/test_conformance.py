@@ -4,7 +4,10 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import ExitStack
+from functools import cache, partial
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from places import ROOT
@@ -13,7 +16,7 @@ from arena import Command, generate
 from arena.faults.catalogue import kinds
 from arena.faults.categories import EVERY_CATEGORY
 from arena.faults.site import Site
-from arena.generation.gates import unavailable_kinds
+from arena.generation.gates import gate, unavailable_kinds
 from arena.jobs.fault_placement import Placed
 from arena.jobs.persist.draw import as_an_edit, placed
 from arena.lab.client import Lab
@@ -43,17 +46,15 @@ if [ -e /etc/openvswitch ]; then
 fi
 """
 _THE_KERNELS_CHOICE = r" ([89a-f][\da-f]{3}:(?= )|refcnt \d+|nhid \d+)|\d+(?=: br0:)"
-# These suites' tasks take seconds to prove, so the rest of their kinds are an opt-in.
-SLOW = ("routing", "sdn", "services", "persist")
-ALWAYS = (
-    "ospf_timer_mismatch",
-    "wrong_controller",
-    "saved_mtu_small",
-    "vxlan_wrong_vni",
-    "dns_record_missing",
-)
+SLOW = (
+    "routing",
+    "sdn",
+    "services",
+    "persist",
+)  # their tasks take seconds to prove, so each kind's is an opt-in
+SHARING = ("static", "netarena")  # their kinds are tried for traces on a few networks that stay up
 CASES = [
-    pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW and name not in ALWAYS))
+    pytest.param(kind, id=name, marks=[pytest.mark.opt_in] * (kind.suite in SLOW))
     for name, kind in kinds().items()
     if kind.suite != "production"
 ]
@@ -70,38 +71,90 @@ def configuration(lab, machine):
     )
 
 
-@pytest.mark.parametrize("kind", CASES)
-def test_the_kind_passes_the_gates_and_its_repair_leaves_no_trace(kind):
-    if lacking := unavailable_kinds().get(kind.name):
+def skip_unless_available(name):
+    if lacking := unavailable_kinds().get(name):
         pytest.skip(f"this machine lacks {lacking}")
+
+
+def first_draw(seed, **options):
+    """Without the gates."""
+    with patch("arena.generation.draw.gate", lambda task: task):
+        return generate(seed=seed, size="small", **options)[0]
+
+
+class Watched:
+    """A running network, and the configuration that its machines had while it was healthy."""
+
+    def __init__(self, task, stack):
+        self.site = Site(task.network, task.stage.intent, Random(0))
+        self._lab = stack.enter_context(Lab(task.network, task.stage.intent))
+        self._start = self._lab.probe().evidence
+        self._healthy = cache(partial(configuration, self._lab))
+
+    def check_for_traces(self, fault):
+        lab, healthy = self._lab, {each.machine: self._healthy(each.machine) for each in fault.inject}
+        for command in fault.inject:
+            lab.run(command)
+        lab.probe()
+        assert any(configuration(lab, machine) != before for machine, before in healthy.items())
+        for command in fault.repair:
+            lab.run(command)
+        assert lab.probe().evidence == self._start
+        assert {machine: configuration(lab, machine) for machine in healthy} == healthy
+
+
+def check_for_traces(task):
+    with ExitStack() as stack:
+        Watched(task, stack).check_for_traces(*task.stage.faults)
+
+
+@pytest.fixture(scope="module")
+def shared():
+    """A function from a suite and a seed to a network that is `Watched`."""
+    with ExitStack() as stack:
+        yield cache(lambda suite, seed: Watched(first_draw(seed, suite=suite), stack))
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_the_kind_passes_the_gates(kind):
+    skip_unless_available(kind.name)
     (task,) = generate(seed=kind.name, suite=kind.suite, kinds=[kind.name], size="small")
     (fault,) = task.stage.faults
     assert fault.kind == kind.name
     assert not fault.inert
     assert task.stage.proof.start.meets_intent == (fault.where == "files")
+    if kind.suite not in SHARING:
+        check_for_traces(task)
 
-    machines = {command.machine for command in fault.inject}
-    with Lab(task.network, task.stage.intent) as lab:
-        lab.probe()
-        healthy = [configuration(lab, machine) for machine in machines]
-        for command in fault.inject:
-            lab.run(command)
-        lab.probe()
-        assert [configuration(lab, machine) for machine in machines] != healthy
-        for command in fault.repair:
-            lab.run(command)
-        assert lab.probe().evidence.failing == ()
-        for machine, before in zip(machines, healthy, strict=True):
-            assert configuration(lab, machine)[0] == before[0]
-            assert configuration(lab, machine)[1] == before[1]
+
+@pytest.mark.parametrize("name", [name for name, kind in kinds().items() if kind.suite in SHARING])
+def test_the_repair_of_the_kind_leaves_no_trace(shared, name):
+    skip_unless_available(name)
+    kind = kinds()[name]
+    for network in (shared(kind.suite, seed) for seed in range(20)):
+        if incident := kind.make(network.site, Random(name)):
+            try:
+                return network.check_for_traces(incident)
+            except AssertionError:
+                shared.cache_clear()  # or the next kind would be blamed for this one's trace
+                raise
+    pytest.fail("it found a place in none of the networks")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ospf_timer_mismatch", "wrong_controller", "saved_mtu_small", "vxlan_wrong_vni", "dns_record_missing"],
+)
+def test_a_repair_in_daemons_or_in_files_leaves_no_trace(name):
+    skip_unless_available(name)
+    check_for_traces(first_draw(name, suite=kinds()[name].suite, kinds=[name]))
 
 
 @pytest.mark.opt_in
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("name", [name for name, kind in kinds().items() if kind.suite == "production"])
 def test_a_kind_that_needs_a_search_can_be_asked_for_by_name(name):
-    if lacking := unavailable_kinds().get(name):
-        pytest.skip(f"this machine lacks {lacking}")
+    skip_unless_available(name)
     (task,) = generate(seed=name, suite="production", kinds=[name])
     assert [fault.kind for fault in task.stage.faults] == [name]
     assert task.stage.proof.start.failing
@@ -156,9 +209,10 @@ def test_every_kind_copes_with_every_network_and_repeats_for_a_seed(family, size
 
 
 def test_firewall_faults_occur_under_both_backends():
-    tasks = generate(seed=3, tasks=6, kinds=["hole_in_deny_rule"])
-    backends = {task.network[task.stage.faults[0].place].firewall.backend for task in tasks}
-    assert backends == {"iptables", "nftables"}
+    tasks = (first_draw(seed, kinds=["hole_in_deny_rule"]) for seed in range(6))
+    by_backend = {task.network[task.stage.faults[0].place].firewall.backend: task for task in tasks}
+    assert by_backend.keys() == {"iptables", "nftables"}
+    assert all(gate(task).stage.proof.start.open for task in by_backend.values())
 
 
 def _uses(kind, incident, network, rng):
@@ -179,8 +233,7 @@ def _uses(kind, incident, network, rng):
 )
 def test_a_kind_on_a_network_with_daemons_can_do_all_that_it_says(name):
     kind, design = kinds()[name], DESIGNS[kinds()[name].suite]
-    if name in unavailable_kinds():
-        pytest.skip("this machine cannot inject it")
+    skip_unless_available(name)
     assert set(kind.category.split()) <= EVERY_CATEGORY.keys()
     for rng in map(Random, range(200)):
         network, intent = design.draw(None, "small", [kind.theme], rng)

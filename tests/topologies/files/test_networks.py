@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from places import ROOT
 
-from arena import Episode, InputError, generate
+from arena import InputError, generate
 from arena.faults.catalogue import kinds
 from arena.generation.gates import unavailable_kinds
 from arena.jobs.drawing import NoRoom
@@ -47,14 +47,12 @@ def test_any_cabling_gives_a_network_that_meets_its_intent(tmp_path, seed):
         assert lab.probe().evidence.failing == ()
 
 
-@pytest.mark.parametrize("topology", [OFFICE, ZOO, RING, ROUTED], ids=["office", "zoo", "ring", "routed"])
-def test_a_file_gives_tasks_that_the_reference_solves(topology):
+@pytest.mark.parametrize("topology", [OFFICE, RING, ROUTED], ids=["office", "ring", "routed"])
+def test_a_file_gives_tasks_that_pass_the_gates(topology):
+    """The last of them plays the reference, which must be correct and safe."""
     (task,) = generate(seed=1, topology=topology, faults=2)
-    with Episode(task) as episode:
-        assert episode.observation.violations
-        for command in task.stage.reference:
-            episode.step(command)
-        assert episode.finish("fixed").outcome == "success"
+    assert task.is_gated
+    assert task.stage.proof.start.failing
 
 
 @pytest.mark.parametrize(("topology", "least"), [(OFFICE, 45), (RING, 20), (ROUTED, 35)])
@@ -100,6 +98,7 @@ def test_a_file_that_does_not_suit_the_options_is_refused(options, message):
         generate(seed=1, **options)
 
 
-def test_python_callers_are_warned_of_changes():
+def test_a_graph_of_routers_gives_tasks_and_python_callers_are_warned_of_changes():
     with pytest.warns(UserWarning, match="backbone.gml: renamed Malmö to Malmo"):
-        generate(seed=1, topology=ZOO, faults=1)
+        (task,) = generate(seed=1, topology=ZOO, faults=2)
+    assert task.is_gated
