@@ -19,7 +19,7 @@ from arena.topologies.model.trials import Sample, Trial
 
 FORMAT = 1
 REVISION = 2  # of the generator: raise it whenever a seed would give other tasks
-RULES: Rules = 2  # that new draws of our own suites are judged by; docs/reference/scoring.md has each version
+RULES: Rules = 2  # that new draws of our own suites are judged by; docs/reference/rules.md has each version
 MAX_STAGES = 15
 
 Gating = Literal["full", "masking", "netarena"]

@@ -49,5 +49,10 @@ def listed(data: bytes, offset: int = 0) -> Iterator[tuple[int, bytes]]:
 
 
 def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
-    """By their kinds, without the flags."""
-    return {kind & 0x3FFF: value for kind, value in listed(data, offset)}
+    """By their kinds, without the flags. Not through `listed`, since every round parses thousands."""
+    found, last, unpack = {}, len(data) - 4, _ATTRIBUTE.unpack_from
+    while offset <= last:
+        length, kind = unpack(data, offset)
+        found[kind & 0x3FFF] = data[offset + 4 : offset + length]
+        offset += (length + 3) & ~3 or 4
+    return found
