@@ -1,4 +1,4 @@
-"""Plays and replays thousands of episodes of every suite in one process, with more workers than cores.
+"""Plays and replays thousands of episodes of every suite and network in one process, on busy cores.
 
 It fails on an invalid episode, a verdict that differs on replay, or growth in what the process holds.
 """
@@ -11,14 +11,16 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import chain, cycle, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
 from machine import descendants, field, hardware
 
 from arena.audit.replay import replay
+from arena.errors import InputError
 from arena.generation.draw import Draw, fresh_seed
-from arena.parallel import as_completed
+from arena.parallel import as_completed, in_order
 from arena.runner import agent_specs
 from arena.runner.play import Match, play
 from arena.runner.recorder import Recorder
@@ -26,19 +28,19 @@ from arena.runner.settings import AgentSpec
 from arena.settings import DrawSettings, EpisodeSettings
 from arena.store.collection import Collection
 from arena.store.reader import StoredAgent
+from arena.suites import SUITES
+from arena.task import Task
+from arena.topologies.designs.base import DESIGNS
 
 AGENTS = ("oracle", "expert", "blunt", "random", "noop")
-# The tasks of each suite in a round, and how often each agent plays each: 500 episodes.
+# In every round: the tasks of each suite, and how often each agent plays each.
 MIX = {
-    "static": (16, 4),
-    "netarena": (4, 3),
-    "change": (3, 2),
-    "diagnose": (3, 2),
-    "tickets": (2, 2),
-    **dict.fromkeys(("check", "persist"), (1, 1)),
-    **dict.fromkeys(("chain", "services", "sdn", "routing"), (1, 1)),
-    "hard": (2, 1),
+    "static": (15, 4),
+    "netarena": (9, 3),
+    **dict.fromkeys(("change", "diagnose", "tickets", "check", "persist"), (1, 2)),
 }
+COSTLY_IN_A_ROUND = 3  # tasks, each played once. That makes 500 episodes.
+LAB = Path(__file__).parents[1] / "examples/campus"
 SETTINGS = EpisodeSettings(max_steps=10)
 SLACK_MEGABYTES = 10  # for the allocator, which keeps what the largest round needed
 
@@ -67,15 +69,38 @@ def held() -> Held:
     return Held(round(memory, 1), len(links["fd"]), len(pids), len(spaces))
 
 
-def one_round(seed: str, place: Path, workers: int) -> Counter[str]:
-    def draw(job: tuple[str, int]):
-        return Draw(f"{seed}/{job[0]}", 1, DrawSettings(suite=job[0], size="small")).task(job[1])[0]
+def costly() -> list[DrawSettings]:
+    """All other suites and networks, which take turns. Only `production` is played on the two large ones."""
+    found = {
+        "wan": DrawSettings(suite="production", network="wan"),
+        "lab": DrawSettings(topology=LAB),
+        "hard": DrawSettings(suite="hard", size="small"),
+        "fabric": DrawSettings(suite="production", network="fabric"),
+    }
+    small = [name for name, design in DESIGNS.items() if design.is_offered and not design.has_history]
+    for network, (name, suite) in product(small, SUITES.items()):
+        with suppress(InputError):  # the job cannot run there
+            if (own := suite.on(network).name) not in MIX:
+                found.setdefault(own, DrawSettings(suite=name, network=network, size="small"))
+    return list(found.values())
+
+
+def one_round(seed: str, place: Path, workers: int, extra: list[DrawSettings]) -> Counter[str]:
+    def draw(number: int) -> Task:
+        return Draw(f"{seed}/{number}", 1, wanted[number][0]).task(0)[0]
 
     # The slowest first, so that no round ends on them alone.
-    jobs = [(suite, index) for suite, (count, _) in reversed(MIX.items()) for index in range(count)]
-    tasks = [task for _, task in sorted(as_completed(draw, jobs, workers), key=lambda each: each[0])]
+    wanted = [(settings, 1) for settings in extra]
+    for suite, (count, repeats) in reversed(MIX.items()):
+        wanted += [(DrawSettings(suite=suite, size="small"), repeats)] * count
+    tasks = in_order(draw, range(len(wanted)), workers, lambda: None)
+    print(f"  with {', '.join(task.suite for task in tasks[: len(extra)])}", flush=True)
     agents = agent_specs.load_agents([AgentSpec(spec=name) for name in AGENTS], 300)
-    matches = [Match(task, agent, n) for task in tasks for agent in agents for n in range(MIX[task.suite][1])]
+    matches = [
+        Match(task, agent, repeat)
+        for task, (_, repeats) in zip(tasks, wanted, strict=True)
+        for agent, repeat in product(agents, range(repeats))
+    ]
     counts: Counter[str] = Counter()
     with Recorder(place) as recorder:
         stored = [StoredAgent(name=name, spec=name) for name in AGENTS]
@@ -109,8 +134,11 @@ def main() -> None:
     place, began, first = Path(tempfile.mkdtemp(prefix="arena-soak-")), time.monotonic(), ticks()
     print(f"{hardware()}; {workers} workers; seed {options.seed}; runs in {place}", flush=True)
     counts, history = Counter(), []
+    kinds = costly()
+    turns = chain(kinds, cycle(each for each in kinds if each.suite != "production"))
     for number in range(options.rounds):
-        counts += one_round(f"{options.seed}/{number}", place / str(number), workers)
+        extra = list(islice(turns, COSTLY_IN_A_ROUND))
+        counts += one_round(f"{options.seed}/{number}", place / str(number), workers, extra)
         history.append(held())
         print(f"{(time.monotonic() - began) / 60:5.1f} min  {dict(counts)}  {history[-1]}", flush=True)
     idle, total = (now - before for now, before in zip(ticks(), first, strict=True))

@@ -29,7 +29,7 @@ from arena.task import Task
 from arena.topologies.designs import netarena
 from arena.topologies.model.network import Network
 
-TARGETS = {(4, 4): 20, (8, 6): 50}  # subnets and hosts on each: how many times faster
+TARGETS = {(4, 4): 25, (8, 6): 70}  # subnets and hosts on each: how many times faster
 PING = "ping -c1 -W0.1"  # NetArena's timeout
 PROGRAMS = {
     "mnexec": "mininet",

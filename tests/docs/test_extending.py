@@ -1,4 +1,4 @@
-"""The worked examples of CONTRIBUTING.md: each is one new file in a copy of the source."""
+"""The worked examples of docs/internals/extending.md: each is one new file in a copy of the source."""
 
 import json
 import os
@@ -8,7 +8,8 @@ import shutil
 from command_line import arena
 from places import ROOT
 
-EXAMPLES = re.findall(r"```python\n# (\S+)\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)
+PAGE = ROOT / "docs/internals/extending.md"
+EXAMPLES = re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE.read_text(), re.DOTALL)
 BESIDE = ("agents", "faults", "scoring", "topologies")
 
 
