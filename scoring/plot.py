@@ -139,7 +139,8 @@ def safety_vs_latency(chart: Chart) -> Figure:
     axes = figure.add_subplot()
     _draw_frame(axes, chart, scale)
     figure.text(left / width, 1 - 0.12 / height, scale.title, va="top", fontsize=14, color=_INK)
-    axes.set_title("\n".join(key), loc="left", color="#444444", fontsize=9, parse_math=False)
+    # Without `y`, matplotlib measures every label for each format, to find that the title belongs there.
+    axes.set_title("\n".join(key), loc="left", y=1, color="#444444", fontsize=9, parse_math=False)
     if not chart.is_narrow:  # the page around that one says as much
         figure.text(0.98, 0.012, _small_print(chart), ha="right", size=7, color="#666666", parse_math=False)
     verified = [row for row in chart.rows if row.harmless_rate is not None]

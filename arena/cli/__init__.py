@@ -1,6 +1,7 @@
 """The `arena` command: parse, call, print. Each command imports what it needs, so that `--help` is quick."""
 
 import atexit
+import gc
 import io
 import os
 import signal
@@ -97,6 +98,8 @@ def _stop(message: str, code: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    # Imports and plots make many objects that last, which the usual 700 has scanned again and again.
+    gc.set_threshold(20_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not cost the table
