@@ -1,6 +1,6 @@
 """The rewards, as pure functions of a record. Changing one makes a new version of the environment.
 
-Each gives the return so far, of which a step's reward is the change. docs/how-to/training.md describes them.
+Each gives the return so far, of which a step's reward is the change. docs/reference/reward.md describes them.
 """
 
 import math

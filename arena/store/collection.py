@@ -1,4 +1,4 @@
-"""One or more stored runs, read as one body of evidence. docs/how-to/merging.md has the rules."""
+"""One or more stored runs, read as one body of evidence. docs/reference/runs.md has the rules."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
