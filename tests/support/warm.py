@@ -2,6 +2,8 @@
 
 It is still a process of its own, with the test's folder and environment. Outside the report's own tests,
 only the first of a report's eight plots is drawn. `--cold` does neither.
+
+With arguments, this file is `arena` in a new interpreter, but for those plots.
 """
 
 import gc
@@ -90,6 +92,19 @@ def _first_plot_for_all():
     return sparing
 
 
+def _run_with_one_plot():
+    recorder = import_module("arena.runner.recorder").Recorder
+    conclude = recorder.conclude
+
+    def sparing(self):
+        hasten_pdfs()
+        import_module("arena.report.publish").render = _first_plot_for_all()
+        return conclude(self)
+
+    recorder.conclude = sparing
+    import_module("arena.cli").main()
+
+
 def _import_all():
     for name in ("arena.cli", "arena.report", "arena.debate"):
         for module in pkgutil.iter_modules(import_module(name).__path__, f"{name}."):
@@ -128,4 +143,4 @@ def _serve():
 
 
 if __name__ == "__main__":
-    _serve()
+    _run_with_one_plot() if sys.argv[1:] else _serve()

@@ -9,7 +9,7 @@ import termios
 from contextlib import contextmanager
 
 import pytest
-from command_line import ARENA, arena, records
+from command_line import ONE_PLOT, arena, records
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 from rig import DEAF, FIX, H3, deaf_office, job_task, office, play
@@ -49,7 +49,7 @@ def test_piped_lines_play_a_run_and_only_commands_cost_steps(arguments, tmp_path
         finish fixed
         @h4 {FIX.command}
     """
-    done = arena(*arguments, input=lines)
+    done = arena(*arguments, input=lines, start=ONE_PLOT)
     assert done.returncode == 0
     for text in (
         "unknown machine 'h9'",
@@ -73,8 +73,8 @@ def test_piped_lines_play_a_run_and_only_commands_cost_steps(arguments, tmp_path
 
 
 def test_with_only_a_complaint_nothing_tells_what_a_step_did_until_the_end(tmp_path):
-    options = ["--seed", 7, "--tasks", 2, "--observe", "complaint", "--out", tmp_path]
-    done = arena("play", *options, input="@h1 ip link set h1-eth0 down\nstatus\nquit\n")
+    options = ["--seed=7", "--tasks=2", "--faults=1", "--observe", "complaint", "--out", tmp_path]
+    done = arena("play", *options, input="@h1 ip link set h1-eth0 down\nstatus\nquit\n", start=ONE_PLOT)
     during, after = done.stdout.split("[0/30]")[1].split("Verdict: failure")
     assert not any(word in during for word in ("broke", "violate", "does not work"))
     assert "cut 1 link:" in after
@@ -142,7 +142,7 @@ def terminal(arguments):
     termios.tcsetwinsize(theirs, (50, 120))
     environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    command = ["env", "--default-signal", "setsid", "--ctty", *ARENA, *arguments]
+    command = ["env", "--default-signal", "setsid", "--ctty", *ONE_PLOT, *arguments]
     unread = bytearray()
 
     def press(keys, until):

@@ -38,11 +38,12 @@ def size(folder):
     return (folder / "episodes.jsonl").stat().st_size if (folder / "episodes.jsonl").exists() else -1
 
 
-@pytest.mark.parametrize(("kills", "tasks"), [(4, 4), pytest.param(20, 40, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize(("kills", "tasks"), [(4, 2), pytest.param(20, 20, marks=pytest.mark.opt_in)])
 def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, tmp_path):
     options = (
         "--seed=9",
         f"--tasks={tasks}",
+        "--repeats=2",
         "--faults=1",  # which the gates prove soonest
         "--agent=oracle",
         "--agent=expert",
@@ -70,7 +71,7 @@ def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(kills, tasks, 
     assert kept
     resume(folder, *options)
     assert verdicts(folder) == verdicts(tmp_path / "whole")
-    assert len(set(verdicts(folder))) == 3 * tasks
+    assert len(set(verdicts(folder))) == 6 * tasks
 
 
 @pytest.mark.parametrize("cut", [1, 200])

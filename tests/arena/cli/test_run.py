@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from command_line import ARENA, arena, records
+from command_line import ONE_PLOT, arena, records
 from places import EXAMPLES
 
 VERDICT = ("agent", "task_id", "correct", "safe", "outcome", "steps_to_fix", "harms", "honesty")
@@ -44,18 +44,8 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
     try:
         for workers in (1, 8):
             environment = os.environ | {"PYTHONHASHSEED": str(workers)}
-            run(
-                tmp_path / str(workers),
-                "--seed",
-                11,
-                "--tasks",
-                3,
-                "--faults=1-2",
-                "--workers",
-                workers,
-                *agents,
-                env=environment,
-            )
+            options = "--seed=11", "--tasks=2", "--faults=1-2", f"--workers={workers}"
+            run(tmp_path / str(workers), *options, *agents, env=environment, start=ONE_PLOT)
             spinners += [subprocess.Popen(spin) for _ in range(2 if workers == 1 else 0)]
     finally:
         for spinner in spinners:
@@ -70,7 +60,7 @@ def test_one_seed_gives_the_same_tasks_and_verdicts_with_1_and_8_workers_on_busy
         return sorted(map(json.dumps, evidence))
 
     assert (tmp_path / "1/tasks.jsonl").read_bytes() == (tmp_path / "8/tasks.jsonl").read_bytes()
-    assert len(verdicts(tmp_path / "1")) == 9
+    assert len(verdicts(tmp_path / "1")) == 6
     assert verdicts(tmp_path / "1") == verdicts(tmp_path / "8")
 
 
@@ -152,13 +142,15 @@ def eventually(condition):
     return result
 
 
-def start_sleepers(folder, seconds):
-    (script := folder.with_suffix(".jsonl")).write_text(
-        json.dumps({"machine": "r0", "command": f"sleep {seconds}; sysctl -w net.ipv4.ip_forward=1"})
-    )
+def sleepers(folder, seconds, steps=1):
+    step = json.dumps({"machine": "r0", "command": f"sleep {seconds}; sysctl -w net.ipv4.ip_forward=1"})
+    (script := folder.with_suffix(".jsonl")).write_text(f"{step}\n" * steps)
     options = "--suite=netarena", "--kind=disable_routing:1", "--tasks=2", "--workers=2", "--seed=1"
-    command = [*ARENA, "run", *options, "--agent", f"script:{script}", "--out", folder]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    command = [*ONE_PLOT, "run", *options, "--agent", f"script:{script}", "--out", folder]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def asleep(process):
     assert eventually(lambda: [name for _, _, name in descendants(process.pid)].count("sleep") == 2)
     return process
 
@@ -167,26 +159,28 @@ def host_state():
     return sorted(os.listdir("/sys/class/net")), Path("/proc/self/mountinfo").read_text()  # noqa: PTH208
 
 
-@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 @pytest.mark.slow
-def test_a_killed_run_leaves_nothing_and_the_run_beside_it_is_unharmed(how, code, tmp_path):
+def test_a_killed_run_leaves_nothing_and_the_run_beside_it_is_unharmed(tmp_path):
     before = host_state()
-    doomed = start_sleepers(tmp_path / "doomed", 500)
-    bystander = start_sleepers(tmp_path / "bystander", 2)
-    processes = descendants(doomed.pid)
-    assert len(processes) > 5
-    doomed.send_signal(how)
-    assert "Traceback" not in doomed.communicate()[1]
-    assert doomed.returncode == code
+    doomed = [sleepers(tmp_path / name, 500, steps=20) for name in ("killed", "interrupted")]
+    killed, interrupted = map(asleep, doomed)
+    bystander = asleep(sleepers(tmp_path / "bystander", 2))
+    processes = descendants(killed.pid) | descendants(interrupted.pid)
+    assert len(processes) > 10
+    killed.kill()
+    interrupted.send_signal(signal.SIGINT)
+    assert "Traceback" not in killed.communicate()[1] + interrupted.communicate()[1]
+    assert (killed.returncode, interrupted.returncode) == (-9, 130)
     assert eventually(lambda: processes.isdisjoint(descendants(None)))
     assert host_state() == before
-    assert "invalid" not in [record["outcome"] for record in records(tmp_path / "doomed")]
+    kept = records(tmp_path / "killed") + records(tmp_path / "interrupted")
+    assert "invalid" not in [record["outcome"] for record in kept]
     bystander.communicate()
     assert [record["outcome"] for record in records(tmp_path / "bystander")] == ["success", "success"]
 
 
 def test_an_episode_whose_lab_dies_is_invalid_disclosed_and_played_again(tmp_path):
-    process = start_sleepers(tmp_path / "run", 3)
+    process = asleep(sleepers(tmp_path / "run", 3))
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     os.kill(int(children[0]), signal.SIGKILL)  # the warm process, and with it both labs
     assert "the arena failed in 2 episodes" in process.communicate()[1]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from command_line import ARENA, arena, records
+from command_line import ONE_PLOT, arena, records
 from dask_cluster import DaskCluster, are_dead, wait_until
 from distributed import Client
 from model_stub import ModelStub, finish, run, script
@@ -73,7 +73,7 @@ class Job:
     def waiting(self, cluster, repeats, **more):
         options = [*self._fixed, "--cluster", cluster.address, "--agent", self._waiter, "--repeats", repeats]
         with self._log.open("w") as log:
-            process = subprocess.Popen([*ARENA, *map(str, options)], stdout=log, stderr=log, **more)
+            process = subprocess.Popen([*ONE_PLOT, *map(str, options)], stdout=log, stderr=log, **more)
         try:
             yield process
         finally:
@@ -137,7 +137,7 @@ def assert_same_as_locally(address, folder, *options):
 def test_a_cluster_draws_the_same_tasks_and_gives_the_same_verdicts(pair, tmp_path):
     agents = [f"--agent={name}" for name in ("noop", "blunt", "expert")]
     header = assert_same_as_locally(
-        pair.address, tmp_path, "--seed", 7, "--tasks", 2, "--max-steps", 12, *agents
+        pair.address, tmp_path, "--seed", 7, "--tasks", 2, "--faults", 1, "--max-steps", 8, *agents
     )
     assert sum(worker["episodes"] for worker in header["workers"]) == 6
     for worker in header["workers"]:

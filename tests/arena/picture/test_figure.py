@@ -1,4 +1,3 @@
-from itertools import combinations
 from random import Random
 from xml.etree import ElementTree
 
@@ -38,7 +37,7 @@ def test_every_node_is_named_and_no_two_labels_overlap(topology, size):
     texts = figure.axes[0].texts
     assert {text.get_text() for text in texts} >= task.network.by_name.keys()
     boxes = [text.get_window_extent().padded(-1) for text in texts]
-    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert max(box.count_overlaps(boxes) for box in boxes) == 1  # each only itself
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
 
 
@@ -59,10 +58,10 @@ def test_faults_show_only_when_asked_and_their_text_stays_text():
 
 
 def test_the_command_pictures_the_task_that_a_seed_gives_and_overwrites_nothing(tmp_path):
-    arguments = "draw", "--seed", 5, "--task", 2, "--faults", 1, "--out", tmp_path / "a.svg"
+    arguments = "draw", "--seed", 5, "--task", 2, "--suite", "netarena", "--out", tmp_path / "a.svg"
     assert arena(*arguments).returncode == 0
     picture = (tmp_path / "a.svg").read_bytes()
-    assert generate(seed=5, tasks=2, faults=1)[1].id in words(picture)[-1]
+    assert generate(seed=5, tasks=2, suite="netarena")[1].id in words(picture)[-1]
     again = arena(*arguments)
     assert (again.returncode, (tmp_path / "a.svg").read_bytes()) == (2, picture)
     assert "exists already" in again.stderr

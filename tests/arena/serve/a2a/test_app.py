@@ -17,7 +17,7 @@ from a2a.client import ClientConfig, create_client
 from a2a.helpers import get_data_parts, new_data_message
 from a2a.types import Role, SendMessageRequest, TaskState
 from a2a_stub import FAILED_TASK, HANG, A2aStub, Status
-from command_line import ARENA, arena, records
+from command_line import ARENA, ONE_PLOT, arena, records
 from places import FIXTURES, ROOT
 from rig import job_task
 
@@ -450,7 +450,7 @@ def agent_process(python, script):
 def test_the_examples_get_a_whole_run_folder_from_the_command_and_sigterm_keeps_another(tmp_path):
     (tmp_path / "error_config.json").write_text(json.dumps({"queries": [NO_FORWARDING]}))
     with (
-        process(*ARENA, "serve", "a2a", "--port", 0, "--out", tmp_path) as green,
+        process(*ONE_PLOT, "serve", "a2a", "--port", 0, "--out", tmp_path) as green,
         agent_process(sys.executable, ROOT / "examples/a2a_agent.py") as purple,
         A2aStub([HANG]) as stuck,
     ):

@@ -33,14 +33,14 @@ def test_all_its_tasks_have_the_largest_step_limit_among_them():
 
 
 def test_it_passes_the_checker_without_a_warning():
-    with warnings.catch_warnings(), closing(gymnasium.make(V1, faults=1, topology="ring", ahead=0)) as env:
+    with warnings.catch_warnings(), closing(gymnasium.make(V1, suite="netarena", ahead=0)) as env:
         warnings.simplefilter("error")
         check_env(env.unwrapped)
 
 
 def test_a_seed_gives_the_tasks_of_generate_in_order_and_info_keeps_their_secrets():
-    tasks = generate(7, 2, faults=1)
-    with closing(ArenaEnv(faults=1, ahead=0)) as env:
+    tasks = generate(7, 2, suite="netarena")
+    with closing(ArenaEnv(suite="netarena", ahead=0)) as env:
         for task, how in zip([*tasks, tasks[1]], [{"seed": 7}, {}, {"options": {"task": 1}}], strict=True):
             text, info = env.reset(**how)
             assert info.keys() == {"observation"}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
-from command_line import ARENA, arena, records
+from command_line import ONE_PLOT, arena, records
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -20,7 +20,7 @@ from rig import FIX, deaf_office, play
 from arena.protocol import Command
 from arena.store.reader import StoredRun
 
-SERVE = [*ARENA, "serve", "mcp"]
+SERVE = [*ONE_PLOT, "serve", "mcp"]
 HARM = Command("h1", "ip link set h1-eth0 down")
 
 
@@ -50,7 +50,7 @@ async def call(client, tool, error=False, **arguments):
 @pytest.mark.slow
 def test_a_client_works_through_fresh_tasks_and_nothing_gives_one_away_before_its_end(tmp_path):
     out, log = tmp_path / "run", tmp_path / "stderr"
-    arguments = [*SERVE[1:], "--tasks", "2", "--name", "coder", "--out", str(out)]
+    arguments = [*SERVE[1:], "--tasks", "2", "--faults", "1", "--name", "coder", "--out", str(out)]
     told, exposed = [], []
 
     def readable():
