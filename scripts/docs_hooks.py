@@ -1,4 +1,4 @@
-"""Has MkDocs read a page as a git host does, where the two Markdowns differ."""
+"""Has MkDocs read a page as a git host does, where the two Markdowns differ, and marks short code."""
 
 import re
 
@@ -18,4 +18,5 @@ def on_page_markdown(markdown, **_):
 
 def on_page_content(html, **_):
     """In a table, a git host wants a backslash before a bar even in code, and MkDocs would show it."""
-    return re.sub(r"<td\b.*?</td>", lambda cell: cell[0].replace(r"\|", "|"), html)
+    html = re.sub(r"<td\b.*?</td>", lambda cell: cell[0].replace(r"\|", "|"), html)
+    return re.sub(r"<code>(?=[^<\n]{1,30}</code>)", '<code class="short">', html)  # for docs/site.css
