@@ -49,9 +49,9 @@ class Run:
         """`stack` ends the connection to a cluster, and `remark` is told of its workers."""
         self._recorder = recorder
         stored = StoredRun(recorder.path) if recorder.has_begun else None
-        asked = RunSettings(**given)
-        asked.check()
-        self.settings = resume.continued(stored, given) if stored else asked
+        self.settings = resume.continued(stored, given) if stored else RunSettings(**given)
+        if not stored:  # otherwise what is given again may rest on what is not
+            self.settings.check()
         specs = self.settings.agents or [AgentSpec(spec=name) for name in agent_specs.BUILT_IN]
         self.cluster: Cluster | None = None
         answers = places_of(self.settings, recorder.path)

@@ -14,7 +14,11 @@ from arena.topologies.model.network import Interface, Node
 
 
 class Incident(NamedTuple):
-    """A fault before it is given its kind's name."""
+    """A fault before it is given its kind's name. `on` and `together` make one.
+
+    `place` is its machine, or MACHINE:INTERFACE, and `cause` says in a line what is wrong. The commands in
+    `inject` cause it, and those in `repair` end it. The other fields serve particular jobs.
+    """
 
     place: str
     cause: str
@@ -43,6 +47,9 @@ def on(
     guard: str | None = None,
 ) -> Incident:
     """An incident that one command on one machine causes, and one more ends.
+
+    `node` is that machine, and `port` its interface if the fault lies on one. `cause` says in a line what is
+    wrong. `inject` is the bash that causes it, and `repair` the bash that ends it.
 
     `places` are all the right places to report: a machine with any interface, MACHINE:INTERFACE, or
     MACHINE:- for none. `guard` is bash that fails if `inject` would overwrite something that is not planned.

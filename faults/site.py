@@ -45,7 +45,14 @@ def first(candidates: Iterable[T]) -> T:
 
 
 class Site:
-    """With a `focus`, only that host's flows count, so that faults pile up and mask one another."""
+    """A healthy network and its intent, as a kind of fault gets them to choose its place.
+
+    `network` has the nodes, as `network[name]` and `network.of_kind(kind)`, where the kind is "host",
+    "router" or "switch". `pings`, `services` and `blocked` are samples of the intent's flows: the small pings
+    that must work, the TCP and UDP flows that must work, and the flows that must not.
+
+    With a `focus`, only that host's flows count, so that faults pile up and mask one another.
+    """
 
     def __init__(
         self,
@@ -74,6 +81,7 @@ class Site:
         return [flow for flow in self.intent.flows if flow.expected == "reachable" and flow.size == MTU]
 
     def path(self, src: str, dst: str) -> list[Hop]:
+        """The hops of a packet under static routes, each with its `node` and the interface `out`."""
         return self.paths.path(src, dst) or []
 
     def crossings(self, flows: Iterable[Flow]) -> list[Crossing]:

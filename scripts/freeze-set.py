@@ -1,4 +1,4 @@
-"""Makes a public set of a finished run, whose agents become its baselines. docs/how-to/sets.md has the steps.
+"""Makes a public set of a finished run, whose agents become its baselines. See docs/internals/maintaining.md.
 
 Run it from the checkout's root: .venv/bin/python scripts/freeze-set.py RUN NAME SIZE_OF_ITS_MINI
 """

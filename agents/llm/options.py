@@ -1,4 +1,4 @@
-"""What may follow `llm:PROVIDER/MODEL`. docs/how-to/llm.md describes each."""
+"""What may follow `llm:PROVIDER/MODEL`. docs/reference/llm.md describes each."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self

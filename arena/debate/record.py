@@ -1,4 +1,4 @@
-"""A debate as it is stored and printed. docs/how-to/debate.md describes each field."""
+"""A debate as it is stored and printed. docs/reference/debate.md describes each field."""
 
 from typing import Literal
 

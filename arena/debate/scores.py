@@ -1,4 +1,4 @@
-"""The form of a debate, as a pure function of its text. docs/how-to/debate.md says it in words."""
+"""The form of a debate, as a pure function of its text. docs/reference/debate.md says it in words."""
 
 from collections.abc import Sequence
 from statistics import fmean

@@ -61,8 +61,10 @@ def _is_an_incident(path: Path) -> bool:
     """Tasks can be written to a file of any name."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return False
-    with suppress(OSError), path.open("rb") as file:
-        return not file.read(10).startswith(b'{"format"')
+    with suppress(OSError):
+        if path.is_file():  # a look into a pipe would use it up
+            with path.open("rb") as file:
+                return not file.read(10).startswith(b'{"format"')
     return True
 
 

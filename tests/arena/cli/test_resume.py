@@ -105,6 +105,8 @@ def test_only_invalid_and_unverified_episodes_are_played_again_and_stay_on_recor
         ("--seed=5", '--seed was "4", and is now "5"'),
         ("--max-steps=9", "--max-steps was 30"),
         ("--stop-on-fix", "--stop-on-fix was false"),
+        ("--isolated", "--isolated was false"),
+        ("--set=netfault-1-mini", "--set was null"),
         ("--kind=remove_ip", "--kind was []"),
         ("--repeats=3", "--repeats was 2"),
         ("--agent=oracle", '--agent was ["oracle", "noop"]'),
