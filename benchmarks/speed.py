@@ -144,8 +144,10 @@ def compare(subnets: int, hosts: int, repeats: int, baseline_repeats: int) -> No
         began = perf_counter()
         task = gate(draft)
         gates.append(perf_counter() - began)
-    ours = [in_the_arena(task) for _ in range(repeats)]
-    stock = [baseline(subnets, hosts) for _ in range(baseline_repeats)]
+    ours, stock = [], []
+    for turn in range(baseline_repeats):  # in turns, since a shared machine's speed drifts
+        ours += [in_the_arena(task) for _ in range(turn, repeats, baseline_repeats)]
+        stock.append(baseline(subnets, hosts))
     for trial in ours + stock:
         for step, (expected, lost) in enumerate(zip(ours[0].lost, trial.lost, strict=True)):
             if differing := sorted(set(expected) ^ set(lost)):

@@ -31,6 +31,7 @@ def main(requests: socket.socket) -> None:
     len(DAEMONS)  # imports them, which a sandbox cannot
     neighbour_lock.baton()
     gc.freeze()  # a collection in a child would copy every shared page
+    gc.set_threshold(20_000)  # a round makes thousands of objects, and few cycles
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         with Connection(descriptors[0]) as client:
             try:

@@ -1,4 +1,4 @@
-"""A real, tiny model plays an episode. Its score means nothing. See docs/how-to/llm.md."""
+"""A real, tiny model plays an episode. Its score means nothing. See docs/reference/llm.md."""
 
 import os
 import shutil
