@@ -158,6 +158,11 @@ def _effect(program: str, words: Sequence[str], interfaces: Collection[str]) -> 
     return Effect.AT_ONCE if is_plain or sends else Effect.UNKNOWN
 
 
+def may_make_a_twin(command: str) -> bool:
+    """Of a plain write, whether two machines could answer to one address afterwards, IP or MAC."""
+    return bool(re.search(r"\b(addr|address|local|master)\b", command))
+
+
 def effect(command: str, interfaces: Collection[str], tools: Collection[str] = ()) -> Effect:
     """`tools` are answered outside the lab, and so leave it as it is."""
     if len(command) > _LONGEST:

@@ -19,7 +19,7 @@ from arena.lab.network.carriers import has_carrier
 from arena.lab.network.emulation import Emulation
 from arena.lab.network.write_audit import Changes
 from arena.lab.probe.round import Probe
-from arena.lab.read_only import Effect, effect, writes_nothing
+from arena.lab.read_only import Effect, effect, may_make_a_twin, writes_nothing
 from arena.lab.sandbox import disks, shell
 from arena.lab.sandbox.job_tools import Calls
 from arena.lab.sandbox.rootfs import BOOT
@@ -56,7 +56,7 @@ class Server:
             node.units or node.boots or node.files or node.scripts for node in network.nodes
         )
         self._effects: set[Effect] = set()  # of the commands since the last round
-        self._has_findings = False
+        self._has_findings = self._may_have_twins = False
         self._traps: Traps | None = None
         self._latest: Failures | None = None  # after a command that `ssh` has run in this step
         self._expiries: dict[str, Expiry] = {}
@@ -99,15 +99,15 @@ class Server:
         return shell.run(self._machines.jail(machine), f"exec {BOOT} {how}", seconds, [self._probe.services])
 
     def _note(self, machine: str, command: str, given: bytes = b"") -> None:
-        names, is_cabled = (
-            {port.name for port in self._network[machine].interfaces},
-            machine != self._network.monitor,
-        )
+        is_cabled = machine != self._network.monitor
         if not self._is_plain:
-            self._effects.add(Effect.UNKNOWN)
+            own = Effect.UNKNOWN
         else:
-            self._effects.add(effect(command, names, self._tools) if is_cabled else Effect.NONE)
-        self._is_plain = Effect.UNKNOWN not in self._effects
+            names = {port.name for port in self._network[machine].interfaces}
+            own = effect(command, names, self._tools) if is_cabled else Effect.NONE
+        self._effects.add(own)
+        self._is_plain = own is not Effect.UNKNOWN
+        self._may_have_twins |= own is Effect.AT_ONCE and may_make_a_twin(command)
         if self._probe.daemons:
             self._probe.daemons.resume(machine, is_cabled and not self._only_looks(machine, command, given))
 
@@ -233,7 +233,7 @@ class Server:
         has_only_looked, self._effects = self._effects == {Effect.NONE}, set()
         if has_only_looked and self._has_findings and not fully:
             return None
-        found = self._probe.measure(self._is_plain and not fully)
+        found = self._probe.measure(mutes=self._is_plain and not (self._may_have_twins or fully))
         self._has_findings = not found.overwhelmed
         return found
 

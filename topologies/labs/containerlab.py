@@ -131,8 +131,8 @@ def _words(command: str, where: str) -> list[str]:
 
 def _without_waiting(text: str) -> str:
     """Its last command may only keep the container alive."""
-    last = re.split(r"[;&\n]", text := text.rstrip())[-1]
-    return text.removesuffix(last).rstrip("; &\n") if _WAITING.fullmatch(last.strip()) else text
+    last = re.split(r"[;&\n]", trimmed := text.rstrip())[-1]
+    return trimmed.removesuffix(last).rstrip(";&\n") if _WAITING.fullmatch(last.strip()) else text
 
 
 class _Reader:

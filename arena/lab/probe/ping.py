@@ -61,8 +61,9 @@ class _Pinger:
 class Pings:
     """Those of one round.
 
-    With `mutes`, a target's kernel is kept from sending the reply that would be thrown away. That reply could
-    only matter to a rule that counts packets, or where the probe sends none in its place.
+    With `mutes`, a target's kernel is kept from sending the reply that would be thrown away. That reply can
+    matter to a rule that counts packets, where two machines answer its request for a neighbour, or where the
+    probe sends none in its place.
     """
 
     def __init__(

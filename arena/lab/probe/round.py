@@ -111,14 +111,16 @@ class Probe:
         self._offered = (*flows, *intent.way_flows)
         self.services.offer(self._offered, plan)
 
-    def measure(self, is_plain: bool = False) -> Failures:
-        """`is_plain` promises that no command is running, and that nothing in the network counts packets."""
+    def measure(self, mutes: bool = False) -> Failures:
+        """`mutes` spares the kernels' own replies to pings. No command may be running then, nothing in the
+        network may count packets, and no two machines may answer to one address.
+        """
         self._settle()
         try:
             if self.daemons:
                 return self._converged(self.daemons)
             return self._undisturbed(
-                partial(self._round, mutes=is_plain and not (self._has_owed or self._moved))
+                partial(self._round, mutes=mutes and not (self._has_owed or self._moved))
             )
         except Overwhelmed:
             lost = [number for number, flow in self._flows if flow.expected == "reachable"]

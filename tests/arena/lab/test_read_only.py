@@ -9,7 +9,7 @@ from contextlib import suppress
 from random import Random
 
 import pytest
-from rig import DEAF, DEAF_FLOWS, H1, H2, H3, H4, office
+from rig import DEAF, DEAF_FLOWS, H1, H2, H3, H4, office, promise
 
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
@@ -17,6 +17,8 @@ from arena.lab.client import Lab
 from arena.lab.read_only import Effect, effect
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
+from arena.topologies.model.intent import Intent
+from arena.topologies.model.network import End, Interface, Link, Network, Node
 from arena.topologies.model.paths import SubnetFull
 from arena.topologies.site.families import FAMILIES
 
@@ -47,6 +49,8 @@ WRITES = [
     "sysctl net.ipv4.icmp_echo_ignore_all=1",
     "ip address add {far}/32 dev {port}",
     "ip route add local {far} dev lo",
+    "ip link set {port} address {mac}",
+    "ip neigh replace {far} lladdr {mac} dev {port} nud permanent",
     "iptables -t nat -I PREROUTING -p icmp -j DNAT --to {far}",
     "iptables -t nat -I POSTROUTING -j SNAT --to {far}",
     "iptables -I FORWARD -m conntrack --ctstate RELATED,ESTABLISHED -j DROP",
@@ -76,7 +80,10 @@ UNKNOWN = [
     ("commands", "expected"), [(LOOKS, Effect.NONE), (WRITES, Effect.AT_ONCE), (UNKNOWN, Effect.UNKNOWN)]
 )
 def test_what_is_proved_of_a_command(commands, expected):
-    found = {text: effect(text.format(port="eth0", far="10.0.0.1"), {"eth0"}) for text in commands}
+    found = {
+        text: effect(text.format(port="eth0", far="10.0.0.1", mac="02:00:00:00:00:01"), {"eth0"})
+        for text in commands
+    }
     assert found == dict.fromkeys(commands, expected)
 
 
@@ -86,7 +93,8 @@ def some_steps(network, intent, rng):
     site, repairs = Site(network, intent, rng), []
     while True:
         node, dice = rng.choice(network.nodes), rng.random()
-        names = {"port": rng.choice(node.interfaces).name, "far": rng.choice(network.of_kind("host")).ip}
+        far = rng.choice(network.of_kind("host"))
+        names = {"port": rng.choice(node.interfaces).name, "far": far.ip, "mac": far.interfaces[0].mac}
         if dice < 0.08:
             with suppress(SubnetFull):
                 if incident := rng.choice(static).make(site, rng):
@@ -104,7 +112,7 @@ def some_steps(network, intent, rng):
 
 
 @pytest.mark.parametrize(
-    "networks", [2, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
+    "networks", [3, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
 )
 def test_random_steps_read_the_same_as_under_the_full_probe(networks):
     counts = Counter()
@@ -193,3 +201,27 @@ def test_a_ping_that_goes_astray_brings_the_kernels_replies_back(astray):
         lab.run(astray)
         assert lab.probe() == lab.probe(fully=True)
         assert replies_in_a_round(lab, "h1") == replies_in_a_round(lab, "h1", fully=True)
+
+
+def chain_of_switches():
+    """h1 and h2 are on s1, and h3 is two switches further on. Host N has 10.0.0.N, and a MAC to match."""
+    ports, links = {}, []
+    for pair in (("h1", "s1"), ("h2", "s1"), ("s1", "s2"), ("s2", "s3"), ("h3", "s3")):
+        a, b = (End(node=near, interface=f"to-{far}") for near, far in (pair, pair[::-1]))
+        links.append(Link(a=a, b=b))
+        for near, far in (pair, pair[::-1]):
+            is_host = near[0] == "h"
+            mac = f"02:00:00:00:00:0{near[1]}" if is_host else f"02:00:00:00:0{near[1]}:0{len(links)}"
+            port = Interface(name=f"to-{far}", mac=mac, address=f"10.0.0.{near[1]}/24" if is_host else None)
+            ports.setdefault(near, []).append(port)
+    nodes = (Node(name=n, kind="host" if n[0] == "h" else "switch", interfaces=p) for n, p in ports.items())
+    return Network(family="chain", nodes=tuple(nodes), links=tuple(links))
+
+
+def test_a_distant_twin_whose_late_answer_misleads_a_switch_is_seen():
+    with Lab(chain_of_switches(), Intent(promises=(promise("h1", "h2"),))) as lab:
+        lab.run(Command("h1", "ip neigh replace 10.0.0.2 lladdr 02:00:00:00:00:02 dev to-s1 nud permanent"))
+        assert lab.probe().evidence.meets_intent
+        lab.run(Command("h3", "ip link set to-s3 address 02:00:00:00:00:01"))
+        lab.run(Command("h3", "ip address add 10.0.0.1/24 dev to-s3"))
+        assert lab.probe().evidence.lost == lab.probe(fully=True).evidence.lost == ("h1 -> h2 icmp 84B",)

@@ -73,7 +73,8 @@ def test_containerlab_s_layers_binds_and_link_forms(tmp_path):
     ("command", "kept"),
     [
         ("ip link; sleep 1000", "ip link"),
-        ("ip link && exec tail -f /dev/null ", "ip link"),
+        ("ip link && exec tail -f /dev/null ", "ip link "),
+        (r"find /etc -exec ip -b {} \; ; sleep infinity", r"find /etc -exec ip -b {} \; "),
         ("ip link;bash", "ip link"),
         ("ip link; sleep 5", "ip link; sleep 5"),
         ("ip link; /root/up.sh", "ip link; /root/up.sh"),
