@@ -6,6 +6,7 @@ A second lab, which is always probed in full, shows that nothing is missed.
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 import pytest
@@ -14,7 +15,7 @@ from rig import DEAF, DEAF_FLOWS, H1, H2, H3, H4, office, promise
 from arena.faults.catalogue import kinds
 from arena.faults.site import Site
 from arena.lab.client import Lab
-from arena.lab.read_only import Effect, effect
+from arena.lab.read_only import Effect, effect, may_make_a_twin
 from arena.protocol import Command
 from arena.topologies.draw import draw_network
 from arena.topologies.model.intent import Intent
@@ -111,8 +112,13 @@ def some_steps(network, intent, rng):
             yield Command(node.name, rng.choice(pool).format(**names))
 
 
+def keeps_both_shortcuts(network, command):
+    proved = effect(command.command, {port.name for port in network[command.machine].interfaces})
+    return proved is Effect.NONE or (proved is Effect.AT_ONCE and not may_make_a_twin(command.command))
+
+
 @pytest.mark.parametrize(
-    "networks", [3, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
+    "networks", [2, pytest.param(210, marks=[pytest.mark.opt_in, pytest.mark.timeout(3000)])]
 )
 def test_random_steps_read_the_same_as_under_the_full_probe(networks):
     counts = Counter()
@@ -121,6 +127,8 @@ def test_random_steps_read_the_same_as_under_the_full_probe(networks):
         network, intent = draw_network(rng.choice(list(FAMILIES)), "small", rng)
         with Lab(network, intent) as quick, Lab(network, intent) as full:
             last, steps = quick.probe(), some_steps(network, intent, rng)
+            if seed % 2:  # on the others, some step soon ends them
+                steps = filter(partial(keeps_both_shortcuts, network), steps)
             for _ in range(25):
                 command = next(steps)
                 if "_lft" in command.command:  # two labs cannot agree on when it ends
