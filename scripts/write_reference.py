@@ -81,7 +81,10 @@ def escaped(text):
 
 def prose(text):
     wrap = textwrap.TextWrapper(120, break_on_hyphens=False, break_long_words=False).fill
-    return [wrap(escaped(paragraph)) for paragraph in text.split("\n\n")]
+    paragraphs = text.split("\n\n")  # in a command's help, \b marks one that keeps its lines
+    return [
+        f"```text{each[1:]}\n```" if each.startswith("\b") else wrap(escaped(each)) for each in paragraphs
+    ]
 
 
 def table(heads, rows):
@@ -108,7 +111,7 @@ def spelling(parameter):
 
 def meaning(parameter):
     text = escaped(parameter.help)
-    if parameter.default not in (None, False) and "(default" not in text:
+    if parameter.default not in (None, False) and not re.search(r"\((the )?default", text):
         text += f" The default is `{parameter.default}`."
     return text + " Required." * (parameter.required and parameter.param_type_name == "option")
 
