@@ -14,7 +14,13 @@ from manual.reading import flaws
 from manual.running import run
 from places import ROOT
 
-ALWAYS_RUN = ("docs/tutorial.md", "docs/reference/scoring.md", "docs/reference/rules.md")
+ALWAYS_RUN = (
+    "README.md",
+    "docs/tutorial.md",
+    "docs/reference/brief.md",
+    "docs/reference/scoring.md",
+    "docs/reference/rules.md",
+)
 NAMES = [str(page.relative_to(ROOT)) for page in PAGES]
 
 
