@@ -29,29 +29,53 @@ class Thread(NamedTuple):
 Threads = dict[int, Thread]
 
 
+def _threads_of(pid: int, parent: int) -> Threads:
+    """Empty if any ends while they are read."""
+    with suppress(OSError):
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        read = ((int(task.name), _STATUS.search((task / "status").read_bytes())) for task in tasks)
+        return {thread: Thread(pid, parent, found[1], int(found[2])) for thread, found in read if found}
+    return {}
+
+
 def threads_below(root: int) -> Threads:
-    """Those of the process and its descendants. Parents come first."""
+    """Those of the process and its descendants. Parents come first.
+
+    One that ends during the look counts as running, or its parent would seem to wait for nothing.
+    """
     children, found, processes = census(), {}, [(root, 0)]
     for pid, parent in processes:
         processes += [(child, pid) for child, _ in children.get(pid, [])]
-        with suppress(OSError):
-            for task in Path(f"/proc/{pid}/task").iterdir():
-                if status := _STATUS.search((task / "status").read_bytes()):
-                    found[int(task.name)] = Thread(pid, parent, status[1], int(status[2]))
+        found |= _threads_of(pid, parent) or {pid: Thread(pid, parent, b"R", -1)}
     return found
 
 
-def _queues(thread: int) -> bool:
-    """For the lock on all networks' devices, which any lab may hold. In /sys, that looks like sleep."""
+def _only_seems_asleep(thread: int) -> bool:
+    """A thread is marked as asleep before it checks whether it need be, and may lose its CPU in between.
+    Reading its system call waits until it has really left the CPU's queue, or has gone on.
+
+    Queueing in /sys for the lock on all networks' devices, which any lab may hold, looks like sleep too.
+    """
+    with suppress(OSError):
+        if Path(f"/proc/{thread}/syscall").read_bytes() == b"running\n":
+            return True
     with suppress(OSError):
         return b"rtnl" in Path(f"/proc/{thread}/wchan").read_bytes()
     return False
 
 
 def are_blocked(root: int, threads: Threads) -> bool:
-    """One look is not made in an instant, and could miss work that is handed on. Two that agree cannot."""
-    is_still = all(each.state in _AT_REST for each in threads.values()) and not any(map(_queues, threads))
-    return is_still and threads_below(root) == threads
+    """One look is not made in an instant, and could miss work that is handed on.
+
+    The last look shows that no thread has blocked anew. So each that is really asleep has been since the
+    first, and the look between them can have missed none of its children.
+    """
+    return (
+        all(each.state in _AT_REST for each in threads.values())
+        and threads_below(root) == threads
+        and not any(map(_only_seems_asleep, threads))
+        and threads_below(root) == threads
+    )
 
 
 def has_children(threads: Threads, thread: int) -> bool:
