@@ -43,7 +43,8 @@ def threads_below(root: int) -> Threads:
 
     One that ends during the look counts as running, or its parent would seem to wait for nothing.
     """
-    children, found, processes = census(), {}, [(root, 0)]
+    children, processes = census(), [(root, 0)]
+    found: Threads = {}
     for pid, parent in processes:
         processes += [(child, pid) for child, _ in children.get(pid, [])]
         found |= _threads_of(pid, parent) or {pid: Thread(pid, parent, b"R", -1)}
