@@ -46,8 +46,7 @@ def _breaks(network: Network, flows: Sequence[tuple[int, Flow]]) -> dict[int, se
     All namespaces share one table, of 1,024 entries by default. These follow from the task alone, since a
     verdict may depend on what a machine has learned.
     """
-    addressed = (node for node in network.nodes if node.interfaces[0].address)
-    subnets = {node.name: str(node.interfaces[0].subnet) for node in addressed}  # text is quicker to compare
+    subnets = {node.name: node.interfaces[0].subnet for node in network.nodes if node.interfaces[0].address}
     routers = {node.name for node in network.of_kind("router")}
     alone = {node.name: frozenset([node.name]) for node in network.nodes}
     breaks: dict[int, set[str]] = {}
