@@ -12,7 +12,7 @@ from arena.lab.kernel import linux
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.probe import dhcp, dns
 from arena.lab.probe.listener import Listener
-from arena.lab.probe.nonces import NONCE, nonces
+from arena.lab.probe.nonces import UNPADDED, nonces
 from arena.lab.probe.ping import Pings
 from arena.lab.probe.ping6 import ping6
 from arena.lab.probe.responders import (
@@ -32,7 +32,6 @@ from arena.topologies.model.trials import Reach
 
 _FITS_ANY_PATH = 576
 _ANSWERED = Reach.ANSWERED  # an enum is slow to read
-_HEADERS = {"icmp": 28, "udp": 28, "tcp": 52}
 
 
 class Manner(NamedTuple):
@@ -118,7 +117,7 @@ class Exchanges(ExitStack):
         return send(number, flow) if self._listener.crowded else reach
 
     def _payload(self, flow: Flow) -> bytes:
-        return next(self._nonces) + bytes(flow.size - _HEADERS[flow.protocol] - 20 * flow.ipv6 - NONCE)
+        return next(self._nonces) + bytes(flow.size - UNPADDED[flow.protocol] - 20 * flow.ipv6)
 
     def _planned(self, flow: Flow) -> str:
         node = self._network[flow.dst]

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 
 NONCE = 16  # bytes
+UNPADDED = {"icmp": 28 + NONCE, "udp": 28 + NONCE, "tcp": 52 + NONCE}  # the headers over IPv4, and a nonce
 _HALVES = struct.Struct(f"{NONCE // 2}s" * 256)
 _COMPLEMENTS = bytes(range(255, -1, -1))
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.probe.listener import Listener
-from arena.lab.probe.nonces import NONCE
+from arena.lab.probe.nonces import UNPADDED
 from arena.lab.probe.responders import allow_fragments, forbid_fragments, past_ip_header, sent_from
 from arena.protocol import Flow
 from arena.topologies.model.network import Network
@@ -17,7 +17,6 @@ from arena.topologies.model.trials import Reach
 _REQUEST, _REPLY = 8, 0
 _SOL_RAW, _ICMP_FILTER = 255, 1
 _ECHOES_ONLY = struct.pack("=I", 0xFFFFFFFF & ~(1 << _REQUEST | 1 << _REPLY))
-_UNPADDED = 28 + NONCE
 _NOWHERE, _ARRIVED, _ANSWERED = Reach.NOWHERE, Reach.ARRIVED, Reach.ANSWERED  # an enum is slow to read
 
 
@@ -98,7 +97,7 @@ class Pings:
         """
         source = self._pingers.get(flow.src) or self._open(flow.src)
         target = self._pingers.get(flow.dst) or self._open(flow.dst)
-        address, padding = _Address(to) if to else target.address, bytes(flow.size - _UNPADDED)
+        address, padding = _Address(to) if to else target.address, bytes(flow.size - UNPADDED["icmp"])
         asking, answering = _headers(number)
         is_to_answer = flow.expected == "reachable" and not target.ignores_pings
         if self._mutes and is_to_answer and not target.is_muted:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from arena.lab.kernel.namespace import Namespace
 from arena.lab.kernel.requests import learning
 from arena.lab.probe.listener import Listener
-from arena.lab.probe.nonces import NONCE, nonces
+from arena.lab.probe.nonces import UNPADDED, nonces
 from arena.lab.probe.responders import (
     Datagram,
     Services,
@@ -30,7 +30,6 @@ from arena.topologies.model.paths import covers
 from arena.topologies.model.trials import Reach
 
 AT_ONCE = 70  # packets that are sent before they are waited for: a neighbour's queue holds 90 of any size
-_HEADERS = {"udp": 28, "tcp": 52}
 _LAST_PORT, _MOST_CLIENTS = 65_535, 8000
 
 
@@ -123,7 +122,7 @@ class Sweep:
     def datagrams(self, call: Call) -> Iterator[Try]:
         """One after another, so that each is over before the next begins."""
         flow, expect, fresh = call.flow, self._expect, self._nonces
-        servers, padding = self._servers(flow), bytes(flow.size - _HEADERS["udp"] - NONCE)
+        servers, padding = self._servers(flow), bytes(flow.size - UNPADDED["udp"])
         receive = partial(Datagram, servers[0]) if len(servers) == 1 else partial(_first_of, servers)
         target = call.address, flow.port
         self._start_cold(call)
@@ -176,7 +175,7 @@ class Sweep:
     def _converse(self, call: Call, client: socket.socket, caller: socket.socket) -> Reach:
         caller.setblocking(False)
         self._seen_as.add(caller.getpeername()[0])
-        padding, carries = bytes(call.flow.size - _HEADERS["tcp"] - NONCE), self._listener.carries
+        padding, carries = bytes(call.flow.size - UNPADDED["tcp"]), self._listener.carries
         works = (
             caller.getsockname()[0] == call.lands
             and carries(client, caller, next(self._nonces) + padding)
@@ -209,7 +208,7 @@ class Sweep:
 
     def _any_datagram(self, call: Call) -> str | None:
         servers, senders = self._servers(call.flow), self._senders(call)
-        payload = next(self._nonces) + bytes(call.flow.size - _HEADERS["udp"] - NONCE)
+        payload = next(self._nonces) + bytes(call.flow.size - UNPADDED["udp"])
         for start in range(0, len(senders), AT_ONCE):
             for client in senders[start : start + AT_ONCE]:
                 try:  # noqa: SIM105 (this runs for every packet)
