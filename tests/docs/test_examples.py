@@ -1,4 +1,4 @@
-"""The examples of README.md and docs/. `-k tutorial` picks a page, and `-m opt_in` runs the other pages.
+"""The examples of README.md and docs/. `-k tutorial` picks a page, and `-m opt_in` runs the slow ones.
 
 A page's `sh` and `python` blocks run in order, in a folder that has `examples/` and `./scripts/arena`. Its
 `sh` blocks share one shell, which stops at the first failure, and its `python` blocks share their variables.
@@ -14,13 +14,13 @@ from manual.reading import flaws
 from manual.running import run
 from places import ROOT
 
-ALWAYS_RUN = (
-    "README.md",
-    "docs/tutorial.md",
-    "docs/reference/brief.md",
-    "docs/reference/scoring.md",
-    "docs/reference/rules.md",
-)
+# The output of the first two depends on the machine. The others would add three minutes to every run.
+OPT_IN = {
+    *(f"docs/how-to/{name}.md" for name in ("a2a", "install")),
+    *(f"docs/how-to/{name}.md" for name in ("agents", "cluster", "compare", "incidents", "inspect", "labs")),
+    *(f"docs/how-to/{name}.md" for name in ("mcp", "merging", "publishing", "reports", "runs", "topologies")),
+    *(f"docs/{name}.md" for name in ("how-to/training", "reference/settings", "reference/suites")),
+}
 NAMES = [str(page.relative_to(ROOT)) for page in PAGES]
 
 
@@ -38,7 +38,7 @@ def test_a_pages_examples_parse(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(name, marks=() if name in ALWAYS_RUN else pytest.mark.opt_in)
+        pytest.param(name, marks=pytest.mark.opt_in if name in OPT_IN else ())
         for name in NAMES
         if any(block.is_run for block in blocks_of(name))
     ],
