@@ -1,5 +1,6 @@
 """Runs items on threads. The labs are processes of their own, so the threads mostly wait."""
 
+import ctypes
 import os
 import queue
 import threading
@@ -29,6 +30,12 @@ def take(results: "queue.SimpleQueue[Result]") -> Result:
     while True:
         with suppress(queue.Empty):
             return results.get(timeout=0.2)
+
+
+def _give_memory_back() -> None:
+    """glibc keeps a heap for each thread, at the largest size that it ever had."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
 def as_completed(
@@ -71,6 +78,7 @@ def as_completed(
     finally:
         for waiting in lanes.values():
             waiting.clear()
+        _give_memory_back()
 
 
 def in_order(

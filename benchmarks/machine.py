@@ -1,5 +1,6 @@
 """What the benchmarks read of the machine, and of their own processes."""
 
+import ctypes
 import os
 import platform
 from contextlib import suppress
@@ -38,6 +39,26 @@ def megabytes(pids: list[int]) -> float:
         with suppress(OSError, IndexError):
             total += field(f"/proc/{pid}/smaps_rollup", "Pss")
     return total
+
+
+class _MallocInfo(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (
+        ("before", ctypes.c_size_t * 4),
+        ("mapped", ctypes.c_size_t),
+        ("between", ctypes.c_size_t * 2),
+        ("in_heaps", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+def malloc_in_use() -> float:
+    """In MB, in this process: what glibc has handed out, without the free room that it keeps."""
+    read = ctypes.CDLL(None).mallinfo2
+    read.restype = _MallocInfo
+    info = read()
+    return (info.in_heaps + info.mapped) / 1e6
 
 
 def all_memory() -> float:

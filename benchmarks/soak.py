@@ -15,7 +15,7 @@ from itertools import chain, cycle, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
-from machine import descendants, field, hardware
+from machine import descendants, field, hardware, malloc_in_use
 
 from arena.audit.replay import replay
 from arena.errors import InputError
@@ -141,6 +141,8 @@ def main() -> None:
         counts += one_round(f"{options.seed}/{number}", place / str(number), workers, extra)
         history.append(held())
         print(f"{(time.monotonic() - began) / 60:5.1f} min  {dict(counts)}  {history[-1]}", flush=True)
+        # If memory grows while these do not, it is free room that the allocators keep.
+        print(f"  in use: {malloc_in_use():.1f} MB of malloc, {sys.getallocatedblocks()} blocks of Python")
     idle, total = (now - before for now, before in zip(ticks(), first, strict=True))
     print(f"the cores were busy for {1 - idle / total:.0%} of the time")
     middle, last = history[(len(history) - 1) // 2], history[-1]  # the first half fills the caches

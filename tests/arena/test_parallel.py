@@ -1,6 +1,7 @@
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -24,3 +25,17 @@ def test_a_signal_that_lands_on_a_worker_still_interrupts_the_wait():
     finally:
         released.set()
         signal.signal(signal.SIGUSR1, usual)
+
+
+def test_memory_that_the_workers_freed_goes_back_to_the_system():
+    def resident_megabytes():
+        return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
+
+    def keep_a_few(_):
+        """What is kept lies all over 100 MB of heap, so the heap cannot simply shrink."""
+        return [b"x" * 50_000 for _ in range(2_000)][::-100]
+
+    before = resident_megabytes()
+    kept = in_order(keep_a_few, range(1), 1, lambda: None)
+    assert len(kept[0]) == 20
+    assert resident_megabytes() - before < 30
