@@ -27,12 +27,16 @@ MEGABYTES = 2000
 RELEASE = """
 import json, sys, time
 from arena import Episode, generate
+from arena.errors import TaskError
 for seed in sys.stdin:
     began = time.perf_counter()
     (task,) = generate(seed.strip(), suite="routing")
     drawn = time.perf_counter()
-    with Episode(task):
-        print(json.dumps([drawn - began, time.perf_counter() - drawn]), flush=True)
+    try:
+        with Episode(task):
+            print(json.dumps([drawn - began, time.perf_counter() - drawn]), flush=True)
+    except TaskError as error:  # its daemons do not always settle as they did in the gates
+        print(json.dumps(str(error)), flush=True)
 """
 
 
@@ -64,7 +68,11 @@ def report(python: str, count: int) -> None:
         for index in range(count):
             for turn in range(OF_THE_RELEASE):
                 print(f"{seed}/{index}/{turn}", file=release.stdin, flush=True)
-                before.append(json.loads(release.stdout.readline()))
+                answer = json.loads(release.stdout.readline())
+                if isinstance(answer, str):
+                    print(f"  left out, in the release: {answer}", flush=True)
+                else:
+                    before.append(answer)
             now.append(ours(draw, index))
         stop.set()
     for column, (name, target) in enumerate(TARGETS.items()):
