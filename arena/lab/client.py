@@ -249,6 +249,10 @@ class Lab:
         """The packets that passed each interface for the flows of the last round, or the last of an audit."""
         return Counter(self._ask("loads"))
 
+    def leave_bgp_out_of_loads(self) -> None:
+        """From now on. It is for searches and gates, since an agent could see the sockets that it takes."""
+        self._ask("leave_bgp_out_of_loads")
+
     def busy(self) -> frozenset[End]:
         """The interfaces whose `loads` are more than ARP alone could make."""
         return frozenset(end for end, count in self.loads().items() if count >= _FEWEST_PACKETS)

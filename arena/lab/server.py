@@ -256,7 +256,10 @@ class Server:
         return all(has_carrier(self._emulation, end) for end in (link.a, link.b))
 
     def loads(self) -> Mapping[End, int]:
-        return self._probe.loads
+        return self._probe.loads.last
+
+    def leave_bgp_out_of_loads(self) -> None:
+        self._probe.loads.leave_out_bgp()
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())

@@ -12,7 +12,7 @@ import signal
 import socket
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 CLONE_NEWNS = 0x00020000
@@ -200,24 +200,28 @@ def file_of(process: int, descriptor: int) -> int:
     return copy
 
 
-@contextmanager
-def deaf(tap: socket.socket) -> Iterator[None]:
-    """The socket takes no packet meanwhile, and then has its own filter again."""
-
+def attach_filter(tap: socket.socket, program: bytes) -> None:
     def attach(described: bytes) -> int:
         return int(
             _libc.setsockopt(tap.fileno(), socket.SOL_SOCKET, _ATTACH_FILTER, described, len(described))
         )
 
+    _check(_with_program(program, attach), "filter")
+
+
+@contextmanager
+def deaf(tap: socket.socket) -> Iterator[None]:
+    """The socket takes no packet meanwhile, and then has its own filter again."""
     own, length = ctypes.create_string_buffer(8 * 4096), ctypes.c_uint(4096)  # counted in instructions
     _check(
         _libc.getsockopt(tap.fileno(), socket.SOL_SOCKET, _ATTACH_FILTER, own, ctypes.byref(length)), "filter"
     )
-    _check(_with_program(_KEEP_NOTHING, attach), "filter")
+    attach_filter(tap, _KEEP_NOTHING)
     try:
         yield
     finally:
         if length.value:
-            _with_program(own.raw[: 8 * length.value], attach)
+            with suppress(OSError):
+                attach_filter(tap, own.raw[: 8 * length.value])
         else:
             tap.setsockopt(socket.SOL_SOCKET, _DETACH_FILTER, 0)

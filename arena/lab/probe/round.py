@@ -3,9 +3,8 @@
 import itertools
 import time
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar, TypeVarTuple
 
@@ -20,6 +19,7 @@ from arena.lab.network.emulation import Emulation
 from arena.lab.probe.audit import Auditor
 from arena.lab.probe.flows import USUAL, Exchanges, Manner
 from arena.lab.probe.links import CableTester
+from arena.lab.probe.loads import Loads
 from arena.lab.probe.responders import Services
 from arena.lab.probe.ways import Ways
 from arena.lab.sandbox.jail import Jail
@@ -66,7 +66,7 @@ class Probe:
     def __init__(self, emulation: Emulation, intent: Intent, jail_of: Callable[[str], Jail]) -> None:
         network = emulation.network
         self._jail_of, self._pass_carriers = jail_of, emulation.pass_carriers
-        self.loads: Counter[End] = Counter()
+        self.loads = Loads(network, emulation.namespaces)
         self._namespaces = emulation.namespaces
         self._links, self._adjacencies = network.links, network.adjacencies
         self._last: Failures | None = None
@@ -190,19 +190,6 @@ class Probe:
             plan, self._namespaces, self._jail_of, self.services, self._quiet, self._source_ports, mutes
         )
 
-    @contextmanager
-    def _counting(self) -> Iterator[None]:
-        """Fills `loads`, which only a search for faults on a network with a monitoring host asks for."""
-
-        def counts() -> Counter[End]:
-            spaces = self._namespaces.items() if self._network.monitor else ()
-            ports = ((name, *each) for name, space in spaces for each in space.packets_by_port().items())
-            return Counter({End.model_construct(node=n, interface=port): count for n, port, count in ports})
-
-        before = counts()
-        yield
-        self.loads = counts() - before
-
     def _round(self, attempt: int, mutes: bool = False) -> Failures:
         dead = []
         self._cool()
@@ -211,7 +198,7 @@ class Probe:
         exchanges, formerly = self._exchanges(self._network, mutes), self._exchanges(self._former)
         try:
             with self._quiet.round(attempt), exchanges, formerly:
-                with self._counting():
+                with self.loads.counting():
                     violated = self._violated(exchanges, formerly, attempt)
                 for number, (way, flow) in self._way_flows:
                     if not self._try(attempt, self._ways.holds, exchanges, way, flow):
@@ -285,7 +272,11 @@ class Probe:
         if self.daemons:
             self.daemons.cool()
         try:
-            with self._quiet.round(attempt), self._exchanges(self._network) as exchanges, self._counting():
+            with (
+                self._quiet.round(attempt),
+                self._exchanges(self._network) as exchanges,
+                self.loads.counting(),
+            ):
                 for count, (number, trial) in enumerate(trials, start=1):
                     found[number] = self._try(attempt, auditor.attempt, exchanges, number, trial)
                     for space in () if count % _TRIALS_AT_ONCE else self._namespaces.values():
