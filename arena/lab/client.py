@@ -25,7 +25,7 @@ from arena.topologies.model.intent import Intent
 from arena.topologies.model.network import Adjacency, End, Link, Network
 from arena.topologies.model.trials import Outcome, Trial
 
-_FEWEST_PACKETS = 4
+_FEWEST_PACKETS, _ARP_PACKETS = 4, 2
 _SILENCE_SECONDS = 400  # beyond every limit that the lab keeps for itself
 # What Python needs to find the same packages. The rest, API keys included, stays out of every sandbox.
 _PASSED_ON = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -132,6 +132,7 @@ class Lab:
         except ValueError as error:
             raise TaskError(str(error)) from None
         self._tools = tools or {}
+        self._fewest_packets = _FEWEST_PACKETS
         self._links, self._intent = (*network.links, *network.adjacencies), intent
         self._unlisted, self._monitor = network.unlisted, network.monitor
         self._unjudged = network.unjudged
@@ -249,13 +250,14 @@ class Lab:
         """The packets that passed each interface for the flows of the last round, or the last of an audit."""
         return Counter(self._ask("loads"))
 
-    def leave_bgp_out_of_loads(self) -> None:
-        """From now on. It is for searches and gates, since an agent could see the sockets that it takes."""
-        self._ask("leave_bgp_out_of_loads")
+    def leave_chatter_out_of_loads(self) -> None:
+        """BGP's and ARP's packets. It is for searches and gates, since an agent could see its sockets."""
+        self._ask("leave_chatter_out_of_loads")
+        self._fewest_packets = _FEWEST_PACKETS - _ARP_PACKETS
 
     def busy(self) -> frozenset[End]:
         """The interfaces whose `loads` are more than ARP alone could make."""
-        return frozenset(end for end, count in self.loads().items() if count >= _FEWEST_PACKETS)
+        return frozenset(end for end, count in self.loads().items() if count >= self._fewest_packets)
 
     def shortages(self) -> int:
         """A count that grows when the kernel lacks room for a command's packets, through any lab's doing."""

@@ -258,8 +258,8 @@ class Server:
     def loads(self) -> Mapping[End, int]:
         return self._probe.loads.last
 
-    def leave_bgp_out_of_loads(self) -> None:
-        self._probe.loads.leave_out_bgp()
+    def leave_chatter_out_of_loads(self) -> None:
+        self._probe.loads.leave_out_chatter()
 
     def shortages(self) -> int:
         spaces = list(self._namespaces.values())

@@ -33,7 +33,7 @@ class Spoiled(Rejected):
 class Bench:
     def __init__(self, lab: Lab, network: Network) -> None:
         self.lab, self._network = lab, network
-        lab.leave_bgp_out_of_loads()
+        lab.leave_chatter_out_of_loads()
         self.made: list[Mutation] = []
         self.rounds = 0  # of convergence, which is what a search costs
         self._differences: dict[int, tuple[Counter[str], Counter[str]]] = {}
