@@ -67,6 +67,7 @@ class Change(Job[OwnStage]):
 
     def gate(self) -> tuple[Stage, ...]:
         with self.build(0) as lab:
+            lab.leave_chatter_out_of_loads()  # from which a shift's audit chooses its cables
             whole = fault_gates.require_health(lab, Evidence())
             stages, proof = [], Proof(start=whole, released=whole.unlisted)
             for number in range(len(self.task.stages)):

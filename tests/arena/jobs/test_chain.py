@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 from diamond import diamond
-from rig import job_task, start
+from rig import job_task, promise, start
 from verdicts import failed, flaws, played
 
 from arena import ArenaError, Command, Episode, Finish, generate
@@ -19,6 +19,7 @@ from arena.scoring.verdicts import judge, split
 from arena.settings import DrawSettings
 from arena.suites import SUITES
 from arena.task import Task
+from arena.topologies.model.intent import Intent, Way
 
 TASK = job_task("chain")
 DONE, SKIP = Finish("fixed"), Finish("unresolved")
@@ -169,8 +170,7 @@ def test_chains_have_five_to_fifteen_stages_of_both_sorts_and_repeat_for_a_seed(
     assert all(Task.model_validate_json(task.to_json()) == task for task in tasks[:3])
 
 
-def short_shift():
-    network, intent = diamond()
+def short_shift(network, intent):
     rng, stages = Random(0), []
     for router in ("west", "east"):
         inject, repair = ((Command(router, f"ip rule {verb} pref 5 blackhole"),) for verb in ("add", "del"))
@@ -182,7 +182,7 @@ def short_shift():
 
 
 def test_a_shift_has_the_monitoring_hosts_commands_in_every_stage():
-    task = short_shift()
+    task = short_shift(*diamond())
     for isolated in (False, True):
         with start(task, isolated=isolated) as episode:
             for number, stage in enumerate(task.stages, start=1):
@@ -193,6 +193,16 @@ def test_a_shift_has_the_monitoring_hosts_commands_in_every_stage():
                 for move in (*stage.reference, DONE):
                     episode.step(move)
         assert episode.record.outcome == "success"
+
+
+@pytest.mark.parametrize(("port", "is_cut"), [(179, False), (180, True)])
+def test_a_shifts_audit_shuts_no_cable_that_carries_only_bgp(port, is_cut):
+    """A flow to BGP's port stands for the kernel's resends, whose time a test cannot choose."""
+    line = promise("h1 h2", "h1 h2", "tcp", port, is_protected=True)
+    way = Way(rule="crosses", sources=("h1",), destinations=("h2",), port=port, places=("top",))
+    task = short_shift(diamond()[0], Intent(promises=(line,), ways=(way,)))
+    cuts = {trial.cut for trial in task.stage.proof.sample.trials if trial.cut}
+    assert bool(cuts) == is_cut
 
 
 @pytest.mark.opt_in
