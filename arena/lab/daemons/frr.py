@@ -4,6 +4,7 @@ The network has settled when no route and no session has moved for longer than a
 """
 
 import math
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import product
@@ -14,10 +15,10 @@ from arena.lab.daemons.base import Daemon, install_hint
 from arena.lab.daemons.routing import adjacency
 from arena.lab.daemons.routing.router import CORE, PROTOCOLS, Router, Session, Timers
 from arena.lab.kernel.namespace import Namespace
-from arena.lab.limits import CONVERGE_SECONDS
+from arena.lab.limits import CONVERGE_SECONDS, SETTLE_SECONDS
 from arena.lab.sandbox.jail import Jail
 from arena.lab.settle.in_flight import Overwhelmed
-from arena.lab.settle.kernel_events import Watch
+from arena.lab.settle.kernel_events import LINK_REPORT, Watch
 from arena.topologies.model.network import Adjacency, Link, Network
 
 _FIRST_SECONDS = 20  # in which most of a change is over
@@ -109,6 +110,7 @@ loaded() {{{_LOADED}
         self._read_at = 0.0
         self._before: dict[str, object] = {}  # of the machines that have had a command since it settled
         self._stirred = True
+        self._has_rerouted = False  # whether the last look saw more than reports of links
         self._moving: list[str] = []
 
     def _stub_ports(self, name: str) -> set[str]:
@@ -174,8 +176,10 @@ loaded() {{{_LOADED}
     def has_moved(self) -> bool:
         """Takes a look."""
         moved = self._clock.now() != self._read_at and self._read_sessions()  # none moves while time stands
-        if changed := [name for name, watch in self._watches.items() if watch.had_events()]:
-            moved, self._moving = True, changed
+        events = {name: kinds for name, watch in self._watches.items() if (kinds := watch.events())}
+        self._has_rerouted = moved or any(kinds != {LINK_REPORT} for kinds in events.values())
+        if events:
+            moved, self._moving = True, list(events)
         self._stirred |= moved
         return moved
 
@@ -206,8 +210,8 @@ loaded() {{{_LOADED}
         self._stirred = self._stirred or any(self._unannounced(name) != was for name, was in before.items())
         if not self._stirred:
             return
-        deadline = self._clock.now() + CONVERGE_SECONDS
-        while self._clock.now() < deadline:
+        deadline, real_deadline = self._clock.now() + CONVERGE_SECONDS, math.inf
+        while time.monotonic() < real_deadline:
             for router, protocol in product(self._routers.values(), PROTOCOLS.values()):
                 protocol.hurry(router)
             self._clock.advance(_FIRST_SECONDS)
@@ -215,6 +219,11 @@ loaded() {{{_LOADED}
             if self._stays_still():
                 self._stirred = False
                 return
+            if self._clock.now() >= deadline:
+                if self._has_rerouted:
+                    break
+                # A bridge reports on the kernel's clock, which may be at any time of the routers'.
+                real_deadline = min(real_deadline, time.monotonic() + SETTLE_SECONDS)
         raise Overwhelmed
 
     def moving(self) -> list[str]:

@@ -7,6 +7,7 @@ The layouts are those of rtnetlink(7) and the kernel's uapi headers.
 import os
 import socket
 import struct
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -103,17 +104,16 @@ def _is_pinned(neighbour: bytes) -> bool:
     return bool(state & _NUD_NOARP_OR_PERMANENT) or is_from_evpn(neighbour)
 
 
-def pending(channel: socket.socket) -> bool:
-    """Throw away what is waiting, and say whether anything was."""
-    found = False
+def pending(channel: socket.socket) -> set[int]:
+    """Throw away what is waiting, and return its kinds of message."""
+    found: set[int] = set()
     while True:
         try:
-            channel.recv(1, socket.MSG_DONTWAIT)
+            found.add(int.from_bytes(channel.recv(6, socket.MSG_DONTWAIT)[4:], sys.byteorder))
         except BlockingIOError:
             return found
-        except OSError:
-            pass  # so much came that some of it was dropped
-        found = True
+        except OSError:  # so much came that some of it was dropped
+            found.add(ERROR)
 
 
 def waiting(channel: socket.socket) -> Iterator[Message]:
@@ -145,7 +145,7 @@ class DeviceEvents:
     def have_come(self) -> bool:
         """Whether a device, an address or a queue may have changed since the last call."""
         was_new, self._is_new = self._is_new, False
-        return pending(self._events) or was_new
+        return bool(pending(self._events)) or was_new
 
 
 class Netlink:

@@ -12,6 +12,7 @@ _ROUTE_GROUPS = 0x1 | 0x8 | 0x10 | 0x40 | 0x80 | 1 << 31
 _ROUTE_GROUPS6 = 0x100 | 0x400 | 1 << 18  # addresses, routes and rules, on which unnumbered sessions rest
 _NFTABLES_GROUP = 1 << 6
 _XFRM_GROUPS = 0x4 | 0x8
+LINK_REPORT = 16  # RTM_NEWLINK
 
 
 class Watch:
@@ -28,9 +29,9 @@ class Watch:
                 channel.bind((0, groups))
                 self._channels.append(channel)
 
-    def had_events(self) -> bool:
-        """Since the last call."""
-        return sum(map(pending, self._channels)) > 0
+    def events(self) -> set[int]:
+        """Their kinds, since the last call."""
+        return {kind for channel in self._channels for kind in pending(channel)}
 
     def settings(self) -> list[object]:
         """What changes without an event."""

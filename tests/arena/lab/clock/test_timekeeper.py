@@ -110,6 +110,26 @@ def test_an_adjacency_whose_ends_agree_again_is_back_in_that_step_and_stays(line
         assert lab.probe().evidence.failing == ()
 
 
+def test_what_bridges_report_on_the_kernels_clock_is_no_oscillation():
+    """Each port reports when its delay is up. Long timers use up the routers' 900 s meanwhile."""
+    task = ring("ospf")
+    link, switch = task.network.adjacencies[0], task.network.of_kind("switch")[0]
+    slow = "ip ospf hello-interval 100", "ip ospf dead-interval 400"
+    bridges = """for n in $(seq 40); do
+        echo "link add b$n up type bridge forward_delay $((n * 5))"
+        echo "link add p$n up master b$n type veth peer name q$n"
+        echo "link set q$n up"
+    done | ip -batch -"""
+    with Lab(task.network, task.stage.intent) as lab:
+        lab.probe()
+        for end in (link.a, link.b):
+            assert not lab.run(Command(end.node, vtysh(f"interface {end.interface}", *slow))).exit_code
+        assert lab.probe().evidence.failing == ()
+        assert not lab.run(Command(switch.name, bridges)).exit_code
+        reading = lab.probe()
+    assert (reading.overwhelmed, reading.evidence.failing) == (False, ())
+
+
 def test_both_ends_of_a_session_have_the_settings_that_keep_tcp_off_the_kernels_clock():
     task = ring("bgp")
     session = external(task)
